@@ -1,0 +1,37 @@
+#pragma once
+
+#include <type_traits>
+
+#include <Kokkos_Core.hpp>
+
+#include <kernos/detail/array_ref.hpp>
+#include <kernos/detail/spaces.hpp>
+
+namespace kernos {
+
+/// A View of numbers, in any layout, whose memory the execution space E can reach.
+template <class V, class E>
+concept ViewOn =
+    Kokkos::is_view<V>::value && detail::Scalar<typename V::non_const_value_type> &&
+    (static_cast<int>(V::rank) <= detail::ArrayRef::max_rank) &&
+    static_cast<bool>(Kokkos::SpaceAccessibility<E, typename V::memory_space>::accessible);
+
+/// Such a View that can be written to.
+template <class V, class E>
+concept OutputOn = ViewOn<V, E> && !std::is_const_v<typename V::value_type>;
+
+namespace detail {
+
+template <class V>
+ArrayRef array_ref(V const& view) {
+  using T = typename V::non_const_value_type;
+  ArrayRef ref{const_cast<T*>(view.data()), scalar_type_of<T>(), static_cast<int>(V::rank)};
+  for (int axis = 0; axis < ref.rank; ++axis) {
+    ref.extent[axis] = static_cast<std::int64_t>(view.extent(axis));
+    ref.stride[axis] = static_cast<std::int64_t>(view.stride(axis));
+  }
+  return ref;
+}
+
+}  // namespace detail
+}  // namespace kernos

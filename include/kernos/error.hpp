@@ -1,0 +1,31 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace kernos {
+
+/// The base of everything that Kernos throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An option is out of range, or contradicts another.
+class OptionError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An array has the wrong shape, holds values that the job cannot use, or is past a limit.
+class DataError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file cannot be read or written, or does not hold what its format promises.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace kernos

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace kernos {
+
+/// Where the voxels of an image lie. Arrays on it have the shape [z, y, x], as NIfTI stores them.
+struct ImageGrid {
+  std::array<std::int64_t, 3> size{};         ///< x, y, z
+  std::array<double, 3> voxel_size{1, 1, 1};  ///< mm
+  /// Three rows of four, from a voxel's index (its centre) to world mm.
+  std::array<double, 12> affine{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0};
+};
+
+}  // namespace kernos

@@ -1,0 +1,26 @@
+file(READ cmake/config.hpp.in config)
+string(CONFIGURE "${config}" config @ONLY)
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${config}")
+
+add_library(kernos
+  core/check.cpp core/packing.cpp core/radix_sort.cpp
+  label/find_runs.cpp label/label.cpp label/link_runs.cpp label/paint.cpp label/rank_components.cpp
+  interpolate/interpolate.cpp interpolate/morton.cpp interpolate/search_singly.cpp
+  interpolate/search_tiles.cpp interpolate/targets.cpp interpolate/tree.cpp
+  match/filter.cpp match/find_nearest.cpp match/match.cpp match/pattern_table.cpp
+  teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
+  forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
+  forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp
+  commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp
+  commit/pairs.cpp commit/problem.cpp commit/sparse_product.cpp
+)
+add_library(Kernos::kernos ALIAS kernos)
+kernos_kernel_settings(kernos)
+target_link_libraries(kernos PUBLIC Kokkos::kokkos PRIVATE Kokkos::kokkoskernels)
+
+if(Kernos_ENABLE_IO)
+  add_subdirectory(io)
+endif()
+if(Kernos_ENABLE_COMMAND)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/options.hpp"
+
+namespace kernos::cli {
+
+class Run;
+
+class Command {
+ public:
+  struct About {
+    std::string name;  // such as "forest fit"
+    std::string summary, example;
+    bool is_long = false;  // takes --checkpoint
+  };
+
+  virtual ~Command() = default;
+  virtual About about() const = 0;
+  virtual void declare(Options& options) = 0;
+  virtual void execute(Run& run) = 0;
+};
+
+std::unique_ptr<Command> label_command();
+std::unique_ptr<Command> interpolate_command();
+std::unique_ptr<Command> match_command();
+std::unique_ptr<Command> teletext_deconvolve_command();
+std::unique_ptr<Command> forest_fit_command();
+std::unique_ptr<Command> forest_predict_command();
+std::unique_ptr<Command> commit_fit_command();
+std::unique_ptr<Command> info_command();
+std::unique_ptr<Command> demo_command();
+
+/// Runs one command line, given without the program's name. Throws an OptionError for bad usage.
+void run_command_line(std::vector<std::string> const& arguments);
+
+}  // namespace kernos::cli

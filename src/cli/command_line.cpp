@@ -1,0 +1,131 @@
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include <kernos/config.hpp>
+
+#include "cli/command.hpp"
+#include "cli/config_file.hpp"
+#include "cli/run.hpp"
+
+namespace kernos::cli {
+namespace {
+
+struct Entry {
+  std::unique_ptr<Command> command;
+  Options own, common;
+  CLI::App* parser = nullptr;
+};
+
+void add_option(CLI::App& parser, Option& option, std::string const& group) {
+  auto const initial = option.get();
+  if (option.kind == Option::Kind::flag) {
+    bool const on = initial == Value(true);
+    auto const spelling = on ? "--no-" + option.spelling().substr(2) : option.spelling();
+    parser
+        .add_flag_callback(
+            option.letter != '\0' ? concat("-", option.letter, ",", spelling) : spelling,
+            [&option, on] { assign(option, on ? "false" : "true", option.spelling()); },
+            option.help)
+        ->group(group);
+    return;
+  }
+  auto const shown = initial ? io::to_string(*initial) : "";
+  auto const help = concat(option.help, option.is_required ? " (required)"
+                                        : shown.empty()    ? ""
+                                                           : " (default: " + shown + ")");
+  auto* const added = parser.add_option_function<std::string>(
+      option.letter != '\0' ? concat("-", option.letter, ",", option.spelling())
+                            : option.spelling(),
+      [&option](std::string const& text) { assign(option, text, option.spelling()); }, help);
+  added->type_name(option.is_positional ? "" : option.placeholder)->group(group);
+}
+
+/// "forest fit" goes below a subcommand "forest".
+CLI::App* add_parser(CLI::App& app, Command::About const& about) {
+  auto const words = io::split(about.name, " ");
+  CLI::App* parent = &app;
+  if (words.size() > 1) {
+    auto const known =
+        app.get_subcommands([&](CLI::App* one) { return one->get_name() == words.front(); });
+    parent = known.empty() ? app.add_subcommand(words.front(), about.summary)
+                                 ->footer("Example:\n  " + about.example)
+                           : known.front();
+    parent->require_subcommand(0, 1);
+  }
+  return parent->add_subcommand(words.back(), about.summary)
+      ->footer("Example:\n  " + about.example);
+}
+
+void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> const& all_names) {
+  auto const name = entry.command->about().name;
+  if (!settings.config.empty())
+    apply_config_file(settings.config, name, all_names, {&entry.own, &entry.common});
+  for (auto const& option : entry.own) {
+    require<OptionError>(!option.is_required || option.get(), option.spelling(),
+                         " is required; see kernos ", name, " --help");
+  }
+  Run run(name, settings, entry.own);
+  try {
+    entry.command->execute(run);
+  } catch (DataError const& error) {
+    // The library knows its arguments' names, and only the command knows their files.
+    throw DataError(concat(run.input_names(), without_call(error.what())));
+  }
+  run.finish();
+}
+
+}  // namespace
+
+void run_command_line(std::vector<std::string> const& arguments) {
+  CLI::App app(
+      "Labelling, interpolation, matching, random forests and tractography, on CPUs and GPUs",
+      "kernos");
+  app.footer("Example:\n  kernos demo results")->require_subcommand(0, 1);
+  app.set_version_flag("--version", "kernos " KERNOS_VERSION);
+  app.get_formatter()->column_width(32);
+
+  Settings settings;
+  std::deque<Entry> entries;
+  std::vector<std::string> names;
+  for (auto const make : {label_command, interpolate_command, match_command,
+                          teletext_deconvolve_command, forest_fit_command, forest_predict_command,
+                          commit_fit_command, info_command, demo_command}) {
+    Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
+    auto const about = entry.command->about();
+    names.push_back(about.name);
+    entry.command->declare(entry.own);
+    settings.declare(entry.common, about.is_long);
+    entry.parser = add_parser(app, about);
+    for (auto& option : entry.own) add_option(*entry.parser, option, "Options");
+    for (auto& option : entry.common)
+      add_option(*entry.parser, option, "Common options (--kokkos-* passes through)");
+  }
+
+  std::vector<std::string> reversed;  // as CLI11 wants them
+  for (auto const& argument : arguments) {
+    auto& list = argument.starts_with("--kokkos-") ? settings.kokkos_arguments : reversed;
+    list.insert(&list == &reversed ? list.begin() : list.end(), argument);
+  }
+  try {
+    app.parse(reversed);
+  } catch (CLI::Success const& request) {
+    app.exit(request);
+    return;
+  } catch (CLI::ParseError const& error) {
+    throw OptionError(concat(error.what(), "; see --help"));
+  }
+
+  auto const chosen =
+      std::ranges::find_if(entries, [](Entry const& entry) { return entry.parser->parsed(); });
+  if (chosen != entries.end()) return run_entry(*chosen, settings, names);
+  std::string expected;
+  for (auto const& name : names) {
+    if (app.get_subcommands().empty() ||
+        name.starts_with(app.get_subcommands().front()->get_name()))
+      expected += (expected.empty() ? "" : ", ") + name;
+  }
+  throw OptionError("expected a command: " + expected);
+}
+
+}  // namespace kernos::cli

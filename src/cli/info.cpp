@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+
+#include <kernos/config.hpp>
+
+#include "cli/config_file.hpp"
+#include "cli/run.hpp"
+#include "cli/runtime.hpp"
+#include "io/capture.hpp"
+#include "io/nifti.hpp"
+#include "io/pattern_set.hpp"
+#include "io/scheme.hpp"
+#include "io/tck.hpp"
+
+namespace kernos::cli {
+namespace {
+
+void describe_build(Run& run) {
+  run.backend();
+  fmt::print("kernos {}, on Kokkos {}\nback ends, the default first:\n", KERNOS_VERSION,
+             kokkos_version());
+  for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
+  fmt::print("reads:  HDF5, {}.tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n",
+             KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
+  fmt::print("writes: HDF5, {}.t42, streamline weights, JSON\n", KERNOS_ENABLE_PNG ? "PNG, " : "");
+}
+
+void describe_attributes(io::Hdf5 const& object, char const* indent) {
+  for (auto const& key : object.attribute_names()) {
+    if (auto const value = object.attribute(key))
+      fmt::print("{}{} = {}\n", indent, key, io::to_string(*value));
+  }
+}
+
+void describe_hdf5(io::Location const& location) {
+  auto const object = io::Hdf5::open(location);
+  auto const datasets = object.datasets();
+  fmt::print("HDF5; datasets: {}\n", datasets.size());
+  if (!object.is_dataset()) describe_attributes(object, "  ");
+  for (auto const& dataset : datasets) {
+    fmt::print("  {}: {}, {}\n", dataset.path, io::to_string(dataset.shape),
+               dataset.type ? io::to_string(*dataset.type) : "text or records");
+    describe_attributes(object.is_dataset() ? object : object.at(dataset.path), "      ");
+  }
+}
+
+void describe_nifti(io::Path const& file) {
+  auto const [grid, values] = io::read_nifti(file);
+  fmt::print("NIfTI image of {} voxels of {:g} mm; volumes: {}\n  affine: {:g}\n",
+             fmt::join(grid.size, " x "), fmt::join(grid.voxel_size, " x "), values.shape()[0],
+             fmt::join(grid.affine, " "));
+}
+
+void describe_tck(io::Path const& file) {
+  io::TckReader reader(file);
+  std::int64_t streamlines = 0, points = 0;
+  for (io::Streamlines batch; reader.read(batch, 1 << 20);)
+    streamlines += batch.size(), points += batch.offsets.back();
+  fmt::print("tractogram of {} streamlines and {} points\n", streamlines, points);
+}
+
+void describe_scheme(io::Path const& file) {
+  auto const scheme = io::read_scheme(file);
+  fmt::print("scheme of {} volumes: gx gy gz b\n", scheme.shape()[0]);
+  for (std::int64_t i = 0; i < scheme.size(); i += 4)
+    fmt::print("  {:g}\n", fmt::join(scheme.as<double>().subspan(i, 4), " "));
+}
+
+void describe_table(io::Path const& file) {
+  auto const set = io::read_pattern_set(file);
+  fmt::print("table of {} patterns of width {}, with the window [{}, {})\n", set.labels.size(),
+             set.width, set.start, set.end);
+}
+
+void describe_capture(io::Path const& file) {
+  auto const bytes = static_cast<std::int64_t>(file_size(file));
+  fmt::print("capture of {} bytes; it does not record its card\n", bytes);
+  for (auto const& card : io::cards) {
+    bool const whole = bytes % (card.line_bytes() * card.field_lines) == 0;
+    fmt::print("  as {}: {} lines{}\n", card.name, card.lines_in(bytes),
+               whole ? ", in whole fields" : "");
+  }
+}
+
+void describe_directions(io::Path const& file) {
+  fmt::print("table of {} directions\n", io::read_directions(file).size() / 3);
+}
+
+void describe_config(io::Path const& file) {
+  auto const entries = read_config_file(file);
+  fmt::print("configuration\n");
+  for (auto const& [key, text] : entries) fmt::print("  {} = {}\n", key, text);
+}
+
+void describe_file(std::string const& name) {
+  std::map<std::string, void (*)(io::Path const&)> const by_extension{
+      {".nii", describe_nifti},     {".nii.gz", describe_nifti}, {".tck", describe_tck},
+      {".scheme", describe_scheme}, {".txt", describe_scheme},   {".dat", describe_table},
+      {".vbi", describe_capture},   {".tbc", describe_capture},  {".bin", describe_directions},
+      {".toml", describe_config}};
+  auto const location = io::Location::parse(name);
+  io::open_input(location.file);
+  auto const known = by_extension.find(io::extension_of(location.file));
+  known != by_extension.end() ? known->second(location.file) : describe_hdf5(location);
+}
+
+class Info : public Command {
+ public:
+  About about() const override {
+    return {"info", "Describe this build, or a file", "kernos info model.h5"};
+  }
+  void declare(Options& options) override {
+    options.input("file", file_, "Any file that Kernos reads").positional();
+  }
+  void execute(Run& run) override { file_.empty() ? describe_build(run) : describe_file(file_); }
+
+ private:
+  std::string file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> info_command() { return std::make_unique<Info>(); }
+
+}  // namespace kernos::cli

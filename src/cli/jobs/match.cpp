@@ -1,0 +1,104 @@
+#include <kernos/match.hpp>
+
+#include "cli/compute.hpp"
+#include "io/pattern_set.hpp"
+
+namespace kernos::cli {
+namespace {
+
+using io::Array;
+
+class Match : public Command {
+ public:
+  About about() const override {
+    return {"match", "Find the nearest pattern to each query",
+            "kernos match table.h5:/patterns signal.h5 --stride 8 -o nearest.h5"};
+  }
+
+  void declare(Options& options) override {
+    options
+        .input("patterns", patterns_, "FILE.h5[:/path] with a pattern in each row, or a .dat table")
+        .positional()
+        .required();
+    options.input("queries", queries_, "FILE.h5[:/path] with a query in each row, or one signal")
+        .positional()
+        .required();
+    options.output(output_, "FILE.h5[:/group] for /index, /distance and /label").required();
+    options.add("start", start_, "The first column that counts (default: 0, or a .dat table's)");
+    options.add("end", end_,
+                "The column after the last that counts (default: the width, or a .dat table's)");
+    options.add("stride", stride_, "Take QUERIES as one signal, with a query every N samples");
+    options.input("labels", labels_,
+                  "An array with a label for each pattern; a .dat table has its own");
+  }
+
+  void execute(Run& run) override {
+    require<OptionError>(stride_.value_or(1) >= 1, "--stride is ", stride_.value_or(1),
+                         "; expected 1 or more");
+    auto const& output = run.output(output_, {".h5"});
+    Array patterns, labels;
+    auto const queries = run.timed(Phase::read, [&] {
+      read_table(patterns, labels);
+      int const rank = stride_ ? 1 : 2;
+      return io::find_dataset(queries_, rank, rank).read();
+    });
+
+    std::int64_t const count =
+        stride_ ? count_slices(queries.size(), patterns.shape()[1], *stride_) : queries.shape()[0];
+    Array const index(io::ScalarType::i64, {count}), distance(io::ScalarType::f64, {count});
+    MatchOptions const options{start_.value_or(0), end_.value_or(-1), stride_.value_or(0)};
+    compute(run, [&](auto& device) {
+      detail::match(device.exec, device.in(patterns.ref()), device.in(queries.ref()),
+                    device.out(index.ref()), device.out(distance.ref()), options);
+    });
+
+    run.write_hdf5(output, [&](io::Hdf5 const& group) {
+      group.write("index", index.ref());
+      group.write("distance", distance.ref());
+      if (labels.ref().given()) group.write("label", labels_at(labels, index).ref());
+    });
+    run.count("patterns", patterns.shape()[0]);
+    run.count("queries", count);
+    run.summarise(concat(count, " queries against ", patterns.shape()[0], " patterns"));
+  }
+
+ private:
+  void read_table(Array& patterns, Array& labels) {
+    if (io::extension_of(patterns_) == ".dat") {
+      auto const set = io::read_pattern_set(patterns_);
+      patterns = Array(set.patterns, {std::ssize(set.labels), set.width});
+      labels = Array(set.labels, {std::ssize(set.labels)});
+      start_ = start_.value_or(set.start);
+      end_ = end_.value_or(set.end);
+    } else {
+      patterns = io::find_dataset(patterns_, 2, 2).read();
+      start_ = start_.value_or(0);
+      end_ = end_.value_or(patterns.shape()[1]);
+    }
+    if (labels_.empty()) return;
+    labels = io::find_dataset(labels_, 1, 1).read();
+    detail::require_shape("kernos::match", "labels", labels.ref(), {{patterns.shape()[0]}});
+  }
+
+  /// A query without a match gets 0.
+  static Array labels_at(Array const& labels, Array const& index) {
+    Array chosen(labels.type(), index.shape());
+    std::size_t const width = size_of(labels.type());
+    std::byte* out = chosen.data();
+    for (auto const i : index.as<std::int64_t>()) {
+      out = i < 0 ? std::fill_n(out, width, std::byte{})
+                  : std::copy_n(labels.data() + i * width, width, out);
+    }
+    return chosen;
+  }
+
+  std::string patterns_, queries_, labels_, output_;
+  std::optional<int> start_, end_;
+  std::optional<std::int64_t> stride_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> match_command() { return std::make_unique<Match>(); }
+
+}  // namespace kernos::cli

@@ -1,0 +1,75 @@
+#include "cli/output.hpp"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+#include <unistd.h>
+
+namespace kernos::cli {
+namespace {
+
+/// A signal handler may not allocate or lock, so the names wait in a fixed table.
+std::array<std::atomic<char const*>, 16> unfinished{};
+
+void replace_unfinished(char const* old_name, char const* new_name) {
+  auto const slot =
+      std::ranges::find_if(unfinished, [&](auto const& name) { return name == old_name; });
+  if (slot != unfinished.end()) *slot = new_name;
+}
+
+void remove_unfinished(int signal) {
+  for (auto const& slot : unfinished) {
+    if (char const* const name = slot) unlink(name);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+bool names_group(io::Location const& location) {
+  return !location.path.empty() && location.path != "/";
+}
+
+}  // namespace
+
+void clean_up_on_signals() {
+  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGABRT}) {
+    // One that is ignored, as under nohup, stays ignored.
+    if (std::signal(signal, remove_unfinished) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails with a message
+}
+
+Output::Output(io::Location location, bool force, bool new_folder)
+    : location_(std::move(location)) {
+  io::Path const& path = location_.file;
+  std::error_code error;
+  if (exists(path, error)) {
+    io::require_in(path, is_regular_file(path),
+                   "is not an ordinary file, so it cannot be replaced");
+    bool const taken = !names_group(location_) || io::Hdf5::open(path).has(location_.path);
+    io::require_in(path, force || !taken,
+                   names_group(location_) ? "already has " + location_.path : "already exists",
+                   "; give --force to replace it");
+  }
+  if (new_folder && create_directories(path.parent_path(), error))
+    made_folder_ = path.parent_path();
+  // Writing through a link must replace the file that it names, not the link.
+  pending_ = std::make_unique<io::PendingFile>(
+      is_symlink(path, error) && exists(path, error) ? canonical(path) : path);
+  replace_unfinished(nullptr, pending_->path().c_str());
+}
+
+Output::~Output() {
+  replace_unfinished(pending_->path().c_str(), nullptr);
+  pending_.reset();
+  if (!made_folder_.empty()) rmdir(made_folder_.c_str());  // succeeds only if nothing was committed
+}
+
+void Output::write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {
+  auto const root = io::Hdf5::create(*pending_, names_group(location_) && exists(location_.file));
+  fill(root.create_group(location_.path));
+  root.flush();
+}
+
+}  // namespace kernos::cli

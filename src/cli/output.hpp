@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "io/hdf5.hpp"
+
+namespace kernos::cli {
+
+/// Removes the unfinished outputs when a signal ends the program.
+void clean_up_on_signals();
+
+/// A result file: checked at once, written beside its place, and renamed by commit().
+class Output {
+ public:
+  /// With `new_folder`, the file's folder is made if need be, and removed again on failure.
+  Output(io::Location location, bool force, bool new_folder = false);
+  Output(Output const&) = delete;
+  Output& operator=(Output const&) = delete;
+  ~Output();
+
+  io::Location const& location() const { return location_; }
+  bool is_hdf5() const { return io::has_hdf5_extension(location_.file); }
+  io::PendingFile const& file() const { return *pending_; }
+
+  /// Calls fill(group). A named group is added to a copy of the file, if that exists.
+  void write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const;
+  void commit() { pending_->commit(); }
+
+ private:
+  io::Location location_;
+  io::Path made_folder_;
+  std::unique_ptr<io::PendingFile> pending_;
+};
+
+}  // namespace kernos::cli

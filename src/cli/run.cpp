@@ -1,0 +1,201 @@
+#include "cli/run.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+#include <sys/resource.h>
+
+#include <kernos/config.hpp>
+
+#include "cli/runtime.hpp"
+#include "io/pattern_set.hpp"
+
+namespace kernos::cli {
+namespace {
+
+constexpr std::int64_t result_version = 1, report_version = 1;
+
+nlohmann::json to_json(Values const& values) {
+  auto object = nlohmann::json::object();
+  for (auto const& [key, value] : values) {
+    // JSON has no infinity or NaN.
+    auto const* const real = std::get_if<double>(&value);
+    object[key] = real != nullptr && !std::isfinite(*real)
+                      ? nlohmann::json(io::to_string(value))
+                      : std::visit([](auto const& held) { return nlohmann::json(held); }, value);
+  }
+  return object;
+}
+
+bool same_file(io::Path const& a, io::Path const& b) {
+  std::error_code ignored;
+  return equivalent(a, b, ignored) ||
+         weakly_canonical(absolute(a), ignored) == weakly_canonical(absolute(b), ignored);
+}
+
+}  // namespace
+
+void Settings::declare(Options& options, bool long_job) {
+  backend = backends().front();
+  options.choice<std::string>(
+      "backend", backend,
+      {{"serial", "serial"}, {"openmp", "openmp"}, {"cuda", "cuda"}, {"hip", "hip"}},
+      "Where to compute");
+  options.add("threads", threads, "OpenMP threads (default: OMP_NUM_THREADS, or all cores)");
+  options.add("config", config, "A TOML file of options; flags win").placeholder = "FILE";
+  options.add("report", report, "Write options, counts, times and peak memory as JSON")
+      .placeholder = "FILE";
+  options.flag("force", force, "Replace existing outputs");
+  options.flag("quiet", quiet, "Print no progress and no summary");
+  if (!long_job) return;
+  options.add("checkpoint", checkpoint, "Save the work done to this HDF5 file now and then")
+      .placeholder = "FILE";
+  options.add("checkpoint_every", checkpoint_every, "Seconds between checkpoints");
+  options.flag("resume", resume, "Go on from the checkpoint, if there is one");
+}
+
+std::string without_call(std::string const& message) {
+  return message.starts_with("kernos::") && message.find(": ") != std::string::npos
+             ? message.substr(message.find(": ") + 2)
+             : message;
+}
+
+Run::Run(std::string command, Settings settings, Options const& options)
+    : command_(std::move(command)),
+      settings_(std::move(settings)),
+      options_(options),
+      progress_(settings_.quiet) {
+  auto const built = backends();
+  require<OptionError>(std::ranges::count(built, settings_.backend) > 0, "--backend is ",
+                       settings_.backend, "; this Kernos was built for ",
+                       fmt::format("{}", fmt::join(built, ", ")));
+  int const threads = settings_.threads.value_or(1);
+  require<OptionError>(threads >= 1 && threads <= 512, "--threads is ", threads,
+                       "; expected 1 to 512");
+  require<OptionError>(!settings_.resume || !settings_.checkpoint.empty(),
+                       "--resume needs --checkpoint FILE");
+  require<OptionError>(settings_.checkpoint_every >= 0, "--checkpoint-every is ",
+                       settings_.checkpoint_every, "; expected 0 or more");
+  if (settings_.report.empty()) return;
+  claim({settings_.report, ""});
+  report_.emplace(io::Location{settings_.report, ""}, settings_.force);
+}
+
+std::string const& Run::backend() {
+  start_kokkos(settings_.kokkos_arguments, settings_.threads.value_or(0));
+  return settings_.backend;
+}
+
+std::vector<io::Path> Run::input_files() const {
+  std::vector<io::Path> files;
+  for (auto const& option : options_) {
+    auto const value = option.get();
+    if (option.kind != Option::Kind::input || !value) continue;
+    auto const file = io::Location::parse(io::to_string(*value)).file;
+    if (std::error_code ignored; !is_directory(file, ignored)) {
+      files.push_back(file);
+      continue;
+    }
+    for (auto const* const name : io::table_files) files.push_back(file / name);
+  }
+  return files;
+}
+
+std::string Run::input_names() const {
+  std::string names;
+  for (auto const& option : options_) {
+    auto const value = option.get();
+    if (option.kind == Option::Kind::input && value)
+      names += (names.empty() ? "" : ", ") + io::to_string(*value);
+  }
+  return names.empty() ? names : names + ": ";
+}
+
+void Run::claim(io::Location const& location) {
+  auto const is_it = [&](io::Path const& other) { return same_file(location.file, other); };
+  // A new group leaves the rest of an input file as it is.
+  bool const adds_group =
+      location.path.size() > 1 &&
+      (!exists(location.file) || !io::Hdf5::open(location.file).has(location.path) ||
+       io::Hdf5::open(location).attribute("command") == Value(command_));
+  bool const is_input = std::ranges::any_of(input_files(), is_it) ||
+                        (!settings_.config.empty() && is_it(settings_.config));
+  io::require_in(location.file, adds_group || !is_input,
+                 "is an input of this run, so it cannot be an output");
+  io::require_in(location.file, std::ranges::none_of(claimed_, is_it), "is named for two outputs");
+  claimed_.push_back(location.file);
+}
+
+Output& Run::output(std::string const& name, std::vector<std::string> const& extensions) {
+  auto const location = io::Location::parse(name);
+  bool const hdf5 = io::has_hdf5_extension(location.file);
+  auto const extension = hdf5 ? ".h5" : io::extension_of(location.file);
+  require<OptionError>(
+      std::ranges::count(extensions, extension) > 0 && (hdf5 || location.path.empty()),
+      "--output is '", name, "'; expected a name that ends in ",
+      fmt::format("{}", fmt::join(extensions, " or ")));
+  require<OptionError>(KERNOS_ENABLE_PNG || extension != ".png", "--output is '", name,
+                       "', but this Kernos was built without PNG");
+  claim(location);
+  return outputs_.emplace_back(location, settings_.force);
+}
+
+Output& Run::output_in_folder(io::Path const& folder, std::string const& name) {
+  claim({folder / name, ""});
+  return outputs_.emplace_back(io::Location{folder / name, ""}, settings_.force, true);
+}
+
+void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill) {
+  timed(Phase::write, [&] {
+    output.write_hdf5([&](io::Hdf5 const& group) {
+      for (auto const& [name, value] : options_.values()) group.set(name, value);
+      group.set("command", command_);
+      group.stamp("kernos result", result_version);
+      fill(group);
+    });
+  });
+}
+
+std::optional<Phase> Run::switch_phase(std::optional<Phase> next) {
+  if (phase_) seconds_[static_cast<std::size_t>(*phase_)] += seconds_since(phase_start_);
+  phase_start_ = Clock::now();
+  return std::exchange(phase_, next);
+}
+
+std::string Run::report() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  auto json = to_json(counts_);
+  json.update({{"command", command_},
+               {"kernos_version", KERNOS_VERSION},
+               {"format_version", report_version},
+               {"options", to_json(options_.values())},
+               {"backend", backend()},
+               {"threads", threads_of(backend())},
+               {"ranks", 1},
+               {"peak_bytes", usage.ru_maxrss * 1024},
+               {"seconds",
+                {{"read", seconds_[0]},
+                 {"compute", seconds_[1]},
+                 {"write", seconds_[2]},
+                 {"total", seconds_since(start_)}}}});
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+void Run::finish() {
+  timed(Phase::write, [&] {
+    for (auto& output : outputs_) output.commit();
+  });
+  if (report_) {
+    report_->file().write(report());
+    report_->commit();
+  }
+  if (!settings_.checkpoint.empty()) std::filesystem::remove(settings_.checkpoint);
+  if (summary_.empty()) return;
+  progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {} ({})", command_, summary_,
+                            seconds_since(start_), backend(), describe_backend(backend())));
+}
+
+}  // namespace kernos::cli

@@ -1,0 +1,99 @@
+#pragma once
+
+// What every command shares: its settings, outputs, clocks and report.
+
+#include <array>
+#include <list>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "cli/progress.hpp"
+
+namespace kernos::cli {
+
+struct Settings {
+  std::string backend, config, report, checkpoint;
+  std::optional<int> threads;
+  double checkpoint_every = 300;
+  bool force = false, quiet = false, resume = false;
+  std::vector<std::string> kokkos_arguments;
+
+  void declare(Options& options, bool long_job);
+};
+
+enum class Phase { read, compute, write };
+
+/// A library message without the name of the call that it begins with.
+std::string without_call(std::string const& message);
+
+class Run {
+ public:
+  Run(std::string command, Settings settings, Options const& options);
+
+  std::string const& command() const { return command_; }
+  Settings const& settings() const { return settings_; }
+  Options const& options() const { return options_; }
+  Progress& progress() { return progress_; }
+
+  /// Starts Kokkos if need be.
+  std::string const& backend();
+
+  /// The files that the input options name; a folder stands for its .dat tables.
+  std::vector<io::Path> input_files() const;
+  /// Such as "a.h5, b.h5: ".
+  std::string input_names() const;
+  /// Throws if the file is an input, or another output.
+  void claim(io::Location const& location);
+
+  /// Checks an output before the work starts. It takes its place when the run has succeeded.
+  Output& output(std::string const& name, std::vector<std::string> const& extensions);
+  Output& output_in_folder(io::Path const& folder, std::string const& name);
+
+  /// Writes a result group: the options and versions as attributes, and whatever fill(group) adds.
+  void write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill);
+
+  /// Adds the time that work() takes to a phase, less that of any phase within it.
+  template <class Work>
+  auto timed(Phase phase, Work const& work) {
+    Stopwatch const stopwatch(*this, phase);
+    return work();
+  }
+
+  /// An entry of the report.
+  void count(std::string const& key, Value value) { counts_[key] = std::move(value); }
+  void summarise(std::string summary) { summary_ = std::move(summary); }
+
+  /// Commits the outputs and the report, removes the checkpoint, and prints the summary.
+  void finish();
+
+ private:
+  class Stopwatch {
+   public:
+    Stopwatch(Run& run, Phase phase) : run_(run), outer_(run.switch_phase(phase)) {}
+    Stopwatch(Stopwatch const&) = delete;
+    Stopwatch& operator=(Stopwatch const&) = delete;
+    ~Stopwatch() { run_.switch_phase(outer_); }
+
+   private:
+    Run& run_;
+    std::optional<Phase> outer_;
+  };
+
+  std::optional<Phase> switch_phase(std::optional<Phase> next);
+  std::string report();
+
+  std::string command_;
+  Settings settings_;
+  Options const& options_;
+  Progress progress_;
+  std::vector<io::Path> claimed_;
+  std::list<Output> outputs_;
+  std::optional<Output> report_;
+  Values counts_;
+  std::string summary_;
+  Clock::time_point start_ = Clock::now(), phase_start_ = start_;
+  std::optional<Phase> phase_;
+  std::array<double, 3> seconds_{};
+};
+
+}  // namespace kernos::cli

@@ -1,0 +1,62 @@
+#include "cli/runtime.hpp"
+
+#include "cli/compute.hpp"
+
+namespace kernos::cli {
+namespace {
+
+template <class E>
+std::string describe(E const& exec) {
+  if constexpr (requires { exec.cuda_device_prop(); }) {
+    return exec.cuda_device_prop().name;
+  } else if constexpr (requires { exec.hip_device_prop(); }) {
+    return exec.hip_device_prop().name;
+  } else {
+    return concat(exec.concurrency(), exec.concurrency() == 1 ? " thread" : " threads");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> backends() {
+#define KERNOS_NAME(E) backend_name<E>(),
+  return {KERNOS_FOR_EACH_SPACE(KERNOS_NAME)};
+#undef KERNOS_NAME
+}
+
+void start_kokkos(std::vector<std::string> arguments, int threads) {
+  if (Kokkos::is_initialized()) return;
+  // Kokkos's advice on thread binding would precede every run; docs/command.md gives it instead.
+  if (arguments.empty()) arguments.emplace_back("--kokkos-disable-warnings");
+  if (threads > 0) arguments.push_back(concat(detail::kokkos_threads_flag, threads));
+  arguments.insert(arguments.begin(), "kernos");
+  std::vector<char*> pointers(arguments.size() + 1);
+  std::ranges::transform(arguments, pointers.begin(),
+                         [](std::string& argument) { return argument.data(); });
+  auto count = static_cast<int>(arguments.size());
+  Kokkos::initialize(count, pointers.data());
+}
+
+void stop_kokkos() {
+  if (Kokkos::is_initialized()) Kokkos::finalize();
+}
+
+int threads_of(std::string const& backend) {
+  int threads = 1;
+  with_backend(backend, [&]<class E>(E const& exec) {
+    threads = detail::is_gpu<E> ? 1 : exec.concurrency();
+  });
+  return threads;
+}
+
+std::string describe_backend(std::string const& backend) {
+  std::string text;
+  with_backend(backend, [&](auto const& exec) { text = describe(exec); });
+  return text;
+}
+
+std::string kokkos_version() {
+  return concat(KOKKOS_VERSION / 10000, ".", KOKKOS_VERSION / 100 % 100, ".", KOKKOS_VERSION % 100);
+}
+
+}  // namespace kernos::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+// The command's own Kokkos.
+
+#include <string>
+#include <vector>
+
+namespace kernos::cli {
+
+/// The back ends built, the best one first.
+std::vector<std::string> backends();
+
+/// Does nothing if Kokkos is running. `threads` of 0 leaves their number to OpenMP.
+void start_kokkos(std::vector<std::string> arguments, int threads);
+void stop_kokkos();
+
+/// The host threads that the back end computes on; 1 for a GPU.
+int threads_of(std::string const& backend);
+
+/// Such as "16 threads", or a GPU's name.
+std::string describe_backend(std::string const& backend);
+
+std::string kokkos_version();
+
+}  // namespace kernos::cli

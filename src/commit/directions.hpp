@@ -1,0 +1,40 @@
+#pragma once
+
+// Directions are rounded to whole degrees, and then to the nearest entry of a table.
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include <kernos/commit.hpp>
+
+#include "core/launch.hpp"
+
+namespace kernos::detail::tracts {
+
+using Vec3 = std::array<double, 3>;
+inline constexpr int degrees = 181;
+
+KOKKOS_INLINE_FUNCTION double dot(Vec3 const& a, Vec3 const& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/// The place of a direction, or of its opposite, in the lookup table.
+KOKKOS_INLINE_FUNCTION int lookup_cell(Vec3 const& d) {
+  double const sign = d[1] < 0 ? -1 : 1;
+  auto const rounded = [](double y, double x) {
+    return static_cast<int>(std::atan2(y, x) * (180 / pi) + 0.5);
+  };
+  return degrees * rounded(std::sqrt(square(d[0]) + square(d[1])), sign * d[2]) +
+         rounded(std::abs(d[1]), sign * d[0]);
+}
+
+/// The caller's directions as unit vectors, or a Fibonacci hemisphere about y: [n, 3].
+template <class E>
+Vector<double, E> make_directions(E const& exec, commit::DictionaryOptions const& options);
+
+/// The nearest direction to each cell: [polar angle, azimuth].
+template <class E>
+Vector<std::uint16_t, E> make_lookup(E const& exec, Vector<double, E> const& directions);
+
+}  // namespace kernos::detail::tracts

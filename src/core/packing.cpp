@@ -1,0 +1,62 @@
+#include "core/packing.hpp"
+
+#include "core/scalars.hpp"
+
+namespace kernos::detail {
+namespace {
+
+KOKKOS_INLINE_FUNCTION Index offset_of(ArrayRef const& array, Index logical) {
+  Index offset = 0;
+  for (int axis = array.rank - 1; axis > 0; --axis) {
+    offset += logical % array.extent[axis] * array.stride[axis];
+    logical /= array.extent[axis];
+  }
+  return offset + logical * array.stride[0];
+}
+
+template <class To>
+struct Convert {
+  ArrayRef from, to;
+  bool adjacent;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    static_cast<To*>(to.data)[adjacent ? i : offset_of(to, i)] =
+        element<To>(from, adjacent ? i : offset_of(from, i));
+  }
+};
+
+}  // namespace
+
+template <class E>
+void copy(E const& exec, ArrayRef const& from, ArrayRef const& to) {
+  bool const adjacent = from.row_major() && to.row_major();
+  visit_scalar(to.type, [&](auto target) {
+    for_each(exec, "kernos::copy", to.size(), Convert<decltype(target)>{from, to, adjacent});
+  });
+}
+
+template <class E>
+Vector<std::int32_t const, E> packed_classes(E const& exec, char const* call, char const* name,
+                                             ArrayRef const& array) {
+  if (array.type != ScalarType::i32) {
+    auto const codes = packed<double>(exec, "kernos::classes", array);
+    Index const bad = find_first(
+        exec, "kernos::check_classes", length(codes), KOKKOS_LAMBDA(Index i) {
+          return !(codes(i) >= -0x1p31 && codes(i) < 0x1p31) ||
+                 codes(i) != static_cast<std::int32_t>(codes(i));
+        });
+    if (bad >= 0) {
+      throw DataError(concat(call, ": ", name, " has ", read_element(exec, codes, bad), " in row ",
+                             bad, "; expected a whole number that fits 32 bits"));
+    }
+  }
+  return packed<std::int32_t>(exec, "kernos::classes", array);
+}
+
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template void copy(E const&, ArrayRef const&, ArrayRef const&);                           \
+  template Vector<std::int32_t const, E> packed_classes(E const&, char const*, char const*, \
+                                                        ArrayRef const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/launch.hpp"
+
+namespace kernos::detail {
+
+/// Sorts the keys, which must be below 2^bits, and returns the place that each came from. The sort
+/// is stable, and takes up to 2^32 - 1 keys of 32 or 64 bits. `keys` may name other memory
+/// afterwards.
+template <class E, class Key>
+Vector<std::uint32_t, E> radix_sort(E const& exec, Vector<Key, E>& keys, int bits);
+
+}  // namespace kernos::detail

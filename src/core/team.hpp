@@ -1,0 +1,148 @@
+#pragma once
+
+// Teams whose size is known at compile time. On CPUs a team is one thread, and its barriers,
+// atomics and reductions compile to nothing.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/launch.hpp"
+
+namespace kernos::detail {
+
+inline constexpr std::size_t scratch_alignment = 64;
+
+/// The scratch bytes that Team::scratch<T>(n) takes.
+template <class T>
+constexpr std::size_t scratch_bytes(Index n) {
+  return round_up(n * static_cast<Index>(sizeof(T)), scratch_alignment);
+}
+
+template <class E, int Size>
+class Team {
+ public:
+  using Policy = Kokkos::TeamPolicy<
+      E, Kokkos::Schedule<std::conditional_t<is_gpu<E>, Kokkos::Static, Kokkos::Dynamic>>,
+      Kokkos::LaunchBounds<Size>>;
+  using Member = typename Policy::member_type;
+  static constexpr int size = Size;
+
+  KOKKOS_FORCEINLINE_FUNCTION Team(Member const& member, char* scratch)
+      : member_(member),
+        free_(scratch + (-reinterpret_cast<std::uintptr_t>(scratch) & (scratch_alignment - 1))) {}
+
+  /// Which item of the launch this team works on.
+  KOKKOS_FORCEINLINE_FUNCTION Index item() const { return member_.league_rank(); }
+  KOKKOS_FORCEINLINE_FUNCTION int rank() const { return Size == 1 ? 0 : member_.team_rank(); }
+  KOKKOS_FORCEINLINE_FUNCTION bool leader() const { return rank() == 0; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void barrier() const {
+    if constexpr (Size > 1) member_.team_barrier();
+  }
+
+  /// The next n uninitialised elements of the team's scratch memory.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T* scratch(Index n) {
+    auto* const block = reinterpret_cast<T*>(free_);
+    free_ += scratch_bytes<T>(n);
+    return block;
+  }
+
+  /// Shares [0, n) among the threads, neighbours taking neighbouring items. No barrier follows.
+  template <class I, class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void each(I n, Body const& body) const {
+    for (I i = rank(); i < n; i += Size) body(i);
+  }
+
+  /// Adds to a counter that only this team touches, and returns its old value.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T fetch_add(T& counter, T amount) const {
+    if constexpr (Size > 1) return Kokkos::atomic_fetch_add(&counter, amount);
+    T const old = counter;
+    counter = old + amount;
+    return old;
+  }
+
+  /// Adds an item to a list, in no fixed order, if it is `wanted`. A list whose size reaches its
+  /// capacity is incomplete. One thread writes either way, to spare the branch.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION void append(T* list, int& size, int capacity, T item,
+                                          bool wanted) const {
+    if (Size == 1 || wanted) list[lesser(fetch_add(size, int{wanted}), capacity - 1)] = item;
+  }
+
+  /// The sum of the values of the threads of lower rank; `total` gets the sum of all.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T exclusive_sum(T value, T& total) const {
+    total = value;
+    if constexpr (Size > 1) {
+      T const before = member_.team_scan(value);
+      total = before + value;
+      member_.team_broadcast(total, Size - 1);
+      barrier();
+      return before;
+    }
+    return T{0};
+  }
+
+  /// The least of the threads' values, given to all.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T min(T value) const {
+    if constexpr (Size > 1) {
+      member_.team_reduce(Kokkos::Min<T>(value));
+      barrier();
+    }
+    return value;
+  }
+
+  /// Joins the threads' values and gives all the result. `spare` is scratch memory for Size values.
+  template <class T, class Join>
+  KOKKOS_FORCEINLINE_FUNCTION T reduce(T value, [[maybe_unused]] T* spare, Join const& join) const {
+    if constexpr (Size > 1) {
+      spare[rank()] = value;
+      for (int half = Size / 2; half > 0; half /= 2) {
+        barrier();
+        if (rank() < half) spare[rank()] = join(spare[rank()], spare[rank() + half]);
+      }
+      barrier();
+      value = spare[0];
+      barrier();
+    }
+    return value;
+  }
+
+ private:
+  Member const& member_;
+  char* free_;
+};
+
+/// The fast scratch memory that every GPU gives a team without being asked for more.
+inline constexpr std::size_t portable_scratch_limit = 44 << 10;
+
+template <class E, int Size, int Level, class Body>
+struct TeamKernel {
+  Body body;
+  std::size_t bytes;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(typename Team<E, Size>::Member const& member) const {
+    Team<E, Size> team(member, static_cast<char*>(member.team_scratch(Level).get_shmem(bytes)));
+    body(team);
+  }
+};
+
+/// Runs body(Team<E, Size>&) for each of n items. Level 0 is a GPU's fast scratch memory; level 1
+/// is as large as needed, and is all that CPUs use.
+template <int Size, int Level = 0, class E, class Body>
+void for_each_team(E const& exec, char const* name, Index n, std::size_t bytes, Body const& body) {
+  if (n == 0) return;
+  require<DataError>(n <= std::numeric_limits<int>::max(), name, ": ", n,
+                     " tiles are past the limit of 2^31 - 1");
+  constexpr int level = is_gpu<E> ? Level : 1;
+  bytes += scratch_alignment;
+  typename Team<E, Size>::Policy policy(exec, static_cast<int>(n), Size);
+  policy.set_scratch_size(level, Kokkos::PerTeam(bytes + scratch_alignment));
+  policy.set_chunk_size(1);
+  Kokkos::parallel_for(name, light_weight(policy), TeamKernel<E, Size, level, Body>{body, bytes});
+}
+
+}  // namespace kernos::detail

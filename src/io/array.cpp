@@ -1,0 +1,42 @@
+#include "io/array.hpp"
+
+#include <new>
+
+#include <fmt/format.h>
+
+#include "core/scalars.hpp"
+
+namespace kernos::io {
+
+std::string to_string(Value const& value) {
+  return std::visit(
+      [](auto const& held) {
+        if constexpr (requires {
+                        held.front() * 0.5;
+                        held.capacity();
+                      } &&
+                      !std::is_same_v<decltype(held), std::string const&>) {
+          return fmt::format("{}", fmt::join(held, ","));
+        } else {
+          return fmt::format("{}", held);
+        }
+      },
+      value);
+}
+
+Array::Array(ScalarType type, Shape shape) : type_(type), shape_(std::move(shape)) {
+  auto needed = static_cast<double>(detail::size_of(type));
+  for (auto const extent : shape_) needed *= static_cast<double>(extent);
+  if (needed >= 0 && needed < 0x1p52) {
+    size_ = static_cast<std::int64_t>(needed) / static_cast<std::int64_t>(detail::size_of(type));
+    data_.reset(new (std::nothrow) std::byte[bytes()]);
+  }
+  require<Error>(data_ != nullptr, "an array of ", to_string(shape_), " ", to_string(type),
+                 " needs ", needed / 1e9, " GB, which is more memory than there is");
+}
+
+double Array::operator[](std::int64_t i) const {
+  return detail::element<double>({data(), type_}, i);
+}
+
+}  // namespace kernos::io

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/check.hpp"
+
+namespace kernos::io {
+
+using detail::ArrayRef;
+using detail::concat;
+using detail::require;
+using detail::ScalarType;
+using detail::Shape;
+using detail::to_string;
+
+/// An option, an attribute or an entry of a report.
+using Value = std::variant<bool, std::int64_t, std::uint64_t, double, std::string,
+                           std::vector<std::int64_t>, std::vector<double>>;
+
+/// As one would type it.
+std::string to_string(Value const& value);
+
+/// Numbers of any type in host memory, last index fastest.
+class Array {
+ public:
+  Array() = default;
+  /// Leaves the elements uninitialised. Throws an Error, with the size, if memory cannot hold them.
+  Array(ScalarType type, Shape shape);
+
+  template <class T>
+  Array(std::vector<T> const& values, Shape shape)
+      : Array(detail::scalar_type_of<T>(), std::move(shape)) {
+    std::copy_n(values.begin(), size(), as<T>().begin());
+  }
+
+  ScalarType type() const { return type_; }
+  Shape const& shape() const { return shape_; }
+  std::int64_t size() const { return size_; }
+  std::size_t bytes() const { return size_ * detail::size_of(type_); }
+  std::byte* data() const { return data_.get(); }
+
+  /// "Not given" for a default Array.
+  ArrayRef ref() const { return data_ ? detail::row_major_ref(data(), type_, shape_) : ArrayRef{}; }
+
+  /// T must be the array's type.
+  template <class T>
+  std::span<T> as() const {
+    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(size_)};
+  }
+
+  /// Element i, whatever the type.
+  double operator[](std::int64_t i) const;
+
+ private:
+  ScalarType type_ = ScalarType::u8;
+  Shape shape_;
+  std::int64_t size_ = 0;
+  std::unique_ptr<std::byte[]> data_;
+};
+
+}  // namespace kernos::io

@@ -1,0 +1,14 @@
+#pragma once
+
+// The layout is in docs/formats.md.
+
+#include <kernos/types/forest.hpp>
+
+#include "io/hdf5.hpp"
+
+namespace kernos::io {
+
+void write_forest(Hdf5 const& group, Forest const& forest);
+Forest read_forest(Hdf5 const& group);
+
+}  // namespace kernos::io

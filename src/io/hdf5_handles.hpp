@@ -1,0 +1,52 @@
+#pragma once
+
+// What the HDF5 sources share of its C interface.
+
+#include <hdf5.h>
+
+#include "io/hdf5.hpp"
+
+namespace kernos::io {
+
+static_assert(std::is_same_v<hid_t, std::int64_t>, "HDF5 1.10 or later is needed");
+
+/// Owns any HDF5 identifier.
+class Handle {
+ public:
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(Handle const&) = delete;
+  Handle& operator=(Handle const&) = delete;
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  hid_t id_;
+};
+
+/// Keeps HDF5 from printing its error stack, and then gives the host code its own handler back.
+class QuietErrors {
+ public:
+  QuietErrors() {
+    H5Eget_auto2(H5E_DEFAULT, &handler_, &data_);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  }
+  QuietErrors(QuietErrors const&) = delete;
+  QuietErrors& operator=(QuietErrors const&) = delete;
+  ~QuietErrors() { H5Eset_auto2(H5E_DEFAULT, handler_, data_); }
+
+ private:
+  H5E_auto2_t handler_ = nullptr;
+  void* data_ = nullptr;
+};
+
+/// Throws a FileError with HDF5's own reason if the status is negative.
+void check_hdf5(std::int64_t status, std::string const& place, char const* failure);
+
+hid_t native_type(ScalarType type);
+
+/// The type in which a stored one is read; none unless it is a number or an enumeration.
+std::optional<ScalarType> scalar_type(hid_t stored);
+
+}  // namespace kernos::io

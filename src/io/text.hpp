@@ -1,0 +1,40 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernos::io {
+
+/// Without the blanks and quotation marks round it.
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view padding = " \t\r\n\"'";
+  auto const first = text.find_first_not_of(padding);
+  return first == std::string_view::npos
+             ? std::string_view()
+             : text.substr(first, text.find_last_not_of(padding) - first + 1);
+}
+
+/// The trimmed parts between any of the separators, empty ones too.
+inline std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
+    end = text.find_first_of(separators, begin);
+    parts.emplace_back(trimmed(text.substr(begin, end - begin)));
+  }
+  return parts;
+}
+
+/// The number that the whole text spells, whatever the locale.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  T value{};
+  auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+}  // namespace kernos::io

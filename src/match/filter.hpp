@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/simd.hpp"
+#include "match/pattern_table.hpp"
+
+namespace kernos::detail::matching {
+
+/// What the filter knows of a query.
+struct Verdict {
+  float least, runner_up;  // the least scores of the best tile and of all the others
+  std::int32_t tile;
+  float margin;  // NaN if the query is not finite
+};
+
+/// A batch of centred and scaled queries, in the groups that one team takes.
+template <class E>
+struct QueryBatch {
+  static constexpr int threads = cpu_or_gpu<E>(1, 64);
+  static constexpr int W = simd_width<float, E>;
+  static constexpr int per_thread = cpu_or_gpu<E>(W >= 16 ? 3 : 2, 6);  // as the registers allow
+  static constexpr int group = is_gpu<E> ? threads * per_thread : 48;
+
+  Index first = 0, count = 0;
+  int terms = 0;
+  Vector<float, E> values;  // [group, term, query]
+  Vector<Verdict, E> verdicts;
+
+  KOKKOS_FUNCTION float* values_of(Index query) const {
+    return &values(query / group * terms * group + query % group);
+  }
+};
+
+/// Scores every query of the batch against every pattern, and keeps only the verdicts.
+template <class E>
+void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch);
+
+}  // namespace kernos::detail::matching

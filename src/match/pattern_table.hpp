@@ -1,0 +1,70 @@
+#pragma once
+
+// The search runs in two steps. A float32 filter ranks patterns by |p|^2 - 2 q.p on centred data,
+// at one multiply-add a term. Float64 then decides among all that its rounding error leaves open.
+
+#include <cmath>
+#include <cstdint>
+
+#include "core/launch.hpp"
+#include "core/scalars.hpp"
+
+namespace kernos::detail::matching {
+
+/// Patterns are stored, and their least score is tracked, in tiles of this many.
+inline constexpr int tile_patterns = 16;
+
+template <class E>
+struct PatternTable {
+  Index count = 0, tiles = 0;
+  int start = 0, window = 0;
+  int terms = 0;  // the window, rounded up to the widths that kernels are compiled for
+
+  Vector<double, E> exact;   // [pattern, window]
+  Vector<double, E> centre;  // [window]
+  double scale = 1;          // a power of two that brings centred values within 1
+  double radius = 0;         // the largest norm of a centred, scaled pattern
+  /// [tile, terms + 1, tile_patterns]: -2 p, and last |p|^2, which is infinite past the last
+  /// pattern.
+  Vector<float, E> filter;
+
+  KOKKOS_FUNCTION Index tile_floats() const { return Index{terms + 1} * tile_patterns; }
+  KOKKOS_FUNCTION double normalised(double value, int column) const {
+    return (value - centre(column)) * scale;
+  }
+
+  /// How far above the least score a pattern's may lie, if it is the nearest to a query of this
+  /// norm.
+  KOKKOS_FUNCTION float margin(double norm) const {
+    double const float32_error = (window + 6) * 0x1p-24 * radius * (radius + 2 * norm);
+    double const float64_error = (window + 6) * 0x1p-52 * square(radius + norm);
+    double const underflow = window * (0x1p-120 * (1 + norm) + 0x1p-1070 * scale * scale);
+    double const both_ways = 2.01 * (float32_error + float64_error + underflow);
+    return static_cast<float>(norm < 0x1p50 && both_ways < 0x1p100 ? both_ways : infinity);
+  }
+};
+
+/// Rows of a matrix, or slices of a signal.
+template <class E>
+struct Queries {
+  ArrayRef values;
+  Index count = 0;
+  Index row_step = 0, column_step = 1;
+  Vector<Index, E> rows;  // if not empty, query i is row rows(i); results stay numbered by i
+
+  KOKKOS_FUNCTION double operator()(Index query, int column) const {
+    return element<double>(values,
+                           (rows.data() ? rows(query) : query) * row_step + column * column_step);
+  }
+};
+
+/// Throws a DataError if a value in the window is not finite.
+template <class E>
+PatternTable<E> make_table(E const& exec, ArrayRef const& patterns, int start, int end);
+
+/// Fills `index`, and `distance` unless it is empty. Blocks.
+template <class E>
+void find_nearest(E const& exec, PatternTable<E> const& table, Queries<E> const& queries,
+                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance);
+
+}  // namespace kernos::detail::matching
