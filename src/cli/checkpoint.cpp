@@ -31,7 +31,7 @@ std::map<std::string, std::string> origin_of(Run const& run) {
           option.kind == Option::Kind::input ? io::Location::parse(text).path : text;
   }
   std::vector<std::string> checksums;
-  for (auto const& file : run.input_files()) checksums.push_back(checksum_of(file));
+  for (auto const& input : run.input_files()) checksums.push_back(checksum_of(input.file));
   origin["input_checksums"] = fmt::format("{}", fmt::join(checksums, ","));
   return origin;
 }

@@ -8,7 +8,7 @@ namespace {
 std::string text_of(toml::node const& node) {
   if (auto const* const list = node.as_array()) {
     std::string text = list->empty() ? "none" : "";
-    for (auto const& item : *list) text += (text.empty() ? "" : ",") + text_of(item);
+    for (auto const& item : *list) text += concat(text.empty() ? "" : ",", text_of(item));
     return text;
   }
   if (auto const* const text = node.as_string()) return text->get();

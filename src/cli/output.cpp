@@ -52,18 +52,22 @@ Output::Output(io::Location location, bool force, bool new_folder)
                    names_group(location_) ? "already has " + location_.path : "already exists",
                    "; give --force to replace it");
   }
-  if (new_folder && create_directories(path.parent_path(), error))
-    made_folder_ = path.parent_path();
+  for (auto folder = path.parent_path();
+       new_folder && folder.has_relative_path() && !exists(folder, error);
+       folder = folder.parent_path()) {
+    made_.innermost_first.push_back(folder);
+  }
+  if (new_folder) create_directories(path.parent_path(), error);
   // Writing through a link must replace the file that it names, not the link.
   pending_ = std::make_unique<io::PendingFile>(
       is_symlink(path, error) && exists(path, error) ? canonical(path) : path);
   replace_unfinished(nullptr, pending_->path().c_str());
 }
 
-Output::~Output() {
-  replace_unfinished(pending_->path().c_str(), nullptr);
-  pending_.reset();
-  if (!made_folder_.empty()) rmdir(made_folder_.c_str());  // succeeds only if nothing was committed
+Output::~Output() { replace_unfinished(pending_->path().c_str(), nullptr); }
+
+Output::MadeFolders::~MadeFolders() {
+  for (auto const& folder : innermost_first) rmdir(folder.c_str());
 }
 
 void Output::write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {

@@ -28,8 +28,14 @@ class Output {
   void commit() { pending_->commit(); }
 
  private:
+  /// Removes them again if they stay empty.
+  struct MadeFolders {
+    std::vector<io::Path> innermost_first;
+    ~MadeFolders();
+  };
+
   io::Location location_;
-  io::Path made_folder_;
+  MadeFolders made_;
   std::unique_ptr<io::PendingFile> pending_;
 };
 

@@ -35,6 +35,18 @@ bool same_file(io::Path const& a, io::Path const& b) {
          weakly_canonical(absolute(a), ignored) == weakly_canonical(absolute(b), ignored);
 }
 
+/// A group may be written into an input file if the input lies outside it.
+bool would_overwrite(io::Location const& output, io::Location const& input) {
+  if (!same_file(output.file, input.file)) return false;
+  if (output.path.size() <= 1 || !exists(output.file)) return true;
+  auto const as_group = [](std::string const& path) {
+    return path.ends_with('/') ? path : path + "/";
+  };
+  auto const out = as_group(output.path), in = as_group(input.path);
+  return io::Hdf5::open(output.file).has(output.path) &&
+         (in.starts_with(out) || out.starts_with(in));
+}
+
 }  // namespace
 
 void Settings::declare(Options& options, bool long_job) {
@@ -88,44 +100,43 @@ std::string const& Run::backend() {
   return settings_.backend;
 }
 
-std::vector<io::Path> Run::input_files() const {
-  std::vector<io::Path> files;
+std::vector<std::string> Run::inputs() const {
+  std::vector<std::string> names;
   for (auto const& option : options_) {
     auto const value = option.get();
-    if (option.kind != Option::Kind::input || !value) continue;
-    auto const file = io::Location::parse(io::to_string(*value)).file;
-    if (std::error_code ignored; !is_directory(file, ignored)) {
-      files.push_back(file);
+    if (option.kind == Option::Kind::input && value) names.push_back(io::to_string(*value));
+  }
+  return names;
+}
+
+std::vector<io::Location> Run::input_files() const {
+  std::vector<io::Location> files;
+  for (auto const& name : inputs()) {
+    auto const location = io::Location::parse(name);
+    if (std::error_code ignored; !is_directory(location.file, ignored)) {
+      files.push_back(location);
       continue;
     }
-    for (auto const* const name : io::table_files) files.push_back(file / name);
+    for (auto const* const table : io::table_files) files.push_back({location.file / table, ""});
   }
   return files;
 }
 
 std::string Run::input_names() const {
-  std::string names;
-  for (auto const& option : options_) {
-    auto const value = option.get();
-    if (option.kind == Option::Kind::input && value)
-      names += (names.empty() ? "" : ", ") + io::to_string(*value);
-  }
-  return names.empty() ? names : names + ": ";
+  auto const names = inputs();
+  return names.empty() ? "" : fmt::format("{}: ", fmt::join(names, ", "));
 }
 
-void Run::claim(io::Location const& location) {
-  auto const is_it = [&](io::Path const& other) { return same_file(location.file, other); };
-  // A new group leaves the rest of an input file as it is.
-  bool const adds_group =
-      location.path.size() > 1 &&
-      (!exists(location.file) || !io::Hdf5::open(location.file).has(location.path) ||
-       io::Hdf5::open(location).attribute("command") == Value(command_));
-  bool const is_input = std::ranges::any_of(input_files(), is_it) ||
-                        (!settings_.config.empty() && is_it(settings_.config));
-  io::require_in(location.file, adds_group || !is_input,
-                 "is an input of this run, so it cannot be an output");
-  io::require_in(location.file, std::ranges::none_of(claimed_, is_it), "is named for two outputs");
-  claimed_.push_back(location.file);
+void Run::claim(io::Location const& output) {
+  auto read = input_files();
+  if (!settings_.config.empty()) read.push_back({settings_.config, ""});
+  for (auto const& input : read) {
+    io::require_in(output.file, !would_overwrite(output, input),
+                   "is an input of this run, so it cannot be an output");
+  }
+  for (auto const& other : claimed_)
+    io::require_in(output.file, !same_file(output.file, other), "is named for two outputs");
+  claimed_.push_back(output.file);
 }
 
 Output& Run::output(std::string const& name, std::vector<std::string> const& extensions) {

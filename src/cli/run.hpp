@@ -39,11 +39,11 @@ class Run {
   std::string const& backend();
 
   /// The files that the input options name; a folder stands for its .dat tables.
-  std::vector<io::Path> input_files() const;
+  std::vector<io::Location> input_files() const;
   /// Such as "a.h5, b.h5: ".
   std::string input_names() const;
   /// Throws if the file is an input, or another output.
-  void claim(io::Location const& location);
+  void claim(io::Location const& output);
 
   /// Checks an output before the work starts. It takes its place when the run has succeeded.
   Output& output(std::string const& name, std::vector<std::string> const& extensions);
@@ -80,6 +80,7 @@ class Run {
   };
 
   std::optional<Phase> switch_phase(std::optional<Phase> next);
+  std::vector<std::string> inputs() const;
   std::string report();
 
   std::string command_;

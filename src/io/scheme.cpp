@@ -48,7 +48,7 @@ Array read_scheme(Path const& file) {
     // Titles and headers may come before the first row, even if they begin with a number.
     auto const numbers = std::ranges::count_if(
         fields, [](auto const& field) { return number_in(field).has_value(); });
-    if (fields.empty() || (columns == 0 && (numbers < 2 || !number_in(fields[0])) && numbers < 3))
+    if (fields.empty() || (columns == 0 && (numbers < 3 || std::ssize(fields) - numbers > 1)))
       continue;
 
     std::vector<double> row;

@@ -133,13 +133,13 @@ struct ChirpZKernel {
       x[i] = Value{};
       int const n = first_input + i;
       if (i >= plan.input_piece || n >= plan.inputs) return;
-      Value value = x[i];
+      float re[W], im[W];
       for (int l = 0; l < W; ++l) {
         Complex<float> const given = read(first_line + lesser(l, count - 1), n);
-        set_lane(value.re, l, given.re);
-        set_lane(value.im, l, given.im);
+        re[l] = given.re;
+        im[l] = given.im;
       }
-      x[i] = value * plan.chirp(n);
+      x[i] = Value{load<W>(re), load<W>(im)} * plan.chirp(n);
     });
     team.barrier();
   }

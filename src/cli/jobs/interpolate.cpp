@@ -14,6 +14,12 @@ namespace {
 using io::Array;
 using io::ScalarType;
 
+bool is_placed(Array const& points, std::int64_t row) {
+  std::int64_t const dims = points.shape()[1], first = row * dims;
+  return std::isfinite(points[first]) && std::isfinite(points[first + 1]) &&
+         std::isfinite(points[first + dims - 1]);
+}
+
 /// A north-up grid of square cells that covers the points.
 Grid grid_round(Array const& points, double resolution) {
   require<OptionError>(resolution > 0 && std::isfinite(resolution), "--resolution is ", resolution,
@@ -22,9 +28,9 @@ Grid grid_round(Array const& points, double resolution) {
   std::int64_t const dims = points.shape()[1];
   for (std::int64_t d = 0; d < dims; ++d) {
     double low = detail::infinity, high = -low;
-    for (std::int64_t i = d; i < points.size(); i += dims) {
-      if (double const x = points[i]; std::isfinite(x))
-        low = std::min(low, x), high = std::max(high, x);
+    for (std::int64_t row = 0; row < points.shape()[0]; ++row) {
+      double const x = points[row * dims + d];
+      if (is_placed(points, row)) low = std::min(low, x), high = std::max(high, x);
     }
     require<DataError>(low <= high, "there are no points for --resolution to cover");
     double const cells = std::max(1.0, std::ceil((high - low) / resolution));
@@ -165,12 +171,8 @@ class Interpolate : public Command {
   }
 
   std::int64_t dropped_sources() const {
-    std::int64_t const dims = points_.shape()[1];
     std::int64_t dropped = 0;
-    for (std::int64_t i = 0; i < points_.size(); i += dims) {
-      dropped += !std::isfinite(points_[i]) || !std::isfinite(points_[i + 1]) ||
-                 !std::isfinite(points_[i + dims - 1]);
-    }
+    for (std::int64_t row = 0; row < points_.shape()[0]; ++row) dropped += !is_placed(points_, row);
     return dropped;
   }
 

@@ -1,0 +1,13 @@
+find_package(benchmark REQUIRED)
+
+add_executable(kernos_benchmarks benchmarks.cpp)
+kernos_kernel_settings(kernos_benchmarks)
+target_link_libraries(kernos_benchmarks PRIVATE Kernos::io Kernos::kernos benchmark::benchmark)
+
+if(Kernos_ENABLE_PEERS)
+  find_path(NANOFLANN_INCLUDE_DIR nanoflann.hpp REQUIRED)
+  add_library(nanoflann_peer MODULE nanoflann_peer.cpp)
+  target_compile_features(nanoflann_peer PRIVATE cxx_std_20)
+  target_include_directories(nanoflann_peer SYSTEM PRIVATE ${NANOFLANN_INCLUDE_DIR})
+  set_target_properties(nanoflann_peer PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include "core/device.hpp"
+#include "io/hdf5.hpp"
+
+namespace kernos::perf {
+
+using Clock = std::chrono::steady_clock;
+
+inline double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+/// The wall time of a call, to the end of its kernels.
+template <class E, class Call>
+double seconds_of(E const& exec, Call const& call) {
+  auto const start = Clock::now();
+  call();
+  detail::fence(exec, "kernos::benchmark");
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Warms up, and gives the median of five calls.
+template <class E, class Call>
+double median_seconds(E const& exec, Call const& call) {
+  std::vector<double> times(6);
+  for (double& time : times) time = seconds_of(exec, call);
+  return median({times.begin() + 1, times.end()});
+}
+
+/// prepare(Device&) places the data and returns the call to time. The counter `median` is its time
+/// with the data resident, and on a GPU `with_transfers` is that from host memory to host memory.
+template <class E, class Prepare>
+void measure(benchmark::State& state, std::int64_t items, Prepare const& prepare) {
+  detail::Device<E> resident(E{});
+  auto const call = prepare(resident);
+  call();
+  std::vector<double> times;
+  for ([[maybe_unused]] auto const round : state)
+    state.SetIterationTime(times.emplace_back(seconds_of(E{}, call)));
+  resident.fetch_outputs();
+  state.SetItemsProcessed(state.iterations() * items);
+  state.counters["median"] = median(times);
+  if (!detail::is_gpu<E>) return;
+  state.counters["with_transfers"] = median_seconds(E{}, [&] {
+    detail::Device<E> device(E{});
+    prepare(device)();
+    device.fetch_outputs();
+  });
+}
+
+/// A case's files, which compare.py makes and checks.
+struct Case {
+  io::Path folder;
+
+  io::Hdf5 input() const { return io::Hdf5::open(folder / "input.h5"); }
+
+  void save(io::ArrayRef const& result) const {
+    io::PendingFile file(folder / "result.h5");
+    io::Hdf5::create(file).write("result", result);
+    file.commit();
+  }
+};
+
+}  // namespace kernos::perf

@@ -1,0 +1,72 @@
+"""What the rows share."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+REFERENCE_DATA = Path(
+    os.environ.get("KERNOS_REFERENCE_DATA", Path(__file__).parents[3] / "shared" / "data")
+)
+LONG_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a row runs."""
+
+    gpu: bool
+    threads: int
+    programs: Path
+
+    @property
+    def one_core(self) -> bool:
+        return not self.gpu and self.threads == 1
+
+
+Peer = Callable[[Path, Setting], float]
+"""Gives its seconds on a case's folder, after checking Kernos's result against its own."""
+
+
+def timed(call: Callable[[], Any], finish: Callable[[], Any] = lambda: None) -> tuple[float, Any]:
+    """The median of five calls after a first, or the first alone if it takes long."""
+    times: list[float] = []
+    while len(times) < 6 and not (times and times[0] > LONG_SECONDS):
+        start = time.perf_counter()
+        result = call()
+        finish()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:] or times), result
+
+
+def agree(condition: object, what: str) -> None:
+    if not condition:
+        raise SystemExit(f"Kernos and its peer disagree: {what}")
+
+
+def save_input(folder: Path, arrays: dict[str, Array], **attributes: int) -> None:
+    folder.mkdir(exist_ok=True)
+    with h5py.File(folder / "input.h5", "w") as file:
+        file.update(arrays)
+        file.attrs.update(attributes)
+
+
+def read(file: Path, name: str) -> Array:
+    with h5py.File(file) as opened:
+        values: Array = opened[name][...]
+    return values
+
+
+def given(folder: Path, name: str) -> Array:
+    return read(folder / "input.h5", name)
+
+
+def ours(folder: Path) -> Array:
+    return read(folder / "result.h5", "result")

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+
+add_executable(kernos_tests unit/main.cpp
+  unit/commit_test.cpp unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
+  unit/label_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
+kernos_kernel_settings(kernos_tests)
+target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
+if(Kernos_ENABLE_IO)
+  target_sources(kernos_tests PRIVATE unit/io_test.cpp)
+  target_link_libraries(kernos_tests PRIVATE Kernos::io)
+endif()
+
+# No result may depend on the number of threads.
+foreach(threads 1 3)
+  add_test(NAME unit_${threads}_threads COMMAND kernos_tests)
+  set_tests_properties(unit_${threads}_threads PROPERTIES
+    ENVIRONMENT "OMP_NUM_THREADS=${threads};OMP_PROC_BIND=false;OMP_WAIT_POLICY=passive")
+endforeach()
+
+if(Kernos_ENABLE_COMMAND)
+  find_program(Kernos_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and h5py")
+  set(pytest ${Kernos_TEST_PYTHON} -B -m pytest --kernos=$<TARGET_FILE:kernos_command>)
+  add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  add_test(NAME reference_data COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/reference)
+  set_tests_properties(reference_data PROPERTIES SKIP_REGULAR_EXPRESSION "no reference data at")
+endif()

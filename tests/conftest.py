@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import h5py
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernos", default=ROOT / "build/bin/kernos", help="the command to test")
+    parser.addoption("--backend", default=None, help="its back end (default: the best built)")
+
+
+class Kernos:
+    """Runs the command in the test's own folder."""
+
+    def __init__(self, program, backend):
+        self.program = Path(program).resolve()
+        self.backend = backend
+
+    def line(self, *words):
+        """Strings are split at blanks; paths and numbers are taken whole."""
+        line = [str(self.program)]
+        for word in words:
+            line += word.split() if isinstance(word, str) else [str(word)]
+        return line + (["--backend", self.backend] * bool(self.backend and "--backend" not in line))
+
+    def __call__(self, *words, status=0, **options):
+        done = subprocess.run(self.line(*words), capture_output=True, timeout=600, **options)
+        assert done.returncode == status, done.stderr.decode()
+        return done
+
+    def result(self, *words):
+        """The output file, opened."""
+        self(*words, "-o out.h5 --force")
+        Path("out.h5").replace(name := f"out{len(list(Path().glob('out*.h5')))}.h5")
+        return h5py.File(name)
+
+    def report(self, *words):
+        self(*words, "--report report.json --force")
+        return json.loads(Path("report.json").read_text())
+
+    def fails(self, status, text, *words, **options):
+        """One line that says `text`, and no file made or changed."""
+
+        def state():
+            return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+        before = state()
+        message = self(*words, status=status, **options).stderr.decode()
+        assert text in message
+        assert message.startswith("kernos: error: ") and message.count("\n") == 1, message
+        assert state() == before
+
+
+@pytest.fixture
+def kernos(request, tmp_path, monkeypatch):
+    runner = Kernos(request.config.getoption("--kernos"), request.config.getoption("--backend"))
+    monkeypatch.chdir(tmp_path)
+    return runner
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("KERNOS_REFERENCE_DATA", ROOT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"no reference data at {folder}; set KERNOS_REFERENCE_DATA")
+    return folder

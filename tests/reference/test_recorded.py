@@ -1,0 +1,159 @@
+"""The command against the recorded outputs of each field's own tools."""
+
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from samples import joined
+
+
+def attributes(group):
+    return {k: v.decode() if isinstance(v, bytes) else v for k, v in group.attrs.items()}
+
+
+@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("name", ["real2d", "real3d", "synthetic"])
+def test_labels_are_exact(kernos, data, name, part):
+    file = data / "label" / f"{name}.h5"
+    runs = [
+        (case, attributes(run))
+        for case, group in h5py.File(file).items()
+        for run in group.values()
+        if isinstance(run, h5py.Group) and not run.attrs["periodic"].any()
+    ]
+    assert runs[part::4]
+    for case, run in runs[part::4]:
+        options = [f"--{key}={run[key]}" for key in ("connectivity", "mode", "background")]
+        labels = kernos.result("label", Path(f"{file}:/{case}/image"), *options)["labels"]
+        assert labels.attrs["count"] == run["count"], (case, run)
+        assert zlib.crc32(labels[...].astype("<u4").tobytes()) == run["crc32"], (case, run)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"meuse/{case}" for case in ("k12", "radius", "all_points", "soil", "knn")),
+        *(f"baja/{case}" for case in ("overview", "unbounded", "dense", "knn")),
+        "quakes/volume",
+        "sic97/validation",
+    ],
+)
+def test_interpolation_is_within_tolerance(kernos, data, name):
+    stem, name = name.split("/")
+    file = data / "interpolate" / f"{stem}.h5"
+    case = h5py.File(file)["cases"][name]
+    given = attributes(case)
+    keys = ("method", "k", "radius", "power", "smoothing", "min_count", "fields", "nodata")
+    options = [f"--{key.replace('_', '-')}={given[key]}" for key in keys if key in given]
+    if given["target"] == "grid":
+        options += [f"--{key}={joined(given[key])}" for key in ("origin", "step", "size")]
+    else:
+        options += ["--targets", Path(f"{file}:{case.name}/targets")]
+    result = kernos.result("interpolate", Path(f"{file}:{given['source']}"), *options)
+
+    if given["method"] == "knn":
+        np.testing.assert_array_equal(result["index"], case["index"])
+        np.testing.assert_allclose(result["dist2"][:, -1], case["last_dist2"], rtol=1e-14)
+        return
+    np.testing.assert_array_equal(result["count"], case["count"])
+    if given["method"] == "majority":
+        np.testing.assert_array_equal(result["classes"], case["expected"])
+        return
+    for ours, expected in zip(result["values"], case["expected"], strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12 * np.nanmax(abs(expected)))
+
+
+def test_neighbours_in_3d_are_exact(kernos, data):
+    """The recorded lists leave each point itself out."""
+    file = data / "interpolate/quakes.h5"
+    options = ("--method knn --k 33 --targets", Path(f"{file}:/source/points"))
+    index = kernos.result("interpolate", Path(f"{file}:/source"), *options)["index"][...]
+    others = [[i for i in row if i != own][:32] for own, row in enumerate(index)]
+    np.testing.assert_array_equal(others, h5py.File(file)["cases/knn/index"])
+
+
+@pytest.mark.parametrize(("name", "queries"), [("ties", "signal"), ("offset", "queries")])
+def test_matches_are_exact(kernos, data, name, queries):
+    file = data / "teletext/nearest.h5"
+    case = h5py.File(file)[name]
+    options = [f"--{k}={v}" for k, v in case.attrs.items() if k != "tool"]
+    arrays = [Path(f"{file}:/{name}/{dataset}") for dataset in ("patterns", queries)]
+    result = kernos.result("match", *arrays, *options)
+    np.testing.assert_array_equal(result["index"], case["index"])
+    np.testing.assert_allclose(result["distance"], case["distance"], rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("capture", "options", "expected"),
+    [
+        ("real/ceefax.vbi", "", "upstream"),
+        ("real/ceefax.vbi", "-M slice", "slice"),
+        ("real/ceefax.vbi", "--eight-bit", "eightbit"),
+        ("synthetic/bt8x8.vbi", "", "upstream"),
+        ("synthetic/bt8x8_poor.vbi", "", "upstream"),
+        ("synthetic/cx88.vbi", "-c cx88", "upstream"),
+        ("synthetic/cx88.vbi", "-c cx88 -M slice", "slice"),
+        ("synthetic/saa7131.vbi", "-c saa7131", "upstream"),
+        ("synthetic/tbc-vbi.tbc", "-c tbc-vbi", "upstream"),
+        ("synthetic/tbc.tbc", "-c tbc", "upstream"),
+    ],
+)
+def test_packets_are_those_of_vhs_teletext(kernos, data, capture, options, expected):
+    capture, tables = data / "teletext" / capture, data / "teletext/tables/vhs"
+    packets = kernos(
+        "teletext deconvolve -k --compatible --tables", tables, capture, options
+    ).stdout
+    recorded = capture.with_suffix(f".{expected}.t42").read_bytes()
+    assert (packets[: len(recorded)] if expected == "eightbit" else packets) == recorded
+
+
+@pytest.mark.parametrize(
+    "name", ["digits/default", "digits/entropy", "letter/default", "covtype_15k/default"]
+)
+def test_forests_are_as_accurate_as_scikit_learns(kernos, data, name):
+    stem, setting = name.split("/")
+    file = data / "forest" / f"{stem}.h5"
+    table = h5py.File(file)
+    recorded = table[setting].attrs
+    train = (Path(f"{file}:/X_train"), "--labels", Path(f"{file}:/y_train"))
+    scores = []
+    for seed in range(5):
+        options = f"--seed {seed} --criterion {recorded['criterion']}"
+        nodes = kernos.report("forest fit -o model.h5", *train, options)["nodes"]
+        assert nodes / 100 == pytest.approx(recorded["nodes_per_tree"], rel=0.05)
+        result = kernos.result("forest predict model.h5", Path(f"{file}:/X_test"))
+        scores.append(np.mean(result["prediction"][...] == table["y_test"][...]))
+    assert np.mean(scores) >= recorded["test_mean"] - recorded["test_tol"]
+
+
+def brain64(data, peaks="peaks.nii.gz", scheme="dwi.scheme"):
+    files = {"dwi": "dwi.nii", "mask": "mask.nii.gz", "peaks": peaks, "scheme": scheme}
+    words = ["commit fit -o fit --tractogram", data / "commit/brain64/tracks.tck"]
+    for key, name in files.items():
+        words += [f"--{key}", data / "commit/brain64" / name]
+    return [*words, "--peaks-use-affine --min-fiber-len 5 --d-perp 0.51e-3 --d-iso 1.7e-3,3e-3"]
+
+
+@pytest.mark.parametrize(
+    "files", [{}, {"peaks": "peaks_nan.nii.gz"}, {"scheme": "dwi_st.scheme"}], ids=str
+)
+def test_weights_are_those_of_commit(kernos, data, files):
+    recorded = h5py.File(data / "commit/stick_zeppelin_ball.h5")
+    fit = recorded["fit/default"]
+    directions = data / "commit/directions/directions500.bin"
+    report = kernos.report(*brain64(data, **files), "--directions", directions)
+    assert report["iterations"] == fit.attrs["iterations"] == 46
+    assert report["objective"] == pytest.approx(fit.attrs["objective"], rel=1e-4)
+    assert report["streamlines_kept"] == recorded.attrs["n_streamlines_kept"]
+    assert report["voxels"] == len(recorded["voxels"])
+    error = np.loadtxt("fit/streamline_weights.txt") - fit["weights"]
+    assert np.linalg.norm(error) <= 1e-3 * np.linalg.norm(fit["weights"])
+
+
+def test_generated_directions_fit_as_well(kernos, data):
+    fit = h5py.File(data / "commit/stick_zeppelin_ball.h5")["fit/default"]
+    objective = kernos.report(*brain64(data))["objective"]
+    assert objective == pytest.approx(fit.attrs["objective"], rel=1e-2)

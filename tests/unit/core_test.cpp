@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/heap.hpp"
+#include "core/packing.hpp"
+#include "core/radix_sort.hpp"
+#include "core/random.hpp"
+#include "support.hpp"
+
+namespace kernos::test {
+namespace {
+
+KERNOS_TEST_SUITE(Core);
+
+template <class E, class Key>
+void check_sort(Index n, int bits) {
+  Random random(n + bits);
+  std::vector<Key> keys(n);
+  for (Key& key : keys) key = static_cast<Key>(random.bits() >> (64 - bits));
+  std::vector<std::uint32_t> expected(n);
+  std::iota(expected.begin(), expected.end(), 0);
+  std::stable_sort(expected.begin(), expected.end(),
+                   [&](auto a, auto b) { return keys[a] < keys[b]; });
+
+  Buffer<Key, E> sorted(keys);
+  EXPECT_EQ(detail::to_host(E{}, detail::radix_sort(E{}, sorted.flat, bits)), expected)
+      << n << " keys of " << bits << " bits";
+  std::sort(keys.begin(), keys.end());
+  EXPECT_EQ(sorted.host(), keys);
+}
+
+TYPED_TEST(Core, RadixSortIsStable) {
+  for (Index const n : {0, 1, 29, 3584, 16385, 70001}) {
+    for (int const bits : {1, 13, 32}) check_sort<TypeParam, std::uint32_t>(n, bits);
+    for (int const bits : {37, 64}) check_sort<TypeParam, std::uint64_t>(n, bits);
+  }
+}
+
+TYPED_TEST(Core, PackingReordersAndConverts) {
+  Buffer<std::int16_t, TypeParam> const columns({1, 4, 2, 5, -3, 6});
+  auto const rows =
+      detail::packed<double>(TypeParam{}, "test", detail::array_ref(columns.left_view(2, 3)));
+  EXPECT_EQ(detail::to_host(TypeParam{}, rows), (std::vector<double>{1, 2, -3, 4, 5, 6}));
+
+  auto const strided = Kokkos::subview(columns.view(3, 2), Kokkos::ALL, 1);
+  EXPECT_EQ(detail::to_host(TypeParam{},
+                            detail::packed<int>(TypeParam{}, "test", detail::array_ref(strided))),
+            (std::vector{4, 5, 6}));
+}
+
+// The known answers published with Random123.
+TEST(Philox, GivesThePublishedValues) {
+  auto const zeros = detail::philox(0, 0, 0);
+  EXPECT_EQ(zeros.low, 0xe169c58d6627e8d5);
+  EXPECT_EQ(zeros.high, 0x9b00dbd8bc57ac4c);
+  auto const digits = detail::philox(0x299f31d0a4093822, 0x85a308d3243f6a88, 0x0370734413198a2e);
+  EXPECT_EQ(digits.low, 0x94fdccebd16cfe09);
+  EXPECT_EQ(digits.high, 0x24126ea15001e420U);
+  EXPECT_EQ(detail::below(~std::uint64_t{0}, 1000), 999U);
+}
+
+TEST(Heap, Sorts) {
+  Random random(1);
+  for (int n = 0; n < 40; ++n) {
+    std::vector<int> values(n);
+    for (int& value : values) value = random.below(20);
+    auto expected = values;
+    std::sort(expected.begin(), expected.end());
+    detail::heap_sort(values.data(), n, std::less<>());
+    EXPECT_EQ(values, expected);
+  }
+}
+
+}  // namespace
+}  // namespace kernos::test

@@ -1,0 +1,104 @@
+#include <cmath>
+
+#include <kernos/match.hpp>
+
+#include "support.hpp"
+
+namespace kernos::test {
+namespace {
+
+KERNOS_TEST_SUITE(Match);
+
+/// Compares with the definition: every distance in float64, and the first of the least.
+template <class E, class T>
+void check(std::vector<T> const& patterns, std::vector<T> const& queries, int width,
+           MatchOptions const& options) {
+  Index const n = std::ssize(patterns) / width, step = options.stride > 0 ? options.stride : width;
+  Index const m = count_slices(std::ssize(queries), width, step);
+  Buffer<T, E> const table(patterns), asked(queries);
+  Buffer<Index, E> const index(m);
+  Buffer<double, E> const distance(m);
+  if (options.stride > 0) {
+    match(E{}, table.view(n, width), asked.flat, index.flat, distance.flat, options);
+  } else {
+    match(E{}, table.view(n, width), asked.view(m, width), index.flat, distance.flat, options);
+  }
+  auto const indices = index.host();
+  auto const distances = distance.host();
+  for (Index i = 0; i < m; ++i) {
+    std::pair<double, Index> best{detail::infinity, n};
+    for (Index j = 0; j < n; ++j) {
+      double sum = 0;
+      for (int d = options.start; d < options.end; ++d)
+        sum += detail::square(static_cast<double>(queries[i * step + d]) - patterns[j * width + d]);
+      best = std::min(best, {sum, j});
+    }
+    ASSERT_EQ(std::pair(distances[i], indices[i]), best)
+        << "query " << i << " of " << m << ", " << n << " x " << width;
+  }
+}
+
+template <class E, class T>
+void check_random(Random& random, double offset, double scale) {
+  int const width = random.one_of({1, 3, 8, 14, 19, 24, 25, 70}),
+            levels = random.one_of({2, 5, 250});
+  bool const whole = random.below(2) == 0;  // whole numbers give many ties
+  auto const draw = [&](Index count) {
+    std::vector<T> values(count);
+    for (T& value : values)
+      value = static_cast<T>(offset +
+                             scale * (whole ? random.below(levels) : levels * random.uniform()));
+    return values;
+  };
+  int const start = random.below(2) * random.below(width), stride = random.one_of({0, 0, 1, 8});
+  Index const queries = random.one_of({0, 1, 7, 49, 8200}),
+              patterns = random.one_of({1, 15, 17, queries > 100 ? 140 : 3000});
+  check<E>(draw(patterns * width), draw(queries * (stride > 0 ? stride : width)), width,
+           {start, width - random.below(2) * random.below(width - start), stride});
+}
+
+TYPED_TEST(Match, EqualsBruteForce) {
+  Random random(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    check_random<TypeParam, std::uint8_t>(random, 0, 1);
+    check_random<TypeParam, float>(random, random.one_of({0.0, 10000.0}),
+                                   random.one_of({1.0, 0.01}));
+    check_random<TypeParam, double>(random, random.one_of({0.0, 1e9}),
+                                    random.one_of({1.0, 1e-6, 1e-170, 1e100, 1e160}));
+  }
+}
+
+TYPED_TEST(Match, ResolvesWhatFloat32Cannot) {
+  Random random(2);
+  std::vector<double> patterns{-1e6, 1e6}, queries{1e30, -1e300};
+  for (int i = 0; i < 500; ++i) patterns.push_back(1000 + 1e-6 * random.uniform());
+  for (int i = 0; i < 8200; ++i) queries.push_back(1000 + 1e-6 * random.uniform());
+  check<TypeParam>(patterns, queries, 1, {0, 1});
+}
+
+TYPED_TEST(Match, AQueryThatIsNotFiniteHasNoMatch) {
+  Buffer<double, TypeParam> const patterns({0, 0, 5, 5}),
+      queries({4, detail::not_a_number, detail::infinity, 0, 4, 4}), distance(3);
+  Buffer<int, TypeParam> const index(3);
+  match(TypeParam{}, patterns.view(2, 2), queries.view(3, 2), index.flat, distance.flat);
+  EXPECT_EQ(index.host(), (std::vector{-1, -1, 1}));
+  EXPECT_TRUE(std::isnan(distance.host()[0]));
+}
+
+TYPED_TEST(Match, RefusesBadArguments) {
+  Buffer<double, TypeParam> const values({0, 1, 2, detail::not_a_number}), distance(1);
+  Buffer<int, TypeParam> const index(1);
+  auto const with = [&](Index patterns, Index width, MatchOptions const& options) {
+    return [=] {
+      match(TypeParam{}, values.view(patterns, 2), values.view(1, width), index.flat, distance.flat,
+            options);
+    };
+  };
+  EXPECT_TRUE(fails_with<DataError>("patterns is 0 x 2", with(0, 2, {})));
+  EXPECT_TRUE(fails_with<DataError>("pattern 1 is not finite in column 1", with(2, 2, {})));
+  EXPECT_TRUE(fails_with<DataError>("queries is 1 x 3; expected 1 x 2", with(1, 3, {})));
+  EXPECT_TRUE(fails_with<OptionError>("the window is [1, 1)", with(1, 2, {1, 1})));
+}
+
+}  // namespace
+}  // namespace kernos::test
