@@ -1,6 +1,8 @@
 find_package(benchmark REQUIRED)
 
-add_executable(kernos_benchmarks benchmarks.cpp)
+add_executable(kernos_benchmarks benchmarks.cpp
+  commit_benchmarks.cpp forest_benchmarks.cpp interpolate_benchmarks.cpp label_benchmarks.cpp
+  match_benchmarks.cpp)
 kernos_kernel_settings(kernos_benchmarks)
 target_link_libraries(kernos_benchmarks PRIVATE Kernos::io Kernos::kernos benchmark::benchmark)
 

@@ -11,7 +11,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-ROWS = {"L1": "label", "I1": "interpolate", "M1": "match", "F1": "forest", "C1": "commit"}
+MODULES = {
+    "label": "L1",
+    "interpolate": "I1",
+    "match": "M1",
+    "forest": "F1",
+    "commit": "C1",
+}
+ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
 EXTRA_TIMES = ("with_transfers", "predict", "product", "transposed_product")
 EXTRA_COUNTS = ("segments", "pairs", "voxels")
 
@@ -24,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--programs", type=Path, default=Path(__file__).parents[1] / "build/bin")
     parser.add_argument("--work", type=Path, help="keep the inputs and JSON results here")
     parser.add_argument("--no-peers", action="store_true", help="time Kernos alone")
+    parser.add_argument("--prepare-only", action="store_true", help="only make the inputs")
     arguments = parser.parse_args()
     if not set(arguments.rows) <= set(ROWS):
         parser.error(f"the rows are {', '.join(ROWS)}")
@@ -54,19 +62,21 @@ def table_line(name: str, case: dict[str, Any], peers: dict[str, float]) -> str:
     return f"| {name} | {duration(case['median'])} | {others} | {ratio} | {'; '.join(notes)} |"
 
 
-def compare(arguments: argparse.Namespace, work: Path) -> list[str]:
+def compare(arguments: argparse.Namespace, folder: Path) -> list[str]:
     from rows.common import Setting
 
-    setting = Setting(arguments.backend in ("cuda", "hip"), arguments.threads, arguments.programs)
-    work /= "one-core" if setting.one_core else "full-size"
-    work.mkdir(parents=True, exist_ok=True)
-    lines = []
+    gpu, lines = arguments.backend in ("cuda", "hip"), []
     for row in arguments.rows:
+        setting = Setting(row, gpu, arguments.threads, arguments.programs)
+        work = folder / ("one-core" if setting.one_core else "full-size")
+        work.mkdir(parents=True, exist_ok=True)
         module = importlib.import_module(f"rows.{ROWS[row]}")
         prepared = work / f"{row.lower()}.prepared"
         if not prepared.exists():
             module.prepare(work, setting)
             prepared.touch()
+        if arguments.prepare_only:
+            continue
         for case in run_benchmarks(arguments, work, row):
             name, peers = case["name"].split("/")[0], {}
             for peer, run in {} if arguments.no_peers else module.peers(setting).items():

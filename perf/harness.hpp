@@ -11,6 +11,8 @@
 
 namespace kernos::perf {
 
+using io::Array;
+using io::ScalarType;
 using Clock = std::chrono::steady_clock;
 
 inline double median(std::vector<double> values) {
@@ -68,5 +70,21 @@ struct Case {
     file.commit();
   }
 };
+
+using Benchmark = void (*)(benchmark::State&, Case const&);
+
+/// Registers a benchmark for each case whose name begins with `row`.
+void add_row(std::string const& row, std::string const& backend, Benchmark run, int rounds);
+
+template <class E>
+void add_row(std::string const& row, Benchmark run, int rounds = 9) {
+  add_row(row, io::lower_case(E::name()), run, rounds);
+}
+
+void add_label_rows();
+void add_interpolate_rows();
+void add_match_rows();
+void add_forest_rows();
+void add_commit_rows();
 
 }  // namespace kernos::perf

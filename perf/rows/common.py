@@ -20,8 +20,9 @@ LONG_SECONDS = 15
 
 @dataclass(frozen=True)
 class Setting:
-    """Where a row runs."""
+    """A row, and where it runs."""
 
+    row: str
     gpu: bool
     threads: int
     programs: Path
