@@ -13,7 +13,7 @@ from typing import Any
 
 MODULES = {
     "label": "L1",
-    "interpolate": "I1",
+    "interpolate": "I1 I2a I2b I3 I4 I5",
     "match": "M1",
     "forest": "F1",
     "commit": "C1",

@@ -5,22 +5,79 @@
 namespace kernos::perf {
 namespace {
 
+Grid read_grid(io::Hdf5 const& input, std::string const& prefix) {
+  return {input.read_vector<double>(prefix + "origin"), input.read_vector<double>(prefix + "step"),
+          input.read_vector<std::int64_t>(prefix + "size")};
+}
+
+InterpolateOptions read_options(io::Hdf5 const& input) {
+  return {static_cast<int>(input.number("k")), input.number("radius"), input.number("power")};
+}
+
+/// Points with values, or a raster of classes, to a grid.
 template <class E>
-void interpolate(benchmark::State& state, Case const& files) {
+void to_grid(benchmark::State& state, Case const& files) {
   auto const input = files.input();
-  auto const points = input.at("points").read(), values = input.at("values").read();
-  auto const side = static_cast<std::int64_t>(input.number("side"));
-  Array const map(ScalarType::f64, {side, side});
+  bool const votes = input.has("classes");
+  auto const known = input.at(votes ? "classes" : "values").read();
+  auto const points = votes ? Array() : input.at("points").read();
+  Grid const grid = read_grid(input, ""), raster = votes ? read_grid(input, "raster_") : Grid{};
+  auto const options = read_options(input);
+  Array const map(votes ? ScalarType::i32 : ScalarType::f64, {grid.size[1], grid.size[0]});
   measure<E>(state, map.size(), [&](auto& device) {
-    return [side, where = device.in(points.ref()), known = device.in(values.ref()),
+    return [&, where = device.in(points.ref()), in = device.in(known.ref()),
             out = device.out(map.ref())] {
-      detail::interpolate_idw(E{}, where, known, Grid{{0, 0}, {1, 1}, {side, side}}, out, {}, {});
+      votes ? detail::interpolate_majority(E{}, raster, in, grid, out, options, {})
+            : detail::interpolate_idw(E{}, where, in, grid, out, options, {});
     };
   });
   files.save(map.ref());
 }
 
-#define KERNOS_ADD(E) add_row<E>("I1", interpolate<E>);
+/// The nearest points of each point, itself among them, as the peers give them.
+template <class E>
+void lists(benchmark::State& state, Case const& files) {
+  auto const input = files.input();
+  auto const points = input.at("points").read();
+  int const k = read_options(input).k;
+  std::int64_t const n = points.shape()[0], stride = 997;
+  Array const index(ScalarType::i64, {n, k}), dist2(ScalarType::f64, {n, k});
+  measure<E>(state, n, [&](auto& device) {
+    return [k, where = device.in(points.ref()), first = device.out(index.ref()),
+            second = device.out(dist2.ref())] {
+      detail::nearest_neighbors(E{}, where, where, first, second, {k});
+    };
+  });
+  std::vector<std::int64_t> sample;
+  for (std::int64_t row = 0; row < n; row += stride)
+    std::copy_n(&index.as<std::int64_t>()[row * k], k, std::back_inserter(sample));
+  files.save(Array(sample, {std::ssize(sample) / k, k}).ref());
+}
+
+/// One more field through stored weights.
+template <class E>
+void time_step(benchmark::State& state, Case const& files) {
+  auto const input = files.input();
+  auto const points = input.at("points").read(), values = input.at("values").read();
+  Grid const grid = read_grid(input, "");
+  Array const map(ScalarType::f64, {grid.size[1], grid.size[0]});
+  detail::Device<E> resident(E{});
+  auto const weights =
+      detail::store_weights(E{}, resident.in(points.ref()), grid, read_options(input));
+  measure<E>(state, map.size(), [&](auto& device) {
+    return [&, in = device.in(values.ref()), out = device.out(map.ref())] {
+      detail::apply_weights(E{}, *weights, in, out);
+    };
+  });
+  files.save(map.ref());
+}
+
+#define KERNOS_ADD(E)              \
+  add_row<E>("I1", to_grid<E>);    \
+  add_row<E>("I2", to_grid<E>);    \
+  add_row<E>("I3", lists<E>, 5);   \
+  add_row<E>("I4", to_grid<E>, 5); \
+  add_row<E>("I5", time_step<E>);
 
 }  // namespace
 

@@ -5,8 +5,10 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${
 add_library(kernos
   core/check.cpp core/packing.cpp core/radix_sort.cpp
   label/find_runs.cpp label/label.cpp label/link_runs.cpp label/paint.cpp label/rank_components.cpp
-  interpolate/interpolate.cpp interpolate/morton.cpp interpolate/search_singly.cpp
-  interpolate/search_tiles.cpp interpolate/targets.cpp interpolate/tree.cpp
+  interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/problem.cpp
+  interpolate/search_raster.cpp interpolate/search_stencils.cpp interpolate/search_tiles.cpp
+  interpolate/search_walks.cpp interpolate/solve.cpp interpolate/targets.cpp interpolate/tree.cpp
+  interpolate/weights.cpp
   match/filter.cpp match/find_nearest.cpp match/match.cpp match/pattern_table.cpp
   teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
   forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(kernos_tests unit/main.cpp
   unit/commit_test.cpp unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
+  unit/interpolate_pitfalls_test.cpp
   unit/label_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)

@@ -1,83 +1,146 @@
 #pragma once
 
+// Exact nearest neighbours, and the means and votes that inverse distances weigh.
+//
+// Sources are a View of points, [N, 2] or [N, 3]; a Grid, whose cells are the points; or a
+// NeighborIndex of either. S stands for their shape: [N], or for a Grid also its own shape. N is
+// below 2^31. Targets are a View of points, a Grid, or LeaveOneOut, and T stands for their shape in
+// the same way. A point with a coordinate that is not finite is no source, and gets no result.
+//
+// Neighbours and classes are the same on every back end. Values do not depend on the number of
+// threads, nor on how the targets are split among calls. Every call blocks, takes up to 64 bytes a
+// source and a scattered target, copies Views that are not row-major or of the type named, and
+// throws OptionError or DataError.
+
 #include <cstdint>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include <kernos/detail/views.hpp>
 #include <kernos/error.hpp>
+#include <kernos/types/interpolate.hpp>
 
 namespace kernos {
 
-/// Regular targets. Each member lists x, y and, in 3D, z. Cell i of an axis lies at
-/// origin + (i + 0.5) * step, and results have the shape [ny, nx] or [nz, ny, nx].
-struct Grid {
-  std::vector<double> origin;
-  std::vector<double> step;
-  std::vector<std::int64_t> size;
-};
+template <class MemorySpace>
+class NeighborIndex;
 
-/// A Grid, or a View with a point in each row.
 template <class T, class E>
-concept TargetsOn = std::is_same_v<T, Grid> || ViewOn<T, E>;
+concept PointsOn = std::is_same_v<T, Grid> || ViewOn<T, E>;
 
-/// Sources rank by (squared distance, index), and the first k within the radius are taken.
-struct NeighborOptions {
-  int k = 12;
-  double radius = std::numeric_limits<double>::infinity();
+template <class T, class E>
+concept SourcesOn = PointsOn<T, E> || std::is_same_v<T, NeighborIndex<typename E::memory_space>>;
+
+template <class T, class E>
+concept TargetsOn = PointsOn<T, E> || std::is_same_v<T, LeaveOneOut>;
+
+/// A View to write to, or nothing.
+template <class E>
+struct OptionalOutput {
+  OptionalOutput() = default;
+  template <OutputOn<E> V>
+  OptionalOutput(V const& view)  // NOLINT(google-explicit-constructor)
+      : ref(detail::array_ref(view)) {}
+
+  detail::ArrayRef ref;
 };
 
-struct InterpolateOptions {
-  int k = 12;  ///< 0 takes every source within the radius
-  double radius = std::numeric_limits<double>::infinity();
-  /// A neighbour weighs 1 / (distance^2 + smoothing^2)^(power / 2).
-  double power = 2;
-  double smoothing = 0;
-  int min_count = 0;  ///< a target with fewer neighbours gets no data
-  /// A source whose distance^2 + smoothing^2 is below this gives its value outright.
-  double hit_tolerance = 1e-13;
-  /// Marks missing inputs, as NaN does, and targets without a result. For classes NaN means that
-  /// no input is missing, and such targets get the lowest int32.
-  double nodata = std::numeric_limits<double>::quiet_NaN();
+/// What else to tell of each target. Each has the shape of the result.
+template <class E>
+struct ExtraOutputs {
+  OptionalOutput<E> count{};     ///< (int32) the neighbours taken
+  OptionalOutput<E> distance{};  ///< (double) to the nearest of them, or NaN
+  OptionalOutput<E> share{};     ///< (double) the winning class's part of the weight, or NaN
 };
 
 namespace detail {
 
-using Targets = std::variant<Grid, ArrayRef>;
+struct SourceIndex;
+struct StoredWeights;
+using Sources = std::variant<Grid, ArrayRef, std::shared_ptr<SourceIndex const>>;
+using Targets = std::variant<Grid, ArrayRef, LeaveOneOut>;
 
-inline Targets targets_ref(Grid const& grid) { return grid; }
-template <class V>
-Targets targets_ref(V const& points) {
-  return array_ref(points);
+struct Extras {
+  ArrayRef count{}, distance{}, share{};
+};
+
+template <class T>
+auto places_ref(T const& places) {
+  if constexpr (Kokkos::is_view<T>::value) {
+    return array_ref(places);
+  } else {
+    return places;
+  }
+}
+
+template <class MemorySpace>
+std::shared_ptr<SourceIndex const> places_ref(NeighborIndex<MemorySpace> const& index) {
+  return index.state();
 }
 
 template <class E>
-void nearest_neighbors(E const& exec, ArrayRef const& points, Targets const& targets,
+std::shared_ptr<SourceIndex const> index_sources(E const& exec, Sources const& sources,
+                                                 std::optional<Sphere> const& sphere);
+template <class E>
+void nearest_neighbors(E const& exec, Sources const& sources, Targets const& targets,
                        ArrayRef const& index, ArrayRef const& dist2,
                        NeighborOptions const& options);
 template <class E>
-void interpolate_idw(E const& exec, ArrayRef const& points, ArrayRef const& values,
-                     Targets const& targets, ArrayRef const& result, ArrayRef const& count,
-                     InterpolateOptions const& options);
+void interpolate_idw(E const& exec, Sources const& sources, ArrayRef const& values,
+                     Targets const& targets, ArrayRef const& result,
+                     InterpolateOptions const& options, Extras const& extras);
 template <class E>
-void interpolate_majority(E const& exec, ArrayRef const& points, ArrayRef const& classes,
-                          Targets const& targets, ArrayRef const& result, ArrayRef const& count,
-                          InterpolateOptions const& options);
+void interpolate_majority(E const& exec, Sources const& sources, ArrayRef const& classes,
+                          Targets const& targets, ArrayRef const& result,
+                          InterpolateOptions const& options, Extras const& extras);
+template <class E>
+std::shared_ptr<StoredWeights const> store_weights(E const& exec, Sources const& sources,
+                                                   Targets const& targets,
+                                                   InterpolateOptions const& options);
+template <class E>
+void apply_weights(E const& exec, StoredWeights const& weights, ArrayRef const& values,
+                   ArrayRef const& result);
+template <class E>
+std::vector<PredictionErrors> prediction_errors(E const& exec, ArrayRef const& measured,
+                                                ArrayRef const& predicted, double nodata);
+template <class E>
+std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
+                                             ArrayRef const& values, Sweep const& sweep,
+                                             InterpolateOptions const& options);
 
 }  // namespace detail
 
-// In the calls below, `points` is [N, 2] or [N, 3] with N below 2^31, and T stands for the shape of
-// the targets: [M] for points; for a grid its own shape or [number of cells]. Points with a
-// coordinate that is not finite are ignored. Neighbours and classes are the same on every back end,
-// and values are for any thread count. The calls block, take about 50 bytes a source, copy Views
-// that are not row-major or of the type named, and throw OptionError or DataError.
+/// Sources made ready for many searches. It keeps its own copy of the points, in about 25 bytes
+/// each in 2D and 33 in 3D, and nothing for a 2D Grid. It never changes, so copies share their
+/// memory, and several instances may use it at once.
+template <class MemorySpace>
+class NeighborIndex {
+ public:
+  /// With a Sphere, the points and all later targets are longitudes and latitudes in degrees.
+  template <ExecutionSpace E, PointsOn<E> Points>
+  NeighborIndex(E const& exec, Points const& points, std::optional<Sphere> const& sphere = {})
+      : state_(detail::index_sources(exec, detail::places_ref(points), sphere)) {
+    static_assert(std::is_same_v<typename E::memory_space, MemorySpace>);
+  }
+
+  std::shared_ptr<detail::SourceIndex const> const& state() const { return state_; }
+
+ private:
+  std::shared_ptr<detail::SourceIndex const> state_;
+};
+
+template <ExecutionSpace E, class Points>
+NeighborIndex(E const&, Points const&, std::optional<Sphere> const& = {})
+    -> NeighborIndex<typename E::memory_space>;
 
 /// Lists each target's neighbours in rank order. `index` (int64) and `dist2` (double) are [T, k];
 /// a short list is padded with -1 and infinity.
-template <ExecutionSpace E, ViewOn<E> Points, TargetsOn<E> Targets, OutputOn<E> Indices,
+template <ExecutionSpace E, SourcesOn<E> Sources, TargetsOn<E> Targets, OutputOn<E> Indices,
           OutputOn<E> Distances>
-void nearest_neighbors(E const& exec, Points const& points, Targets const& targets,
+void nearest_neighbors(E const& exec, Sources const& sources, Targets const& targets,
                        Indices const& index, Distances const& dist2,
                        NeighborOptions const& options = {}) {
   static_assert(
@@ -85,51 +148,82 @@ void nearest_neighbors(E const& exec, Points const& points, Targets const& targe
       "kernos::nearest_neighbors: index must hold signed integers of 32 bits or more");
   static_assert(std::is_floating_point_v<typename Distances::value_type>,
                 "kernos::nearest_neighbors: dist2 must hold float or double");
-  detail::nearest_neighbors(exec, detail::array_ref(points), detail::targets_ref(targets),
+  detail::nearest_neighbors(exec, detail::places_ref(sources), detail::places_ref(targets),
                             detail::array_ref(index), detail::array_ref(dist2), options);
 }
 
-/// Inverse-distance weighting. `values` (double) is [N] and `result` [T], or they are [N, fields]
-/// and [fields, T]. `count` (int32) is like `result`, and gets the number of neighbours taken.
-template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Values, TargetsOn<E> Targets,
-          OutputOn<E> Result, OutputOn<E> Count>
-void interpolate_idw(E const& exec, Points const& points, Values const& values,
-                     Targets const& targets, Result const& result, Count const& count,
-                     InterpolateOptions const& options = {}) {
-  detail::interpolate_idw(exec, detail::array_ref(points), detail::array_ref(values),
-                          detail::targets_ref(targets), detail::array_ref(result),
-                          detail::array_ref(count), options);
-}
-
-template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Values, TargetsOn<E> Targets,
+/// Inverse-distance weighting. `values` (double) is [S] and `result` (double) is [T], or they are
+/// [S, fields] and [fields, T]. Fields that lack the same sources share one search.
+template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values, TargetsOn<E> Targets,
           OutputOn<E> Result>
-void interpolate_idw(E const& exec, Points const& points, Values const& values,
+void interpolate_idw(E const& exec, Sources const& sources, Values const& values,
                      Targets const& targets, Result const& result,
-                     InterpolateOptions const& options = {}) {
-  detail::interpolate_idw(exec, detail::array_ref(points), detail::array_ref(values),
-                          detail::targets_ref(targets), detail::array_ref(result), {}, options);
+                     InterpolateOptions const& options = {}, ExtraOutputs<E> const& extras = {}) {
+  detail::interpolate_idw(exec, detail::places_ref(sources), detail::array_ref(values),
+                          detail::places_ref(targets), detail::array_ref(result), options,
+                          {extras.count.ref, extras.distance.ref, extras.share.ref});
 }
 
 /// The class with the greatest weight; of tied classes, the one with the best-ranked neighbour.
-/// `classes` (int32) is [N]; `result` and `count` (int32) are [T].
-template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Classes, TargetsOn<E> Targets,
-          OutputOn<E> Result, OutputOn<E> Count>
-void interpolate_majority(E const& exec, Points const& points, Classes const& classes,
-                          Targets const& targets, Result const& result, Count const& count,
-                          InterpolateOptions const& options = {}) {
-  detail::interpolate_majority(exec, detail::array_ref(points), detail::array_ref(classes),
-                               detail::targets_ref(targets), detail::array_ref(result),
-                               detail::array_ref(count), options);
+/// `classes` (int32) is [S] and `result` (int32) is [T].
+template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Classes, TargetsOn<E> Targets,
+          OutputOn<E> Result>
+void interpolate_majority(E const& exec, Sources const& sources, Classes const& classes,
+                          Targets const& targets, Result const& result,
+                          InterpolateOptions const& options = {},
+                          ExtraOutputs<E> const& extras = {}) {
+  detail::interpolate_majority(exec, detail::places_ref(sources), detail::array_ref(classes),
+                               detail::places_ref(targets), detail::array_ref(result), options,
+                               {extras.count.ref, extras.distance.ref, extras.share.ref});
 }
 
-template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Classes, TargetsOn<E> Targets,
-          OutputOn<E> Result>
-void interpolate_majority(E const& exec, Points const& points, Classes const& classes,
-                          Targets const& targets, Result const& result,
-                          InterpolateOptions const& options = {}) {
-  detail::interpolate_majority(exec, detail::array_ref(points), detail::array_ref(classes),
-                               detail::targets_ref(targets), detail::array_ref(result), {},
-                               options);
+/// The neighbours and weights of fixed targets, for field after field: 12 bytes a neighbour, where
+/// k = 0 counts the longest list for every target. It is shared as a NeighborIndex is.
+template <class MemorySpace>
+class IdwWeights {
+ public:
+  template <ExecutionSpace E, SourcesOn<E> Sources, TargetsOn<E> Targets>
+  IdwWeights(E const& exec, Sources const& sources, Targets const& targets,
+             InterpolateOptions const& options = {})
+      : state_(detail::store_weights(exec, detail::places_ref(sources), detail::places_ref(targets),
+                                     options)) {
+    static_assert(std::is_same_v<typename E::memory_space, MemorySpace>);
+  }
+
+  /// Gives what interpolate_idw does, to rounding, in one pass that allocates nothing. Only the
+  /// targets that a missing value leaves short of a neighbour are searched again.
+  template <ExecutionSpace E, ViewOn<E> Values, OutputOn<E> Result>
+  void apply(E const& exec, Values const& values, Result const& result) const {
+    static_assert(std::is_same_v<typename E::memory_space, MemorySpace>);
+    detail::apply_weights(exec, *state_, detail::array_ref(values), detail::array_ref(result));
+  }
+
+ private:
+  std::shared_ptr<detail::StoredWeights const> state_;
+};
+
+template <ExecutionSpace E, class Sources, class Targets>
+IdwWeights(E const&, Sources const&, Targets const&, InterpolateOptions const& = {})
+    -> IdwWeights<typename E::memory_space>;
+
+/// The errors of each field. `measured` and `predicted` are [N] and [N], or [N, fields] and
+/// [fields, N]. NaN and `nodata` mark what is missing.
+template <ExecutionSpace E, ViewOn<E> Measured, ViewOn<E> Predicted>
+std::vector<PredictionErrors> prediction_errors(
+    E const& exec, Measured const& measured, Predicted const& predicted,
+    double nodata = std::numeric_limits<double>::quiet_NaN()) {
+  return detail::prediction_errors(exec, detail::array_ref(measured), detail::array_ref(predicted),
+                                   nodata);
+}
+
+/// The leave-one-out errors of interpolate_idw, as [fields, k, power] with the power fastest, from
+/// one search for the largest k. The sweep stands in for the k and the power of `options`.
+template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values>
+std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
+                                             Values const& values, Sweep const& sweep,
+                                             InterpolateOptions const& options = {}) {
+  return detail::cross_validate(exec, detail::places_ref(sources), detail::array_ref(values), sweep,
+                                options);
 }
 
 }  // namespace kernos

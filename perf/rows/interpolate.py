@@ -1,37 +1,149 @@
-"""I1: a million uniform points to a 4096 x 4096 grid, IDW, k 12. The peers only search."""
+"""Interpolation. Of the peers only gdal_grid weighs; the others just search.
+
+I1   a million uniform points to a 4096 x 4096 grid, IDW, k 12
+I2a  ship tracks off Baja California at 1 km, IDW, k 12, within 30 km
+I2b  land cover near Augusta from 30 m to 6 m, majority, k 11
+I3   the 30 nearest of each of ten million points in 3D (a million on one core)
+I4   I1 with other spreads, counts and k; no peer
+I5   one more field of 5000 gauges through stored weights, to a 1024 x 1024 grid
+"""
 
 import ctypes
+import os
+import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
-from .common import Array, Peer, Setting, agree, given, ours, save_input, timed
+from .common import REFERENCE_DATA, Array, Peer, Setting, agree, given, ours, read, timed
 
-SIDE, K = 4096, 12
+SIDE = 4096
 SAMPLE = slice(None, None, 997)
+Random = np.random.Generator
+
+
+def uniform(random: Random, count: int = 10**6) -> Array:
+    return SIDE * random.random((count, 2))
+
+
+def blobs(random: Random) -> Array:
+    """A hundred clusters of widths from 2 to 100 cells."""
+    which = random.integers(100, size=10**6)
+    widths = np.geomspace(2, 100, 100)[which, None]
+    points: Array = uniform(random, 100)[which] + widths * random.normal(size=(10**6, 2))
+    return points
+
+
+def tracks(random: Random) -> Array:
+    """Fifty straight lines."""
+    which, along = random.integers(50, size=10**6), random.random((10**6, 1))
+    points: Array = uniform(random, 50)[which] * along + uniform(random, 50)[which] * (1 - along)
+    return points
+
+
+def copies(random: Random, each: int) -> Array:
+    return random.permutation(np.repeat(uniform(random, 10**6 // each), each, axis=0))
+
+
+SPREADS: dict[str, Callable[[Random], Array]] = {
+    "uniform": uniform,
+    "clusters": blobs,
+    "tracks": tracks,
+    "lattice": lambda random: 4.0 * np.argwhere(np.ones((1024, 1024))) + 0.5,
+    "4-copies": lambda random: copies(random, 4),
+    "100-copies": lambda random: copies(random, 100),
+    "100000-copies": lambda random: copies(random, 10**5),
+    "outlier": lambda random: np.vstack([uniform(random), [[1e12, 1e12]]]),
+    "gap-1e4": lambda random: uniform(random) + [1e4, 0],
+    "gap-1e6": lambda random: uniform(random) + [1e6, 0],
+    "1e5-points": lambda random: uniform(random, 10**5),
+    "1e7-points": lambda random: uniform(random, 10**7),
+}
+
+
+def save(folder: Path, k: int = 12, radius: float = np.inf, power: float = 2, **data: Any) -> None:
+    folder.mkdir(exist_ok=True)
+    with h5py.File(folder / "input.h5", "w") as file:
+        file.update(data)
+        file.attrs.update(k=k, radius=radius, power=power)
+
+
+def save_square(folder: Path, points: Array, k: int = 12, cells: int = SIDE) -> None:
+    values = np.random.default_rng(1).random(len(points))
+    step = 2 * [SIDE / cells]
+    save(folder, k, points=points, values=values, origin=[0.0, 0.0], step=step, size=2 * [cells])
 
 
 def prepare(work: Path, setting: Setting) -> None:
-    random = np.random.default_rng(0)
-    arrays = {"points": SIDE * random.random((10**6, 2)), "values": random.random(10**6)}
-    save_input(work / "I1", arrays, side=SIDE)
+    random, data = np.random.default_rng(0), REFERENCE_DATA / "interpolate"
+    if setting.row == "I1":
+        save_square(work / "I1", uniform(random))
+    elif setting.row == "I2a":
+        points, depths = (read(data / "baja.h5", f"source/{name}") for name in ("points", "values"))
+        grid = {"origin": [80e3, 3330e3], "step": [1e3, -1e3], "size": [1024, 1120]}
+        save(work / "I2a-baja", 12, 30e3, 2, points=points, values=depths[:, 0], **grid)
+    elif setting.row == "I2b":
+        from PIL import Image
+
+        classes, corner = np.array(Image.open(data / "augusta_nlcd.tif")), [1249665.0, 1260015.0]
+        size = np.array(classes.shape[::-1])
+        raster = {"raster_origin": corner, "raster_step": [30.0, -30.0], "raster_size": size}
+        grids = {"origin": corner, "step": [6.0, -6.0], "size": 5 * size, **raster}
+        save(work / "I2b-augusta", 11, np.inf, 1, classes=classes, **grids)
+    elif setting.row == "I3":
+        save(work / "I3", 30, points=random.random((10**6 if setting.one_core else 10**7, 3)))
+    elif setting.row == "I4":
+        for name, spread in SPREADS.items():
+            save_square(work / f"I4-{name}", spread(random))
+        for k in (4, 32):
+            save_square(work / f"I4-k{k}", uniform(random), k)
+        save_square(work / "I4-1e6-cells", uniform(random), cells=1024)
+        save_square(work / "I4-1e5-cells", uniform(random), cells=316)
+    else:
+        save_square(work / "I5-weights", uniform(random, 5000), cells=1024)
 
 
-def cells() -> Array:
-    return np.stack(np.meshgrid(*2 * [np.arange(SIDE) + 0.5]), axis=-1).reshape(-1, 2)
+def option(folder: Path, name: str) -> Any:
+    with h5py.File(folder / "input.h5") as file:
+        return file.attrs[name].item()
+
+
+def cells(folder: Path, prefix: str = "") -> Array:
+    grid = (given(folder, prefix + name) for name in ("origin", "step", "size"))
+    axes = [low + (np.arange(size) + 0.5) * step for low, step, size in zip(*grid, strict=True)]
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+
+
+def sources_and_targets(folder: Path) -> tuple[Array, Array]:
+    if folder.name.startswith("I2b"):
+        return cells(folder, "raster_"), cells(folder)
+    points = given(folder, "points")
+    return points, points if folder.name == "I3" else cells(folder)
 
 
 def check(folder: Path, distance: Array, index: Array) -> None:
-    weights = distance**-2
+    """Against a peer's sample of lists."""
+    if folder.name == "I3":
+        return agree(np.array_equal(ours(folder), index), "neighbours")
+    result = ours(folder).ravel()[SAMPLE]
+    weights = np.maximum(distance, 1e-30) ** -option(folder, "power")
+    if folder.name.startswith("I2b"):
+        classes = given(folder, "classes").ravel()[index]
+        totals = (weights[:, None] * (classes[:, None] == classes[:, :, None])).sum(axis=2)
+        winners = classes[np.arange(len(index)), totals.argmax(axis=1)]
+        # Most cells have a tie at the 11th place, which each tree breaks in its own way.
+        return agree(np.mean(result == winners) > 0.98, "classes")
     expected = (weights * given(folder, "values")[index]).sum(axis=1) / weights.sum(axis=1)
-    agree(np.allclose(ours(folder).ravel()[SAMPLE], expected, rtol=0, atol=1e-10), "values")
+    agree(np.allclose(result, expected, rtol=0, atol=1e-10), "values")
 
 
 def kd_tree(folder: Path, build: Callable[[Array], Any], **options: int) -> float:
-    points, targets = given(folder, "points"), cells()
-    seconds, (distance, index) = timed(lambda: build(points).query(targets, k=K, **options))
+    (points, targets), k = sources_and_targets(folder), option(folder, "k")
+    seconds, (distance, index) = timed(lambda: build(points).query(targets, k=k, **options))
     check(folder, distance[SAMPLE], index[SAMPLE])
     return seconds
 
@@ -57,9 +169,10 @@ def nanoflann(folder: Path, setting: Setting) -> float:
     search = ctypes.CDLL(str(library)).search_2d
     array, size = np.ctypeslib.ndpointer(np.float64), ctypes.c_size_t
     search.argtypes = [array, size, array, size, size, array]
-    points, targets, last = given(folder, "points"), cells(), np.empty(SIDE * SIDE)
-    seconds, _ = timed(lambda: search(points, len(points), targets, len(targets), K, last))
-    distance, index = cKDTree(points).query(targets[SAMPLE], k=K)
+    (points, targets), k = sources_and_targets(folder), option(folder, "k")
+    last = np.empty(len(targets))
+    seconds, _ = timed(lambda: search(points, len(points), targets, len(targets), k, last))
+    distance, index = cKDTree(points).query(targets[SAMPLE], k=k)
     agree(np.allclose(last[SAMPLE], distance[:, -1] ** 2), "the k-th distance")
     check(folder, distance, index)
     return seconds
@@ -69,16 +182,60 @@ def cupy(folder: Path, setting: Setting) -> float:
     import cupy as cp
     from cupyx.scipy.spatial import KDTree
 
-    points, targets = cp.asarray(given(folder, "points")), cp.asarray(cells())
-    KDTree(points).query(targets[:100], k=K)  # compiles its kernels
+    points, targets = map(cp.asarray, sources_and_targets(folder))
+    k = option(folder, "k")
+    KDTree(points[:1000]).query(targets[:100], k=k)  # compiles its kernels
     seconds, (distance, index) = timed(
-        lambda: KDTree(points).query(targets, k=K), cp.cuda.Device().synchronize
+        lambda: KDTree(points).query(targets, k=k), cp.cuda.Device().synchronize
     )
     check(folder, distance[SAMPLE].get(), index[SAMPLE].get())
     return seconds
 
 
+def gdal_grid_line(table: Path, output: Path, grid: list[Array], radius: float) -> list[str]:
+    """Grids a CSV file of x, y and z, for a north-up origin, step and size."""
+    if not shutil.which("gdal_grid"):
+        raise ImportError("gdal_grid is not on the path")
+    layer = table.with_suffix(".vrt")
+    layer.write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="{table.stem}"><SrcDataSource>{table}'
+        '</SrcDataSource><GeometryField encoding="PointFromColumns" x="x" y="y" z="z"/>'
+        "</OGRVRTLayer></OGRVRTDataSource>"
+    )
+    origin, step, size = grid
+    end = origin + step * size
+    words = f"gdal_grid -q -a invdistnn:radius={radius}:max_points=12:nodata=nan"
+    words += f" -txe {origin[0]} {end[0]} -tye {origin[1]} {end[1]} -outsize {size[0]} {size[1]}"
+    return [*words.split(), str(layer), str(output)]
+
+
+def cells_of_geotiff(file: Path) -> Array:
+    raw = file.with_suffix(".raw")
+    subprocess.run(["gdal_translate", "-q", "-of", "ENVI", "-ot", "Float64", file, raw], check=True)
+    return np.fromfile(raw)
+
+
+def gdal_grid(folder: Path, setting: Setting) -> float:
+    table, output = folder / "points.csv", folder / "gdal.tif"
+    rows = np.column_stack([given(folder, "points"), given(folder, "values")])
+    np.savetxt(table, rows, "%.17g", ",", header="x,y,z", comments="")
+    grid = [given(folder, name) for name in ("origin", "step", "size")]
+    line = gdal_grid_line(table, output, grid, option(folder, "radius"))
+    environment = {**os.environ, "GDAL_NUM_THREADS": str(setting.threads)}
+    seconds, _ = timed(lambda: subprocess.run(line, check=True, env=environment))
+    same = np.isclose(cells_of_geotiff(output), ours(folder).ravel(), 0, 1e-8, equal_nan=True)
+    # Repeated positions tie, and gdal_grid breaks ties by its quadtree.
+    agree(same.mean() > 0.98, "values")
+    return seconds
+
+
 def peers(setting: Setting) -> dict[str, Peer]:
+    if setting.row in ("I4", "I5"):
+        return {}
+    if setting.row == "I2a":
+        return {} if setting.gpu else {"gdal_grid": gdal_grid}
     if setting.gpu:
         return {"CuPy": cupy}
-    return {"nanoflann": nanoflann, "pykdtree": pykdtree} if setting.one_core else {"SciPy": scipy}
+    if not setting.one_core:
+        return {"SciPy": scipy}
+    return {"pykdtree": pykdtree} | ({"nanoflann": nanoflann} if setting.row == "I1" else {})

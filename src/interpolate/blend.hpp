@@ -5,42 +5,48 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/heap.hpp"
-#include "core/simd.hpp"
+#include "interpolate/shortlist.hpp"
 
 namespace kernos::detail::interpolation {
 
-struct Neighbor {
-  double d2;
-  std::uint32_t index;
-};
-
-struct ByRank {
-  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Neighbor const& a, Neighbor const& b) const {
-    return a.d2 < b.d2 || (a.d2 == b.d2 && a.index < b.index);
-  }
-};
-
-/// Neighbours in the order of their indices, so that sums do not depend on how they were found.
-struct NeighborList {
-  Neighbor* items;
-  int size;
-
-  template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each(Visit const& visit) const {
-    for (int i = 0; i < size; ++i) visit(items[i]);
-  }
-};
-
 enum class Method { knn, idw, majority };
+
+/// A neighbour whose weight is known already.
+struct WeighedNeighbor : Neighbor {
+  double weight;
+};
+
+/// What decides whether there is anything to weigh.
+struct Census {
+  Neighbor first{infinity, absent};
+  int taken = 0;
+  bool starved = false;  // some quadrant has too few
+};
+
+template <class Neighbors>
+KOKKOS_FORCEINLINE_FUNCTION Census census_of(Neighbors const& neighbors, bool starved = false) {
+  Census census{{infinity, absent}, 0, starved};
+  neighbors.each([&](Neighbor const& next) {
+    ++census.taken;
+    bool const better = ByRank{}(next, census.first);
+    census.first.index = better ? next.index : census.first.index;
+    census.first.d2 = lesser(next.d2, census.first.d2);
+  });
+  return census;
+}
 
 struct Blend {
   Method method = Method::knn;
   int k = 0;
-  int min_count = 1;
+  int min_count = 1, max_per_quadrant = 0, min_per_quadrant = 0;
   double radius2 = infinity, power = 2, smoothing2 = 0, hit_tolerance = 0, nodata = 0;
+  double sphere_radius = 0;  // if not 0, d2 and radius2 are squared chords of the unit sphere
   Index targets = 0;
-  std::int32_t* count = nullptr;  // optional
+
+  // Optional outputs.
+  std::int32_t* count = nullptr;
+  double* distance = nullptr;
+  double* share = nullptr;
 
   // knn
   std::int64_t* index = nullptr;
@@ -57,116 +63,180 @@ struct Blend {
   std::int32_t const* classes = nullptr;
   std::int32_t* winner = nullptr;
 
-  /// Relative to the nearest neighbour's, so that large powers do not overflow.
-  template <int W = 1, class T>
-  KOKKOS_FORCEINLINE_FUNCTION T weight(T d2, T nearest_d2) const {
-    T const ratio = (nearest_d2 + smoothing2) / (d2 + smoothing2);
-    if (power == 2) return ratio;
-    if (power == 1) return map_lanes<W>(ratio, [](double x) { return std::sqrt(x); });
-    if (power == 0) return broadcast<T>(1.0);
-    return map_lanes<W>(ratio, [this](double x) { return std::pow(x, power / 2); });
+  KOKKOS_FORCEINLINE_FUNCTION bool has_quadrants() const {
+    return max_per_quadrant > 0 || min_per_quadrant > 0;
+  }
+
+  /// The squared distance that the caller means.
+  KOKKOS_FORCEINLINE_FUNCTION double measured2(double d2) const {
+    if (sphere_radius == 0) return d2;
+    return square(2 * sphere_radius * std::asin(lesser(std::sqrt(d2) / 2, 1.0)));
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_hit(double d2) const {
-    return d2 + smoothing2 < hit_tolerance;
+    return d2 < infinity && measured2(d2) + smoothing2 < hit_tolerance;
+  }
+
+  /// These powers cannot overflow, so their weights need not be relative to the nearest one's.
+  KOKKOS_FORCEINLINE_FUNCTION bool has_plain_power() const {
+    return power == 2 || power == 1 || power == 0;
+  }
+
+  template <int W>
+  KOKKOS_FORCEINLINE_FUNCTION Reals<W> plain_weight(Reals<W> d2) const {
+    if (power == 2) return 1.0 / (d2 + smoothing2);
+    return power == 1 ? 1.0 / square_root<W>(d2 + smoothing2) : broadcast<Reals<W>>(1.0);
+  }
+
+  /// Both distances are measured ones.
+  KOKKOS_FORCEINLINE_FUNCTION double weight_at(double d2, double nearest_d2) const {
+    if (has_plain_power()) return plain_weight<1>(d2);
+    double const ratio = (nearest_d2 + smoothing2) / (d2 + smoothing2);
+    if (power == 3) return ratio * std::sqrt(ratio);
+    return power == 4 ? ratio * ratio : std::pow(ratio, power / 2);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION double weight(Neighbor const& neighbor, double nearest_d2) const {
+    return weight_at(measured2(neighbor.d2), nearest_d2);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static double weight(WeighedNeighbor const& neighbor,
+                                                   double /*nearest_d2*/) {
+    return neighbor.weight;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION double value(std::uint32_t source, int field) const {
     return values[Index{source} * fields_per_source + field];
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void put_value(Index target, int field, double mean,
-                                             int taken) const {
-    result[field * targets + target] = mean;
-    if (count != nullptr) count[field * targets + target] = taken;
+  KOKKOS_FORCEINLINE_FUNCTION void put_extras(Index at, int taken, double nearest_d2) const {
+    if (count != nullptr) count[at] = taken;
+    if (distance != nullptr) distance[at] = taken > 0 ? std::sqrt(nearest_d2) : not_a_number;
   }
 
-  KOKKOS_FUNCTION void operator()(Index target, NeighborList const& list) const {
-    if (method != Method::knn) return combine(target, list);
-    heap_sort(list.items, list.size, ByRank{});
-    for (int i = 0; i < k; ++i) {
-      index[target * k + i] = i < list.size ? Index{list.items[i].index} : -1;
-      dist2[target * k + i] = i < list.size ? list.items[i].d2 : infinity;
-    }
+  KOKKOS_FORCEINLINE_FUNCTION void put_neighbor(Index target, int rank,
+                                                Neighbor const& neighbor) const {
+    index[target * k + rank] = neighbor.index;
+    dist2[target * k + rank] = measured2(neighbor.d2);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void pad_list(Index target, int size) const {
+    for (int i = size; i < k; ++i) index[target * k + i] = -1, dist2[target * k + i] = infinity;
+  }
+
+  /// Takes a list that is in rank order for knn, and otherwise in the order of its indices, so that
+  /// sums do not depend on how the neighbours were found.
+  template <class Id>
+  KERNOS_STEP void operator()(Index target, NeighborList<Id> list, bool starved = false) const {
+    if (method != Method::knn) return combine(target, list, census_of(list, starved));
+    if (starved) list.size = list.size > 0 && is_hit(list[0].d2);
+    for (int i = 0; i < list.size; ++i) put_neighbor(target, i, list[i]);
+    pad_list(target, list.size);
   }
 
   template <class Neighbors>
-  KOKKOS_FUNCTION void combine(Index target, Neighbors const& neighbors) const {
-    int taken = 0;
-    Neighbor first{infinity, ~0U};
-    neighbors.each([&](Neighbor const& next) {
-      ++taken;
-      if (ByRank{}(next, first)) first = next;
-    });
-    bool const hit = is_hit(first.d2), too_few = taken < min_count;
+  KOKKOS_FORCEINLINE_FUNCTION void combine(Index target, Neighbors const& neighbors,
+                                           Census const& census) const {
+    double const nearest_d2 = measured2(census.first.d2);
+    bool const hit = census.taken > 0 && nearest_d2 + smoothing2 < hit_tolerance;
+    bool const too_few = census.taken < min_count || census.starved;
     if (method == Method::majority) {
-      winner[target] = hit       ? classes[first.index]
-                       : too_few ? static_cast<std::int32_t>(nodata)
-                                 : vote(neighbors, first.d2);
-      if (count != nullptr) count[target] = taken;
-      return;
+      Vote const outcome = hit       ? Vote{classes[census.first.index], 1}
+                           : too_few ? Vote{static_cast<std::int32_t>(nodata), not_a_number}
+                                     : vote(neighbors, classes[census.first.index], nearest_d2);
+      winner[target] = outcome.code;
+      if (share != nullptr) share[target] = outcome.share;
+      return put_extras(target, census.taken, nearest_d2);
     }
     for (int i = 0; i < field_count; ++i) {
       int const field = fields[i];
-      put_value(target, field,
-                hit       ? value(first.index, field)
-                : too_few ? nodata
-                          : mean(neighbors, first.d2, field),
-                taken);
+      result[field * targets + target] = hit       ? value(census.first.index, field)
+                                         : too_few ? nodata
+                                                   : mean(neighbors, nearest_d2, field);
+      put_extras(field * targets + target, census.taken, nearest_d2);
     }
   }
 
   template <class Neighbors>
-  KOKKOS_FUNCTION double mean(Neighbors const& neighbors, double nearest_d2, int field) const {
+  KOKKOS_FORCEINLINE_FUNCTION double mean(Neighbors const& neighbors, double nearest_d2,
+                                          int field) const {
     double total = 0, weighted = 0;
-    neighbors.each([&](Neighbor const& next) {
-      double const w = weight(next.d2, nearest_d2);
+    neighbors.each([&](auto const& next) {
+      double const w = weight(next, nearest_d2);
       total += w;
       weighted += w * value(next.index, field);
     });
     return weighted / total;
   }
 
-  /// Calls visit(total weight, best-ranked neighbour) for each class. A pass for each needs no
-  /// table.
-  template <class Neighbors, class Visit>
-  KOKKOS_FUNCTION void each_class(Neighbors const& neighbors, double nearest_d2,
-                                  Visit const& visit) const {
-    constexpr Index none = std::numeric_limits<Index>::max();
-    Index current = none;
-    neighbors.each(
-        [&](Neighbor const& next) { current = lesser<Index>(current, classes[next.index]); });
-    while (current != none) {
-      Index following = none;
-      double total = 0;
-      Neighbor best{infinity, ~0U};
+  struct Vote {
+    std::int32_t code;
+    double share;
+  };
+
+  /// Most votes are unanimous, or won outright by the nearest neighbour's class.
+  template <class Neighbors>
+  KOKKOS_FORCEINLINE_FUNCTION Vote vote(Neighbors const& neighbors, std::int32_t favourite,
+                                        double nearest_d2) const {
+    std::int32_t dissent = 0;
+    neighbors.each([&](Neighbor const& next) { dissent |= classes[next.index] ^ favourite; });
+    if (dissent == 0) return {favourite, 1};
+    double total = 0, own = 0;
+    neighbors.each([&](auto const& next) {
+      double const w = weight(next, nearest_d2);
+      total += w;
+      own += w * (classes[next.index] == favourite);
+    });
+    if (2 * own >= total) return {favourite, own / total};
+
+    double most = 0;
+    each_class(neighbors, nearest_d2, [&](std::int32_t, double sum) { most = greater(most, sum); });
+    double const tied = (1 - 1e-9) * most;
+    if (own >= tied) return {favourite, own / total};
+    Neighbor best{infinity, absent};
+    each_class(neighbors, nearest_d2, [&](std::int32_t code, double sum) {
+      if (sum < tied) return;
       neighbors.each([&](Neighbor const& next) {
-        Index const code = classes[next.index];
-        if (code > current) following = lesser(following, code);
-        if (code != current) return;
-        total += weight(next.d2, nearest_d2);
-        if (ByRank{}(next, best)) best = next;
+        if (classes[next.index] == code && ByRank{}(next, best)) best = next, own = sum;
       });
-      visit(total, best);
+    });
+    return {classes[best.index], own / total};
+  }
+
+  /// Calls visit(class, its weight) for each class. A pass for each needs no table.
+  template <class Neighbors, class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_class(Neighbors const& neighbors, double nearest_d2,
+                                              Visit const& visit) const {
+    constexpr Index none = Index{1} << 32;
+    for (Index current = -none; current != none;) {
+      Index following = none;
+      double sum = 0;
+      neighbors.each([&](auto const& next) {
+        Index const code = classes[next.index];
+        following = lesser(following, code > current ? code : none);
+        if (code == current) sum += weight(next, nearest_d2);
+      });
+      if (current != -none) visit(static_cast<std::int32_t>(current), sum);
       current = following;
     }
   }
+};
 
-  template <class Neighbors>
-  KOKKOS_FUNCTION std::int32_t vote(Neighbors const& neighbors, double nearest_d2) const {
-    double most = -1, runner_up = -1;
-    Neighbor chosen{infinity, 0};
-    each_class(neighbors, nearest_d2, [&](double total, Neighbor const& best) {
-      runner_up = greater(runner_up, lesser(most, total));
-      if (total > most) most = total, chosen = best;
-    });
-    double const tied = (1 - 1e-9) * most;
-    if (runner_up >= tied) {
-      each_class(neighbors, nearest_d2, [&](double total, Neighbor const& best) {
-        if (total >= tied && ByRank{}(best, chosen)) chosen = best;
-      });
-    }
-    return classes[chosen.index];
+/// Tells which sources exist for one field. By default all do.
+struct Presence {
+  double const* values = nullptr;
+  int stride = 0;
+  std::int32_t const* classes = nullptr;
+  double nodata = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool everywhere() const {
+    return values == nullptr && classes == nullptr;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Index source) const {
+    if (everywhere()) return true;
+    double const value = values != nullptr ? values[source * stride] : classes[source];
+    return !is_nan(value) && value != nodata;
   }
 };
 

@@ -1,109 +1,162 @@
 #pragma once
 
 // The sources that can matter to a tile of targets, gathered into a team's scratch memory.
+//
+// A source is compared with a pivot, a source near the tile. Its excess, d2(source, target) -
+// d2(pivot, target), is linear in the target, so its range over a box is known from the corners.
+// That range is narrow even for a tile far from all sources, where the distances' own are wide.
 
 #include "core/team.hpp"
 #include "interpolate/search.hpp"
 
 namespace kernos::detail::interpolation {
 
-/// A box of targets, and a squared distance that none of their neighbours exceeds.
 template <int D>
 struct Reach {
-  Box<D> box;
-  double distance2;
+  Box<D> box;  // of the targets
+  Corner corner;
+  Point<D> pivot;
+  double extent;     // no neighbour is farther from its target
+  double distance2;  // the same, squared, and at most the radius
+  double excess;     // no neighbour's is larger
+
+  KOKKOS_FORCEINLINE_FUNCTION double excess_on_axis(Box<D> const& sources, int d, double at) const {
+    return square(clamped(at, sources.low[d], sources.high[d]) - at) - square(pivot.at[d] - at);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION double greatest_excess(Point<D> const& source) const {
+    auto const alone = Box<D>::around(source);
+    double sum = 0;
+    for (int d = 0; d < D; ++d)
+      sum += greater(excess_on_axis(alone, d, box.low[d]), excess_on_axis(alone, d, box.high[d]));
+    return sum;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool meets(Box<D> const& sources) const {
+    double least = 0;
+    for (int d = 0; d < D; ++d) {
+      least +=
+          lesser(excess_on_axis(sources, d, box.low[d]), excess_on_axis(sources, d, box.high[d]));
+    }
+    return (least <= excess) & (nearest2(sources, box) <= distance2);
+  }
+
+  /// The same for W points.
+  template <int W>
+  KOKKOS_FORCEINLINE_FUNCTION auto holds(Point<D, Reals<W>> const& sources) const {
+    Reals<W> least{};
+    for (int d = 0; d < D; ++d) {
+      least += lesser(square(sources.at[d] - box.low[d]) - square(pivot.at[d] - box.low[d]),
+                      square(sources.at[d] - box.high[d]) - square(pivot.at[d] - box.high[d]));
+    }
+    return (least <= excess) & (nearest2(box, Box<D, Reals<W>>::around(sources)) <= distance2);
+  }
 };
 
-/// Some k sources lie within the k-th smallest farthest distance of every target in the box.
-template <class E, int D>
-KOKKOS_FUNCTION Reach<D> reach_of(Search<E, D> const& search, Box<D> const& box) {
-  double heap[max_tile_k];
-  int size = 0;
-  int const k = search.blend.k;
-  double limit = search.blend.radius2;
-  auto const less = [](double a, double b) { return a < b; };
-  search.tree.walk([&](Box<D> const& sources) { return least_farthest2(sources, box); },
-                   [&](double d2, std::uint32_t) { return d2 < limit; },
-                   [&](std::uint32_t place) {
-                     double const d2 = farthest2(search.tree.points(place), box);
-                     if (!(d2 < limit)) return;
-                     if (size < k) {
-                       sift_up(heap, size++, d2, less);
-                     } else {
-                       sift_down(heap, size, 0, d2, less);
-                     }
-                     if (size == k) limit = heap[0];
-                   });
-  return {box, limit};
-}
+/// A candidate's offset from the pivot in units of the extent, and its squared length.
+template <int D>
+struct alignas(16) Offset {
+  float at[D];
+  float length2;
+};
 
 /// Candidates in the order of their source indices: the tie rule then needs no further sorting.
-template <class E, int D>
+template <int D>
 struct Candidates {
-  static constexpr int capacity = cpu_or_gpu<E>(1024, 448);
+  Point<D>* points;
+  Offset<D>* offsets;
+  std::uint32_t* index;
+  int size;
+};
+
+template <class E, int D>
+struct Gatherer {
+  static constexpr int capacity = cpu_or_gpu<E>(1024, 384);
   static constexpr int max_nodes = capacity / 2;
   static constexpr int threads_per_node = cpu_or_gpu<E>(1, 8);
-  static constexpr std::size_t bytes = scratch_bytes<Point<D>>(capacity) +
-                                       3 * scratch_bytes<std::uint32_t>(capacity) +
-                                       scratch_bytes<int>(16);
+  static constexpr std::size_t bytes =
+      scratch_bytes<Point<D>>(capacity) + scratch_bytes<Offset<D>>(capacity) +
+      3 * scratch_bytes<std::uint32_t>(capacity) + scratch_bytes<int>(max_height + 1);
 
-  Point<D>* points;
-  std::uint32_t* index;
-  int size = 0;
+  Tree const& tree;
+  Reach<D> const& reach;
+  Candidates<D> found{};
 
   /// Returns false if they do not fit.
   template <class Workers>
-  KOKKOS_FORCEINLINE_FUNCTION bool gather(Workers& team, Tree<E, D> const& tree,
-                                          Reach<D> const& reach) {
-    points = team.template scratch<Point<D>>(capacity);
-    index = team.template scratch<std::uint32_t>(capacity);
-    auto* found = team.template scratch<std::uint32_t>(capacity);
-    auto* spare = team.template scratch<std::uint32_t>(capacity);
-    int* const sizes = team.template scratch<int>(16);  // one for each level
+  KOKKOS_FORCEINLINE_FUNCTION bool gather(Workers& team) {
+    found.points = team.template scratch<Point<D>>(capacity);
+    found.offsets = team.template scratch<Offset<D>>(capacity);
+    found.index = team.template scratch<std::uint32_t>(capacity);
+    auto* items = team.template scratch<std::uint32_t>(capacity);
+    auto* below = team.template scratch<std::uint32_t>(capacity);
+    int* const sizes = team.template scratch<int>(max_height + 1);  // one for each level
     if (tree.leaves == 0) return true;
-    team.each(16, [&](int level) { sizes[level] = 0; });
-    if (team.leader()) found[0] = tree.root();
+    team.each(max_height + 1, [&](int level) { sizes[level] = 0; });
+    if (team.leader()) items[0] = tree.root;
     team.barrier();
 
-    // Breadth first: `found` holds the nodes in reach on one level, and at last the points.
-    size = 1;
+    // Breadth first: `items` holds the nodes in reach on one level, and at last the points.
+    int size = 1;
     for (int level = tree.height; level >= 0; --level) {
       team.each(size * threads_per_node, [&](int i) {
-        Node<D> const& node = tree.nodes(found[i / threads_per_node]);
-        for (auto child = node.begin + i % threads_per_node, end = node.end; child < end;
-             child += threads_per_node) {
-          Box<D> const box = level > 0 ? tree.nodes(child).box : Box<D>::around(tree.points(child));
-          team.append(spare, sizes[level], capacity, child,
-                      nearest2(box, reach.box) <= reach.distance2);
-        }
+        Node<D> const& node = tree.node<D>(items[i / threads_per_node]);
+        std::uint32_t const begin = node.begin + i % threads_per_node, end = node.end;
+        if (level == 0) return add_points(team, begin, end, below, sizes[0]);
+        for (std::uint32_t child = begin; child < end; child += threads_per_node)
+          team.append(below, sizes[level], capacity, child, reach.meets(tree.node<D>(child).box));
       });
       team.barrier();
       size = sizes[level];
       if (size >= (level > 0 ? max_nodes : capacity)) return false;
-      exchange_values(found, spare);
+      exchange_values(items, below);
     }
-    sort_by_index(team, tree, found, spare);
+    found.size = size;
+    sort_by_index(team, items, below);
     return true;
+  }
+
+  template <class Workers>
+  KOKKOS_FORCEINLINE_FUNCTION void add_points(Workers& team, std::uint32_t begin, std::uint32_t end,
+                                              std::uint32_t* places, int& size) const {
+    constexpr int W = simd_width<double, E>;
+    for (std::uint32_t first = begin; first < end; first += W * threads_per_node) {
+      auto const sources = load_points<D, W>(tree.coordinates + Index{first} * D);
+      for (auto bits = lane_bits(reach.template holds<W>(sources)); bits != 0; bits &= bits - 1) {
+        std::uint32_t const place = first + countr_zero(bits);
+        if (place < end) team.append(places, size, capacity, place, tree.index[place] != absent);
+      }
+    }
   }
 
   /// Counting the smaller indices is quadratic, but has no branches and fills every lane.
   template <class Workers>
-  KOKKOS_FORCEINLINE_FUNCTION void sort_by_index(Workers& team, Tree<E, D> const& tree,
-                                                 std::uint32_t const* places,
-                                                 std::uint32_t* unsorted) {
+  KOKKOS_FORCEINLINE_FUNCTION void sort_by_index(Workers& team, std::uint32_t const* places,
+                                                 std::uint32_t* unsorted) const {
     constexpr int W = simd_width<std::int32_t, E>;
     auto* const keys = reinterpret_cast<std::int32_t*>(unsorted);
-    int const n = size;
-    team.each(static_cast<int>(round_up(n, W)),
-              [&](int i) { keys[i] = i < n ? tree.index(places[i]) : 0; });
+    int const n = found.size;
+    team.each(static_cast<int>(round_up(n, greater(W, 4))),
+              [&](int i) { keys[i] = i < n ? tree.index[places[i]] : 0x7FFFFFFF; });
     team.barrier();
+    double const scale = 1 / reach.extent;
     team.each(static_cast<int>(ceil_div(n, W)), [&](int group) {
       auto const own = load<W>(keys + group * W);
       Lanes<std::int32_t, W> smaller{};
-      for (int j = 0; j < n; ++j) smaller = keys[j] < own ? smaller + 1 : smaller;
+      for (int j = 0; j < n; j += 4) {
+        auto const four = *reinterpret_cast<Packet<std::int32_t, 4> const*>(keys + j);
+        smaller -= (((four.at[0] - own) >> 31) + ((four.at[1] - own) >> 31)) +
+                   (((four.at[2] - own) >> 31) + ((four.at[3] - own) >> 31));
+      }
       for (int l = 0; l < lesser(W, n - group * W); ++l) {
-        points[lane(smaller, l)] = tree.points(places[group * W + l]);
-        index[lane(smaller, l)] = lane(own, l);
+        int const to = lane(smaller, l);
+        Point<D> const source = tree.point<D>(places[group * W + l]);
+        auto const along = [&](int d) { return (source.at[d] - reach.pivot.at[d]) * scale; };
+        Offset<D> offset{{}, static_cast<float>(sum_of_squares<D>(along))};
+        for (int d = 0; d < D; ++d) offset.at[d] = static_cast<float>(along(d));
+        found.points[to] = source;
+        found.offsets[to] = offset;
+        found.index[to] = lane(own, l);
       }
     });
     team.barrier();

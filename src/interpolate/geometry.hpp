@@ -4,9 +4,14 @@
 // as the distance itself, so they hold for the computed distances with no safety margin.
 // T is a double or SIMD lanes of them.
 
-#include "core/simd.hpp"
+#include <kernos/types/interpolate.hpp>
+
+#include "interpolate/lanes.hpp"
 
 namespace kernos::detail::interpolation {
+
+/// In place of a source's index: it ranks after every source.
+inline constexpr std::uint32_t absent = ~std::uint32_t{0};
 
 template <int D, class T = double>
 struct Point {
@@ -23,6 +28,13 @@ struct Box {
     return box;
   }
 
+  /// Infinitely far from everything.
+  KOKKOS_FORCEINLINE_FUNCTION static Box empty() {
+    Box box;
+    for (int d = 0; d < D; ++d) box.low[d] = infinity, box.high[d] = -infinity;
+    return box;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION void include(Box const& other) {
     for (int d = 0; d < D; ++d) {
       low[d] = lesser(low[d], other.low[d]);
@@ -30,6 +42,19 @@ struct Box {
     }
   }
 };
+
+/// Sorted coordinates end in this many copies of the last point, so that any may be loaded in
+/// lanes.
+inline constexpr int spare_points = 8;
+
+/// W adjacent points, one in each lane.
+template <int D, int W>
+KOKKOS_FORCEINLINE_FUNCTION Point<D, Reals<W>> load_points(double const* coordinates) {
+  Point<D, Reals<W>> points;
+  for (int d = 0; d < D; ++d)
+    points.at[d] = load_every<D>(coordinates + d, std::make_index_sequence<W>());
+  return points;
+}
 
 /// (dx^2 + dy^2) + dz^2, with each step rounded.
 template <int D, class Difference>
@@ -53,23 +78,24 @@ KOKKOS_FORCEINLINE_FUNCTION T nearest2(Box<D> const& sources, Box<D, T> const& t
   });
 }
 
-/// No target in the box is farther than this from the source.
-template <int D, class T>
-KOKKOS_FORCEINLINE_FUNCTION T farthest2(Point<D> const& source, Box<D, T> const& targets) {
-  return sum_of_squares<D>([&](int d) {
-    return greater(source.at[d] - targets.low[d], targets.high[d] - source.at[d]);
-  });
-}
+/// One axis of a Grid.
+struct Axis {
+  double origin = 0, step = 1, first = 0;
+  Index size = 1;
 
-/// The least farthest2 of any point in `sources`, up to rounding.
-template <int D>
-KOKKOS_FORCEINLINE_FUNCTION double least_farthest2(Box<D> const& sources, Box<D> const& targets) {
-  Point<D> best;
-  for (int d = 0; d < D; ++d) {
-    best.at[d] = clamped(targets.low[d] / 2 + targets.high[d] / 2, sources.low[d], sources.high[d]);
+  static Axis of(Grid const& grid, std::size_t d) {
+    if (d >= grid.size.size()) return {};
+    return {grid.origin[d], grid.step[d],
+            grid.first.empty() ? 0.0 : static_cast<double>(grid.first[d]), grid.size[d]};
   }
-  return farthest2(best, targets);
-}
+
+  KOKKOS_FORCEINLINE_FUNCTION double last() const { return static_cast<double>(size - 1); }
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T centre(T cell) const {
+    return origin + (cell + (first + 0.5)) * step;
+  }
+};
 
 /// A caller's points, one in each row.
 template <class E>
@@ -82,13 +108,6 @@ struct PointSet {
 
   KOKKOS_FUNCTION bool exists(Index i) const {
     return is_finite((*this)(i, 0)) && is_finite((*this)(i, 1)) && is_finite((*this)(i, dims - 1));
-  }
-
-  template <int D>
-  KOKKOS_FUNCTION Point<D> point(Index i) const {
-    Point<D> result;
-    for (int d = 0; d < D; ++d) result.at[d] = coordinates(i * D + d);
-    return result;
   }
 };
 

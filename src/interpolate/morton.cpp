@@ -109,12 +109,14 @@ Vector<std::uint64_t, E> sort_groups(E const& exec, Groups<E>& groups) {
 }  // namespace
 
 template <class E>
-MortonOrder<E> morton_order(E const& exec, PointSet<E> const& points,
-                            Vector<std::uint32_t, E> const& ids) {
-  Index const n = length(ids);
+MortonOrder<E> morton_order(E const& exec, PointSet<E> const& points) {
+  Groups<E> groups{points, {}, {}, 1, {}};
+  groups.ids = indices_where<std::uint32_t>(
+      exec, "kernos::interpolate::finite", points.size(),
+      KOKKOS_LAMBDA(Index i) { return points.exists(i); });
+  Index const n = length(groups.ids);
   auto const gap = filled<std::uint16_t>(exec, "kernos::interpolate::gap", n);
-  Groups<E> groups{
-      points, ids, filled<std::uint32_t>(exec, "kernos::interpolate::group", n), 1, {}};
+  groups.group_of = filled<std::uint32_t>(exec, "kernos::interpolate::group", n);
   for (int round = 0; round < max_rounds && n > 1; ++round) {
     auto const keys = sort_groups(exec, groups);
     int const coarseness = 64 * (max_rounds - round);
@@ -138,9 +140,26 @@ MortonOrder<E> morton_order(E const& exec, PointSet<E> const& points,
   return {groups.ids, gap};
 }
 
-#define KERNOS_INSTANTIATE(E)                                        \
-  template MortonOrder<E> morton_order(E const&, PointSet<E> const&, \
-                                       Vector<std::uint32_t, E> const&);
+template <class E>
+Vector<double, E> gather_points(E const& exec, PointSet<E> const& points,
+                                Vector<std::uint32_t, E> const& ids) {
+  int const dims = points.dims;
+  Index const n = length(ids) > 0 ? length(ids) + spare_points : 0;
+  auto const sorted = allocate<double>(exec, "kernos::interpolate::points", n * dims);
+  for_each(
+      exec, "kernos::interpolate::gather_points", n, KOKKOS_LAMBDA(Index i) {
+        Index const id = ids(lesser(i, length(ids) - 1));
+        sorted(i * dims) = points(id, 0);
+        sorted(i * dims + 1) = points(id, 1);
+        if (dims == 3) sorted(i * dims + 2) = points(id, 2);
+      });
+  return sorted;
+}
+
+#define KERNOS_INSTANTIATE(E)                                            \
+  template MortonOrder<E> morton_order(E const&, PointSet<E> const&);    \
+  template Vector<double, E> gather_points(E const&, PointSet<E> const&, \
+                                           Vector<std::uint32_t, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

@@ -1,40 +1,47 @@
 #pragma once
 
+#include <optional>
+
 #include "interpolate/blend.hpp"
 #include "interpolate/targets.hpp"
-#include "interpolate/tree.hpp"
 
 namespace kernos::detail::interpolation {
 
 /// The most neighbours that search_tiles keeps in registers.
 inline constexpr int max_tile_k = 32;
 
-template <class E, int D>
 struct Search {
-  Tree<E, D> tree;
-  TargetSlots<E> targets;
+  Tree tree;
+  TargetSlots targets;
   Blend blend;
 };
 
-/// Aligned runs of `size` slots that are still to do.
-template <class E>
-struct Tiles {
-  int size = block_slots;
+/// Aligned runs of slots, by number.
+struct Runs {
   Index count = 0;
-  Vector<Index, E> first_slots;  // empty if the tiles are consecutive from slot 0
+  Index const* numbers = nullptr;  // null if they are consecutive from 0
 
-  KOKKOS_FUNCTION Index first_slot(Index tile) const {
-    return first_slots.data() ? first_slots(tile) : tile * size;
+  KOKKOS_FORCEINLINE_FUNCTION Index operator[](Index i) const {
+    return numbers != nullptr ? numbers[i] : i;
   }
 };
 
-/// Serves each tile's targets from one shared list of candidates. Returns the tiles whose lists
-/// were too long, cut into quarters unless they are single patches. Needs 1 <= k <= max_tile_k.
-template <class E, int D>
-Tiles<E> search_tiles(E const& exec, Search<E, D> const& search, Tiles<E> const& tiles);
+/// Serves the targets of each block from one shared list of candidates, where that pays, and
+/// returns the quarters of blocks that are left. Needs 1 <= k <= max_tile_k and no quadrants.
+template <class E>
+Vector<Index, E> search_tiles(E const& exec, Search const& search);
 
-/// Walks the tree once for each target of the tiles; any k works.
-template <class E, int D>
-void search_singly(E const& exec, Search<E, D> const& search, Tiles<E> const& tiles);
+/// Walks the tree for the targets of these quarters of blocks, with any options.
+template <class E>
+void search_walks(E const& exec, Search const& search, Runs const& quarters);
+
+/// Serves targets from windows of a 2D grid of sources, with any options but quadrants, and clears
+/// their entries in `targets.pending`. Returns the cells that may be neighbours of the rest, which
+/// are in wide voids or far outside; if there are none, returns nothing.
+template <class E>
+std::optional<Vector<std::uint32_t, E>> search_raster(E const& exec, Grid const& grid,
+                                                      Presence const& presence,
+                                                      TargetSlots const& targets,
+                                                      Blend const& blend);
 
 }  // namespace kernos::detail::interpolation

@@ -1,58 +1,190 @@
-#include "interpolate/tile_kernel.hpp"
+#include "interpolate/patches.hpp"
 
 namespace kernos::detail::interpolation {
 namespace {
 
-template <int K, class E, int D>
-void serve_tiles(E const& exec, Search<E, D> const& search, Tiles<E> const& tiles,
-                 Vector<Reach<D>, E> const& reaches, Vector<std::uint8_t, E> const& declined) {
-  using Kernel = TileKernel<E, D, K>;
-  for_each_team<Kernel::threads>(exec, "kernos::interpolate::tiles", tiles.count, Kernel::bytes,
-                                 Kernel{search, tiles, reaches, declined});
+/// What is to happen next to a quarter of a block.
+enum class Next : std::uint8_t { nothing, tile, walk };
+
+/// Tiles of whole blocks, or of quarters.
+struct Tiles {
+  Runs runs;
+  int size;
+  Next* next;
+
+  KOKKOS_FORCEINLINE_FUNCTION Index first_slot(Index tile) const { return runs[tile] * size; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void mark(Index tile, Next step) const {
+    for (int i = 0; i < size; i += quarter_slots)
+      next[(first_slot(tile) + i) / quarter_slots] = step;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void decline(Index tile) const {
+    mark(tile, size == block_slots ? Next::tile : Next::walk);
+  }
+};
+
+/// Bounds each tile's neighbours by the k sources nearest to its centre. An extent of 0 says that
+/// the tile is not to be served.
+template <int D>
+struct FindReach {
+  Search search;
+  Tiles tiles;
+  Reach<D>* reaches;
+  int capacity;
+
+  KOKKOS_FUNCTION bool is_wanted(Index first, Corner const& corner) const {
+    for (int i = 0; i < tiles.size; ++i) {
+      if (search.targets.at<D>(first + i, corner).output >= 0) return true;
+    }
+    return false;
+  }
+
+  /// How many candidates a tile would have if the sources were as dense all round.
+  KOKKOS_FUNCTION double expected_candidates(double kth, double half_diagonal) const {
+    double const growth = 1 + 1.7 * half_diagonal / kth;
+    return search.blend.k * square(growth) *
+           (D == 2 || search.blend.sphere_radius > 0 ? 1 : growth);
+  }
+
+  KERNOS_STEP void operator()(Index tile) const {
+    Index const first = tiles.first_slot(tile);
+    Reach<D>& reach = reaches[tile];
+    reach.corner = search.targets.corner_of(first);
+    reach.extent = 0;
+    tiles.mark(tile, Next::nothing);
+    if (!is_wanted(first, reach.corner)) return;
+    Box<D> const box = reach.box = search.targets.box<D>(first, tiles.size, reach.corner);
+    Point<D> centre;
+    for (int d = 0; d < D; ++d) centre.at[d] = box.low[d] / 2 + box.high[d] / 2;
+    double const half_diagonal = std::sqrt(sum_of_squares<D>(
+        [&](int d) { return greater(centre.at[d] - box.low[d], box.high[d] - centre.at[d]); }));
+
+    constexpr double up = 1 + 0x1p-40;
+    int const k = search.blend.k;
+    double const radius = std::sqrt(search.blend.radius2);
+    double d2[max_tile_k];
+    std::uint32_t places[max_tile_k];
+    Shortlist<1> best({d2, places, 1}, k, square(radius + half_diagonal) * up);
+    find_places(centre, best);
+    auto const near = best.list(0);
+
+    double farthest = 0;
+    near.each([&](Neighbor const& next) { farthest = greater(farthest, next.d2); });
+    farthest = std::sqrt(farthest);
+    double const extent = (farthest + half_diagonal) * up;
+    if (!(extent > 1e-100 && extent < 1e100)) return tiles.mark(tile, Next::walk);
+    if (near.size == k) {
+      if (expected_candidates(farthest, half_diagonal * (tiles.size == block_slots ? 0.5 : 1)) >
+          lesser(capacity, 400))
+        return tiles.mark(tile, Next::walk);
+      if (expected_candidates(farthest, half_diagonal) > capacity) return tiles.decline(tile);
+    }
+
+    reach.pivot = near.size > 0 ? search.tree.point<D>(census_of(near).first.index) : centre;
+    double excess = near.size == k ? 0 : infinity;
+    near.each([&](Neighbor const& next) {
+      excess = greater(excess, reach.greatest_excess(search.tree.point<D>(next.index)));
+    });
+    reach.extent = extent;
+    reach.distance2 = lesser(square(extent), search.blend.radius2);
+    reach.excess = excess + 0x1p-42 * square(extent);
+  }
+
+  /// Any k nearest will do, so ties need no care, and the list holds places in the tree.
+  KOKKOS_FORCEINLINE_FUNCTION void find_places(Point<D> const& centre, Shortlist<1>& best) const {
+    Tree const& tree = search.tree;
+    auto const wanted = [&](double d2, Node<D> const& /*node*/) { return d2 < best.limit; };
+    Walk<D, 1> walk(tree, centre);
+    while (Node<D> const* const leaf = walk.next(best.limit, wanted)) {
+      for (std::uint32_t place = leaf->begin; place < leaf->end; ++place) {
+        double const d2 = distance2(tree.point<D>(place), centre);
+        if (d2 < best.limit && tree.index[place] != absent) best.offer(d2, place);
+      }
+    }
+  }
+};
+
+template <class E, int D>
+struct ServeTile {
+  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  static constexpr int W = simd_width<double, E>, F = simd_width<float, E>;
+  static constexpr int max_patches = block_slots / patch_slots;
+  /// A patch with this many candidates is better off walking. The 2 staggers the memory banks.
+  static constexpr int pitch = cpu_or_gpu<E>(256, 128) + 2;
+  static constexpr std::size_t bytes = Gatherer<E, D>::bytes +
+                                       scratch_bytes<std::uint16_t>(max_patches * pitch) +
+                                       scratch_bytes<PatchList>(max_patches);
+
+  Search search;
+  Tiles tiles;
+  Reach<D> const* reaches;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Team<E, threads>& team) const {
+    Reach<D> const& reach = reaches[team.item()];
+    if (reach.extent == 0) return;
+    Gatherer<E, D> gatherer{search.tree, reach};
+    if (!gatherer.gather(team)) {
+      if (team.leader()) tiles.decline(team.item());
+      return;
+    }
+    Index const first = tiles.first_slot(team.item());
+    Patches<D, W, F> const patches{search,
+                                   reach,
+                                   gatherer.found,
+                                   first,
+                                   team.template scratch<std::uint16_t>(max_patches * pitch),
+                                   pitch,
+                                   team.template scratch<PatchList>(max_patches)};
+    int const count = tiles.size / patch_slots;
+    team.each(static_cast<int>(ceil_div(count, F)),
+              [&](int group) { patches.narrow(group * F, lesser(F, count - group * F)); });
+    team.barrier();
+    team.each(tiles.size / F, [&](int group) {
+      int const slot = group * F;
+      if (patches.lists[slot / patch_slots].size >= pitch || !patches.select(slot))
+        tiles.next[(first + slot) / quarter_slots] = Next::walk;
+    });
+  }
+};
+
+template <int D, class E>
+void serve_tiles(E const& exec, Search const& search, Tiles const& tiles) {
+  using Serve = ServeTile<E, D>;
+  if (tiles.runs.count == 0) return;
+  auto const reaches = allocate<Reach<D>>(exec, "kernos::interpolate::reaches", tiles.runs.count);
+  for_each(exec, "kernos::interpolate::reach", tiles.runs.count,
+           FindReach<D>{search, tiles, reaches.data(), Gatherer<E, D>::capacity});
+  for_each_team<Serve::threads>(exec, "kernos::interpolate::tiles", tiles.runs.count, Serve::bytes,
+                                Serve{search, tiles, reaches.data()});
+  fence(exec, "kernos::interpolate::tiles");
 }
 
-template <class E>
-Tiles<E> split_declined(E const& exec, Tiles<E> const& tiles,
-                        Vector<std::uint8_t, E> const& declined, Index slots) {
-  int const size = greater(tiles.size / 4, patch_slots), parts = tiles.size / size;
-  auto const first_slot = KOKKOS_LAMBDA(Index part) {
-    return tiles.first_slot(part / parts) + part % parts * size;
-  };
-  auto const kept = indices_where<Index>(
-      exec, "kernos::interpolate::declined", tiles.count * parts, KOKKOS_LAMBDA(Index part) {
-        return declined(part / parts) != 0 && first_slot(part) < slots;
-      });
-  for_each(
-      exec, "kernos::interpolate::split_tiles", length(kept),
-      KOKKOS_LAMBDA(Index i) { kept(i) = first_slot(kept(i)); });
-  return {size, length(kept), kept};
-}
+struct Awaits {
+  Next const* next;
+  Next step;
+
+  KOKKOS_FUNCTION bool operator()(Index quarter) const { return next[quarter] == step; }
+};
 
 }  // namespace
 
-template <class E, int D>
-Tiles<E> search_tiles(E const& exec, Search<E, D> const& search, Tiles<E> const& tiles) {
-  auto const reaches = allocate<Reach<D>>(exec, "kernos::interpolate::reaches", tiles.count);
-  auto const declined = allocate<std::uint8_t>(exec, "kernos::interpolate::declined", tiles.count);
-  for_each(
-      exec, "kernos::interpolate::reach", tiles.count, KOKKOS_LAMBDA(Index tile) {
-        Index const first = tiles.first_slot(tile);
-        reaches(tile) = reach_of(search, search.targets.template box<D>(
-                                             first, tiles.size, search.targets.corner_of(first)));
-      });
-  int const k = search.blend.k;
-  auto const serve = k <= 4    ? serve_tiles<4, E, D>
-                     : k <= 8  ? serve_tiles<8, E, D>
-                     : k <= 12 ? serve_tiles<12, E, D>
-                     : k <= 16 ? serve_tiles<16, E, D>
-                               : serve_tiles<max_tile_k, E, D>;
-  serve(exec, search, tiles, reaches, declined);
-  return split_declined(exec, tiles, declined, search.targets.slots);
+template <class E>
+Vector<Index, E> search_tiles(E const& exec, Search const& search) {
+  Index const quarters = search.targets.slots / quarter_slots;
+  auto const next = allocate<Next>(exec, "kernos::interpolate::next", quarters);
+  auto const awaiting = [&](Next step) {
+    return indices_where<Index>(exec, "kernos::interpolate::left", quarters,
+                                Awaits{next.data(), step});
+  };
+  auto const serve = search.tree.dims == 2 ? serve_tiles<2, E> : serve_tiles<3, E>;
+  serve(exec, search, {{search.targets.slots / block_slots}, block_slots, next.data()});
+  auto const declined = awaiting(Next::tile);
+  serve(exec, search, {{length(declined), declined.data()}, quarter_slots, next.data()});
+  return awaiting(Next::walk);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                     \
-  template Tiles<E> search_tiles(E const&, Search<E, 2> const&, Tiles<E> const&); \
-  template Tiles<E> search_tiles(E const&, Search<E, 3> const&, Tiles<E> const&);
+#define KERNOS_INSTANTIATE(E) template Vector<Index, E> search_tiles(E const&, Search const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

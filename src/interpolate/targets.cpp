@@ -2,104 +2,114 @@
 
 #include <cmath>
 
-#include "core/packing.hpp"
 #include "interpolate/morton.hpp"
 
 namespace kernos::detail::interpolation {
 namespace {
 
-template <class E>
-TargetSlots<E> arrange_grid(E const& exec, Grid const& grid) {
-  TargetSlots<E> result;
-  auto& axes = result.axes;
-  for (std::size_t d = 0; d < grid.size.size(); ++d)
-    axes[d] = {grid.origin[d], grid.step[d], grid.size[d]};
+struct Direction {
+  double sine, cosine;
+};
 
-  // Double the block along its shortest side, as long as the grid is longer on that side.
-  auto const side = [](auto const& axis) {
-    return axis.block_size < axis.size ? static_cast<double>(axis.block_size) * std::abs(axis.step)
-                                       : infinity;
-  };
-  std::vector<std::array<std::uint8_t, 4>> cells(block_slots);
-  for (int filled = 1; filled < block_slots; filled *= 2) {
-    int shortest = 0;
-    for (int d = 1; d < 3; ++d) {
-      if (side(axes[d]) < side(axes[shortest])) shortest = d;
-    }
-    for (int i = 0; i < filled; ++i) {
-      cells[filled + i] = cells[i];
-      cells[filled + i][shortest] += axes[shortest].block_size;
-    }
-    axes[shortest].block_size *= 2;
+/// By Taylor's series within 45 degrees of an axis. The maths libraries differ in the last bit,
+/// which would break ties differently.
+KOKKOS_INLINE_FUNCTION Direction direction_of(double degrees) {
+  double const turns = std::floor(degrees / 90 + 0.5), x = (degrees - 90 * turns) * (pi / 180);
+  double sine = 1, cosine = 1;
+  KERNOS_UNROLL
+  for (int n = 18; n > 0; n -= 2) {
+    sine = 1 - sine * (x * x * (1.0 / (n * (n + 1))));
+    cosine = 1 - cosine * (x * x * (1.0 / (n * (n - 1))));
   }
-  result.cell_in_block = upload(exec, "kernos::interpolate::cell_in_block", cells);
-
-  result.count = 1;
-  result.slots = block_slots;
-  for (auto& axis : axes) {
-    axis.blocks = ceil_div(axis.size, axis.block_size);
-    result.count *= axis.size;
-    result.slots *= axis.blocks;
-  }
-  return result;
-}
-
-template <class E>
-TargetSlots<E> arrange_points(E const& exec, PointSet<E> const& points) {
-  auto const ids = indices_where<std::uint32_t>(
-      exec, "kernos::interpolate::targets", points.size(),
-      KOKKOS_LAMBDA(Index i) { return points.exists(i); });
-  TargetSlots<E> result;
-  result.count = points.size();
-  result.slots = round_up(length(ids), patch_slots);
-  result.points = points;
-  result.order = morton_order(exec, points, ids).ids;
-  return result;
+  sine *= x;
+  double const quarter = turns - 4 * std::floor(turns / 4);
+  if (quarter == 0) return {sine, cosine};
+  if (quarter == 1) return {cosine, -sine};
+  return quarter == 2 ? Direction{-sine, -cosine} : Direction{-cosine, sine};
 }
 
 }  // namespace
 
-Shape shape_of_targets(char const* call, Targets const& targets, int dims) {
-  if (auto const* const points = std::get_if<ArrayRef>(&targets)) {
-    require_matrix(call, "targets", *points, "a point");
-    require_shape(call, "targets", *points, {{points->extent[0], dims}});
-    require<DataError>(points->extent[0] <= std::numeric_limits<std::int32_t>::max(), call,
-                       ": there are ", points->extent[0],
-                       " scattered targets; the limit is 2^31 - 1");
-    return {points->extent[0]};
+template <class E>
+TargetSlots arrange_grid(E const& exec, Grid const& grid, Memory& memory) {
+  TargetSlots result;
+  for (std::size_t d = 0; d < 3; ++d) result.axes[d] = Axis::of(grid, d);
+
+  // Double the block along its shortest side, as long as the grid is longer on that side.
+  auto const side = [&](int d) {
+    return result.block_size[d] < result.axes[d].size
+               ? static_cast<double>(result.block_size[d]) * std::abs(result.axes[d].step)
+               : infinity;
+  };
+  std::vector<std::int32_t> cells(std::size_t{3} * block_slots);
+  for (int filled = 1; filled < block_slots; filled *= 2) {
+    int shortest = 0;
+    for (int d = 1; d < 3; ++d) {
+      if (side(d) < side(shortest)) shortest = d;
+    }
+    for (int d = 0; d < 3; ++d) {
+      auto const shift = static_cast<std::int32_t>(d == shortest ? result.block_size[d] : 0);
+      for (int i = d * block_slots; i < d * block_slots + filled; ++i)
+        cells[i + filled] = cells[i] + shift;
+    }
+    result.block_size[shortest] *= 2;
   }
-  auto const& grid = std::get<Grid>(targets);
-  auto const axes = static_cast<std::size_t>(dims);
-  require<OptionError>(
-      grid.origin.size() == axes && grid.step.size() == axes && grid.size.size() == axes, call,
-      ": origin, step and size have ", grid.origin.size(), ", ", grid.step.size(), " and ",
-      grid.size.size(), " entries; expected ", dims, " each, as the points have");
-  double cells = 1;
-  for (std::size_t d = 0; d < axes; ++d) {
-    require<OptionError>(grid.size[d] >= 0, call, ": size is ", grid.size[d],
-                         "; expected 0 or more");
-    require<OptionError>(
-        grid.step[d] != 0 &&
-            is_finite(grid.origin[d] + grid.step[d] * static_cast<double>(grid.size[d])),
-        call, ": origin is ", grid.origin[d], " and step ", grid.step[d],
-        "; expected finite numbers, and a step other than 0");
-    cells *= static_cast<double>(grid.size[d]);
+  result.cell_in_block = memory.keep(upload(exec, "kernos::interpolate::cell_in_block", cells));
+
+  result.placed = 1;
+  result.slots = block_slots;
+  for (int d = 0; d < 3; ++d) {
+    result.blocks[d] = ceil_div(result.axes[d].size, result.block_size[d]);
+    result.placed *= result.axes[d].size;
+    result.slots *= result.blocks[d];
   }
-  require<OptionError>(cells <= 0x1p36, call, ": the grid has ", cells,
-                       " cells; the limit is 2^36");
-  return {grid.size.rbegin(), grid.size.rend()};
+  return result;
 }
 
 template <class E>
-TargetSlots<E> arrange_targets(E const& exec, Targets const& targets, int dims) {
-  if (auto const* const grid = std::get_if<Grid>(&targets)) return arrange_grid(exec, *grid);
-  return arrange_points(exec, PointSet<E>{packed<double>(exec, "kernos::interpolate::targets",
-                                                         std::get<ArrayRef>(targets)),
-                                          dims});
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Memory& memory) {
+  auto const ids = morton_order(exec, points).ids;
+  double const* const coordinates = memory.keep(gather_points(exec, points, ids));
+  fence(exec, "kernos::interpolate::arrange_points");
+  return TargetSlots::sorted(coordinates, memory.keep(ids), length(ids));
 }
 
-#define KERNOS_INSTANTIATE(E) \
-  template TargetSlots<E> arrange_targets(E const&, Targets const&, int);
+template <class E>
+PointSet<E> centres_of(E const& exec, Grid const& grid, std::uint32_t const* cells, Index count) {
+  auto const dims = static_cast<int>(grid.size.size());
+  auto const centres = allocate<double>(exec, "kernos::interpolate::centres", count * dims);
+  Axis const x = Axis::of(grid, 0), y = Axis::of(grid, 1), z = Axis::of(grid, 2);
+  for_each(
+      exec, "kernos::interpolate::centres", count, KOKKOS_LAMBDA(Index i) {
+        Index const cell = cells != nullptr ? cells[i] : i, row = cell / x.size;
+        Index const layer = row / y.size;
+        centres(i * dims) = x.centre(static_cast<double>(cell % x.size));
+        centres(i * dims + 1) = y.centre(static_cast<double>(row % y.size));
+        if (dims == 3) centres(i * dims + 2) = z.centre(static_cast<double>(layer));
+      });
+  return {centres, dims};
+}
+
+template <class E>
+PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees) {
+  auto const vectors =
+      allocate<double>(exec, "kernos::interpolate::unit_vectors", 3 * degrees.size());
+  for_each(
+      exec, "kernos::interpolate::unit_vectors", degrees.size(), KOKKOS_LAMBDA(Index i) {
+        Direction const east = direction_of(degrees(i, 0)), north = direction_of(degrees(i, 1));
+        vectors(3 * i) = north.cosine * east.cosine;
+        vectors(3 * i + 1) = north.cosine * east.sine;
+        vectors(3 * i + 2) = north.sine;
+      });
+  fence(exec, "kernos::interpolate::unit_vectors");
+  return {vectors, 3};
+}
+
+#define KERNOS_INSTANTIATE(E)                                                          \
+  template TargetSlots arrange_grid(E const&, Grid const&, Memory&);                   \
+  template TargetSlots arrange_points(E const&, PointSet<E> const&, Memory&);          \
+  template PointSet<E> centres_of(E const&, Grid const&, std::uint32_t const*, Index); \
+  template PointSet<E> unit_vectors(E const&, PointSet<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

@@ -3,88 +3,132 @@
 // Grids and scattered points as one sequence of slots, in which every aligned run of 16, 64 or 256
 // slots is compact in space.
 
-#include <array>
 #include <cstdint>
 
-#include <kernos/interpolate.hpp>
-
 #include "interpolate/geometry.hpp"
+#include "interpolate/memory.hpp"
 
 namespace kernos::detail::interpolation {
 
 inline constexpr int block_slots = 256;
+inline constexpr int quarter_slots = 64;
 inline constexpr int patch_slots = 16;
 
-template <int D>
-struct Target {
-  Point<D> point;
-  Index output;  // -1 in a slot that only fills up a block, and repeats a target's place
-};
+/// The targets of W slots. Whole numbers are held as doubles, which spares conversions.
+template <int D, int W>
+struct TargetLanes {
+  Point<D, Reals<W>> point;
+  Reals<W> output;  // -1 if no result is wanted; the point is then that of some target nearby
+  Reals<W> own;     // the source to leave out, or -1
 
-template <class E>
-struct TargetSlots {
-  Index count = 0;  // of the caller's targets
-  Index slots = 0;
-
-  // Scattered targets.
-  PointSet<E> points;
-  Vector<std::uint32_t, E> order;
-
-  // A grid, cut into blocks.
-  struct Axis {
-    double origin = 0, step = 1;
-    Index size = 1, block_size = 1, blocks = 1;
-  };
-  std::array<Axis, 3> axes;
-  Vector<std::array<std::uint8_t, 4>, E> cell_in_block;
-
-  KOKKOS_FUNCTION bool is_grid() const { return cell_in_block.data() != nullptr; }
-
-  /// The first cell of the block that holds a slot.
-  KOKKOS_FUNCTION std::array<Index, 3> corner_of(Index slot) const {
-    Index const block = slot / block_slots, row = block / axes[0].blocks;
-    return {block % axes[0].blocks * axes[0].block_size, row % axes[1].blocks * axes[1].block_size,
-            row / axes[1].blocks * axes[2].block_size};
+  KOKKOS_FORCEINLINE_FUNCTION Index output_of(int l) const {
+    return static_cast<Index>(lane(output, l));
   }
 
-  template <int D>
-  KOKKOS_FORCEINLINE_FUNCTION Target<D> at(Index slot, std::array<Index, 3> const& corner) const {
-    if (!is_grid()) {
-      Index const id = order(lesser(slot, length(order) - 1));
-      return {points.template point<D>(id), slot < length(order) ? id : -1};
-    }
-    auto const offset = cell_in_block(slot % block_slots);
-    Target<D> target{};
-    bool inside = true;
-    for (int d = D - 1; d >= 0; --d) {
-      Index const cell = corner[d] + offset[d];
-      inside &= cell < axes[d].size;
-      target.point.at[d] =
-          axes[d].origin +
-          (static_cast<double>(lesser(cell, axes[d].size - 1)) + 0.5) * axes[d].step;
-      target.output = target.output * axes[d].size + cell;
-    }
-    if (!inside) target.output = -1;
-    return target;
-  }
-
-  /// The box round an aligned run of slots, given the block's corner.
-  template <int D>
-  KOKKOS_FORCEINLINE_FUNCTION Box<D> box(Index first, int n,
-                                         std::array<Index, 3> const& corner) const {
-    auto result = Box<D>::around(at<D>(first, corner).point);
-    // On a grid, the first and last slots are opposite corners.
-    for (int i = is_grid() ? n - 1 : 1; i < n; ++i)
-      result.include(Box<D>::around(at<D>(first + i, corner).point));
+  KOKKOS_FORCEINLINE_FUNCTION Point<D> point_of(int l) const {
+    Point<D> result;
+    for (int d = 0; d < D; ++d) result.at[d] = lane(point.at[d], l);
     return result;
   }
 };
 
-/// The shape of a result with one value for each target. Checks the targets against `dims`.
-Shape shape_of_targets(char const* call, Targets const& targets, int dims);
+/// The first cell of a block.
+using Corner = Point<3>;
 
-/// Scattered targets with a coordinate that is not finite get no slot.
+struct TargetSlots {
+  Index placed = 0;  // targets with finite coordinates
+  Index slots = 0;   // a multiple of block_slots
+  bool leave_own_out = false;
+  /// If given, only targets whose entry is not 0 are wanted.
+  std::uint8_t* pending = nullptr;
+
+  // Scattered targets, in the order of their slots.
+  double const* coordinates = nullptr;
+  std::uint32_t const* order = nullptr;
+  bool output_by_slot = false;
+
+  // A grid, cut into blocks.
+  Axis axes[3];
+  Index block_size[3] = {1, 1, 1}, blocks[3] = {1, 1, 1};
+  std::int32_t const* cell_in_block = nullptr;  // [axis, slot]
+
+  KOKKOS_FORCEINLINE_FUNCTION bool is_grid() const { return cell_in_block != nullptr; }
+
+  KOKKOS_FORCEINLINE_FUNCTION Corner corner_of(Index slot) const {
+    if (!is_grid()) return {};
+    Index const block = slot / block_slots, row = block / blocks[0];
+    return {{static_cast<double>(block % blocks[0] * block_size[0]),
+             static_cast<double>(row % blocks[1] * block_size[1]),
+             static_cast<double>(row / blocks[1] * block_size[2])}};
+  }
+
+  template <int D, int W = 1>
+  KOKKOS_FORCEINLINE_FUNCTION TargetLanes<D, W> at(Index slot, Corner const& corner) const {
+    using Real = Reals<W>;
+    Real const none = broadcast<Real>(-1.0);
+    TargetLanes<D, W> lanes{};
+    if (is_grid()) {
+      Real beyond = none;
+      for (int d = D - 1; d >= 0; --d) {
+        Real const last = broadcast<Real>(axes[d].last());
+        Real const cell = corner.at[d] + load_as_double<W>(cell_in_block + d * block_slots +
+                                                           (slot & (block_slots - 1)));
+        beyond = greater(beyond, cell - last);
+        lanes.point.at[d] = axes[d].centre(lesser(cell, last));
+        lanes.output = lanes.output * (last + 1.0) + cell;
+      }
+      lanes.own = lanes.output = beyond > 0.0 ? none : lanes.output;
+    } else {
+      lanes.point = load_points<D, W>(coordinates + lesser(slot, placed - 1) * D);
+      for (int l = 0; l < W; ++l) {
+        Index const place = lesser(slot + l, placed - 1);
+        double const id = order[place], output = output_by_slot ? static_cast<double>(place) : id;
+        set_lane(lanes.own, l, id);
+        set_lane(lanes.output, l, slot + l < placed ? output : -1.0);
+      }
+    }
+    if (!leave_own_out) lanes.own = none;
+    if (pending == nullptr) return lanes;
+    for (int l = 0; l < W; ++l) {
+      if (lane(lanes.output, l) >= 0 && pending[lanes.output_of(l)] == 0)
+        set_lane(lanes.output, l, -1.0);
+    }
+    return lanes;
+  }
+
+  /// The box round an aligned run of slots.
+  template <int D>
+  KOKKOS_FORCEINLINE_FUNCTION Box<D> box(Index first, int n, Corner const& corner) const {
+    auto result = Box<D>::empty();
+    // On a grid, the first and last slots are opposite corners.
+    for (int i = 0; i < n; i += is_grid() ? n - 1 : 1)
+      result.include(Box<D>::around(at<D>(first + i, corner).point));
+    return result;
+  }
+
+  /// Scattered targets that are in order already.
+  static TargetSlots sorted(double const* coordinates, std::uint32_t const* order, Index count) {
+    TargetSlots result;
+    result.placed = count;
+    result.slots = round_up(count, block_slots);
+    result.coordinates = coordinates;
+    result.order = order;
+    return result;
+  }
+};
+
 template <class E>
-TargetSlots<E> arrange_targets(E const& exec, Targets const& targets, int dims);
+TargetSlots arrange_grid(E const& exec, Grid const& grid, Memory& memory);
+
+template <class E>
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Memory& memory);
+
+/// The centres of a grid's cells: those named, or all if `cells` is null.
+template <class E>
+PointSet<E> centres_of(E const& exec, Grid const& grid, std::uint32_t const* cells, Index count);
+
+/// Longitudes and latitudes in degrees as unit vectors, which are the same on every back end.
+template <class E>
+PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees);
 
 }  // namespace kernos::detail::interpolation

@@ -5,82 +5,121 @@
 namespace kernos::detail::interpolation {
 namespace {
 
+std::vector<Index> level_sizes(Index points) {
+  std::vector<Index> sizes{ceil_div(points, leaf_size)};
+  while (sizes.back() > 1) sizes.push_back(ceil_div(sizes.back(), fan_out));
+  return sizes;
+}
+
+/// Gives a node the box and the least index of its items.
+template <int D>
+KOKKOS_FUNCTION void fit(Tree const& tree, Index i, Index begin, Index end) {
+  Node<D> node{Box<D>::empty(), static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end),
+               absent};
+  for (std::uint32_t item = node.begin; item < node.end; ++item) {
+    bool const is_point = i < tree.leaves;
+    std::uint32_t const least = is_point ? tree.index[item] : tree.node<D>(item).least_index;
+    if (least == absent) continue;
+    node.box.include(is_point ? Box<D>::around(tree.point<D>(item)) : tree.node<D>(item).box);
+    node.least_index = lesser(node.least_index, least);
+  }
+  tree.node<D>(i) = node;
+}
+
 /// Builds one level, by cutting the items below into groups of about `width`. Each cut moves to the
 /// widest gap near it, which keeps boxes compact without making the tree's shape depend on the
 /// data.
-template <class E, int D>
 struct BuildLevel {
-  Tree<E, D> tree;
-  Vector<std::uint16_t, E> item_gap, node_gap;
-  Index first_item, first_node;
+  Tree tree;
+  std::uint16_t const* item_gap;
+  std::uint16_t* node_gap;
+  Index items, nodes, first_item, first_node;
   int width;
 
   KOKKOS_FUNCTION Index cut(Index group) const {
-    Index const items = length(item_gap);
-    if (group == 0 || group == length(node_gap)) return group == 0 ? 0 : items;
+    if (group == 0 || group == nodes) return group == 0 ? 0 : items;
     Index best = group * width - width / 2;
     for (Index i = best + 1; i < lesser(items, group * width + width / 2); ++i) {
-      if (item_gap(i) > item_gap(best)) best = i;
+      if (item_gap[i] > item_gap[best]) best = i;
     }
     return best;
   }
 
-  KOKKOS_FUNCTION Node<D> item(std::uint32_t i) const {
-    if (first_node > 0) return tree.nodes(i);
-    return {Box<D>::around(tree.points(i)), 0, 0, tree.index(i)};
-  }
-
   KOKKOS_FUNCTION void operator()(Index group) const {
-    auto const begin = static_cast<std::uint32_t>(first_item + cut(group));
-    auto const end = static_cast<std::uint32_t>(first_item + cut(group + 1));
-    Node<D> node{item(begin).box, begin, end, item(begin).least_index};
-    for (std::uint32_t i = begin + 1; i < end; ++i) {
-      node.box.include(item(i).box);
-      node.least_index = lesser(node.least_index, item(i).least_index);
-    }
-    tree.nodes(first_node + group) = node;
-    node_gap(group) = item_gap(begin - first_item);
+    Index const begin = first_item + cut(group), end = first_item + cut(group + 1);
+    tree.dims == 2 ? fit<2>(tree, first_node + group, begin, end)
+                   : fit<3>(tree, first_node + group, begin, end);
+    node_gap[group] = item_gap[begin - first_item];
   }
 };
 
+struct RefitLevel {
+  Tree old, tree;
+  Index first_node;
+
+  KOKKOS_FUNCTION void operator()(Index group) const {
+    Index const i = first_node + group;
+    tree.dims == 2 ? fit<2>(tree, i, old.node<2>(i).begin, old.node<2>(i).end)
+                   : fit<3>(tree, i, old.node<3>(i).begin, old.node<3>(i).end);
+  }
+};
+
+template <class E>
+void* allocate_nodes(E const& exec, Tree const& tree, Memory& memory) {
+  Index const bytes = tree.dims == 2 ? sizeof(Node<2>) : sizeof(Node<3>);
+  return memory.keep(
+      allocate<std::byte>(exec, "kernos::interpolate::nodes", (Index{tree.root} + 1) * bytes));
+}
+
 }  // namespace
 
-template <int D, class E>
-Tree<E, D> build_tree(E const& exec, PointSet<E> const& points,
-                      Vector<std::uint32_t, E> const& ids) {
-  Index const n = length(ids);
-  if (n == 0) return {};
-  std::vector<Index> level_sizes{ceil_div(n, leaf_size)};
-  Index node_count = level_sizes.back();
-  while (level_sizes.back() > 1) {
-    level_sizes.push_back(ceil_div(level_sizes.back(), fan_out));
-    node_count += level_sizes.back();
-  }
+template <class E>
+Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory) {
+  auto const order = morton_order(exec, points);
+  Index const n = length(order.ids);
+  Tree tree;
+  tree.dims = points.dims;
+  if (n == 0) return tree;
+  auto const sizes = level_sizes(n);
+  Index nodes = 0;
+  for (Index const size : sizes) nodes += size;
+  tree.coordinates = memory.keep(gather_points(exec, points, order.ids));
+  tree.index = memory.keep(order.ids);
+  tree.size = static_cast<std::uint32_t>(n);
+  tree.leaves = static_cast<std::uint32_t>(sizes.front());
+  tree.root = static_cast<std::uint32_t>(nodes - 1);
+  tree.height = static_cast<int>(sizes.size()) - 1;
+  tree.nodes = allocate_nodes(exec, tree, memory);
 
-  auto const order = morton_order(exec, points, ids);
-  Tree<E, D> const tree{allocate<Point<D>>(exec, "kernos::interpolate::points", n), order.ids,
-                        allocate<Node<D>>(exec, "kernos::interpolate::nodes", node_count),
-                        static_cast<std::uint32_t>(level_sizes.front()),
-                        static_cast<int>(level_sizes.size()) - 1};
-  for_each(
-      exec, "kernos::interpolate::gather_points", n,
-      KOKKOS_LAMBDA(Index i) { tree.points(i) = points.template point<D>(tree.index(i)); });
-
-  auto const gaps = allocate<std::uint16_t>(exec, "kernos::interpolate::node_gap", node_count);
-  BuildLevel<E, D> level{tree, order.gap, {}, 0, 0, leaf_size};
-  for (Index const size : level_sizes) {
-    level.node_gap = slice(gaps, level.first_node, level.first_node + size);
+  auto const gaps = allocate<std::uint16_t>(exec, "kernos::interpolate::node_gap", nodes);
+  BuildLevel level{tree, order.gap.data(), gaps.data(), n, 0, 0, 0, leaf_size};
+  for (Index const size : sizes) {
+    level.nodes = size;
     for_each(exec, "kernos::interpolate::build_level", size, level);
-    level = {tree, level.node_gap, {}, level.first_node, level.first_node + size, fan_out};
+    level = {tree, level.node_gap,   level.node_gap + size,   size,
+             0,    level.first_node, level.first_node + size, fan_out};
   }
   fence(exec, "kernos::interpolate::build_tree");
   return tree;
 }
 
-#define KERNOS_INSTANTIATE(E)                                         \
-  template Tree<E, 2> build_tree<2>(E const&, PointSet<E> const&,     \
-                                    Vector<std::uint32_t, E> const&); \
-  template Tree<E, 3> build_tree<3>(E const&, PointSet<E> const&, Vector<std::uint32_t, E> const&);
+template <class E>
+Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index, Memory& memory) {
+  if (tree.size == 0) return tree;
+  RefitLevel level{tree, tree, 0};
+  level.tree.index = memory.keep(index);
+  level.tree.nodes = allocate_nodes(exec, tree, memory);
+  for (Index const size : level_sizes(tree.size)) {
+    for_each(exec, "kernos::interpolate::refit_level", size, level);
+    level.first_node += size;
+  }
+  fence(exec, "kernos::interpolate::refit");
+  return level.tree;
+}
+
+#define KERNOS_INSTANTIATE(E)                                      \
+  template Tree build_tree(E const&, PointSet<E> const&, Memory&); \
+  template Tree refit(E const&, Tree const&, Vector<std::uint32_t, E> const&, Memory&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "interpolate/geometry.hpp"
+#include "interpolate/memory.hpp"
 
 namespace kernos::detail::interpolation {
 
@@ -10,65 +11,104 @@ namespace kernos::detail::interpolation {
 /// children.
 inline constexpr int leaf_size = 16;
 inline constexpr int fan_out = 4;
+inline constexpr int max_height = 14;  // for 2^31 points
 
 template <int D>
-struct Node {
+struct alignas(16) Node {
   Box<D> box;
   std::uint32_t begin, end;  // points of a leaf, else children
   std::uint32_t least_index;
 };
 
 /// Tight boxes over sources in Morton order. The leaves come first and all lie at one depth; the
-/// root is last.
-template <class E, int D>
+/// root is last. A source whose index is `absent` is in no box.
 struct Tree {
-  Vector<Point<D>, E> points;
-  Vector<std::uint32_t, E> index;
-  Vector<Node<D>, E> nodes;
-  std::uint32_t leaves = 0;
+  double const* coordinates = nullptr;
+  std::uint32_t const* index = nullptr;
+  void* nodes = nullptr;
+  std::uint32_t size = 0, leaves = 0, root = 0;
   int height = 0;  // levels above the leaves
+  int dims = 2;
 
-  KOKKOS_FUNCTION std::uint32_t root() const {
-    return static_cast<std::uint32_t>(nodes.size() - 1);
+  template <int D>
+  KOKKOS_FORCEINLINE_FUNCTION Point<D> const& point(std::uint32_t place) const {
+    return reinterpret_cast<Point<D> const*>(coordinates)[place];
   }
 
-  /// Calls visit(place) for the points of each node for which wanted(bound(box), least index)
-  /// holds, nodes of lower bound first.
-  template <class Bound, class Wanted, class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void walk(Bound const& bound, Wanted const& wanted,
-                                        Visit const& visit) const {
-    struct Pending {
-      double bound;
-      std::uint32_t node, least_index;
-    };
-    constexpr int max_height = 14;  // for 2^31 points
-    Pending stack[2 * (fan_out - 1) * max_height + 1];
-    int size = 0;
-    if (leaves > 0) stack[size++] = {0, root(), 0};
-    while (size > 0) {
-      Pending const next = stack[--size];
-      if (!wanted(next.bound, next.least_index)) continue;
-      std::uint32_t const begin = nodes(next.node).begin, end = nodes(next.node).end;
-      if (next.node < leaves) {
-        for (std::uint32_t place = begin; place < end; ++place) visit(place);
-        continue;
-      }
-      int const first_sibling = size;
-      for (std::uint32_t child = end; child-- > begin;) {
-        Pending const entry{bound(nodes(child).box), child, nodes(child).least_index};
-        if (!wanted(entry.bound, entry.least_index)) continue;
-        int at = size++;
-        for (; at > first_sibling && stack[at - 1].bound < entry.bound; --at)
-          stack[at] = stack[at - 1];
-        stack[at] = entry;
-      }
-    }
+  template <int D>
+  KOKKOS_FORCEINLINE_FUNCTION Node<D>& node(std::uint32_t i) const {
+    return static_cast<Node<D>*>(nodes)[i];
   }
 };
 
-/// Indexes the points named by `ids`, which must rise.
-template <int D, class E>
-Tree<E, D> build_tree(E const& exec, PointSet<E> const& points,
-                      Vector<std::uint32_t, E> const& ids);
+/// Yields the leaves that W targets want, nearest first.
+template <int D, int W>
+class Walk {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION Walk(Tree const& tree, Point<D, Reals<W>> const& targets)
+      : tree_(tree), here_(Box<D, Reals<W>>::around(targets)), size_(tree.leaves > 0) {
+    keys_[0] = 0;
+    nodes_[0] = tree.root;
+  }
+
+  /// The next leaf for which wanted(squared distance, node) holds in some lane, or null. No lane
+  /// wants anything beyond its `limit`.
+  template <class Wanted>
+  KOKKOS_FORCEINLINE_FUNCTION Node<D> const* next(Reals<W> const& limit, Wanted const& wanted) {
+    while (size_ > 0) {
+      --size_;
+      if (!any(keys_[size_] <= limit)) continue;
+      Node<D> const& node = tree_.node<D>(nodes_[size_]);
+      if (!any(wanted(distance_to(node), node))) continue;
+      if (nodes_[size_] < tree_.leaves) return &node;
+      // A long queue is only sorted among siblings, which bounds it as in a depth-first walk.
+      int const floor = size_ < sorted_length ? 0 : size_;
+      for (std::uint32_t child = node.end, begin = node.begin; child-- > begin;) {
+        Node<D> const& below = tree_.node<D>(child);
+        Reals<W> const d2 = nearest2(below.box, here_);
+        auto const wants = wanted(d2, below);
+        if (any(wants))
+          push(least_lane<W>(wants ? d2 : broadcast<Reals<W>>(infinity)), child, floor);
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  static constexpr int sorted_length = 48;
+  static constexpr int capacity = sorted_length + 2 * (fan_out - 1) * (max_height + 1);
+
+  KOKKOS_FORCEINLINE_FUNCTION Reals<W> distance_to(Node<D> const& popped) const {
+    if constexpr (W == 1) {
+      return keys_[size_];
+    } else {
+      return nearest2(popped.box, here_);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void push(double key, std::uint32_t node, int floor) {
+    int at = size_++;
+    for (; at > floor && keys_[at - 1] < key; --at) {
+      keys_[at] = keys_[at - 1];
+      nodes_[at] = nodes_[at - 1];
+    }
+    keys_[at] = key;
+    nodes_[at] = node;
+  }
+
+  Tree const& tree_;
+  Box<D, Reals<W>> here_;
+  int size_;
+  double keys_[capacity];
+  std::uint32_t nodes_[capacity];
+};
+
+/// Indexes the points whose coordinates are finite.
+template <class E>
+Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory);
+
+/// The same points under other indices, one for each place, with boxes round those not absent.
+template <class E>
+Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index, Memory& memory);
 
 }  // namespace kernos::detail::interpolation

@@ -1,202 +1,257 @@
-#include <algorithm>
-#include <cmath>
-#include <map>
-
-#include <kernos/interpolate.hpp>
-
-#include "support.hpp"
+#include "interpolate_support.hpp"
 
 namespace kernos::test {
 namespace {
 
 KERNOS_TEST_SUITE(Interpolate);
 
-using detail::infinity;
-using detail::not_a_number;
-using Ranked = std::vector<std::pair<double, Index>>;
 constexpr int no_class = -7;
 
-struct Case {
-  int dims;
-  std::vector<double> points, values, targets;  // two fields; the second has gaps
-  std::vector<int> classes;
-  Grid grid;  // empty for scattered targets
-  InterpolateOptions options;
-
-  Index sources() const { return std::ssize(classes); }
-  Index count() const { return std::ssize(targets) / dims; }
-
-  /// The definition: rank every usable source.
-  template <class Usable>
-  Ranked neighbors(Index target, Usable const& usable) const {
-    Ranked ranked;
-    for (Index i = 0; i < sources(); ++i) {
-      double d2 = 0;
-      for (int d = 0; d < dims; ++d)
-        d2 += detail::square(points[i * dims + d] - targets[target * dims + d]);
-      if (std::isfinite(d2) && d2 <= options.radius * options.radius && usable(i))
-        ranked.emplace_back(d2, i);
-    }
-    auto const taken =
-        options.k > 0 ? std::min<Index>(options.k, std::ssize(ranked)) : std::ssize(ranked);
-    std::partial_sort(ranked.begin(), ranked.begin() + taken, ranked.end());
-    ranked.resize(taken);
-    return ranked;
+/// Two fields, the second with gaps, and classes.
+void give_values(Survey& survey, Random& random) {
+  survey.fields = 2;
+  int const gaps = random.one_of({2, 5, 100});
+  for (Index i = 0; i < survey.sources(); ++i) {
+    bool const gap = random.below(gaps) == 0;
+    survey.values.push_back(random.uniform());
+    survey.values.push_back(gap ? random.one_of({not_a_number, double{no_class}})
+                                : 1.0 + random.below(4));
+    survey.classes.push_back(gap ? no_class : random.one_of({-2000000000, 3, 3, 4, 900}));
   }
+}
 
-  double r2(double d2) const { return d2 + options.smoothing * options.smoothing; }
-  bool hit(Ranked const& ranked) const { return !ranked.empty() && r2(ranked[0].first) < 1e-13; }
-  bool too_few(Ranked const& ranked) const {
-    return std::ssize(ranked) < std::max(options.min_count, 1);
-  }
-  double weight(Ranked const& ranked, double d2) const {
-    return std::pow(r2(ranked[0].first) / r2(d2), options.power / 2);
-  }
+void choose_options(Survey& survey, Random& random) {
+  int const k = random.one_of({0, 1, 3, 8, 11, 12, 12, 16, 20, 32, 50, 140});
+  survey.options = {.k = k,
+                    .radius = random.one_of({infinity, infinity, 5.0, 1.0}),
+                    .power = random.one_of({0.0, 1.0, 2.0, 2.0, 3.0, 4.0, 3.5}),
+                    .smoothing = random.one_of({0.0, 0.0, 0.7}),
+                    .min_count = random.below(k + 1) * random.below(2),
+                    .nodata = no_class};
+  if (random.below(6) > 0) return;
+  survey.options.max_per_quadrant = random.one_of({0, 2, 5});
+  survey.options.min_per_quadrant = random.below(3);
+}
 
-  double mean(Ranked const& ranked, int field) const {
-    if (hit(ranked)) return values[2 * ranked[0].second + field];
-    if (too_few(ranked)) return no_class;
-    double total = 0, sum = 0;
-    for (auto const& [d2, i] : ranked)
-      total += weight(ranked, d2), sum += weight(ranked, d2) * values[2 * i + field];
-    return sum / total;
-  }
-
-  int vote(Ranked const& ranked) const {
-    if (hit(ranked)) return classes[ranked[0].second];
-    if (too_few(ranked)) return no_class;
-    std::map<int, double> totals;
-    double most = 0;
-    for (auto const& [d2, i] : ranked)
-      most = std::max(most, totals[classes[i]] += weight(ranked, d2));
-    return classes[std::find_if(ranked.begin(), ranked.end(), [&](auto const& n) {
-                     return totals[classes[n.second]] >= (1 - 1e-9) * most;
-                   })->second];
-  }
-};
-
-void place_targets(Case& c, Random& random) {
-  if (random.below(2) == 0) {
-    c.targets.resize(Index{random.one_of({0, 1, 70, 600})} * c.dims);
-    for (double& x : c.targets)
+void place_targets(Survey& survey, Random& random) {
+  int const kind = random.below(7);
+  if (kind == 0 && survey.sources() < 1000) return survey.use_own_points();
+  if (kind < 3) {
+    survey.targets.resize(Index{random.one_of({0, 1, 70, 400})} * survey.dims);
+    double const spread = random.one_of({1.0, 0.05});
+    for (double& x : survey.targets) {
       x = random.below(300) == 0 ? not_a_number
-          : random.below(2) == 0 ? random.below(24)
-                                 : 30 * random.uniform() - 3;
+          : random.below(2) == 0 ? spread * random.below(24)
+                                 : spread * (30 * random.uniform() - 3);
+    }
     return;
   }
-  Index cells = 1;
-  for (int d = 0; d < c.dims; ++d) {
-    c.grid.step.push_back(random.one_of({1.0, 0.5, -0.3, 0.1}));
-    c.grid.origin.push_back(c.grid.step[d] < 0 ? 12 : random.one_of({-0.5, 3.0}));
-    cells *= c.grid.size.emplace_back(random.one_of({1, 7, c.dims == 2 ? 37 : 11}));
+  Grid grid;
+  double const step = random.one_of({1.0, 0.5, 0.25, 0.1, 0.02});
+  for (int d = 0; d < survey.dims; ++d) {
+    grid.step.push_back(step * random.one_of({1.0, 1.0, -1.0, 3.0}));
+    grid.origin.push_back(grid.step[d] < 0 ? 12 : random.one_of({-0.5, 3.0, 3.0, -700.0}));
+    grid.size.push_back(
+        random.one_of({1, 7, survey.dims == 2 ? 25 : 9, survey.dims == 2 ? 33 : 5}));
   }
-  for (Index cell = 0; cell < cells; ++cell) {
-    for (Index d = 0, rest = cell; d < c.dims; rest /= c.grid.size[d++]) {
-      c.targets.push_back(c.grid.origin[d] +
-                          (static_cast<double>(rest % c.grid.size[d]) + 0.5) * c.grid.step[d]);
-    }
-  }
+  survey.use_grid(grid);
 }
 
-Case random_case(Random& random) {
-  enum Kind { uniform, lattice, cluster, piles, outlier };
-  Case c{2 + random.below(2), {}, {}, {}, {}, {}, {}};
-  auto const kind = random.one_of({uniform, lattice, cluster, piles, outlier});
-  for (int i = random.one_of({0, 1, 9, 200, 2500}); i > 0; --i) {
-    for (int d = 0; d < c.dims; ++d) {
+enum Spread { uniform, lattice, cluster, piles, outlier, track };
+
+void scatter_points(Survey& survey, Random& random, Spread spread, int count) {
+  for (int i = count; i > 0; --i) {
+    double const along = random.uniform();
+    for (int d = 0; d < survey.dims; ++d) {
       double const u = random.uniform();
-      double const x = kind == lattice   ? std::floor(24 * u)
-                       : kind == cluster ? 5 + std::pow(u, 12) * 19
-                       : kind == piles   ? 8 * std::floor(2 * u)
-                                         : 24 * u;
-      c.points.push_back(kind == outlier && i == 1 ? 1e15 : random.below(500) == 0 ? infinity : x);
+      double const x = spread == lattice   ? std::floor(24 * u)
+                       : spread == cluster ? 5 + std::pow(u, 12) * 19
+                       : spread == piles   ? 8 * std::floor(2 * u)
+                       : spread == track   ? 24 * along + 1e-3 * u
+                                           : 24 * u;
+      survey.points.push_back(spread == outlier && i == 1 ? 1e15
+                              : random.below(500) == 0    ? infinity
+                                                          : x);
     }
-    c.values.insert(
-        c.values.end(),
-        {random.uniform(), random.one_of({1.0, 2.0, 3.0, 4.0, not_a_number, double{no_class}})});
-    c.classes.push_back(random.one_of({-2000000000, 3, 4, 900, no_class}));
-  }
-  place_targets(c, random);
-  int const k = random.one_of({0, 1, 3, 8, 11, 12, 16, 20, 32, 50});
-  c.options = {.k = k,
-               .radius = random.one_of({infinity, infinity, 5.0, 1.0}),
-               .power = random.one_of({0.0, 1.0, 2.0, 2.0, 3.5}),
-               .smoothing = random.one_of({0.0, 0.0, 0.7}),
-               .min_count = random.below(k + 1) * random.below(2),
-               .nodata = no_class};
-  return c;
-}
-
-template <class E, class Targets>
-void check_lists(Case const& c, Targets const& targets) {
-  int const k = c.options.k;
-  Buffer<Index, E> const index(c.count() * k);
-  Buffer<double, E> const dist2(c.count() * k), points(c.points);
-  nearest_neighbors(E{}, points.view(c.sources(), c.dims), targets, index.view(c.count(), k),
-                    dist2.view(c.count(), k), {k, c.options.radius});
-  auto const indices = index.host();
-  auto const distances = dist2.host();
-  for (Index t = 0; t < c.count(); ++t) {
-    auto expected = c.neighbors(t, [](Index) { return true; });
-    expected.resize(k, {infinity, -1});
-    for (int j = 0; j < k; ++j)
-      ASSERT_EQ(std::pair(distances[t * k + j], indices[t * k + j]), expected[j]) << "target " << t;
   }
 }
 
-template <class E, class Targets>
-void check_blends(Case const& c, Targets const& targets) {
-  Index const m = c.count();
-  Buffer<double, E> const points(c.points), values(c.values), result(2 * m);
-  Buffer<int, E> const classes(c.classes), count(2 * m), winner(m), voters(m);
-  interpolate_idw(E{}, points.view(c.sources(), c.dims), values.view(c.sources(), 2), targets,
-                  result.view(2, m), count.view(2, m), c.options);
-  interpolate_majority(E{}, points.view(c.sources(), c.dims), classes.flat, targets, winner.flat,
-                       voters.flat, c.options);
-  auto const means = result.host();
-  auto const counts = count.host(), winners = winner.host(), votes = voters.host();
-  for (Index t = 0; t < m; ++t) {
-    for (int field = 0; field < 2; ++field) {
-      auto const ranked = c.neighbors(t, [&](Index i) { return c.values[2 * i + field] >= 0; });
-      ASSERT_EQ(counts[field * m + t], std::ssize(ranked)) << "target " << t;
-      ASSERT_NEAR(means[field * m + t], c.mean(ranked, field), 4e-12) << "target " << t;
-    }
-    auto const ranked = c.neighbors(t, [&](Index i) { return c.classes[i] != no_class; });
-    ASSERT_EQ(votes[t], std::ssize(ranked)) << "target " << t;
-    ASSERT_EQ(winners[t], c.vote(ranked)) << "target " << t;
-  }
+template <class E>
+void check_everything(Survey const& survey) {
+  Solver<E> const solver(survey);
+  if (survey.options.k > 0) check_lists(survey, solver.lists());
+  check_votes(survey, solver.votes());
+  auto const means = solver.means();
+  check_means(survey, means);
+  auto const weighted = solver.means_by_weights();
+  for (std::size_t i = 0; i < weighted.size(); ++i)
+    ASSERT_PRED3(close, weighted[i], means.values[i], 4e-12) << "stored weights, at " << i;
 }
 
-TYPED_TEST(Interpolate, EqualsBruteForce) {
-  for (int seed = 0; seed < 200; ++seed) {
+TYPED_TEST(Interpolate, PointsEqualBruteForce) {
+  for (int seed = 0; seed < 300 && !this->HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    Case const c = random_case(random);
-    auto const check = [&](auto const& targets) {
-      if (c.options.k > 0) check_lists<TypeParam>(c, targets);
-      check_blends<TypeParam>(c, targets);
-    };
-    Buffer<double, TypeParam> const scattered(c.targets);
-    c.grid.size.empty() ? check(scattered.view(c.count(), c.dims)) : check(c.grid);
+    Survey survey{.dims = 2 + (random.below(3) == 0)};
+    auto const spread = random.one_of({uniform, lattice, cluster, piles, outlier, track});
+    choose_options(survey, random);
+    scatter_points(survey, random, spread,
+                   random.one_of({0, 1, 9, 200, 200, survey.options.k == 0 ? 300 : 1500}));
+    give_values(survey, random);
+    place_targets(survey, random);
+    check_everything<TypeParam>(survey);
   }
 }
 
-TYPED_TEST(Interpolate, ValuesDoNotDependOnHowTargetsAreGrouped) {
-  Random random(5);
-  std::vector<double> sources(2 * 5000L), heights(5000), cells;
-  for (double& x : sources) x = 100 * random.uniform();
-  for (double& z : heights) z = random.uniform();
-  for (int row = 0; row < 100; row += 33) cells.insert(cells.end(), {row + 0.5, row + 0.5});
-  Buffer<double, TypeParam> const points(sources), values(heights), few(cells), map(100L * 100),
-      diagonal(4);
-  interpolate_idw(TypeParam{}, points.view(5000, 2), values.flat, Grid{{0, 0}, {1, 1}, {100, 100}},
-                  map.view(100, 100));
-  interpolate_idw(TypeParam{}, points.view(5000, 2), values.flat, few.view(4, 2), diagonal.flat);
-  for (Index i = 0; i < 4; ++i) EXPECT_EQ(diagonal.host()[i], map.host()[33 * i * 101]);
+TYPED_TEST(Interpolate, RastersEqualBruteForce) {
+  for (int seed = 0; seed < 150 && !this->HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey;
+    choose_options(survey, random);
+    Index const most = survey.options.k == 0 ? 14 : 44;
+    Index const nx = random.one_of<Index>({1, 5, most, most});
+    Index const ny = random.one_of<Index>({2, most - 3, most - 3});
+    double const step = random.one_of({1.0, 0.5, 0.3});
+    survey.use_raster({{-2, 18}, {step, -step * random.one_of({1.0, 1.0, 2.5})}, {nx, ny}});
+    give_values(survey, random);
+    if (random.below(2) == 0) {  // one wide void, and nothing else missing
+      for (Index i = 0; i < survey.sources(); ++i) {
+        bool const gap =
+            std::hypot(survey.points[2 * i] - 4, survey.points[2 * i + 1] - 11) < 7 * step;
+        survey.values[2 * i + 1] = gap ? not_a_number : random.uniform();
+        survey.classes[i] = gap ? no_class : random.below(2);
+      }
+    }
+    place_targets(survey, random);
+    check_everything<TypeParam>(survey);
+  }
+}
+
+TYPED_TEST(Interpolate, RepeatingStencilsEqualBruteForce) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey;
+    survey.use_raster({{1249665, 1260015}, {30, -30}, {24, 20}});
+    give_values(survey, random);
+    double const step = random.one_of({6.0, 10.0, 15.0, 30.0});
+    survey.use_grid({{1249665, 1260015}, {step, -step}, {60, 50}});
+    survey.options = {.k = random.one_of({4, 11}),
+                      .radius = random.one_of({infinity, 40.0}),
+                      .power = random.one_of({0.0, 1.0, 2.5}),
+                      .nodata = no_class};
+    Solver<TypeParam> const solver(survey);
+    check_votes(survey, solver.votes());
+    check_means(survey, solver.means());
+  }
+}
+
+TYPED_TEST(Interpolate, TheSphereEqualsTheHaversineFormula) {
+  for (int seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey{.sphere = Sphere{}};
+    for (int i = 0; i < 300; ++i)
+      survey.points.insert(survey.points.end(),
+                           {720 * random.uniform() - 360, 180 * random.uniform() - 90});
+    give_values(survey, random);
+    survey.options = {.k = random.one_of({0, 5, 12, 40}),
+                      .radius = random.one_of({1.5e6, 9e6}),
+                      .power = random.one_of({2.0, 2.5}),
+                      .smoothing = random.one_of({0.0, 1e5}),
+                      .nodata = no_class};
+    seed % 4 == 0 ? survey.use_own_points()
+                  : survey.use_grid({{170.1, 89.9}, {0.7, -0.1 * seed}, {30, 25}});
+    check_everything<TypeParam>(survey);
+  }
+}
+
+/// A whole grid goes by tiles or stencils, and single cells by walks or windows.
+TYPED_TEST(Interpolate, ValuesDoNotDependOnHowTargetsAreSplit) {
+  for (int seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey;
+    seed % 2 == 0 ? scatter_points(survey, random, uniform, 600)
+                  : survey.use_raster({{0, 0}, {1, 1}, {24, 24}});
+    give_values(survey, random);
+    survey.options.power = std::array{2.0, 1.0, 3.0, 2.7}[seed / 2];
+    Grid const whole{{0.125, 0.125}, {0.25, seed % 2 == 0 ? 0.3 : 0.25}, {90, 80}};
+    survey.use_grid(whole);
+    Solver<TypeParam> const solver(survey);
+    auto const map = solver.means().values;
+    for (Index const row : {0, 33, 77}) {
+      survey.use_grid({whole.origin, whole.step, {90, 3}, {0, row}});
+      auto const strip = solver.means().values;
+      for (Index i = 0; i < 270; ++i) ASSERT_EQ(strip[i], map[row * 90 + i]);
+    }
+    survey.grid.reset();
+    survey.targets.clear();
+    auto const centres = centres_of(whole);
+    for (Index cell = 0; cell < 7200; cell += 701)
+      survey.targets.insert(survey.targets.end(), {centres[2 * cell], centres[2 * cell + 1]});
+    auto const few = solver.means().values;
+    for (Index i = 0; i < survey.count(); ++i) ASSERT_EQ(few[i], map[701 * i]);
+  }
+}
+
+TYPED_TEST(Interpolate, ASweepEqualsItsSingleRuns) {
+  Sweep const sweep{{12, 3, 700, 5}, {2, 0, 1.5}};
+  for (int seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey;
+    seed == 0
+        ? survey.use_raster({{0, 0}, {1, 1}, {20, 15}})
+        : scatter_points(survey, random, seed % 2 == 0 ? uniform : lattice, seed == 1 ? 900 : 200);
+    give_values(survey, random);
+    survey.use_own_points();
+    survey.options = {.radius = seed % 3 == 2 ? 2 : infinity, .min_count = 2, .nodata = no_class};
+    Solver<TypeParam> const solver(survey);
+    auto const swept = solver.sweep(sweep);
+    for (int setting = 0; setting < 12; ++setting) {
+      survey.options.k = sweep.k[setting / 3], survey.options.power = sweep.power[setting % 3];
+      Buffer<double, TypeParam> const measured(survey.values), predicted(solver.means().values);
+      auto const single = prediction_errors(TypeParam{}, measured.view(survey.sources(), 2),
+                                            predicted.view(2, survey.sources()), no_class);
+      for (int field = 0; field < 2; ++field) {
+        auto const& got = swept[field * 12 + setting];
+        ASSERT_GT(got.count, 0);
+        ASSERT_EQ(got.count, single[field].count);
+        ASSERT_NEAR(got.rmse, single[field].rmse, 1e-12);
+        ASSERT_NEAR(got.mae, single[field].mae, 1e-12);
+        ASSERT_NEAR(got.bias, single[field].bias, 1e-12);
+      }
+    }
+  }
+}
+
+TYPED_TEST(Interpolate, ErrorsCoverThePointsThatHaveBoth) {
+  Buffer<double, TypeParam> const measured({1, 2, not_a_number, 4, 5}),
+      predicted({4, -2, 3, -9, not_a_number});
+  auto const errors = prediction_errors(TypeParam{}, measured.flat, predicted.flat, -9).at(0);
+  EXPECT_EQ(errors.count, 2);
+  EXPECT_DOUBLE_EQ(errors.rmse, std::sqrt(12.5));
+  EXPECT_EQ(errors.mae, 3.5);
+  EXPECT_EQ(errors.bias, -0.5);
+}
+
+TYPED_TEST(Interpolate, WeightsServeFieldAfterField) {
+  Buffer<double, TypeParam> const gauges({0, 0, 3, 0, 9, 0}), result(1);
+  IdwWeights const weights(TypeParam{}, gauges.view(3, 2), Grid{{0, -1}, {2, 2}, {1, 1}},
+                           {.k = 2, .power = 1});
+  auto const at_step = [&](std::vector<float> const& rain) {
+    weights.apply(TypeParam{}, Buffer<float, TypeParam>(rain).flat, result.view(1, 1));
+    return result.host()[0];
+  };
+  EXPECT_DOUBLE_EQ(at_step({3, 6, 90}), 4);
+  EXPECT_DOUBLE_EQ(at_step({0, 3, 90}), 1);
+  EXPECT_DOUBLE_EQ(at_step({0, NAN, 90}), 10);  // the search goes on to the third gauge
 }
 
 TYPED_TEST(Interpolate, RefusesBadArguments) {
-  Buffer<double, TypeParam> const points({0, 0, 1, 1}), values({1, 2.5}), result(4);
+  Buffer<double, TypeParam> const points({0, 0, 1, 100}), values({1, 2.5}), result(4);
   Grid const grid{{0, 0}, {1, 1}, {2, 2}};
   auto const idw = [&](Grid const& targets, InterpolateOptions const& options) {
     return [=] {
@@ -206,11 +261,19 @@ TYPED_TEST(Interpolate, RefusesBadArguments) {
   EXPECT_TRUE(fails_with<OptionError>("min_count is 5", idw(grid, {.k = 4, .min_count = 5})));
   EXPECT_TRUE(fails_with<OptionError>("power is -1", idw(grid, {.power = -1})));
   EXPECT_TRUE(fails_with<OptionError>("radius is nan", idw(grid, {.radius = not_a_number})));
+  EXPECT_TRUE(fails_with<OptionError>("min_per_quadrant is 3",
+                                      idw(grid, {.max_per_quadrant = 2, .min_per_quadrant = 3})));
   EXPECT_TRUE(fails_with<OptionError>("step 0", idw({{0, 0}, {1, 0}, {2, 2}}, {})));
   EXPECT_TRUE(
       fails_with<DataError>("result is 4; expected 2 x 3", idw({{0, 0}, {1, 1}, {3, 2}}, {})));
   EXPECT_TRUE(fails_with<DataError>("2.5 in row 1", [&] {
     interpolate_majority(TypeParam{}, points.view(2, 2), values.flat, grid, result.flat);
+  }));
+  EXPECT_TRUE(fails_with<DataError>("latitude 100 in row 1", [&] {
+    return NeighborIndex(TypeParam{}, points.view(2, 2), Sphere{});
+  }));
+  EXPECT_TRUE(fails_with<OptionError>("k is 0", [&] {
+    cross_validate(TypeParam{}, points.view(2, 2), values.flat, {{4, 0}, {2}});
   }));
 }
 

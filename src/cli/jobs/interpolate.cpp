@@ -4,7 +4,7 @@
 #include <kernos/interpolate.hpp>
 
 #include "cli/compute.hpp"
-#include "interpolate/targets.hpp"
+#include "interpolate/problem.hpp"
 #include "io/picture.hpp"
 #include "io/point_cloud.hpp"
 
@@ -85,8 +85,10 @@ class Interpolate : public Command {
                                                       : std::vector<std::string>{".h5"});
     run.timed(Phase::read, [&] { read_inputs(); });
 
-    auto shape = detail::interpolation::shape_of_targets(
-        "kernos::interpolate", targets(scattered_.ref()), static_cast<int>(points_.shape()[1]));
+    auto shape = scattered_.ref().given()
+                     ? io::Shape{scattered_.shape()[0]}
+                     : detail::interpolation::shape_of_grid("kernos::interpolate", grid_,
+                                                            static_cast<int>(points_.shape()[1]));
     std::int64_t const count =
         std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
     auto const summary =
@@ -145,7 +147,7 @@ class Interpolate : public Command {
                                        {options_.k, options_.radius});
     (method_ == Method::idw ? detail::interpolate_idw<E>
                             : detail::interpolate_majority<E>)(device.exec, points, known, where,
-                                                               first, second, options_);
+                                                               first, options_, {second});
   }
 
   void write(Run& run, Output const& output, Array const& result, Array const& companion) const {

@@ -1,0 +1,78 @@
+#pragma once
+
+// Launches a search in which each target has a lane or a thread, and a list of its own.
+
+#include "core/team.hpp"
+#include "interpolate/search.hpp"
+
+namespace kernos::detail::interpolation {
+
+/// Past this k a heap for one target beats insertion in lanes.
+inline constexpr int max_lanes_k = 128;
+
+/// A Finder has `dims`, `lanes`, `targets`, `capacity`, and serve(TargetLanes, storage).
+template <class E, class Finder>
+struct EachTarget {
+  static constexpr int threads = cpu_or_gpu<E>(1, quarter_slots);
+  static constexpr int W = Finder::lanes, width = threads * W;
+  using Id = typename Shortlist<W>::Id;
+
+  Finder finder;
+  Runs quarters;
+  Index first_item = 0;
+  // For lists that are too long for a GPU's scratch memory.
+  double* spilled_d2 = nullptr;
+  Id* spilled_index = nullptr;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Team<E, threads>& team) const {
+    Index const entries = Index{finder.capacity} * width, spill = team.item() * entries;
+    bool const spilled = spilled_d2 != nullptr;
+    NeighborList<Id> const storage{
+        (spilled ? spilled_d2 + spill : team.template scratch<double>(entries)) + team.rank(),
+        (spilled ? spilled_index + spill : team.template scratch<Id>(entries)) + team.rank(),
+        width};
+    Index const first = quarters[first_item + team.item()] * quarter_slots;
+    Corner const corner = finder.targets.corner_of(first);
+    team.each(quarter_slots / W, [&](int i) {
+      auto const targets = finder.targets.template at<Finder::dims, W>(first + i * W, corner);
+      if (any(targets.output >= 0.0)) finder.serve(targets, storage);
+    });
+  }
+};
+
+template <class E, class Finder>
+void for_each_target(E const& exec, char const* name, Runs const& quarters, Finder const& finder) {
+  using Kernel = EachTarget<E, Finder>;
+  using Id = typename Kernel::Id;
+  Kernel kernel{finder, quarters};
+  Index const entries = Index{finder.capacity} * Kernel::width;
+  require<OptionError>(entries < Index{1} << 26, name, ": lists of ", finder.capacity,
+                       " neighbours are too long; k = 0 takes all, and needs none");
+  std::size_t bytes = scratch_bytes<double>(entries) + scratch_bytes<Id>(entries);
+  Index batch = Index{1} << 30;
+  Memory memory;
+  if (is_gpu<E> && bytes > portable_scratch_limit) {
+    bytes = 0;
+    batch = lesser(quarters.count, (Index{1} << 26) / entries);
+    kernel.spilled_d2 = memory.keep(allocate<double>(exec, name, batch * entries));
+    kernel.spilled_index = memory.keep(allocate<Id>(exec, name, batch * entries));
+  }
+  for (; kernel.first_item < quarters.count; kernel.first_item += batch) {
+    for_each_team<Kernel::threads>(exec, name, lesser(batch, quarters.count - kernel.first_item),
+                                   bytes, kernel);
+  }
+  fence(exec, name);
+}
+
+/// Puts the lists in the order that the blend wants, and hands it those of the lanes with an
+/// output.
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION void deliver(Blend const& blend, Shortlist<W> const& best,
+                                         Reals<W> output) {
+  blend.method == Method::knn ? best.sort(ByRank{}) : best.sort(ByIndex{});
+  for (int l = 0; l < W; ++l) {
+    if (lane(output, l) >= 0) blend(static_cast<Index>(lane(output, l)), best.list(l));
+  }
+}
+
+}  // namespace kernos::detail::interpolation

@@ -1,0 +1,193 @@
+// Errors are added in chunks of fixed length, and the chunks in order, so that the figures do not
+// depend on the number of threads.
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/packing.hpp"
+#include "interpolate/problem.hpp"
+
+namespace kernos::detail {
+
+using namespace interpolation;
+
+namespace {
+
+constexpr Index chunk_length = 128;
+
+struct ErrorSums {
+  double squares = 0, magnitudes = 0, errors = 0;
+  Index count = 0;
+
+  KOKKOS_FUNCTION void add(ErrorSums const& other) {
+    squares += other.squares, magnitudes += other.magnitudes;
+    errors += other.errors, count += other.count;
+  }
+
+  KOKKOS_FUNCTION void add(double error) { add({error * error, std::abs(error), error, 1}); }
+
+  PredictionErrors figures() const {
+    double const n = count > 0 ? static_cast<double>(count) : not_a_number;
+    return {std::sqrt(squares / n), magnitudes / n, errors / n, count};
+  }
+};
+
+/// Adds sums that are [chunks, width] to `width` totals.
+template <class E>
+void add_chunks(E const& exec, Vector<ErrorSums, E> const& sums, Index width, ErrorSums* totals) {
+  auto const host = to_host(exec, sums);
+  for (Index i = 0; i < std::ssize(host); ++i) totals[i % width].add(host[i]);
+}
+
+std::vector<PredictionErrors> figures_of(std::vector<ErrorSums> const& totals) {
+  std::vector<PredictionErrors> figures(totals.size());
+  std::transform(totals.begin(), totals.end(), figures.begin(),
+                 [](ErrorSums const& sums) { return sums.figures(); });
+  return figures;
+}
+
+/// For one chunk of a batch's lists and one power. Every k is a prefix of the longest list.
+struct SweepChunk {
+  Blend lists;
+  TargetSlots batch;
+  int field;
+  Presence presence;
+  int const *ks, *rising;  // `rising` lists the places in `ks` by size
+  double const* powers;
+  int k_count, power_count;
+  ErrorSums* sums;  // [chunk, k, power]
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    Index const chunk = item / power_count;
+    ErrorSums* const own = sums + chunk * k_count * power_count + item % power_count;
+    Blend blend = lists;
+    blend.power = powers[item % power_count];
+    for (int i = 0; i < k_count; ++i) own[i * power_count] = {};
+    for (Index t = chunk * chunk_length; t < lesser(batch.placed, (chunk + 1) * chunk_length);
+         ++t) {
+      std::int64_t const* const index = blend.index + t * blend.k;
+      double const* const d2 = blend.dist2 + t * blend.k;
+      if (index[0] < 0 || !presence(batch.order[t])) continue;
+      bool const hit = d2[0] + blend.smoothing2 < blend.hit_tolerance;
+      double const measured = blend.value(batch.order[t], field);
+      double total = 0, weighted = 0;
+      for (int i = 0, taken = 0; i < k_count; ++i) {
+        for (; taken < (hit ? 1 : ks[rising[i]]) && index[taken] >= 0; ++taken) {
+          double const w = hit ? 1 : blend.weight_at(d2[taken], d2[0]);
+          total += w;
+          weighted += w * blend.value(static_cast<std::uint32_t>(index[taken]), field);
+        }
+        if (hit || taken >= blend.min_count)
+          own[rising[i] * power_count].add(weighted / total - measured);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+template <class E>
+std::vector<PredictionErrors> prediction_errors(E const& exec, ArrayRef const& measured,
+                                                ArrayRef const& predicted, double nodata) {
+  char const* const call = "kernos::prediction_errors";
+  Region const region(call);
+  require<DataError>(measured.rank == 1 || measured.rank == 2, call, ": measured is ",
+                     to_string(shape_of(measured)), "; expected a row for each point");
+  Index const n = measured.extent[0], fields = measured.rank == 2 ? measured.extent[1] : 1;
+  require_shape(call, "predicted", predicted, {measured.rank == 2 ? Shape{fields, n} : Shape{n}});
+
+  if (measured.type == ScalarType::f32) nodata = static_cast<float>(nodata);
+  auto const truth = packed<double>(exec, "kernos::interpolate::measured", measured);
+  auto const guess = packed<double>(exec, "kernos::interpolate::predicted", predicted);
+  char const* const name = "kernos::interpolate::errors";
+  auto const sums = allocate<ErrorSums>(exec, name, ceil_div(n, chunk_length) * fields);
+  for_each(
+      exec, name, length(sums), KOKKOS_LAMBDA(Index item) {
+        Index const first = item / fields * chunk_length, field = item % fields;
+        ErrorSums own;
+        for (Index i = first; i < lesser(n, first + chunk_length); ++i) {
+          double const a = guess(field * n + i), b = truth(i * fields + field);
+          if (!is_nan(a) && !is_nan(b) && a != nodata && b != nodata) own.add(a - b);
+        }
+        sums(item) = own;
+      });
+  std::vector<ErrorSums> totals(fields);
+  add_chunks(exec, sums, fields, totals.data());
+  return figures_of(totals);
+}
+
+template <class E>
+std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
+                                             ArrayRef const& values, Sweep const& sweep,
+                                             InterpolateOptions const& options) {
+  char const* const call = "kernos::cross_validate";
+  Region const region(call);
+  require<OptionError>(!sweep.k.empty() && !sweep.power.empty(), call, ": the sweep has ",
+                       sweep.k.size(), " k and ", sweep.power.size(),
+                       " powers; expected one or more of each");
+  std::vector<int> rising(sweep.k.size());
+  std::iota(rising.begin(), rising.end(), 0);
+  std::sort(rising.begin(), rising.end(), [&](int a, int b) { return sweep.k[a] < sweep.k[b]; });
+  auto const problem_for = [&](int k, double power) {
+    InterpolateOptions setting = options;
+    setting.k = k, setting.power = power;
+    return Problem(call, sources, LeaveOneOut{}, Method::knn, setting);
+  };
+  for (double const power : sweep.power) problem_for(sweep.k[rising.front()], power);  // checks
+  Problem problem = problem_for(sweep.k[rising.back()], sweep.power.front());
+  Shape const fields = problem.check_values(values);
+
+  problem.prepare(exec, true);
+  char const* const name = "kernos::interpolate::sweep";
+  Memory memory;
+  Blend lists = problem.blend;
+  bind_values(exec, values, fields, lists, memory);
+  // One more than there are others, so that a list that is too long ends in padding.
+  lists.k = static_cast<int>(clamped<Index>(problem.source_count, 1, lists.k));
+  TargetSlots const& all = problem.slots;
+  Index const most = lesser(
+      all.slots, round_up(ceil_div(Index{1} << cpu_or_gpu<E>(19, 23), lists.k), block_slots));
+  lists.index = memory.keep(allocate<std::int64_t>(exec, name, most * lists.k));
+  lists.dist2 = memory.keep(allocate<double>(exec, name, most * lists.k));
+  Index const settings = std::ssize(sweep.k) * std::ssize(sweep.power);
+  auto const sums = allocate<ErrorSums>(exec, name, most / chunk_length * settings);
+  SweepChunk kernel{lists,
+                    {},
+                    0,
+                    {},
+                    memory.keep(upload(exec, name, sweep.k)),
+                    memory.keep(upload(exec, name, rising)),
+                    memory.keep(upload(exec, name, sweep.power)),
+                    static_cast<int>(sweep.k.size()),
+                    static_cast<int>(sweep.power.size()),
+                    sums.data()};
+
+  std::vector<ErrorSums> totals(lists.fields_per_source * settings);
+  for (auto const& group : group_fields(exec, lists, problem.source_count)) {
+    Memory part;
+    Tree const tree = usable_part(exec, problem.index->tree, group.presence, 0, part);
+    kernel.presence = group.presence;
+    for (Index first = 0; first < all.placed; first += most) {
+      kernel.batch = TargetSlots::sorted(all.coordinates + first * tree.dims, all.order + first,
+                                         lesser(most, all.placed - first));
+      kernel.batch.leave_own_out = kernel.batch.output_by_slot = true;
+      search_walks(exec, {tree, kernel.batch, lists}, {kernel.batch.slots / quarter_slots});
+      Index const chunks = ceil_div(kernel.batch.placed, chunk_length);
+      for (int const field : group.fields) {
+        kernel.field = field;
+        for_each(exec, name, chunks * kernel.power_count, kernel);
+        add_chunks(exec, slice(sums, 0, chunks * settings), settings, &totals[field * settings]);
+      }
+    }
+  }
+  return figures_of(totals);
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                      \
+  template std::vector<PredictionErrors> prediction_errors(E const&, ArrayRef const&,              \
+                                                           ArrayRef const&, double);               \
+  template std::vector<PredictionErrors> cross_validate(E const&, Sources const&, ArrayRef const&, \
+                                                        Sweep const&, InterpolateOptions const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+// What a search asks of all its SIMD lanes at once. On a GPU there is one lane.
+
+#include <utility>
+
+#include "core/simd.hpp"
+
+// A CPU compiles the large steps once for all its back ends; a GPU wants them inside the kernel.
+#if KERNOS_SIMD_BYTES == 0
+#define KERNOS_STEP KOKKOS_FORCEINLINE_FUNCTION
+#else
+#define KERNOS_STEP KOKKOS_FUNCTION __attribute__((noinline))
+#endif
+
+namespace kernos::detail::interpolation {
+
+template <int W>
+using Reals = Lanes<double, W>;
+
+/// A bit for each lane in which a comparison of doubles holds.
+template <class Mask>
+KOKKOS_FORCEINLINE_FUNCTION unsigned lane_bits(Mask mask) {
+  if constexpr (is_single_lane<Mask>) {
+    return mask;
+  } else {
+#if KERNOS_SIMD_BYTES == 64
+    return _mm512_test_epi64_mask(reinterpret_bits<__m512i>(mask), reinterpret_bits<__m512i>(mask));
+#elif KERNOS_SIMD_BYTES == 32
+    return _mm256_movemask_pd(reinterpret_bits<__m256d>(mask));
+#else
+    return (mask[0] & 1) | (mask[1] & 2);
+#endif
+  }
+}
+
+template <class Mask>
+KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
+  return lane_bits(mask) != 0;
+}
+
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION double least_lane(Reals<W> lanes) {
+  if constexpr (W == 1) {
+    return lanes;
+  } else {
+    Reals<W / 2> halves[2];
+    memcpy(halves, &lanes, sizeof lanes);
+    return least_lane<W / 2>(lesser(halves[0], halves[1]));
+  }
+}
+
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION Reals<W> square_root(Reals<W> lanes) {
+#if KERNOS_SIMD_BYTES == 64
+  if constexpr (W == 8) return _mm512_maskz_sqrt_pd(0xFF, lanes);
+#elif KERNOS_SIMD_BYTES == 32
+  if constexpr (W == 4) return _mm256_sqrt_pd(lanes);
+#endif
+  return map_lanes<W>(lanes, [](double x) { return std::sqrt(x); });
+}
+
+template <int Stride, std::size_t... Lane>
+KOKKOS_FORCEINLINE_FUNCTION Reals<sizeof...(Lane)> load_every(
+    double const* from, std::index_sequence<Lane...> /*lanes*/) {
+  return Reals<sizeof...(Lane)>{from[Lane * Stride]...};
+}
+
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION void store_as_float(float* to, Reals<W> lanes) {
+  for (int l = 0; l < W; ++l) to[l] = static_cast<float>(lane(lanes, l));
+}
+
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION Lanes<float, W> magnitude(Lanes<float, W> lanes) {
+  if constexpr (W == 1) {
+    return fabsf(lanes);
+  } else {
+    return reinterpret_bits<Lanes<float, W>>(reinterpret_bits<Lanes<std::int32_t, W>>(lanes) &
+                                             0x7FFFFFFF);
+  }
+}
+
+/// The least and the greatest of floats that are not NaN. A GPU has instructions only for these.
+template <class V>
+KOKKOS_FORCEINLINE_FUNCTION V least_of(V a, V b) {
+#if KERNOS_SIMD_BYTES == 0
+  return fminf(a, b);
+#else
+  return lesser(a, b);
+#endif
+}
+
+template <class V>
+KOKKOS_FORCEINLINE_FUNCTION V greatest_of(V a, V b) {
+#if KERNOS_SIMD_BYTES == 0
+  return fmaxf(a, b);
+#else
+  return greater(a, b);
+#endif
+}
+
+}  // namespace kernos::detail::interpolation

@@ -1,0 +1,305 @@
+#pragma once
+
+// Narrows a tile's candidates for each patch of 16 targets, and then gives each target a SIMD lane
+// or a thread. Floats find bounds, with a margin for their rounding; doubles decide.
+
+#include "interpolate/candidates.hpp"
+
+namespace kernos::detail::interpolation {
+
+inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
+
+/// The k-th smallest key(j) for j < n, or infinity, in K >= k registers and without a branch.
+template <int K, class V, class Key>
+KOKKOS_FORCEINLINE_FUNCTION V kth_in_registers(int k, int n, Key const& key) {
+  V kept[K];  // rising
+  KERNOS_UNROLL
+  for (int i = 0; i < K; ++i) kept[i] = broadcast<V>(i < K - k ? -float_infinity : float_infinity);
+  for (int j = 0; j < n; ++j) {
+    V const value = key(j);
+    KERNOS_UNROLL
+    for (int i = K - 1; i > 0; --i) kept[i] = least_of(kept[i], greatest_of(kept[i - 1], value));
+    kept[0] = least_of(kept[0], value);
+  }
+  return kept[K - 1];
+}
+
+template <class V, class Key>
+KOKKOS_FORCEINLINE_FUNCTION V kth_smallest(int k, int n, Key const& key) {
+  if (k <= 4) return kth_in_registers<4, V>(k, n, key);
+  if (k <= 8) return kth_in_registers<8, V>(k, n, key);
+  if (k <= 12) return kth_in_registers<12, V>(k, n, key);
+  if (k <= 16) return kth_in_registers<16, V>(k, n, key);
+  if (k <= 24) return kth_in_registers<24, V>(k, n, key);
+  return kth_in_registers<max_tile_k, V>(k, n, key);
+}
+
+/// A candidate's excess at targets, which are given as -2 times their offsets.
+template <int D, class V>
+KOKKOS_FORCEINLINE_FUNCTION V excess_at(Offset<D> const& source, Point<D, V> const& targets) {
+  V sum = broadcast<V>(source.length2);
+  for (int d = 0; d < D; ++d) sum = multiply_add(broadcast<V>(source.at[d]), targets.at[d], sum);
+  return sum;
+}
+
+/// The candidates that a patch needs, and by how much an excess in floats may be wrong there.
+struct PatchList {
+  int size;
+  float error;
+};
+
+/// Takes the candidates up to a squared distance.
+template <class T>
+struct UpTo {
+  T limit;
+
+  KOKKOS_FORCEINLINE_FUNCTION auto takes(T d2) const { return d2 <= limit; }
+};
+
+/// Takes, in index order, the candidates nearer than the k-th distance, and as many at exactly that
+/// distance as there is room for.
+template <class T>
+struct Selection {
+  T limit, room;
+
+  KOKKOS_FORCEINLINE_FUNCTION auto takes(T d2) {
+    room = d2 == limit ? room - 1.0 : room;
+    return (d2 < limit) | ((d2 == limit) & (room >= 0.0));
+  }
+};
+
+/// W is the number of lanes of doubles, and F that of floats.
+template <int D, int W, int F>
+struct Patches {
+  using Real = Reals<W>;
+  using Float = Lanes<float, F>;
+  using Here = TargetLanes<D, W>;
+
+  Search const& search;
+  Reach<D> const& reach;
+  Candidates<D> candidates;
+  Index first_slot;
+  std::uint16_t* members;  // [patch, pitch]
+  int pitch;
+  PatchList* lists;
+
+  struct Members {
+    std::uint16_t const* at;
+    int size;
+  };
+
+  /// The tile's test again, for `count` patches with one in each lane. A list whose size reaches
+  /// the pitch is incomplete.
+  KERNOS_STEP void narrow(int first_patch, int count) const {
+    double const scale = 1 / reach.extent;
+    Point<D, Float> centre{}, width{}, pivot{};
+    for (int l = 0; l < count; ++l) {
+      auto const box = search.targets.template box<D>(first_slot + (first_patch + l) * patch_slots,
+                                                      patch_slots, reach.corner);
+      for (int d = 0; d < D; ++d) {
+        double const low = box.low[d] - reach.pivot.at[d], high = box.high[d] - reach.pivot.at[d];
+        set_lane(centre.at[d], l, static_cast<float>(-(low + high) * scale));
+        set_lane(width.at[d], l, static_cast<float>((high - low) * scale));
+      }
+    }
+
+    // Each patch has a pivot of its own: the candidate nearest to its centre.
+    Offset<D> const* const offsets = candidates.offsets;
+    int const n = candidates.size;
+    Float least = broadcast<Float>(float_infinity);
+    float longest2 = 0;
+    for (int j = 0; j < n; ++j) {
+      Offset<D> const source = offsets[j];
+      Float const excess = excess_at(source, centre);
+      for (int d = 0; d < D; ++d)
+        pivot.at[d] = excess < least ? broadcast<Float>(source.at[d]) : pivot.at[d];
+      least = least_of(excess, least);
+      longest2 = greatest_of(longest2, source.length2);
+    }
+    auto const bound = [&](int j, float sign) {
+      Offset<D> const source = offsets[j];
+      Float sum = excess_at(source, centre);
+      for (int d = 0; d < D; ++d)
+        sum = multiply_add(magnitude<F>(source.at[d] - pivot.at[d]), sign * width.at[d], sum);
+      return sum;
+    };
+    float const error = rounding_error(std::sqrt(longest2));
+    Float const most =
+        kth_smallest<Float>(search.blend.k, n, [&](int j) { return bound(j, 1); }) + 8 * error;
+
+    for (int l = 0; l < count; ++l) lists[first_patch + l] = {0, error};
+    for (int begin = 0; begin < n; begin += 64) {
+      Lanes<std::uint32_t, F> needed[2] = {};
+      for (int half = 0; half < 2; ++half) {
+        std::uint32_t bit = 1;
+        for (int j = begin + 32 * half; j < n && bit != 0; ++j, bit <<= 1)
+          needed[half] = bound(j, -1) <= most ? needed[half] | bit : needed[half];
+      }
+      for (int l = 0; l < count; ++l)
+        enlist(first_patch + l, begin,
+               lane(needed[0], l) | std::uint64_t{lane(needed[1], l)} << 32);
+    }
+  }
+
+  /// With offsets up to u for sources and v for targets, an excess is wrong by under 36 * 2^-24 *
+  /// u (u + v), and each bound of narrow() by under four times that. The second term covers the
+  /// rounding of the distances in doubles.
+  KOKKOS_FORCEINLINE_FUNCTION float rounding_error(float u) const {
+    double v = 0;
+    for (int d = 0; d < D; ++d) {
+      v = greater(
+          v, greater(reach.box.high[d] - reach.pivot.at[d], reach.pivot.at[d] - reach.box.low[d]));
+    }
+    return 0x1p-18F * u * (u + static_cast<float>(v / reach.extent)) + 0x1p-42F;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void enlist(int patch, int begin, std::uint64_t bits) const {
+    std::uint16_t* to = members + patch * pitch + lists[patch].size;
+    lists[patch].size += popcount(bits);
+    if (lists[patch].size >= pitch) return;
+    for (; bits != 0; bits &= bits - 1)
+      *to++ = static_cast<std::uint16_t>(begin + countr_zero(bits));
+  }
+
+  /// Gives the F targets from this slot of the tile their results, or returns false.
+  KERNOS_STEP bool select(int slot) const {
+    Blend const& blend = search.blend;
+    PatchList const list = lists[slot / patch_slots];
+    Members const patch{members + slot / patch_slots * pitch, list.size};
+    double const scale = -2 / reach.extent;
+    Here here[F / W];
+    float offsets[D][F];
+    for (int part = 0; part < F / W; ++part) {
+      here[part] = search.targets.template at<D, W>(first_slot + slot + part * W, reach.corner);
+      for (int d = 0; d < D; ++d)
+        store_as_float<W>(offsets[d] + part * W,
+                          (here[part].point.at[d] - reach.pivot.at[d]) * scale);
+    }
+    Point<D, Float> targets;
+    for (int d = 0; d < D; ++d) targets.at[d] = load<F>(offsets[d]);
+    float excess[F];
+    store(excess, list.error + kth_smallest<Float>(blend.k, patch.size, [&](int j) {
+                    return excess_at(candidates.offsets[patch.at[j]], targets);
+                  }));
+
+    bool const in_lanes =
+        blend.method == Method::idw && blend.has_plain_power() && blend.sphere_radius == 0;
+    for (int part = 0; part < F / W; ++part) {
+      if (!any(here[part].output >= 0.0)) continue;
+      // At least k candidates lie within this. If no more do, they are the neighbours.
+      Real const limit = lesser(load_as_double<W>(excess + part * W) * square(reach.extent) +
+                                    distance2(reach.pivot, here[part].point),
+                                broadcast<Real>(blend.radius2));
+      if (in_lanes && weigh(patch, here[part], UpTo<Real>{limit})) continue;
+      Selection<Real> selection{limit, Real{}};
+      if (!settle(patch, here[part], selection)) return false;
+      in_lanes ? void(weigh(patch, here[part], selection)) : collect(patch, here[part], selection);
+    }
+    return true;
+  }
+
+  /// Lowers the limit to the exact k-th distance, one distinct distance at a time. Gives up if the
+  /// floats could not tell many apart.
+  KOKKOS_FORCEINLINE_FUNCTION bool settle(Members const& patch, Here const& here,
+                                          Selection<Real>& selection) const {
+    double const k = search.blend.k;
+    Real const one = broadcast<Real>(1.0), none = broadcast<Real>(-2.0);
+    for (int round = 0; round < 16; ++round) {
+      Real within{}, top = -one, at_top{};
+      for (int j = 0; j < patch.size; ++j) {
+        Real d2 = distance2(candidates.points[patch.at[j]], here.point);
+        within = d2 <= selection.limit ? within + 1.0 : within;
+        d2 = d2 <= selection.limit ? d2 : none;
+        at_top = d2 > top ? one : d2 == top ? at_top + 1.0 : at_top;
+        top = greater(top, d2);
+      }
+      selection.room = k - (within - at_top);
+      Real const below = reinterpret_bits<Real>(reinterpret_bits<Lanes<Index, W>>(top) - 1);
+      selection.limit = selection.room > 0.0 ? top : below;
+      if (!any(selection.room <= 0.0)) return true;
+    }
+    return false;
+  }
+
+  /// Blend::combine in lanes, with the same operations in the same order. Writes nothing and
+  /// returns false if more than k are taken.
+  template <class Taker>
+  KOKKOS_FORCEINLINE_FUNCTION bool weigh(Members const& patch, Here const& here,
+                                         Taker const& start) const {
+    Blend const& blend = search.blend;
+    for (int f = 0; f < blend.field_count; ++f) {
+      int const field = blend.fields[f];
+      Taker taker = start;
+      Real total{}, weighted{}, taken{}, nearest = broadcast<Real>(infinity), nearest_value{};
+      for (int j = 0; j < patch.size; ++j) {
+        Real const d2 = distance2(candidates.points[patch.at[j]], here.point);
+        auto const take = taker.takes(d2);
+        if (W == 1 && !any(take)) continue;
+        Real const value = broadcast<Real>(blend.value(candidates.index[patch.at[j]], field));
+        Real const w = blend.template plain_weight<W>(d2);
+        total = take ? total + w : total;
+        weighted = take ? weighted + w * value : weighted;
+        taken = take ? taken + 1.0 : taken;
+        nearest_value = d2 < nearest ? value : nearest_value;
+        nearest = lesser(d2, nearest);
+      }
+      if (any(taken > static_cast<double>(blend.k))) return false;
+      Real mean = taken < static_cast<double>(blend.min_count) ? broadcast<Real>(blend.nodata)
+                                                               : weighted / total;
+      mean =
+          (taken > 0.0) & (nearest + blend.smoothing2 < blend.hit_tolerance) ? nearest_value : mean;
+      double* const result = blend.result + field * blend.targets;
+      for (int l = 0; l < W; ++l) {
+        if (here.output_of(l) >= 0) result[here.output_of(l)] = lane(mean, l);
+      }
+      if (blend.count == nullptr && blend.distance == nullptr) continue;
+      for (int l = 0; l < W; ++l) {
+        if (here.output_of(l) < 0) continue;
+        blend.put_extras(field * blend.targets + here.output_of(l),
+                         static_cast<int>(lane(taken, l)), lane(nearest, l));
+      }
+    }
+    return true;
+  }
+
+  /// Lists each lane's neighbours for the blends that do not run in lanes.
+  KERNOS_STEP void collect(Members const& patch, Here const& here,
+                           Selection<Real> selection) const {
+    double d2[W][max_tile_k];
+    std::uint32_t index[W][max_tile_k];
+    int sizes[W] = {};
+    for (int begin = 0; begin < patch.size; begin += 64) {
+      Lanes<std::uint64_t, W> taken{};
+      for (int j = 0; j < lesser(64, patch.size - begin); ++j) {
+        Real const next = distance2(candidates.points[patch.at[begin + j]], here.point);
+        taken = selection.takes(next) ? taken | std::uint64_t{1} << j : taken;
+      }
+      for (int l = 0; l < W; ++l) {
+        Point<D> const target = here.point_of(l);
+        int size = sizes[l];
+        for (std::uint64_t bits = lane(taken, l); bits != 0; bits &= bits - 1, ++size) {
+          int const candidate = patch.at[begin + countr_zero(bits)];
+          d2[l][size] = distance2(candidates.points[candidate], target);
+          index[l][size] = candidates.index[candidate];
+        }
+        sizes[l] = size;
+      }
+    }
+    for (int l = 0; l < W; ++l) {
+      if (here.output_of(l) >= 0) hand_over(here.output_of(l), {d2[l], index[l], 1, sizes[l]});
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void hand_over(Index target, NeighborList<> const& list) const {
+    Blend const& blend = search.blend;
+    if (blend.method != Method::knn) return blend.combine(target, list, census_of(list));
+    for (int i = 0; i < list.size; ++i) {
+      int rank = 0;
+      for (int j = 0; j < list.size; ++j) rank += ranks_before(list.d2[j], j, list.d2[i], i);
+      blend.put_neighbor(target, rank, list[i]);
+    }
+    blend.pad_list(target, list.size);
+  }
+};
+
+}  // namespace kernos::detail::interpolation

@@ -1,0 +1,98 @@
+#pragma once
+
+// What every call shares: the checks of its arguments, its index, and the choice of search.
+
+#include <kernos/interpolate.hpp>
+
+#include "interpolate/search.hpp"
+
+namespace kernos::detail {
+
+struct SourceIndex {
+  Shape shape;
+  int dims = 2;              // of the caller's points
+  double sphere_radius = 0;  // 0 for flat space
+  /// A grid that is searched by windows has no tree.
+  std::optional<Grid> raster;
+  interpolation::Tree tree;
+  interpolation::Memory memory;
+};
+
+namespace interpolation {
+
+/// Checks a grid, and returns the shape of its arrays.
+Shape shape_of_grid(char const* call, Grid const& grid, int dims);
+
+inline void require_real(char const* call, char const* name, ArrayRef const& array) {
+  require<DataError>(!array.given() || !is_integer(array.type), call, ": ", name, " is ",
+                     to_string(array.type), "; expected float or double");
+}
+
+/// The sources, targets and options of one call.
+class Problem {
+ public:
+  /// Checks them, and launches nothing.
+  Problem(char const* name, Sources sources, Targets targets, Method method,
+          InterpolateOptions const& options);
+
+  /// An output has the targets' shape, or their count, between the given axes.
+  void check_output(char const* name, ArrayRef const& array, Shape const& before,
+                    Shape const& after = {}) const;
+  /// Returns the axis of the fields, if there is one.
+  Shape check_values(ArrayRef const& values) const;
+  void check_classes(ArrayRef const& classes) const;
+
+  /// Indexes the sources, unless that has been done, and puts the targets in order.
+  template <class E>
+  void prepare(E const& exec, bool needs_tree = false);
+
+  /// Gives every target its result, or only those that are `pending`, whose entries may change.
+  template <class E>
+  void solve(E const& exec, Blend const& how, Presence const& presence,
+             std::uint8_t* pending = nullptr) const;
+
+  char const* call;
+  Blend blend;  // the options; no arrays
+  Index source_count = 0;
+  std::shared_ptr<SourceIndex const> index;
+  TargetSlots slots;
+
+ private:
+  Sources sources_;
+  Targets targets_;
+  Shape source_shape_, target_shape_;
+  Memory memory_;
+};
+
+/// The tree without the sources that are missing. If `depth` is not 0, it also lacks those under
+/// that many others at the same place.
+template <class E>
+Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int depth,
+                 Memory& memory);
+
+/// Fields that lack the same sources, and so share one search.
+struct FieldGroup {
+  std::vector<int> fields;
+  Presence presence;
+};
+
+/// Points a blend at the values, which `memory` keeps if they had to be copied.
+template <class E>
+void bind_values(E const& exec, ArrayRef const& values, Shape const& fields, Blend& blend,
+                 Memory& memory);
+
+template <class E>
+std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index sources);
+
+/// Solves for one group of the blend's fields.
+template <class E>
+void solve_fields(E const& exec, Problem const& problem, Blend blend, FieldGroup const& group,
+                  std::uint8_t* pending = nullptr) {
+  auto const members = upload(exec, "kernos::interpolate::fields", group.fields);
+  blend.fields = members.data();
+  blend.field_count = static_cast<int>(group.fields.size());
+  problem.solve(exec, blend, group.presence, pending);
+}
+
+}  // namespace interpolation
+}  // namespace kernos::detail

@@ -1,0 +1,128 @@
+#include "interpolate/each_target.hpp"
+#include "interpolate/window.hpp"
+
+namespace kernos::detail::interpolation {
+namespace {
+
+struct RasterSearch {
+  Raster raster;
+  TargetSlots targets;
+  Blend blend;
+};
+
+template <int W>
+struct NearestInWindow : RasterSearch {
+  static constexpr int dims = 2, lanes = W;
+  int capacity;
+
+  KERNOS_STEP void serve(TargetLanes<2, W> const& here,
+                         NeighborList<typename Shortlist<W>::Id> const& storage) const {
+    Shortlist<W> best(storage, capacity, blend.radius2);
+    Reals<W> const done = Window<W>(raster, here).find(best);
+    deliver(blend, best, done);
+    for (int l = 0; l < W; ++l) {
+      if (lane(done, l) >= 0) targets.pending[here.output_of(l)] = 0;
+    }
+  }
+};
+
+/// Every cell within the radius, in the order of their indices.
+struct CellsWithinRadius {
+  Raster const& raster;
+  TargetLanes<2, 1> const& here;
+  double radius2;
+
+  template <class Visit>
+  KOKKOS_FUNCTION void each(Visit const& visit) const {
+    double low[2], high[2];
+    for (int d = 0; d < 2; ++d) {
+      double const middle = raster.nearest_cell(d, here.point.at[d]);
+      int const half = raster.cells_within(d, std::sqrt(radius2));
+      low[d] = greater(middle - half, 0.0), high[d] = lesser(middle + half, raster.axes[d].last());
+    }
+    for (double y = low[1]; y <= high[1]; ++y) {
+      for (double x = low[0]; x <= high[0]; ++x) {
+        Point<2> const source{{raster.axes[0].centre(x), raster.axes[1].centre(y)}};
+        Neighbor const next{distance2(source, here.point),
+                            static_cast<std::uint32_t>(y * (raster.axes[0].last() + 1) + x)};
+        if (next.d2 <= radius2 && next.index != here.own && raster.presence(next.index))
+          visit(next);
+      }
+    }
+  }
+};
+
+struct EveryCell : RasterSearch {
+  static constexpr int dims = 2, lanes = 1, capacity = 0;
+
+  KERNOS_STEP void serve(TargetLanes<2, 1> const& here, NeighborList<> const& /*storage*/) const {
+    CellsWithinRadius const neighbors{raster, here, blend.radius2};
+    blend.combine(here.output_of(0), neighbors, census_of(neighbors));
+  }
+};
+
+/// The cells within twice the sure radius of a void or an edge, and a few more. Any other cell has
+/// a full disc on every side, so it is no neighbour of a target that the windows left.
+template <class E>
+Vector<std::uint32_t, E> rim_of(E const& exec, Raster const& raster) {
+  char const* const name = "kernos::interpolate::rim";
+  Index const nx = raster.axes[0].size, ny = raster.axes[1].size;
+  Index const side_x = raster.cells_within(0, 2 * raster.sure_radius) + 1;
+  Index const side_y = raster.cells_within(1, 2 * raster.sure_radius) + 1;
+  // Only whole blocks are listed; what lies beyond them counts as a void.
+  Index const blocks_x = nx / side_x, blocks_y = ny / side_y;
+  auto const full = allocate<bool>(exec, name, blocks_x * blocks_y);
+  for_each(
+      exec, name, length(full), KOKKOS_LAMBDA(Index block) {
+        Index const first = block / blocks_x * side_y * nx + block % blocks_x * side_x;
+        bool all = true;
+        for (Index y = 0; y < side_y; ++y) {
+          for (Index x = 0; x < side_x; ++x) all &= raster.presence(first + y * nx + x);
+        }
+        full(block) = all;
+      });
+  auto const cells = indices_where<std::uint32_t>(
+      exec, name, nx * ny, KOKKOS_LAMBDA(Index cell) {
+        Index const x = cell % nx / side_x, y = cell / nx / side_y;
+        bool deep = x > 0 && y > 0 && x + 1 < blocks_x && y + 1 < blocks_y;
+        for (int i = 0; i < 9 && deep; ++i) deep = full((y + i / 3 - 1) * blocks_x + x + i % 3 - 1);
+        return !deep && raster.presence(cell);
+      });
+  return cells;
+}
+
+}  // namespace
+
+template <class E>
+std::optional<Vector<std::uint32_t, E>> search_raster(E const& exec, Grid const& grid,
+                                                      Presence const& presence,
+                                                      TargetSlots const& targets,
+                                                      Blend const& blend) {
+  char const* const name = "kernos::interpolate::windows";
+  RasterSearch const search{Raster(grid, presence, blend.k), targets, blend};
+  Runs const all{targets.slots / quarter_slots};
+  if (blend.k == 0) {
+    for_each_target(exec, name, all, EveryCell{search});
+    return {};
+  }
+  if (targets.is_grid() && !targets.leave_own_out && blend.method != Method::knn)
+    search_stencils(exec, search.raster, targets, blend);
+  auto const capacity = static_cast<int>(lesser<Index>(blend.k, grid.size[0] * grid.size[1]));
+  if (capacity > max_lanes_k) {
+    for_each_target(exec, name, all, NearestInWindow<1>{search, capacity});
+  } else {
+    for_each_target(exec, name, all, NearestInWindow<simd_width<double, E>>{search, capacity});
+  }
+  std::uint8_t const* const pending = targets.pending;
+  auto const left = sum_of<Index>(
+      exec, name, blend.targets, KOKKOS_LAMBDA(Index i) { return Index{pending[i]}; });
+  if (left == 0) return {};
+  return rim_of(exec, search.raster);
+}
+
+#define KERNOS_INSTANTIATE(E)                                     \
+  template std::optional<Vector<std::uint32_t, E>> search_raster( \
+      E const&, Grid const&, Presence const&, TargetSlots const&, Blend const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::interpolation

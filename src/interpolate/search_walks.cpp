@@ -1,0 +1,134 @@
+#include "interpolate/each_target.hpp"
+
+namespace kernos::detail::interpolation {
+namespace {
+
+template <int D, int W>
+struct Nearest : Search {
+  static constexpr int dims = D, lanes = W;
+  int capacity;
+
+  KERNOS_STEP void serve(TargetLanes<D, W> const& here,
+                         NeighborList<typename Shortlist<W>::Id> const& storage) const {
+    Shortlist<W> best(storage, capacity, blend.radius2);
+    find_nearest<D, W>(tree, here.point, here.own, best);
+    deliver(blend, best, here.output);
+  }
+};
+
+/// Number (dx >= 0) + 2 (dy >= 0) round a target.
+struct Quadrant {
+  double x, y;
+  int number;
+
+  template <int D>
+  KOKKOS_FORCEINLINE_FUNCTION bool meets(Box<D> const& box) const {
+    return ((number & 1) != 0 ? box.high[0] >= x : box.low[0] < x) &&
+           ((number & 2) != 0 ? box.high[1] >= y : box.low[1] < y);
+  }
+};
+
+template <int D>
+struct NearestByQuadrant : Search {
+  static constexpr int dims = D, lanes = 1;
+  int capacity;
+
+  KERNOS_STEP void serve(TargetLanes<D, 1> const& here, NeighborList<> all) const {
+    bool starved = false;
+    for (int number = 0; number < 4; ++number) {
+      Index const used = Index{all.size} * all.stride;
+      Shortlist<1> best({all.d2 + used, all.index + used, all.stride}, capacity / 4, blend.radius2);
+      find_nearest<D, 1>(tree, here.point, here.own, best,
+                         Quadrant{here.point.at[0], here.point.at[1], number});
+      starved |= best.list(0).size < blend.min_per_quadrant;
+      all.size += best.list(0).size;
+    }
+    bool const too_many = blend.k > 0 && all.size > blend.k;
+    if (too_many || blend.method == Method::knn) all.sort(ByRank{});
+    if (too_many) all.size = blend.k;
+    if (blend.method != Method::knn) all.sort(ByIndex{});
+    blend(here.output_of(0), all, starved);
+  }
+};
+
+/// Every source within the radius, found again at each pass instead of being stored.
+template <int D>
+struct WithinRadius {
+  Tree const& tree;
+  TargetLanes<D, 1> const& here;
+  double radius2;
+
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_place(Visit const& visit) const {
+    auto const wanted = [&](double d2, Node<D> const& node) {
+      return d2 <= radius2 && node.least_index != absent;
+    };
+    Walk<D, 1> walk(tree, here.point);
+    while (Node<D> const* const leaf = walk.next(radius2, wanted)) {
+      for (std::uint32_t place = leaf->begin; place < leaf->end; ++place) {
+        Neighbor const next{distance2(tree.point<D>(place), here.point), tree.index[place]};
+        if (next.d2 <= radius2 && next.index != absent && next.index != here.own)
+          visit(next, place);
+      }
+    }
+  }
+
+  template <class Visit>
+  KOKKOS_FUNCTION void each(Visit const& visit) const {
+    each_place([&](Neighbor const& next, std::uint32_t) { visit(next); });
+  }
+
+  KOKKOS_FUNCTION int fewest_in_a_quadrant() const {
+    int counts[4] = {};
+    each_place([&](Neighbor const&, std::uint32_t place) {
+      Point<D> const& source = tree.point<D>(place);
+      ++counts[(source.at[0] >= here.point.at[0]) + 2 * (source.at[1] >= here.point.at[1])];
+    });
+    return lesser(lesser(counts[0], counts[1]), lesser(counts[2], counts[3]));
+  }
+};
+
+template <int D>
+struct Everything : Search {
+  static constexpr int dims = D, lanes = 1, capacity = 0;
+
+  KERNOS_STEP void serve(TargetLanes<D, 1> const& here, NeighborList<> const& /*storage*/) const {
+    WithinRadius<D> const neighbors{tree, here, blend.radius2};
+    bool const starved =
+        blend.min_per_quadrant > 0 && neighbors.fewest_in_a_quadrant() < blend.min_per_quadrant;
+    blend.combine(here.output_of(0), neighbors, census_of(neighbors, starved));
+  }
+};
+
+template <int D, class E>
+void walk(E const& exec, Search const& search, Runs const& quarters) {
+  char const* const name = "kernos::interpolate::walk";
+  Blend const& blend = search.blend;
+  auto const at_most_all = [&](int n) {
+    return static_cast<int>(clamped<Index>(search.tree.size, 1, lesser(n, 1 << 28)));
+  };
+  if (blend.k == 0 && blend.max_per_quadrant == 0)
+    return for_each_target(exec, name, quarters, Everything<D>{search});
+  if (blend.has_quadrants()) {
+    int const each = blend.max_per_quadrant > 0 ? blend.max_per_quadrant
+                                                : greater(blend.k, blend.min_per_quadrant);
+    return for_each_target(exec, name, quarters,
+                           NearestByQuadrant<D>{search, 4 * at_most_all(each)});
+  }
+  int const capacity = at_most_all(blend.k);
+  if (capacity > max_lanes_k)
+    return for_each_target(exec, name, quarters, Nearest<D, 1>{search, capacity});
+  for_each_target(exec, name, quarters, Nearest<D, simd_width<double, E>>{search, capacity});
+}
+
+}  // namespace
+
+template <class E>
+void search_walks(E const& exec, Search const& search, Runs const& quarters) {
+  if (quarters.count > 0) (search.tree.dims == 2 ? walk<2, E> : walk<3, E>)(exec, search, quarters);
+}
+
+#define KERNOS_INSTANTIATE(E) template void search_walks(E const&, Search const&, Runs const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::interpolation

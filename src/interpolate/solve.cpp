@@ -1,0 +1,142 @@
+// Leaves out what is missing, and chooses the search.
+
+#include "core/packing.hpp"
+#include "interpolate/problem.hpp"
+
+namespace kernos::detail::interpolation {
+namespace {
+
+struct Usable {
+  Tree tree;
+  Presence presence;
+  std::uint32_t depth;
+
+  KOKKOS_FUNCTION bool coincide(Index a, Index b) const {
+    bool same = true;
+    for (int d = 0; d < tree.dims; ++d)
+      same &= tree.coordinates[a * tree.dims + d] == tree.coordinates[b * tree.dims + d];
+    return same;
+  }
+
+  KOKKOS_FUNCTION bool is_present(Index place) const {
+    return tree.index[place] != absent && presence(tree.index[place]);
+  }
+
+  /// Equal points lie together, in the order of their indices.
+  KOKKOS_FUNCTION bool is_buried(Index place) const {
+    if (depth == 0 || place < depth || !coincide(place, place - depth)) return false;
+    std::uint32_t above = 0;
+    for (Index i = place - 1; i >= greater<Index>(0, place - 8 * depth) && above < depth; --i)
+      above += coincide(place, i) && is_present(i);
+    return above == depth;
+  }
+
+  KOKKOS_FUNCTION std::uint32_t operator()(Index place) const {
+    return is_present(place) && !is_buried(place) ? tree.index[place] : absent;
+  }
+};
+
+template <class E>
+Tree tree_of_cells(E const& exec, Grid const& raster, Vector<std::uint32_t, E> const& cells,
+                   Memory& memory) {
+  Tree const tree = build_tree(exec, centres_of(exec, raster, cells.data(), length(cells)), memory);
+  Vector<std::uint32_t const, E> const places(tree.index, tree.size);
+  return refit(exec, tree, gather(exec, "kernos::interpolate::cells", cells, places), memory);
+}
+
+struct NoNeighbors {
+  Blend blend;
+
+  KOKKOS_FUNCTION void operator()(Index target) const {
+    blend(target, NeighborList<>{nullptr, nullptr, 1});
+  }
+};
+
+}  // namespace
+
+template <class E>
+Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int depth,
+                 Memory& memory) {
+  char const* const name = "kernos::interpolate::usable";
+  Usable const usable{tree, presence, static_cast<std::uint32_t>(depth)};
+  auto const is_buried = KOKKOS_LAMBDA(Index place) { return usable.is_buried(place); };
+  if (presence.everywhere() && (depth == 0 || find_first(exec, name, tree.size, is_buried) < 0))
+    return tree;
+  auto const index = allocate<std::uint32_t>(exec, name, tree.size);
+  for_each(
+      exec, name, tree.size, KOKKOS_LAMBDA(Index place) { index(place) = usable(place); });
+  return refit(exec, tree, index, memory);
+}
+
+template <class E>
+void Problem::solve(E const& exec, Blend const& how, Presence const& presence,
+                    std::uint8_t* pending) const {
+  if (slots.placed < how.targets && pending == nullptr)
+    for_each(exec, "kernos::interpolate::lost_targets", how.targets, NoNeighbors{how});
+  bool const by_tiles =
+      how.k >= 1 && how.k <= max_tile_k && !how.has_quadrants() && !slots.leave_own_out;
+  Memory memory;
+  Search search{{}, slots, how};
+  search.targets.pending = pending;
+  if (index->raster) {
+    if (pending == nullptr) {
+      search.targets.pending =
+          memory.keep(filled<std::uint8_t>(exec, "kernos::interpolate::pending", how.targets, 1));
+    }
+    auto const rim = search_raster(exec, *index->raster, presence, search.targets, how);
+    if (!rim) return;
+    search.tree = tree_of_cells(exec, *index->raster, *rim, memory);
+  } else {
+    // A pile of equal points would crowd a tile, and only its first k can be neighbours.
+    search.tree = usable_part(exec, index->tree, presence, by_tiles ? how.k : 0, memory);
+  }
+  if (by_tiles) {
+    auto const left = search_tiles(exec, search);
+    search_walks(exec, search, {length(left), left.data()});
+  } else {
+    search_walks(exec, search, {slots.slots / quarter_slots});
+  }
+  fence(exec, "kernos::interpolate::solve");
+}
+
+template <class E>
+void bind_values(E const& exec, ArrayRef const& values, Shape const& fields, Blend& blend,
+                 Memory& memory) {
+  blend.values = memory.keep(packed<double>(exec, "kernos::interpolate::values", values));
+  blend.fields_per_source = fields.empty() ? 1 : static_cast<int>(fields[0]);
+  if (values.type == ScalarType::f32) blend.nodata = static_cast<float>(blend.nodata);
+}
+
+template <class E>
+std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index sources) {
+  char const* const name = "kernos::interpolate::missing";
+  std::vector<FieldGroup> groups;
+  std::vector<Index> signatures;
+  for (int field = 0; field < blend.fields_per_source; ++field) {
+    Presence const has{blend.values + field, blend.fields_per_source, nullptr, blend.nodata};
+    auto const signature = sum_of<Index>(
+        exec, name, sources, KOKKOS_LAMBDA(Index i) { return has(i) ? 0 : i + 1; });
+    std::size_t group = 0;
+    for (; group < groups.size(); ++group) {
+      if (signatures[group] != signature) continue;
+      Presence const other = groups[group].presence;
+      auto const differs = KOKKOS_LAMBDA(Index i) { return has(i) != other(i); };
+      if (signature == 0 || find_first(exec, name, sources, differs) < 0) break;
+    }
+    if (group == groups.size()) {
+      groups.push_back({{}, signature == 0 ? Presence{} : has});
+      signatures.push_back(signature);
+    }
+    groups[group].fields.push_back(field);
+  }
+  return groups;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                 \
+  template Tree usable_part(E const&, Tree const&, Presence const&, int, Memory&);            \
+  template void Problem::solve(E const&, Blend const&, Presence const&, std::uint8_t*) const; \
+  template void bind_values(E const&, ArrayRef const&, Shape const&, Blend&, Memory&);        \
+  template std::vector<FieldGroup> group_fields(E const&, Blend const&, Index);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::interpolation
