@@ -8,6 +8,13 @@ target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
 if(Kernos_ENABLE_IO)
   target_sources(kernos_tests PRIVATE unit/io_test.cpp)
   target_link_libraries(kernos_tests PRIVATE Kernos::io)
+
+  # Apart from the others, so that these need no Kokkos and no GPU.
+  find_package(ZLIB REQUIRED)
+  add_executable(kernos_file_tests unit/image_file_test.cpp)
+  kernos_settings(kernos_file_tests)
+  target_link_libraries(kernos_file_tests PRIVATE Kernos::io GTest::gtest_main ZLIB::ZLIB)
+  add_test(NAME files COMMAND kernos_file_tests)
 endif()
 
 # No result may depend on the number of threads.

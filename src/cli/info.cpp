@@ -6,6 +6,7 @@
 #include "cli/run.hpp"
 #include "cli/runtime.hpp"
 #include "io/capture.hpp"
+#include "io/image_file.hpp"
 #include "io/nifti.hpp"
 #include "io/pattern_set.hpp"
 #include "io/scheme.hpp"
@@ -19,9 +20,11 @@ void describe_build(Run& run) {
   fmt::print("kernos {}, on Kokkos {}\nback ends, the default first:\n", KERNOS_VERSION,
              kokkos_version());
   for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
-  fmt::print("reads:  HDF5, {}.tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n",
-             KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
-  fmt::print("writes: HDF5, {}.t42, streamline weights, JSON\n", KERNOS_ENABLE_PNG ? "PNG, " : "");
+  auto const both =
+      fmt::format("HDF5, .npy, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, " : "",
+                  KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
+  fmt::print("reads:  {}.tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
+  fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {
@@ -48,6 +51,20 @@ void describe_nifti(io::Path const& file) {
   fmt::print("NIfTI image of {} voxels of {:g} mm; volumes: {}\n  affine: {:g}\n",
              fmt::join(grid.size, " x "), fmt::join(grid.voxel_size, " x "), values.shape()[0],
              fmt::join(grid.affine, " "));
+}
+
+void describe_image(io::Path const& file) {
+  auto const image = io::read_image(file);
+  auto const& geometry = image.geometry;
+  fmt::print("image of {} pixels, {}{}\n", io::to_string(image.shape()),
+             io::to_string(image.values.type()), image.reversed ? ", first index fastest" : "");
+  if (!geometry.voxel_size.empty()) {
+    fmt::print("  voxel size: {:g}{}{}\n", fmt::join(geometry.voxel_size, " x "),
+               geometry.unit.empty() ? "" : " ", geometry.unit);
+  }
+  if (auto const& dots = geometry.resolution)
+    fmt::print("  resolution: {:g} x {:g} per {}\n", dots->x, dots->y,
+               dots->metric ? "cm" : "inch");
 }
 
 void describe_tck(io::Path const& file) {
@@ -96,7 +113,8 @@ void describe_file(std::string const& name) {
       {".nii", describe_nifti},     {".nii.gz", describe_nifti}, {".tck", describe_tck},
       {".scheme", describe_scheme}, {".txt", describe_scheme},   {".dat", describe_table},
       {".vbi", describe_capture},   {".tbc", describe_capture},  {".bin", describe_directions},
-      {".toml", describe_config}};
+      {".toml", describe_config},   {".npy", describe_image},    {".png", describe_image},
+      {".tif", describe_image},     {".tiff", describe_image}};
   auto const location = io::Location::parse(name);
   io::open_input(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));

@@ -24,9 +24,14 @@ std::string to_string(Value const& value) {
       value);
 }
 
+double bytes_of(ScalarType type, Shape const& shape) {
+  auto bytes = static_cast<double>(detail::size_of(type));
+  for (auto const extent : shape) bytes *= static_cast<double>(extent);
+  return bytes;
+}
+
 Array::Array(ScalarType type, Shape shape) : type_(type), shape_(std::move(shape)) {
-  auto needed = static_cast<double>(detail::size_of(type));
-  for (auto const extent : shape_) needed *= static_cast<double>(extent);
+  double const needed = bytes_of(type, shape_);
   if (needed >= 0 && needed < 0x1p52) {
     size_ = static_cast<std::int64_t>(needed) / static_cast<std::int64_t>(detail::size_of(type));
     data_.reset(new (std::nothrow) std::byte[bytes()]);

@@ -27,6 +27,9 @@ using Value = std::variant<bool, std::int64_t, std::uint64_t, double, std::strin
 /// As one would type it.
 std::string to_string(Value const& value);
 
+/// As a real number, which no header's claim can overflow.
+double bytes_of(ScalarType type, Shape const& shape);
+
 /// Numbers of any type in host memory, last index fastest.
 class Array {
  public:
@@ -45,6 +48,9 @@ class Array {
   std::int64_t size() const { return size_; }
   std::size_t bytes() const { return size_ * detail::size_of(type_); }
   std::byte* data() const { return data_.get(); }
+
+  /// The same elements under another shape of the same size.
+  void reshape(Shape shape) { shape_ = std::move(shape); }
 
   /// "Not given" for a default Array.
   ArrayRef ref() const { return data_ ? detail::row_major_ref(data(), type_, shape_) : ArrayRef{}; }

@@ -16,6 +16,19 @@ void require_in(Path const& file, bool condition, Parts const&... parts) {
   if (!condition) throw FileError(concat(file.string(), ": ", parts...));
 }
 
+/// Calls a reader, and puts the file's name before an Error that lacks it, such as that of an Array
+/// too large for memory.
+template <class Read>
+auto naming_file(Path const& file, Read const& read) {
+  try {
+    return read();
+  } catch (FileError const&) {
+    throw;
+  } catch (Error const& error) {
+    throw FileError(concat(file.string(), ": ", error.what()));
+  }
+}
+
 std::string lower_case(std::string text);
 
 /// In lower case, with the dot; ".nii.gz" counts as one.

@@ -60,6 +60,9 @@ std::optional<ScalarType> scalar_type(hid_t stored) {
   std::size_t const bytes = H5Tget_size(stored);
   switch (H5Tget_class(stored)) {
     case H5T_ENUM:
+      // h5py's bool
+      if (H5Tget_nmembers(stored) == 2 && H5Tget_member_index(stored, "TRUE") >= 0)
+        return ScalarType::u8;
       return scalar_type(Handle(H5Tget_super(stored)));
     case H5T_FLOAT:
       return bytes <= 4 ? ScalarType::f32 : ScalarType::f64;

@@ -1,6 +1,5 @@
 #include "io/picture.hpp"
 
-#include <array>
 #include <cmath>
 #include <limits>
 
@@ -15,8 +14,6 @@
 namespace kernos::io {
 namespace {
 
-using Colour = std::array<std::uint8_t, 3>;
-
 struct Slice {
   std::int64_t height, width;
   std::vector<double> values;
@@ -29,8 +26,13 @@ Slice middle_slice(Path const& file, ArrayRef const& array) {
   std::int64_t first = 0;
   for (int axis = 0; axis < array.rank - 2; ++axis)
     first += array.extent[axis] / 2 * array.stride[axis];
-  for (std::int64_t i = 0; i < slice.height * slice.width; ++i)
-    slice.values.push_back(detail::element<double>(array, first + i));
+  slice.values.reserve(slice.height * slice.width);
+  for (std::int64_t y = 0; y < slice.height; ++y) {
+    for (std::int64_t x = 0; x < slice.width; ++x) {
+      slice.values.push_back(detail::element<double>(
+          array, first + y * array.stride[array.rank - 2] + x * array.stride[array.rank - 1]));
+    }
+  }
   return slice;
 }
 
@@ -59,16 +61,19 @@ std::uint8_t byte_of(double level) {
 
 }  // namespace
 
+// A walk through all 200^3 colours that are not dark, whose step keeps nearby codes far apart.
+Colour label_colour(double code) {
+  constexpr std::int64_t levels = 200, colours = levels * levels * levels, step = 3849069;
+  auto const place = (static_cast<std::int64_t>(std::fmod(code, colours)) + colours) * step;
+  auto const channel = [&](std::int64_t digit) {
+    return static_cast<std::uint8_t>(255 - place / digit % levels);
+  };
+  return {channel(1), channel(levels), channel(levels * levels)};
+}
+
 void write_label_picture(PendingFile const& file, ArrayRef const& codes, double blank) {
   write_png(file, middle_slice(file.target(), codes), [&](double code) {
-    if (code == blank) return Colour{};
-    // Steps of the golden ratio keep the hues of nearby codes far apart.
-    double const hue = 6.283185307179586 * 0.6180339887498949 * code,
-                 light = 0.6 + 0.1 * std::cos(2.1 * code);
-    auto const channel = [&](double phase) {
-      return byte_of(light + 0.42 * std::cos(hue + phase));
-    };
-    return Colour{channel(0), channel(2.094), channel(4.189)};
+    return code == blank || !std::isfinite(code) ? Colour{} : label_colour(code);
   });
 }
 

@@ -2,11 +2,19 @@
 
 // Pictures to look at. Of an array with more than two axes, the middle slice is shown.
 
+#include <array>
+
 #include "io/files.hpp"
 
 namespace kernos::io {
 
-/// A distinct colour for each code, and black for `blank`.
+/// Red, green and blue.
+using Colour = std::array<std::uint8_t, 3>;
+
+/// Never dark, and distinct for any eight million codes in a row.
+Colour label_colour(double code);
+
+/// Each code in its label_colour, and `blank` in black.
 void write_label_picture(PendingFile const& file, ArrayRef const& codes, double blank = 0);
 
 /// A dark-to-light ramp over the values' range, and black for NaN and `blank`.

@@ -1,19 +1,13 @@
 #include <kernos/io.hpp>
 
+#include "in_folder.hpp"
 #include "io/tck.hpp"
 #include "support.hpp"
 
 namespace kernos::test {
 namespace {
 
-class Files : public testing::Test {
- protected:
-  void SetUp() override { create_directory(folder); }
-  void TearDown() override { remove_all(folder); }
-
-  io::Path folder =
-      io::Path(testing::TempDir()) / ("kernos-" + std::to_string(std::random_device()()));
-};
+using Files = InFolder;
 
 TEST_F(Files, AForestSurvivesSaving) {
   DecisionTree const stump{{1, -1, -1},  {0.1, 0, 0}, {1, 0, 0}, {2, -1, -1},

@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "core/launch.hpp"
+#include "fails_with.hpp"
 
 namespace kernos::test {
 
@@ -77,19 +78,6 @@ std::vector<T> transposed(std::vector<T> const& matrix, Index rows) {
   Index const columns = std::ssize(matrix) / rows;
   for (Index i = 0; i < rows * columns; ++i) result[i % columns * rows + i / columns] = matrix[i];
   return result;
-}
-
-/// Whether the call throws an Exception whose message contains the text.
-template <class Exception, class Call>
-testing::AssertionResult fails_with(std::string const& text, Call const& call) {
-  try {
-    call();
-  } catch (Exception const& error) {
-    if (std::string(error.what()).find(text) != std::string::npos)
-      return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "the message is: " << error.what();
-  }
-  return testing::AssertionFailure() << "nothing was thrown";
 }
 
 }  // namespace kernos::test

@@ -1,0 +1,37 @@
+// What stands in for the formats that a build leaves out.
+
+#include <kernos/config.hpp>
+
+#include "io/image_formats.hpp"
+#include "io/nifti.hpp"
+
+namespace kernos::io {
+namespace {
+
+[[noreturn, maybe_unused]] void absent(Path const& file, char const* format) {
+  throw FileError(concat(file.string(), ": this Kernos was built without ", format));
+}
+
+}  // namespace
+
+#if !KERNOS_ENABLE_PNG
+StoredImage read_png(Path const& file) { absent(file, "PNG"); }
+#endif
+
+#if !KERNOS_ENABLE_NIFTI
+Image read_nifti(Path const& file) { absent(file, "NIfTI"); }
+StoredImage read_nifti_image(Path const& file) { absent(file, "NIfTI"); }
+void write_nifti(PendingFile const& file, Image const&) { absent(file.target(), "NIfTI"); }
+void write_nifti_image(PendingFile const& file, Array const&, ImageGeometry const&) {
+  absent(file.target(), "NIfTI");
+}
+#endif
+
+#if !KERNOS_ENABLE_TIFF
+StoredImage read_tiff_stack(Path const& file) { absent(file, "TIFF"); }
+void write_tiff_stack(PendingFile const& file, Array const&, ImageGeometry const&, int) {
+  absent(file.target(), "TIFF");
+}
+#endif
+
+}  // namespace kernos::io

@@ -1,0 +1,147 @@
+#include <cmath>
+#include <cstring>
+
+#include "core/scalars.hpp"
+#include "io/image_formats.hpp"
+#include "io/nifti.hpp"
+#include "io/nifti_library.hpp"
+#include "io/raw_numbers.hpp"
+
+namespace kernos::io {
+namespace {
+
+using Header = std::unique_ptr<nifti_image, decltype(&nifti_image_free)>;
+
+/// The library prints its own complaints, so the header is checked before it converts one.
+template <class Raw>
+Header convert(Raw const& raw, int version, int (*looks_good)(Raw const*),
+               nifti_image* (*to_image)(Raw, char const*)) {
+  Raw native = raw;
+  if (native.sizeof_hdr != sizeof(Raw)) swap_nifti_header(&native, version);
+  bool const usable = native.sizeof_hdr == sizeof(Raw) && native.magic[1] == '+' &&
+                      native.dim[0] >= 1 && native.dim[0] <= 7 && looks_good(&native) != 0 &&
+                      native.datatype > DT_BINARY && native.datatype != DT_ALL;
+  Header header(usable ? to_image(raw, nullptr) : nullptr, nifti_image_free);
+  // Some programs leave the offset at 0, and four bytes always follow the header.
+  if (header) header->iname_offset = std::max<std::int64_t>(header->iname_offset, sizeof(Raw) + 4);
+  return header;
+}
+
+Header read_header(Path const& file, znzFile stream) {
+  require_in(file, stream != nullptr, "cannot be read");
+  nifti_set_debug_level(0);
+  nifti_1_header first{};
+  nifti_2_header second{};
+  auto const bytes = static_cast<std::int64_t>(znzread(&second, 1, sizeof second, stream));
+  std::memcpy(&first, &second, sizeof first);
+  Header header = convert(first, 1, nifti_hdr1_looks_good, nifti_convert_n1hdr2nim);
+  if (!header) header = convert(second, 2, nifti_hdr2_looks_good, nifti_convert_n2hdr2nim);
+  require_in(file, header && bytes >= static_cast<std::int64_t>(sizeof first),
+             "has no valid header; expected a NIfTI image (.nii or .nii.gz)");
+  return header;
+}
+
+ScalarType type_of(Path const& file, int datatype) {
+  auto const* const found = std::ranges::find(nifti_types, datatype);
+  require_in(file, found != nifti_types.end(), "holds ", nifti_datatype_string(datatype),
+             " voxels; expected integers or real numbers, so save one channel");
+  return static_cast<ScalarType>(found - nifti_types.begin());
+}
+
+ImageGrid grid_of(nifti_image const& header) {
+  auto const extent = [&](int axis) { return axis <= header.ndim ? header.dim[axis] : 1; };
+  ImageGrid grid{{extent(1), extent(2), extent(3)},
+                 {std::abs(header.dx), std::abs(header.dy), std::abs(header.dz)}};
+  auto const& affine = header.sform_code > 0 ? header.sto_xyz : header.qto_xyz;
+  for (int i = 0; i < 12; ++i) grid.affine[i] = affine.m[i / 4][i % 4];
+  return grid;
+}
+
+ImageGeometry geometry_of(nifti_image const& header, Shape const& shape) {
+  // Where a time or a channel has taken the place of a dropped axis, nothing is a length.
+  if (!std::equal(shape.rbegin(), shape.rend(), header.dim + 1)) return {};
+  NiftiPlacement place{header.qform_code,
+                       header.sform_code,
+                       {header.quatern_b, header.quatern_c, header.quatern_d},
+                       {header.qoffset_x, header.qoffset_y, header.qoffset_z},
+                       header.qfac < 0 ? -1.0 : 1.0,
+                       header.dz != 0 ? std::abs(header.dz) : 1};
+  for (int i = 0; i < 12; ++i) place.sform[i] = header.sto_xyz.m[i / 4][i % 4];
+  auto const size = grid_of(header).voxel_size;
+  return {{size.begin(), size.begin() + std::ssize(shape)},
+          std::string(header.xyz_units < 4 ? nifti_units.at(header.xyz_units) : ""),
+          place,
+          {}};
+}
+
+Shape stored_shape(nifti_image const& header) {
+  Shape shape(header.dim + 1, header.dim + 1 + header.ndim);
+  std::ranges::reverse(shape);
+  return shape;
+}
+
+// Not nifti_image_load, which would turn each NaN into 0.
+Array read_voxels(Path const& file, znzFile stream, nifti_image const& header) {
+  ScalarType const type = type_of(file, header.datatype);
+  double const claimed = bytes_of(type, stored_shape(header));
+  bool whole = claimed <= (gzdirect(stream->zfptr) != 0 ? 1 : best_deflate_ratio) *
+                              static_cast<double>(file_size(file));
+  Array stored;
+  if (whole) {
+    stored = Array(type, stored_shape(header));
+    // Reading past the voxels makes zlib compare its checksum.
+    char beyond = 0;
+    whole = znzseek(stream, header.iname_offset, SEEK_SET) >= 0 &&
+            znzread(stored.data(), 1, stored.bytes(), stream) == stored.bytes() &&
+            znzread(&beyond, 1, 1, stream) <= 1;
+  }
+  require_in(file, whole, "is cut off or damaged; its header promises ", claimed,
+             " bytes of voxels, so copy or save it again");
+  if (header.byteorder != nifti_short_order()) swap_bytes(stored);
+  return stored;
+}
+
+bool is_scaled(nifti_image const& header) {
+  return header.scl_slope != 0 && std::isfinite(header.scl_slope) &&
+         (header.scl_slope != 1 || header.scl_inter != 0);
+}
+
+template <class Real>
+Array scaled(Array const& stored, nifti_image const& header) {
+  double const slope = is_scaled(header) ? header.scl_slope : 1,
+               intercept = is_scaled(header) ? header.scl_inter : 0;
+  Array values(detail::scalar_type_of<Real>(), stored.shape());
+  detail::visit_scalar(stored.type(), [&]<class T>(T) {
+    std::ranges::transform(stored.as<T>(), values.as<Real>().begin(), [&](T x) {
+      return static_cast<Real>(static_cast<double>(x) * slope + intercept);
+    });
+  });
+  return values;
+}
+
+}  // namespace
+
+Image read_nifti(Path const& file) {
+  open_input(file);
+  auto const stream = open_nifti(file, "rb", true);
+  Header const header = read_header(file, stream.get());
+  ImageGrid const grid = grid_of(*header);
+  Array values = read_voxels(file, stream.get(), *header);
+  if (values.type() != ScalarType::f32 || is_scaled(*header))
+    values = scaled<float>(values, *header);
+  auto const [x, y, z] = grid.size;
+  values.reshape({values.size() / (x * y * z), z, y, x});
+  return {grid, std::move(values)};
+}
+
+StoredImage read_nifti_image(Path const& file) {
+  auto const stream = open_nifti(file, "rb", true);
+  Header const header = read_header(file, stream.get());
+  auto const shape = image_shape(file, stored_shape(*header), true);
+  Array values = read_voxels(file, stream.get(), *header);
+  if (is_scaled(*header)) values = scaled<double>(values, *header);
+  values.reshape(shape);
+  return {std::move(values), true, geometry_of(*header, shape)};
+}
+
+}  // namespace kernos::io

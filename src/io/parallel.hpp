@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace kernos::io {
+
+/// Calls work(0) to work(count - 1) on up to that many threads. If calls throw, the exception of
+/// the earliest is passed on, so that a message does not depend on the threads.
+void in_parallel(std::int64_t count, int threads, std::function<void(std::int64_t)> const& work);
+
+}  // namespace kernos::io

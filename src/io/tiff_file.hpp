@@ -1,0 +1,89 @@
+#pragma once
+
+// What the TIFF sources share of libtiff.
+
+#include <tiffio.h>
+
+#include "io/files.hpp"
+
+namespace kernos::io {
+
+/// An open TIFF. The library's complaints become FileErrors, and are never printed.
+class TiffFile {
+ public:
+  explicit TiffFile(Path const& file);
+  /// Makes a BigTIFF if that many bytes of pixels, in that many pages, might pass 4 GiB.
+  TiffFile(PendingFile const& file, double bytes, std::int64_t pages);
+  TiffFile(TiffFile const&) = delete;
+  TiffFile& operator=(TiffFile const&) = delete;
+  ~TiffFile();
+
+  operator TIFF*() const { return tiff_; }  // NOLINT(google-explicit-constructor)
+  Path const& name() const { return name_; }
+
+  /// Throws if a call failed, or if the library has complained.
+  void check(bool succeeded) const;
+
+  template <class T>
+  T get(std::uint32_t tag, T absent = {}) const {
+    TIFFGetField(tiff_, tag, &absent);
+    return absent;
+  }
+
+  template <class... Values>
+  void set(std::uint32_t tag, Values... values) const {
+    check(TIFFSetField(tiff_, tag, values...) != 0);
+  }
+
+  /// Moves to the next page; false after the last.
+  bool next_page() const;
+
+ private:
+  void open(Path const& file, char const* mode);
+
+  Path name_;
+  bool writing_ = false;
+  mutable std::string complaint_;
+  TIFF* tiff_ = nullptr;
+};
+
+/// The form of a page's pixels.
+struct TiffPage {
+  std::int64_t height = 0, width = 0, samples = 1;
+  int bits = 8;
+  char kind = 'u';  // as NumPy's
+
+  bool operator==(TiffPage const&) const = default;
+};
+
+/// Describes the current page, and checks that the file can hold what it claims.
+TiffPage inspect_page(TiffFile const& tiff);
+
+/// The type that read_page gives: the smallest that holds a sample, and uint16 for float16.
+ScalarType stored_type(TiffPage const& page);
+
+/// Decodes the current page as [sample, y, x]. Blocks that a sparse file leaves out get `blank`.
+void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out);
+
+/// Writes one page, in deflated strips, from rows that come in any portions.
+class PageWriter {
+ public:
+  PageWriter(TiffFile const& tiff, ScalarType type, std::int64_t samples, std::int64_t height,
+             std::int64_t width, int threads);
+
+  /// Takes the next rows, as [sample, y, x].
+  void append(std::byte const* data, std::int64_t rows);
+  /// Ends the page, with the tags set so far.
+  void finish() const;
+
+ private:
+  void write_strips(std::byte const* data, std::int64_t sample_bytes, std::int64_t rows);
+
+  TiffFile const& tiff_;
+  std::int64_t samples_, height_, row_bytes_, strip_rows_;
+  int threads_;
+  std::int64_t written_ = 0, waiting_ = 0;  // rows
+  std::vector<std::byte> partial_;          // a strip of each sample
+};
+
+}  // namespace kernos::io
