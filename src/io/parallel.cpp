@@ -4,7 +4,11 @@
 #include <atomic>
 #include <exception>
 
+#include <omp.h>
+
 namespace kernos::io {
+
+int host_threads() { return omp_get_max_threads(); }
 
 // Threads of our own would inherit the one core to which OpenMP may have bound the caller.
 void in_parallel(std::int64_t count, int threads, std::function<void(std::int64_t)> const& work) {

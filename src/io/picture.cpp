@@ -72,8 +72,15 @@ Colour label_colour(double code) {
 }
 
 void write_label_picture(PendingFile const& file, ArrayRef const& codes, double blank) {
+  write_palette_picture(file, codes, blank, {});
+}
+
+void write_palette_picture(PendingFile const& file, ArrayRef const& codes, double blank,
+                           std::span<Colour const> palette) {
   write_png(file, middle_slice(file.target(), codes), [&](double code) {
-    return code == blank || !std::isfinite(code) ? Colour{} : label_colour(code);
+    if (code == blank || !std::isfinite(code)) return Colour{};
+    bool const listed = code >= 0 && code < static_cast<double>(palette.size());
+    return listed ? palette[static_cast<std::size_t>(code)] : label_colour(code);
   });
 }
 
