@@ -11,7 +11,8 @@ if(Kernos_ENABLE_IO)
 
   # Apart from the others, so that these need no Kokkos and no GPU.
   find_package(ZLIB REQUIRED)
-  add_executable(kernos_file_tests unit/image_file_test.cpp)
+  add_executable(kernos_file_tests
+    unit/geo_file_test.cpp unit/image_file_test.cpp unit/table_test.cpp)
   kernos_settings(kernos_file_tests)
   target_link_libraries(kernos_file_tests PRIVATE Kernos::io GTest::gtest_main ZLIB::ZLIB)
   add_test(NAME files COMMAND kernos_file_tests)

@@ -6,10 +6,14 @@
 #include "cli/run.hpp"
 #include "cli/runtime.hpp"
 #include "io/capture.hpp"
+#include "io/geotiff.hpp"
 #include "io/image_file.hpp"
+#include "io/las.hpp"
 #include "io/nifti.hpp"
+#include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
 #include "io/scheme.hpp"
+#include "io/table.hpp"
 #include "io/tck.hpp"
 
 namespace kernos::cli {
@@ -21,9 +25,9 @@ void describe_build(Run& run) {
              kokkos_version());
   for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
   auto const both =
-      fmt::format("HDF5, .npy, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, " : "",
+      fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
-  fmt::print("reads:  {}.tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
+  fmt::print("reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
   fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
 }
 
@@ -65,6 +69,36 @@ void describe_image(io::Path const& file) {
   if (auto const& dots = geometry.resolution)
     fmt::print("  resolution: {:g} x {:g} per {}\n", dots->x, dots->y,
                dots->metric ? "cm" : "inch");
+}
+
+void describe_tiff(io::Path const& file) {
+  auto const header = io::read_geotiff_header(file);
+  if (!header.placed && header.bands.size() == 1) return describe_image(file);
+  fmt::print("raster of {} columns and {} rows, {}; bands: {}\n", header.size[0], header.size[1],
+             io::to_string(header.type), header.bands.size());
+  if (header.placed)
+    fmt::print("  origin: {}\n  step: {}\n", fmt::join(header.origin, ","),
+               fmt::join(header.step, ","));
+  fmt::print("  CRS: {}\n", header.crs.describe());
+  if (header.nodata) fmt::print("  nodata: {}\n", *header.nodata);
+  for (std::size_t i = 0; i < header.bands.size(); ++i) {
+    if (!header.bands[i].name.empty()) fmt::print("  band {}: {}\n", i, header.bands[i].name);
+  }
+  if (!header.palette.empty()) fmt::print("  colour table of {} entries\n", header.palette.size());
+}
+
+void describe_text_table(io::Path const& file) {
+  io::Table const table(file, io::host_threads());
+  fmt::print("table of {} rows, {} a header\n", table.rows(),
+             table.has_header() ? "with" : "without");
+  for (std::size_t i = 0; i < table.names().size(); ++i)
+    fmt::print("  {}: {}\n", table.names()[i], table.is_numeric(i) ? "numbers" : "text");
+}
+
+void describe_las(io::Path const& file) {
+  io::LasFile const cloud(file);
+  fmt::print("LAS file of {} points\n  CRS: {}\n  columns: {}\n", cloud.size(),
+             cloud.crs().describe(), fmt::join(cloud.names(), ", "));
 }
 
 void describe_tck(io::Path const& file) {
@@ -110,11 +144,13 @@ void describe_config(io::Path const& file) {
 
 void describe_file(std::string const& name) {
   std::map<std::string, void (*)(io::Path const&)> const by_extension{
-      {".nii", describe_nifti},     {".nii.gz", describe_nifti}, {".tck", describe_tck},
-      {".scheme", describe_scheme}, {".txt", describe_scheme},   {".dat", describe_table},
-      {".vbi", describe_capture},   {".tbc", describe_capture},  {".bin", describe_directions},
-      {".toml", describe_config},   {".npy", describe_image},    {".png", describe_image},
-      {".tif", describe_image},     {".tiff", describe_image}};
+      {".nii", describe_nifti},      {".nii.gz", describe_nifti},   {".tck", describe_tck},
+      {".scheme", describe_scheme},  {".txt", describe_scheme},     {".dat", describe_table},
+      {".vbi", describe_capture},    {".tbc", describe_capture},    {".bin", describe_directions},
+      {".toml", describe_config},    {".npy", describe_image},      {".png", describe_image},
+      {".tif", describe_tiff},       {".tiff", describe_tiff},      {".csv", describe_text_table},
+      {".tsv", describe_text_table}, {".xyz", describe_text_table}, {".las", describe_las},
+      {".laz", describe_las}};
   auto const location = io::Location::parse(name);
   io::open_input(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));

@@ -9,9 +9,10 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 
 add_library(kernos_io
-  absent_formats.cpp array.cpp capture.cpp files.cpp forest_model.cpp hdf5.cpp hdf5_attributes.cpp
-  image_file.cpp npy.cpp parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp
-  scheme.cpp tck.cpp weights.cpp)
+  absent_formats.cpp array.cpp capture.cpp columns.cpp crs.cpp csv_writer.cpp files.cpp
+  forest_model.cpp hdf5.cpp hdf5_attributes.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
+  parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp scheme.cpp table.cpp
+  table_layout.cpp table_numbers.cpp tck.cpp weights.cpp)
 add_library(Kernos::io ALIAS kernos_io)
 kernos_settings(kernos_io)
 # These sources include no Kokkos, and taking its flags would send them through nvcc.
@@ -46,7 +47,7 @@ if(Kernos_ENABLE_TIFF)
       list(APPEND tiff_libraries ${TIFF_ARCHIVE_${name}})
     endforeach()
   endif()
-  target_sources(kernos_io PRIVATE
+  target_sources(kernos_io PRIVATE geotiff_read.cpp geotiff_write.cpp
     tiff_description.cpp tiff_file.cpp tiff_read_page.cpp tiff_stack.cpp tiff_write_page.cpp)
   target_include_directories(kernos_io SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
   target_link_libraries(kernos_io PRIVATE ${tiff_libraries})

@@ -2,6 +2,7 @@
 
 #include <kernos/config.hpp>
 
+#include "io/geotiff.hpp"
 #include "io/image_formats.hpp"
 #include "io/nifti.hpp"
 
@@ -32,6 +33,15 @@ StoredImage read_tiff_stack(Path const& file) { absent(file, "TIFF"); }
 void write_tiff_stack(PendingFile const& file, Array const&, ImageGeometry const&, int) {
   absent(file.target(), "TIFF");
 }
+RasterHeader read_geotiff_header(Path const& file) { absent(file, "TIFF"); }
+Raster read_geotiff(Path const& file) { absent(file, "TIFF"); }
+struct GeoTiffWriter::State {};
+GeoTiffWriter::GeoTiffWriter(PendingFile const& file, RasterHeader const&, int) {
+  absent(file.target(), "TIFF");
+}
+GeoTiffWriter::~GeoTiffWriter() = default;
+void GeoTiffWriter::append(ArrayRef const&) {}
+void GeoTiffWriter::finish() {}
 #endif
 
 }  // namespace kernos::io

@@ -27,6 +27,28 @@ inline std::vector<std::string> split(std::string_view text, std::string_view se
   return parts;
 }
 
+/// What lies between the first `key` and the next `end`; empty if there is no such key.
+inline std::string_view after(std::string_view text, std::string_view key, char end) {
+  auto const found = text.find(key);
+  if (found == std::string_view::npos) return {};
+  text.remove_prefix(found + key.size());
+  return trimmed(text.substr(0, text.find(end)));
+}
+
+inline std::string replaced(std::string text, std::string_view old, std::string_view with) {
+  for (auto at = text.find(old); at != std::string::npos; at = text.find(old, at + with.size()))
+    text.replace(at, old.size(), with);
+  return text;
+}
+
+/// As much of a file's text as suits a message of one line.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t shown = 60;
+  std::string part(text.substr(0, shown));
+  for (char& c : part) c = static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  return text.size() > shown ? part + "..." : part;
+}
+
 /// The number that the whole text spells, whatever the locale.
 template <class T>
 std::optional<T> parse_number(std::string_view text) {

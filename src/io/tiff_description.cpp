@@ -10,14 +10,6 @@
 namespace kernos::io {
 namespace {
 
-/// What lies between the first `key` and the next `end`; empty if there is no such key.
-std::string_view after(std::string_view text, std::string_view key, char end) {
-  auto const found = text.find(key);
-  if (found == std::string_view::npos) return {};
-  text.remove_prefix(found + key.size());
-  return trimmed(text.substr(0, text.find(end)));
-}
-
 std::string plain_unit(std::string_view unit) {
   for (auto const* spelling : {"micron", "microns", "\\u00B5m", "&#181;m", "\xB5m", "µm", "μm"}) {
     if (unit == spelling) return "um";

@@ -35,9 +35,9 @@ TiffFile::TiffFile(Path const& file) : name_(file) {
   open(file, "rmc");  // not mapped, and strips as stored, so that they are read straight into place
 }
 
-TiffFile::TiffFile(PendingFile const& file, double bytes, std::int64_t pages)
+TiffFile::TiffFile(PendingFile const& file, double bytes, std::int64_t parts)
     : name_(file.target()), writing_(true) {
-  open(file.path(), 1.01 * bytes + 1e3 * static_cast<double>(pages) + 1e7 < 0x1p32 ? "w" : "w8");
+  open(file.path(), 1.01 * bytes + 1e3 * static_cast<double>(parts) + 1e7 < 0x1p32 ? "w" : "w8");
 }
 
 TiffFile::~TiffFile() { TIFFClose(tiff_); }

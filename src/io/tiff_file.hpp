@@ -12,8 +12,8 @@ namespace kernos::io {
 class TiffFile {
  public:
   explicit TiffFile(Path const& file);
-  /// Makes a BigTIFF if that many bytes of pixels, in that many pages, might pass 4 GiB.
-  TiffFile(PendingFile const& file, double bytes, std::int64_t pages);
+  /// Makes a BigTIFF if that many bytes of pixels, in that many pages or rows, might pass 4 GiB.
+  TiffFile(PendingFile const& file, double bytes, std::int64_t parts);
   TiffFile(TiffFile const&) = delete;
   TiffFile& operator=(TiffFile const&) = delete;
   ~TiffFile();
@@ -68,8 +68,9 @@ void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::by
 /// Writes one page, in deflated strips, from rows that come in any portions.
 class PageWriter {
  public:
-  PageWriter(TiffFile const& tiff, ScalarType type, std::int64_t samples, std::int64_t height,
-             std::int64_t width, int threads);
+  /// The shape is samples, height, width. With `bottom_up`, the page's last row comes first.
+  PageWriter(TiffFile const& tiff, ScalarType type, Shape const& shape, int threads,
+             bool bottom_up = false);
 
   /// Takes the next rows, as [sample, y, x].
   void append(std::byte const* data, std::int64_t rows);
@@ -82,6 +83,7 @@ class PageWriter {
   TiffFile const& tiff_;
   std::int64_t samples_, height_, row_bytes_, strip_rows_;
   int threads_;
+  bool bottom_up_;
   std::int64_t written_ = 0, waiting_ = 0;  // rows
   std::vector<std::byte> partial_;          // a strip of each sample
 };

@@ -129,6 +129,8 @@ ScalarType stored_type(TiffPage const& page) {
 }
 
 void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out) {
+  if (tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
+    tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);  // not subsampled YCbCr
   Blocks const blocks(tiff, page);
   auto const bytes = static_cast<std::int64_t>(size_of(stored_type(page)));
   bool const in_place = !blocks.tiled && blocks.samples == 1 && page.bits % 8 == 0;

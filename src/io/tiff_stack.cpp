@@ -144,7 +144,7 @@ void write_tiff_stack(PendingFile const& file, Array const& values, ImageGeometr
   };
 
   for (std::int64_t page = 0; page < pages; ++page) {
-    PageWriter writer(tiff, values.type(), 1, height, shape.back(), threads);
+    PageWriter writer(tiff, values.type(), {1, height, shape.back()}, threads);
     if (!size.empty()) {
       set_resolution(1 / size.back(), 1 / size[size.size() - 2], RESUNIT_NONE);
     } else if (auto const& given = geometry.resolution) {

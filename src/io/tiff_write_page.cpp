@@ -22,21 +22,33 @@ void deflate_strip(std::byte const* data, std::size_t bytes, std::vector<std::by
   out.resize(libdeflate_zlib_compress(compressor.get(), data, bytes, out.data(), out.size()));
 }
 
+std::vector<std::byte> turned_over(std::byte const* data, std::int64_t rows,
+                                   std::int64_t row_bytes) {
+  std::vector<std::byte> turned;
+  turned.reserve(rows * row_bytes);
+  while (rows-- > 0)
+    turned.insert(turned.end(), data + rows * row_bytes, data + (rows + 1) * row_bytes);
+  return turned;
+}
+
 }  // namespace
 
-PageWriter::PageWriter(TiffFile const& tiff, ScalarType type, std::int64_t samples,
-                       std::int64_t height, std::int64_t width, int threads)
+PageWriter::PageWriter(TiffFile const& tiff, ScalarType type, Shape const& shape, int threads,
+                       bool bottom_up)
     : tiff_(tiff),
-      samples_(samples),
-      height_(height),
-      row_bytes_(width * static_cast<std::int64_t>(size_of(type))),
-      threads_(std::max(threads, 1)) {
+      samples_(shape[0]),
+      height_(shape[1]),
+      threads_(std::max(threads, 1)),
+      bottom_up_(bottom_up) {
+  std::int64_t const samples = samples_, height = height_, width = shape[2];
   require_in(tiff.name(),
              std::min({samples, height, width}) > 0 && std::max(height, width) <= INT32_MAX &&
                  samples <= UINT16_MAX,
-             "a TIFF page cannot hold ", to_string(Shape{samples, height, width}),
-             " values; write .h5");
+             "a TIFF page cannot hold ", to_string(shape), " values; write .h5");
+  row_bytes_ = width * static_cast<std::int64_t>(size_of(type));
   strip_rows_ = std::clamp<std::int64_t>(strip_bytes / row_bytes_, 1, height);
+  // Only the page's last strip may be short, and that one would come first.
+  while (bottom_up && height % strip_rows_ != 0) --strip_rows_;
   char const kind = kind_of(type);
   errno = 0;
   tiff.set(TIFFTAG_IMAGELENGTH, static_cast<std::uint32_t>(height));
@@ -87,12 +99,16 @@ void PageWriter::write_strips(std::byte const* data, std::int64_t sample_bytes, 
     in_parallel(size, threads_, [&](std::int64_t i) {
       std::int64_t const sample = (first + i) % samples_,
                          row = (first + i) / samples_ * strip_rows_;
-      deflate_strip(data + sample * sample_bytes + row * row_bytes_,
-                    std::min(strip_rows_, rows - row) * row_bytes_, batch[i]);
+      std::int64_t const taken = std::min(strip_rows_, rows - row);
+      std::byte const* const strip = data + sample * sample_bytes + row * row_bytes_;
+      deflate_strip(bottom_up_ ? turned_over(strip, taken, row_bytes_).data() : strip,
+                    taken * row_bytes_, batch[i]);
     });
     for (std::int64_t i = 0; i < size; ++i) {
-      std::int64_t const strip = (first + i) % samples_ * strips_in(height_) +
-                                 written_ / strip_rows_ + (first + i) / samples_;
+      std::int64_t const all = strips_in(height_),
+                         down = written_ / strip_rows_ + (first + i) / samples_,
+                         strip =
+                             (first + i) % samples_ * all + (bottom_up_ ? all - 1 - down : down);
       tiff_.check(TIFFWriteRawStrip(tiff_, strip, batch[i].data(), std::ssize(batch[i])) > 0);
     }
   }

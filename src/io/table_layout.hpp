@@ -1,0 +1,21 @@
+#pragma once
+
+#include "io/files.hpp"
+#include "io/table_cursor.hpp"
+#include "io/table_numbers.hpp"
+
+namespace kernos::io {
+
+/// What the first rows of a table show about all of it.
+struct TableLayout {
+  Dialect dialect;
+  NumberStyle style;
+  bool has_header = false;
+  std::vector<std::string> names;
+  std::vector<bool> numeric;
+  std::string_view body;  // the text below the titles and the header
+};
+
+TableLayout find_layout(Path const& file, std::string_view text);
+
+}  // namespace kernos::io
