@@ -61,44 +61,6 @@ double search_radius2(double radius, double sphere_radius) {
   return radius < pi * sphere_radius ? square(2 * std::sin(radius / sphere_radius / 2)) : largest;
 }
 
-Blend blend_of(char const* call, Method method, InterpolateOptions const& options,
-               double sphere_radius) {
-  auto const not_negative = [&](char const* name, double value, bool may_be_infinite = false) {
-    require<OptionError>(value >= 0 && (may_be_infinite || is_finite(value)), call, ": ", name,
-                         " is ", value, "; expected 0 or more");
-  };
-  auto const at_most = [&](char const* name, int value, char const* limit_name, int limit) {
-    not_negative(limit_name, limit);
-    not_negative(name, value);
-    require<OptionError>(limit == 0 || value <= limit, call, ": ", name, " is ", value,
-                         "; expected at most ", limit_name, ", which is ", limit);
-  };
-  require<OptionError>(method != Method::knn || options.k >= 1, call, ": k is ", options.k,
-                       "; expected 1 or more");
-  at_most("min_count", options.min_count, "k", options.k);
-  at_most("min_per_quadrant", options.min_per_quadrant, "max_per_quadrant",
-          options.max_per_quadrant);
-  not_negative("radius", options.radius, true);
-  not_negative("power", options.power);
-  not_negative("smoothing", options.smoothing);
-  require<OptionError>(options.hit_tolerance >= 1e-100, call, ": hit_tolerance is ",
-                       options.hit_tolerance, "; expected 1e-100 or more");
-  Blend const blend{method,
-                    options.k,
-                    greater(options.min_count, 1),
-                    options.max_per_quadrant,
-                    options.min_per_quadrant,
-                    search_radius2(options.radius, sphere_radius),
-                    options.power,
-                    square(options.smoothing),
-                    options.hit_tolerance,
-                    options.nodata,
-                    sphere_radius};
-  require<OptionError>(sphere_radius == 0 || !blend.has_quadrants(), call,
-                       ": quadrants are not defined on the sphere");
-  return blend;
-}
-
 /// Windows need cells, and steps that the coordinates' rounding does not blur.
 bool suits_windows(Grid const& grid) {
   bool suits = grid.size.size() == 2;
@@ -153,6 +115,44 @@ std::shared_ptr<SourceIndex const> make_index(E const& exec, char const* call,
 }
 
 }  // namespace
+
+Blend blend_of(char const* call, Method method, InterpolateOptions const& options,
+               double sphere_radius) {
+  auto const not_negative = [&](char const* name, double value, bool may_be_infinite = false) {
+    require<OptionError>(value >= 0 && (may_be_infinite || is_finite(value)), call, ": ", name,
+                         " is ", value, "; expected 0 or more");
+  };
+  auto const at_most = [&](char const* name, int value, char const* limit_name, int limit) {
+    not_negative(limit_name, limit);
+    not_negative(name, value);
+    require<OptionError>(limit == 0 || value <= limit, call, ": ", name, " is ", value,
+                         "; expected at most ", limit_name, ", which is ", limit);
+  };
+  require<OptionError>(method != Method::knn || options.k >= 1, call, ": k is ", options.k,
+                       "; expected 1 or more");
+  at_most("min_count", options.min_count, "k", options.k);
+  at_most("min_per_quadrant", options.min_per_quadrant, "max_per_quadrant",
+          options.max_per_quadrant);
+  not_negative("radius", options.radius, true);
+  not_negative("power", options.power);
+  not_negative("smoothing", options.smoothing);
+  require<OptionError>(options.hit_tolerance >= 1e-100, call, ": hit_tolerance is ",
+                       options.hit_tolerance, "; expected 1e-100 or more");
+  Blend const blend{method,
+                    options.k,
+                    greater(options.min_count, 1),
+                    options.max_per_quadrant,
+                    options.min_per_quadrant,
+                    search_radius2(options.radius, sphere_radius),
+                    options.power,
+                    square(options.smoothing),
+                    options.hit_tolerance,
+                    options.nodata,
+                    sphere_radius};
+  require<OptionError>(sphere_radius == 0 || !blend.has_quadrants(), call,
+                       ": quadrants are not defined on the sphere");
+  return blend;
+}
 
 Shape shape_of_grid(char const* call, Grid const& grid, int dims) {
   auto const axes = static_cast<std::size_t>(dims);

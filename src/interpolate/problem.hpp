@@ -20,6 +20,10 @@ struct SourceIndex {
 
 namespace interpolation {
 
+/// Checks the options.
+Blend blend_of(char const* call, Method method, InterpolateOptions const& options,
+               double sphere_radius);
+
 /// Checks a grid, and returns the shape of its arrays.
 Shape shape_of_grid(char const* call, Grid const& grid, int dims);
 

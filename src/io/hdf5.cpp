@@ -188,17 +188,31 @@ Hdf5 Hdf5::create_group(std::string const& path) const {
                "cannot be written");
 }
 
-Hdf5 Hdf5::write(std::string const& path, ArrayRef const& array) const {
+Hdf5 Hdf5::create_dataset(std::string const& path, ScalarType type, Shape const& shape) const {
   QuietErrors const quiet;
-  std::vector<hsize_t> const extents(array.extent.begin(), array.extent.begin() + array.rank);
-  Handle const space(H5Screate_simple(array.rank, extents.data(), nullptr));
-  hid_t const type = native_type(array.type);
-  auto dataset =
-      child(H5Dcreate2(*id_, path.c_str(), type, space, LinkOptions(), H5P_DEFAULT, H5P_DEFAULT),
-            path, "cannot be written");
-  if (array.size() > 0)
-    check_hdf5(H5Dwrite(*dataset.id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.data),
-               dataset.name(), "cannot be written");
+  std::vector<hsize_t> const extents(shape.begin(), shape.end());
+  Handle const space(H5Screate_simple(static_cast<int>(shape.size()), extents.data(), nullptr));
+  return child(H5Dcreate2(*id_, path.c_str(), native_type(type), space, LinkOptions(), H5P_DEFAULT,
+                          H5P_DEFAULT),
+               path, "cannot be written");
+}
+
+void Hdf5::write_block(Shape const& start, ArrayRef const& block) const {
+  if (block.size() == 0) return;
+  QuietErrors const quiet;
+  std::vector<hsize_t> const first(start.begin(), start.end());
+  std::vector<hsize_t> const extents(block.extent.begin(), block.extent.begin() + block.rank);
+  Handle const memory(H5Screate_simple(block.rank, extents.data(), nullptr));
+  Handle const stored(H5Dget_space(*id_));
+  if (block.rank > 0)
+    H5Sselect_hyperslab(stored, H5S_SELECT_SET, first.data(), nullptr, extents.data(), nullptr);
+  check_hdf5(H5Dwrite(*id_, native_type(block.type), memory, stored, H5P_DEFAULT, block.data),
+             name(), "cannot be written");
+}
+
+Hdf5 Hdf5::write(std::string const& path, ArrayRef const& array) const {
+  auto dataset = create_dataset(path, array.type, detail::shape_of(array));
+  dataset.write_block(Shape(array.rank), array);
   return dataset;
 }
 

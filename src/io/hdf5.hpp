@@ -69,6 +69,11 @@ class Hdf5 {
     return write(path, detail::row_major_ref(values.data(), {std::ssize(values)}));
   }
 
+  /// A dataset that write_block() is to fill.
+  Hdf5 create_dataset(std::string const& path, ScalarType type, Shape const& shape) const;
+  /// Writes a row-major array of this dataset's rank into it, from the element at `start`.
+  void write_block(Shape const& start, ArrayRef const& block) const;
+
   void set(std::string const& key, Value const& value) const;
 
   /// Says what the group holds, and by which versions of the format and of Kernos.

@@ -1,31 +1,51 @@
 #pragma once
 
-#include "io/hdf5.hpp"
+// Points or cells, and what they carry, from any of their formats. docs/interpolate.md has the
+// rules.
+
+#include "io/geotiff.hpp"
 
 namespace kernos::io {
 
-/// An HDF5 group with `points`, and `values` or `classes`.
-class PointCloud {
- public:
-  /// Without a path, or below a group without points, the only such group is taken.
-  explicit PointCloud(std::string const& location);
+enum class Payload { nothing, values, classes };
 
-  Array points() const { return group_.at("points").read(); }
-  Array classes() const { return group_.at("classes").read(); }
-
-  struct Fields {
-    Array values;  // [point, field]
-    std::string names;
-  };
-
-  /// The columns of `values` in a comma list of names, or of numbers from 0; all if it is empty.
-  Fields fields(std::string const& wanted) const;
-
-  /// The attribute `nodata` of a dataset.
-  std::optional<double> nodata(std::string const& dataset) const;
-
- private:
-  Hdf5 group_;
+struct PointRequest {
+  Payload payload = Payload::nothing;
+  /// Comma lists of columns; empty for the defaults.
+  std::string coords{}, fields{};
+  /// Missing, besides what the file itself marks.
+  std::optional<double> nodata{};
+  /// Of a LAS file's points; empty for all.
+  std::vector<std::int64_t> point_classes{};
+  int threads = 1;
 };
+
+struct PointCloud {
+  Array points;  // float64 [point, axis]; not given for a raster
+  std::optional<RasterHeader> raster;
+  std::vector<std::string> axes{"x", "y", "z"};
+  Crs crs;
+  /// float64 [point]: the place of each in its file, if some were left out and no payload is read.
+  Array places;
+  std::int64_t filtered = 0;
+
+  /// float64 [point, field] with NaN where missing, or int32 [point] with `nodata` there.
+  Array known;
+  std::vector<Band> fields;
+  std::vector<std::string> labels;  // of classes that came as text
+  /// The request's, or else the file's, or else NaN for values and the lowest int32 for classes.
+  double nodata = 0;
+
+  std::int64_t size() const {
+    return raster ? raster->size[0] * raster->size[1] : points.shape()[0];
+  }
+  int dims() const { return raster ? 2 : static_cast<int>(points.shape()[1]); }
+};
+
+/// Whether the file's columns are chosen by name.
+bool has_columns(std::string const& name);
+
+/// Reads a table, a LAS file, a GeoTIFF, or an HDF5 group with `points`, and `values` or `classes`.
+PointCloud read_point_cloud(std::string const& name, PointRequest const& request);
 
 }  // namespace kernos::io

@@ -1,0 +1,93 @@
+#include "cli/jobs/interpolate/engine.hpp"
+
+#include "cli/compute.hpp"
+#include "interpolate/problem.hpp"
+
+namespace kernos::cli::interpolate {
+namespace {
+
+using detail::row_major_ref;
+
+template <class E>
+class EngineOn : public Engine {
+ public:
+  explicit EngineOn(Job const& job) : job_(job), known_(resident_.in(job.sources.known.ref())) {
+    Device<E> device(E{});
+    auto const& sources = job.sources;
+    index_ = detail::index_sources(E{},
+                                   sources.raster ? detail::Sources(grid_of(*sources.raster))
+                                                  : device.in(sources.points.ref()),
+                                   job.sphere);
+  }
+
+  void solve(Strip const& strip) const override {
+    Device<E> device(E{});
+    auto const targets = targets_of(strip, device);
+    auto const main = device.out(strip.main.ref());
+    auto const& options = job_.options;
+    if (job_.method == Method::knn) {
+      detail::nearest_neighbors(E{}, index_, targets, main, device.out(strip.dist2.ref()),
+                                {options.k, options.radius, options.max_per_quadrant});
+    } else {
+      auto const blend =
+          job_.method == Method::idw ? detail::interpolate_idw<E> : detail::interpolate_majority<E>;
+      blend(E{}, index_, known_, targets, main, options,
+            {device.out(strip.count.ref()), device.out(strip.distance.ref()),
+             device.out(strip.share.ref())});
+    }
+    device.fetch_outputs();
+  }
+
+  std::vector<PredictionErrors> errors(Array const& predicted) const override {
+    Device<E> device(E{});
+    auto const flat =
+        row_major_ref(predicted.data(), predicted.type(), {job_.fields(), job_.sources.size()});
+    return detail::prediction_errors(E{}, known_, device.in(flat), job_.options.nodata);
+  }
+
+  std::vector<PredictionErrors> sweep(Sweep const& settings) const override {
+    return detail::cross_validate(E{}, index_, known_, settings, job_.options);
+  }
+
+ private:
+  detail::Targets targets_of(Strip const& strip, Device<E>& device) const {
+    auto const& targets = job_.targets;
+    if (targets.leave_one_out) return LeaveOneOut{};
+    if (targets.grid) {
+      return Grid{targets.grid->origin,
+                  targets.grid->step,
+                  {strip.shape.rbegin(), strip.shape.rend()},
+                  {strip.start.rbegin(), strip.start.rend()}};
+    }
+    std::int64_t const dims = targets.points.shape()[1];
+    return device.in(row_major_ref(targets.points.template as<double>().data() + strip.first * dims,
+                                   {strip.size, dims}));
+  }
+
+  Job const& job_;
+  Device<E> resident_{E{}};
+  io::ArrayRef known_;
+  std::shared_ptr<detail::SourceIndex const> index_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job) {
+  std::unique_ptr<Engine> engine;
+  with_backend(backend, [&](auto const& exec) {
+    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(job);
+  });
+  return engine;
+}
+
+void check_options(Method method, InterpolateOptions const& options) {
+  using Kind = detail::interpolation::Method;
+  detail::interpolation::blend_of("kernos::interpolate",
+                                  method == Method::knn ? Kind::knn : Kind::idw, options, 0);
+}
+
+Shape check_grid(Grid const& grid, int dims) {
+  return detail::interpolation::shape_of_grid("kernos::interpolate", grid, dims);
+}
+
+}  // namespace kernos::cli::interpolate

@@ -1,0 +1,339 @@
+#include "cli/jobs/interpolate/writers.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "core/scalars.hpp"
+#include "io/csv_writer.hpp"
+#include "io/parallel.hpp"
+
+namespace kernos::cli::interpolate {
+namespace {
+
+using detail::row_major_ref;
+using io::ArrayRef;
+
+enum class Format { hdf5, geotiff, csv, png };
+
+Format format_of(Output const& output) {
+  auto const extension = io::extension_of(output.location().file);
+  if (output.is_hdf5()) return Format::hdf5;
+  return extension == ".csv" ? Format::csv : extension == ".png" ? Format::png : Format::geotiff;
+}
+
+/// One of a strip's arrays.
+struct Layer {
+  std::string name;
+  Array Strip::*array;
+};
+
+std::vector<Layer> layers_of(Job const& job) {
+  if (job.method == Method::knn) return {{"index", &Strip::main}, {"dist2", &Strip::dist2}};
+  std::vector<Layer> layers{{job.method == Method::idw ? "values" : "classes", &Strip::main}};
+  if (job.count) layers.push_back({"count", &Strip::count});
+  if (job.distance) layers.push_back({"distance", &Strip::distance});
+  if (job.share) layers.push_back({"share", &Strip::share});
+  return layers;
+}
+
+/// One number for each target: a band of a raster, or a column of a table.
+struct Plane {
+  std::string name;
+  Array Strip::*array;
+  std::int64_t part;  // the field, or the rank
+
+  ArrayRef in(Strip const& strip, Job const& job) const {
+    Array const& all = strip.*array;
+    bool const lists = job.method == Method::knn;
+    auto plane = row_major_ref(all.data() + part * (lists ? 1 : strip.size) * size_of(all.type()),
+                               all.type(), {strip.size});
+    if (lists) plane.stride[0] = job.options.k;
+    return plane;
+  }
+};
+
+std::vector<Plane> planes_of(Job const& job) {
+  std::vector<Plane> planes;
+  for (auto const& [name, array] : layers_of(job)) {
+    bool const lists = job.method == Method::knn;
+    for (std::int64_t part = 0; part < (lists ? job.options.k : job.fields()); ++part) {
+      planes.push_back({lists                   ? concat(name, "_", part + 1)
+                        : array == &Strip::main ? job.sources.fields[part].name
+                                                : concat(job.sources.fields[part].name, "_", name),
+                        array, part});
+    }
+  }
+  return planes;
+}
+
+/// Copies adjacent numbers into part of an array, with `nodata` for NaN.
+void convert(ArrayRef const& from, Array const& to, std::int64_t first, double nodata) {
+  detail::visit_scalar(to.type(), [&](auto target) {
+    auto const cells = to.as<decltype(target)>().subspan(first, from.size());
+    auto const copy = [&](auto const* numbers) {
+      for (auto& cell : cells) {
+        double const number = *numbers++;
+        cell = static_cast<decltype(target)>(std::isnan(number) ? nodata : number);
+      }
+    };
+    from.type == ScalarType::f64 ? copy(static_cast<double const*>(from.data))
+                                 : copy(static_cast<std::int32_t const*>(from.data));
+  });
+}
+
+void describe_places(io::Hdf5 const& group, Job const& job) {
+  if (auto const& grid = job.targets.grid) {
+    group.set("origin", grid->origin);
+    group.set("step", grid->step);
+    group.set("size", grid->size);
+  }
+  auto const& crs = job.sources.crs;
+  if (auto const code = crs.epsg()) group.set("epsg", std::int64_t{*code});
+  if (!crs.empty()) group.set("crs_keys", Shape(crs.keys.begin(), crs.keys.end()));
+  if (!crs.numbers.empty()) group.set("crs_numbers", crs.numbers);
+  if (!crs.text.empty()) group.set("crs_text", crs.text);
+}
+
+void write_hdf5(io::Hdf5 const& group, Job const& job, Strips& strips) {
+  describe_places(group, job);
+  auto const layers = layers_of(job);
+  Shape const whole = strips.with_own_axes(job.targets.shape, job.fields(), job.options.k);
+  bool const narrow = job.method == Method::idw && job.value_type == ScalarType::f32;
+  strips.each([&](Strip const& strip) {
+    for (auto const& [name, array] : layers) {
+      auto const type = narrow && array == &Strip::main ? ScalarType::f32 : (strip.*array).type();
+      (strip.first == 0 ? group.create_dataset(name, type, whole) : group.at(name))
+          .write_block(strips.with_own_axes(strip.start, 0, 0), (strip.*array).ref());
+    }
+  });
+  if (job.method == Method::knn) return;
+  auto const main = group.at(layers.front().name);
+  main.set("nodata", narrow ? static_cast<float>(job.options.nodata) : job.options.nodata);
+  main.set("names", field_names(job));
+  if (!job.sources.labels.empty())
+    main.set("labels", fmt::format("{}", fmt::join(job.sources.labels, ",")));
+  if (strips.accuracy) main.set("accuracy", *strips.accuracy);
+  if (strips.errors.empty()) return;
+  for (auto const& [name, figures] : by_figure(strips.errors)) main.set(name, figures);
+}
+
+/// A raster of classes keeps its type if that holds everything.
+ScalarType band_type(Job const& job) {
+  if (job.method == Method::idw) return job.value_type;
+  if (job.distance || job.share) return ScalarType::f64;
+  auto const& raster = job.sources.raster;
+  if (job.count || !raster || !is_integer(raster->type)) return ScalarType::i32;
+  bool const holds_nodata = detail::visit_scalar(raster->type, [&](auto stored) {
+    using Limits = std::numeric_limits<decltype(stored)>;
+    return job.options.nodata >= static_cast<double>(Limits::lowest()) &&
+           job.options.nodata <= static_cast<double>(Limits::max());
+  });
+  return holds_nodata ? raster->type : ScalarType::i32;
+}
+
+void write_geotiff(io::PendingFile const& file, Job const& job, Grid const& grid, Strips& strips,
+                   int threads) {
+  auto const planes = planes_of(job);
+  io::RasterHeader header;
+  for (int d = 0; d < 2; ++d)
+    header.size[d] = grid.size[d], header.origin[d] = grid.origin[d], header.step[d] = grid.step[d];
+  header.type = band_type(job);
+  double const nodata = job.options.nodata;
+  header.nodata = header.type == ScalarType::f32 ? static_cast<float>(nodata) : nodata;
+  header.crs = job.sources.crs;
+  if (job.method == Method::majority && job.sources.raster)
+    header.palette = job.sources.raster->palette;
+  for (auto const& plane : planes)
+    header.bands.push_back(plane.array == &Strip::main ? job.sources.fields[plane.part]
+                                                       : io::Band{plane.name});
+
+  io::GeoTiffWriter writer(file, header, threads);
+  strips.each([&](Strip const& strip) {
+    if (std::ssize(planes) == job.fields() && strip.main.type() == header.type)
+      return writer.append(strip.main.ref());
+    Array const rows(header.type, {std::ssize(planes), strip.shape[0], strip.shape[1]});
+    for (std::int64_t band = 0; band < std::ssize(planes); ++band)
+      convert(planes[band].in(strip, job), rows, band * strip.size, nodata);
+    writer.append(rows.ref());
+  });
+  writer.finish();
+}
+
+/// float64 [target, axis].
+Array coordinates_of(Strip const& strip, Job const& job) {
+  std::int64_t const dims = job.sources.dims();
+  Array points(ScalarType::f64, {strip.size, dims});
+  auto const out = points.as<double>();
+  auto const& grid = job.targets.grid;
+  if (!grid) {
+    Array const& all = job.targets.leave_one_out ? job.sources.points : job.targets.points;
+    std::ranges::copy(all.as<double>().subspan(strip.first * dims, out.size()), out.begin());
+    return points;
+  }
+  for (std::int64_t i = 0; i < strip.size; ++i) {
+    for (std::int64_t d = 0, rest = strip.first + i; d < dims; rest /= grid->size[d++]) {
+      out[i * dims + d] =
+          grid->origin[d] + (static_cast<double>(rest % grid->size[d]) + 0.5) * grid->step[d];
+    }
+  }
+  return points;
+}
+
+ArrayRef column_of(Array const& matrix, std::int64_t column, std::int64_t width) {
+  auto ref = row_major_ref(matrix.data() + column * size_of(matrix.type()), matrix.type(),
+                           {matrix.size() / width});
+  ref.stride[0] = width;
+  return ref;
+}
+
+void write_csv(io::PendingFile const& file, Job const& job, Strips& strips, int threads) {
+  auto const planes = planes_of(job);
+  auto const& sources = job.sources;
+  int const dims = sources.dims();
+  std::vector<std::string> names(sources.axes.begin(), sources.axes.begin() + dims);
+  for (auto const& plane : planes) names.push_back(plane.name);
+  std::int64_t const measured = job.targets.leave_one_out ? std::ssize(sources.fields) : 0;
+  for (std::int64_t i = 0; i < measured; ++i) names.push_back(sources.fields[i].name + "_measured");
+
+  io::CsvWriter writer(file, names, threads);
+  strips.each([&](Strip const& strip) {
+    Array const points = coordinates_of(strip, job);
+    std::list<Array> copies;
+    // The lowest int32 only stands in for the NaN that classes lack.
+    auto const with_blanks = [&](ArrayRef const& known) -> io::CsvColumn {
+      if (job.method != Method::majority || job.options.nodata != -0x1p31 ||
+          !sources.labels.empty())
+        return {known, sources.labels};
+      Array const& copy = copies.emplace_back(ScalarType::f64, Shape{known.size()});
+      convert(known, copy, 0, 0);
+      std::ranges::replace(copy.as<double>(), -0x1p31, std::numeric_limits<double>::quiet_NaN());
+      return {copy.ref()};
+    };
+    std::vector<io::CsvColumn> columns;
+    columns.reserve(names.size());
+    for (int d = 0; d < dims; ++d) columns.push_back({column_of(points, d, dims)});
+    for (auto const& plane : planes) {
+      auto const numbers = plane.in(strip, job);
+      columns.push_back(plane.array == &Strip::main ? with_blanks(numbers)
+                                                    : io::CsvColumn{numbers});
+    }
+    for (std::int64_t i = 0; i < measured; ++i)
+      columns.push_back(with_blanks(column_of(sources.known, i, measured)));
+    writer.append(columns);
+  });
+  writer.finish();
+}
+
+/// The first field with north up; of a volume, the middle layer.
+void write_png(io::PendingFile const& file, Job const& job, Grid const& grid, Strips& strips) {
+  Shape shape = job.targets.shape, start(shape.size());
+  if (shape.size() == 3) start[0] = shape[0] / 2, shape[0] = 1;
+  Strip const strip = strips.solve(start, shape);
+  auto const row_bytes = grid.size[0] * static_cast<std::int64_t>(size_of(strip.main.type()));
+  auto const row = [&](std::int64_t y) { return strip.main.data() + y * row_bytes; };
+  for (std::int64_t y = 0; grid.step[1] > 0 && y < grid.size[1] / 2; ++y)
+    std::swap_ranges(row(y), row(y + 1), row(grid.size[1] - 1 - y));
+  auto const map = row_major_ref(row(0), strip.main.type(), {grid.size[1], grid.size[0]});
+  if (job.method == Method::idw) return io::write_value_picture(file, map, job.options.nodata);
+  io::write_palette_picture(
+      file, map, job.options.nodata,
+      job.sources.raster ? std::span(job.sources.raster->palette) : std::span<io::Colour const>());
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<double>> by_figure(std::vector<PredictionErrors> const& errors) {
+  std::map<std::string, std::vector<double>> figures;
+  for (auto const& one : errors) {
+    figures["rmse"].push_back(one.rmse);
+    figures["mae"].push_back(one.mae);
+    figures["bias"].push_back(one.bias);
+  }
+  return figures;
+}
+
+std::string field_names(Job const& job) {
+  std::string names;
+  for (auto const& field : job.sources.fields) names += (names.empty() ? "" : ",") + field.name;
+  return names;
+}
+
+int file_threads(Run const& run) { return run.settings().threads.value_or(io::host_threads()); }
+
+void check_output(Output const& output, Job const& job) {
+  Format const format = format_of(output);
+  auto const& shape = job.targets.shape;
+  auto const name = output.location().file.string();
+  require<OptionError>(format == Format::hdf5 || format == Format::csv || shape.size() == 2 ||
+                           (format == Format::png && shape.size() == 3),
+                       "--output is '", name, "', but the targets are ",
+                       shape.size() == 3 ? "a volume" : "points",
+                       "; expected a name that ends in .h5 or .csv");
+  require<OptionError>(format != Format::png || shape.back() * shape[shape.size() - 2] <= 1 << 28,
+                       "--output is '", name, "', but the grid has ", io::to_string(shape),
+                       " cells; a picture may have 2^28, so write a GeoTIFF");
+  if (format != Format::hdf5) return;
+  double const bytes = static_cast<double>(product(shape)) *
+                       (job.method == Method::knn ? 16.0 * job.options.k : 8.0 * job.fields());
+  std::error_code unknown;
+  auto const room = static_cast<double>(space(output.file().path(), unknown).available);
+  io::require_in(name, unknown || bytes <= room,
+                 fmt::format("{} targets need at least {:.3g} GB, and the disk has {:.3g} GB free",
+                             io::to_string(shape), bytes / 1e9, room / 1e9));
+}
+
+void write_result(Run& run, Output const& output, Job const& job, Strips& strips) {
+  Format const format = format_of(output);
+  if (format == Format::hdf5)
+    return run.write_hdf5(output, [&](io::Hdf5 const& group) { write_hdf5(group, job, strips); });
+  run.timed(Phase::write, [&] {
+    auto const& grid = job.targets.grid;
+    if (format == Format::csv || !grid)
+      return write_csv(output.file(), job, strips, file_threads(run));
+    if (format == Format::png) return write_png(output.file(), job, *grid, strips);
+    write_geotiff(output.file(), job, *grid, strips, file_threads(run));
+  });
+}
+
+void write_sweep(Run& run, Output const& output, Job const& job, Sweep const& sweep,
+                 std::vector<PredictionErrors> const& errors) {
+  auto figures = by_figure(errors);
+  std::int64_t const n = std::ssize(errors), powers = std::ssize(sweep.power);
+  Shape const shape{job.fields(), std::ssize(sweep.k), powers};
+  std::vector<std::int64_t> field, k, count;
+  std::vector<double> power;
+  for (std::int64_t i = 0; i < n; ++i) {
+    field.push_back(i / powers / shape[1]);
+    k.push_back(sweep.k[i / powers % shape[1]]);
+    power.push_back(sweep.power[i % powers]);
+    count.push_back(errors[i].count);
+  }
+  if (output.is_hdf5()) {
+    return run.write_hdf5(output, [&](io::Hdf5 const& group) {
+      group.write("sweep/k", sweep.k);
+      group.write("sweep/power", sweep.power);
+      group.write("sweep/count", row_major_ref(count.data(), shape));
+      for (auto const& [name, values] : figures)
+        group.write("sweep/" + name, row_major_ref(values.data(), shape));
+      group.at("sweep").set("names", field_names(job));
+    });
+  }
+  std::vector<std::string> names;
+  for (auto const& band : job.sources.fields) names.push_back(band.name);
+  auto const column = [&](auto const& values) { return row_major_ref(values.data(), {n}); };
+  run.timed(Phase::write, [&] {
+    io::CsvWriter writer(output.file(), {"field", "k", "power", "rmse", "mae", "bias", "count"}, 1);
+    writer.append({{column(field), names},
+                   {column(k)},
+                   {column(power)},
+                   {column(figures["rmse"])},
+                   {column(figures["mae"])},
+                   {column(figures["bias"])},
+                   {column(count)}});
+    writer.finish();
+  });
+}
+
+}  // namespace kernos::cli::interpolate
