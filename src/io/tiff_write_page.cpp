@@ -1,3 +1,4 @@
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -13,13 +14,28 @@ namespace {
 
 constexpr std::int64_t strip_bytes = 1 << 17;
 
-/// libtiff would compress on one thread, so it gets the strips ready-made.
-void deflate_strip(std::byte const* data, std::size_t bytes, std::vector<std::byte>& out) {
+void deflate_at(int level, std::byte const* data, std::size_t bytes, std::vector<std::byte>& out) {
   std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> const compressor(
-      libdeflate_alloc_compressor(1), libdeflate_free_compressor);
+      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
   out.resize(libdeflate_zlib_compress_bound(compressor.get(), bytes));
   out.resize(libdeflate_zlib_compress(compressor.get(), data, bytes, out.data(), out.size()));
+}
+
+/// libtiff would compress on one thread, so it gets the strips ready-made. Real numbers that use
+/// all their digits are the slowest to deflate and hardly shrink, so a sample decides whether to
+/// try.
+void deflate_strip(std::byte const* data, std::size_t bytes, std::vector<std::byte>& out) {
+  constexpr std::size_t pieces = 7, piece = 512;
+  std::array<std::byte, pieces * piece> sample;
+  bool shrinks = true;
+  if (bytes >= 4 * sample.size()) {
+    for (std::size_t i = 0; i < pieces; ++i)
+      std::memcpy(&sample[i * piece], data + bytes / pieces * i, piece);
+    deflate_at(1, sample.data(), sample.size(), out);
+    shrinks = out.size() < sample.size() * 3 / 4;
+  }
+  deflate_at(shrinks ? 1 : 0, data, bytes, out);
 }
 
 std::vector<std::byte> turned_over(std::byte const* data, std::int64_t rows,

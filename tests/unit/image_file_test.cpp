@@ -242,6 +242,10 @@ TEST_F(ImageFiles, TiffsThatAreNoStackAreRefused) {
   EXPECT_TRUE(refused("a.tif", tiff_bytes({{2000000000, 2000000000, 8, {"ab"}}}), "damaged"));
 }
 
+TEST_F(ImageFiles, TiffCompressesWhatShrinks) {
+  EXPECT_LT(file_size(write("a.tif", {{Longs(1000000, 7), {1000, 1000}}, false, {}})), 100000U);
+}
+
 TEST_F(ImageFiles, TiffKeepsAScansResolution) {
   auto image = noise(ScalarType::u8, {2, 2});
   image.geometry.resolution = {300, 600, false};
