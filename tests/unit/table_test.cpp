@@ -45,8 +45,7 @@ TEST_F(Tables, EveryWayOfSavingGivesTheSameNumbers) {
            "\xEF\xBB\xBFX,Y,Z\r\n1.5,2,-3\r\n4,5.25,6000",
            "x,y,z\r1.5,2,-3\r4,5.25,6e3\r",
            "x;y;z\n1,5;2;-3\n4;5,25;6000\n",
-           "sep=;\nx;y;z;;\n1,5;2;\xE2\x88\x92"
-           "3;;\n;;;;\n4;5,25;6.000,0;;\n;;;;\n",
+           "sep=;\nx;y;z;;\n1,5;2;\u22123;;\n;;;;\n4;5,25;6.000,0;;\n;;;;\n",
            "x\ty\tsite\tz\n1.5\t2\tOld Mill\t-3\n4\t5.25\t\t6 000\n",
            "x|y|z\n1.5|2|-3\n4|5.25|+6000\n",
            "x, y, z\n1.5, 2, -3\n4 , 5.25 , 6000\n",
