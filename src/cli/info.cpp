@@ -6,9 +6,14 @@
 #include "cli/run.hpp"
 #include "cli/runtime.hpp"
 #include "io/capture.hpp"
+#include "io/geotiff.hpp"
+#include "io/image_file.hpp"
+#include "io/las.hpp"
 #include "io/nifti.hpp"
+#include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
 #include "io/scheme.hpp"
+#include "io/table.hpp"
 #include "io/tck.hpp"
 
 namespace kernos::cli {
@@ -19,9 +24,11 @@ void describe_build(Run& run) {
   fmt::print("kernos {}, on Kokkos {}\nback ends, the default first:\n", KERNOS_VERSION,
              kokkos_version());
   for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
-  fmt::print("reads:  HDF5, {}.tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n",
-             KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
-  fmt::print("writes: HDF5, {}.t42, streamline weights, JSON\n", KERNOS_ENABLE_PNG ? "PNG, " : "");
+  auto const both =
+      fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
+                  KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
+  fmt::print("reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
+  fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {
@@ -48,6 +55,50 @@ void describe_nifti(io::Path const& file) {
   fmt::print("NIfTI image of {} voxels of {:g} mm; volumes: {}\n  affine: {:g}\n",
              fmt::join(grid.size, " x "), fmt::join(grid.voxel_size, " x "), values.shape()[0],
              fmt::join(grid.affine, " "));
+}
+
+void describe_image(io::Path const& file) {
+  auto const image = io::read_image(file);
+  auto const& geometry = image.geometry;
+  fmt::print("image of {} pixels, {}{}\n", io::to_string(image.shape()),
+             io::to_string(image.values.type()), image.reversed ? ", first index fastest" : "");
+  if (!geometry.voxel_size.empty()) {
+    fmt::print("  voxel size: {:g}{}{}\n", fmt::join(geometry.voxel_size, " x "),
+               geometry.unit.empty() ? "" : " ", geometry.unit);
+  }
+  if (auto const& dots = geometry.resolution)
+    fmt::print("  resolution: {:g} x {:g} per {}\n", dots->x, dots->y,
+               dots->metric ? "cm" : "inch");
+}
+
+void describe_tiff(io::Path const& file) {
+  auto const header = io::read_geotiff_header(file);
+  if (!header.placed && header.bands.size() == 1) return describe_image(file);
+  fmt::print("raster of {} columns and {} rows, {}; bands: {}\n", header.size[0], header.size[1],
+             io::to_string(header.type), header.bands.size());
+  if (header.placed)
+    fmt::print("  origin: {}\n  step: {}\n", fmt::join(header.origin, ","),
+               fmt::join(header.step, ","));
+  fmt::print("  CRS: {}\n", header.crs.describe());
+  if (header.nodata) fmt::print("  nodata: {}\n", *header.nodata);
+  for (std::size_t i = 0; i < header.bands.size(); ++i) {
+    if (!header.bands[i].name.empty()) fmt::print("  band {}: {}\n", i, header.bands[i].name);
+  }
+  if (!header.palette.empty()) fmt::print("  colour table of {} entries\n", header.palette.size());
+}
+
+void describe_text_table(io::Path const& file) {
+  io::Table const table(file, io::host_threads());
+  fmt::print("table of {} rows, {} a header\n", table.rows(),
+             table.has_header() ? "with" : "without");
+  for (std::size_t i = 0; i < table.names().size(); ++i)
+    fmt::print("  {}: {}\n", table.names()[i], table.is_numeric(i) ? "numbers" : "text");
+}
+
+void describe_las(io::Path const& file) {
+  io::LasFile const cloud(file);
+  fmt::print("LAS file of {} points\n  CRS: {}\n  columns: {}\n", cloud.size(),
+             cloud.crs().describe(), fmt::join(cloud.names(), ", "));
 }
 
 void describe_tck(io::Path const& file) {
@@ -93,10 +144,13 @@ void describe_config(io::Path const& file) {
 
 void describe_file(std::string const& name) {
   std::map<std::string, void (*)(io::Path const&)> const by_extension{
-      {".nii", describe_nifti},     {".nii.gz", describe_nifti}, {".tck", describe_tck},
-      {".scheme", describe_scheme}, {".txt", describe_scheme},   {".dat", describe_table},
-      {".vbi", describe_capture},   {".tbc", describe_capture},  {".bin", describe_directions},
-      {".toml", describe_config}};
+      {".nii", describe_nifti},      {".nii.gz", describe_nifti},   {".tck", describe_tck},
+      {".scheme", describe_scheme},  {".txt", describe_scheme},     {".dat", describe_table},
+      {".vbi", describe_capture},    {".tbc", describe_capture},    {".bin", describe_directions},
+      {".toml", describe_config},    {".npy", describe_image},      {".png", describe_image},
+      {".tif", describe_tiff},       {".tiff", describe_tiff},      {".csv", describe_text_table},
+      {".tsv", describe_text_table}, {".xyz", describe_text_table}, {".las", describe_las},
+      {".laz", describe_las}};
   auto const location = io::Location::parse(name);
   io::open_input(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));
