@@ -4,7 +4,9 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${
 
 add_library(kernos
   core/check.cpp core/packing.cpp core/radix_sort.cpp
-  label/find_runs.cpp label/label.cpp label/link_runs.cpp label/paint.cpp label/rank_components.cpp
+  label/extents.cpp label/fill_holes.cpp label/find_faults.cpp label/frame.cpp label/intensity.cpp
+  label/label.cpp label/link_runs.cpp label/moments.cpp label/number_runs.cpp label/pack.cpp
+  label/paint.cpp label/rank_components.cpp label/select_components.cpp label/wraps.cpp
   interpolate/interpolate.cpp interpolate/morton.cpp interpolate/search_singly.cpp
   interpolate/search_tiles.cpp interpolate/targets.cpp interpolate/tree.cpp
   match/filter.cpp match/find_nearest.cpp match/match.cpp match/pattern_table.cpp

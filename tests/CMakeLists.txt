@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(kernos_tests unit/main.cpp
   unit/commit_test.cpp unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
-  unit/label_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
+  unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
 if(Kernos_ENABLE_IO)
@@ -25,8 +25,15 @@ foreach(threads 1 3)
     ENVIRONMENT "OMP_NUM_THREADS=${threads};OMP_PROC_BIND=false;OMP_WAIT_POLICY=passive")
 endforeach()
 
+# The manual's examples, which check their own results.
+foreach(example label)
+  add_executable(example_${example} examples/${example}.cpp)
+  target_link_libraries(example_${example} PRIVATE Kernos::kernos)
+  add_test(NAME example_${example} COMMAND example_${example})
+endforeach()
+
 if(Kernos_ENABLE_COMMAND)
-  find_program(Kernos_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and h5py")
+  find_program(Kernos_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, h5py, SciPy and scikit-image")
   set(pytest ${Kernos_TEST_PYTHON} -B -m pytest --kernos=$<TARGET_FILE:kernos_command>)
   add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   add_test(NAME reference_data COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/reference)

@@ -1,46 +1,136 @@
 #pragma once
 
 #include <cstdint>
-#include <variant>
+#include <memory>
 
 #include <kernos/detail/views.hpp>
 #include <kernos/error.hpp>
+#include <kernos/types/label.hpp>
 
 namespace kernos {
 
-enum class LabelMode {
-  multi,   ///< neighbours join if their values are equal
-  binary,  ///< all neighbours that are not background join
-};
+/// Row i describes label i + 1, and columns follow the image's axes. Coordinates are the stored
+/// ones, on periodic axes too.
+template <class MemorySpace>
+struct LabelStatistics {
+  template <class Data>
+  using View = Kokkos::View<Data, Kokkos::LayoutRight, MemorySpace>;
 
-struct LabelOptions {
-  /// 4 or 8 in 2D; 6, 18 or 26 in 3D. The default, 0, is full connectivity: 8 or 26.
-  int connectivity = 0;
-  LabelMode mode = LabelMode::multi;
-  /// Pixels of this value get label 0. None does if the image's type cannot hold it.
-  std::variant<std::int64_t, std::uint64_t, double> background = std::int64_t{0};
+  View<std::int64_t*> area;                 ///< in pixels
+  View<std::int64_t*> first_index;          ///< the least index of a pixel, the last axis fastest
+  View<std::int64_t**> bbox_min, bbox_max;  ///< the maximum is exclusive
+  View<std::int64_t**> coord_sum;
+  View<double**> centroid;  ///< coord_sum / area
+  View<bool**> spans;       ///< has a pixel at both ends of the axis
+  View<bool**> wraps;       ///< holds a loop round the periodic axis
+  View<double*> volume;     ///< the area in physical units
+  View<double**> position;  ///< the centroid in physical units
+
+  // Empty unless moments were asked for; in physical units.
+  View<double***> covariance;      ///< of the pixels' centres
+  View<double**> axis_length;      ///< of the solid ellipse or ellipsoid like it, longest first
+  View<double***> axis_direction;  ///< [component, its axis, image axis], as unit vectors
+  View<double*> orientation;       ///< 2D only: radians from axis 0 to the longest axis
 };
 
 namespace detail {
+
+/// Components, on arrays whose type and layout are run-time values.
 template <class E>
-std::int64_t label(E const& exec, ArrayRef const& image, ArrayRef const& labels,
-                   LabelOptions const& options);
+class Labeller {
+ public:
+  /// `wide_ids` takes the 64-bit paths that otherwise only images past 2^32 pixels reach.
+  explicit Labeller(bool wide_ids = false);
+  Labeller(Labeller&& other) noexcept;
+  Labeller& operator=(Labeller&& other) noexcept;
+  ~Labeller();
+
+  std::int64_t find(E const& exec, ArrayRef const& image, LabelOptions const& options);
+  std::int64_t count() const;
+  void paint(E const& exec, ArrayRef const& labels) const;
+  LabelStatistics<typename E::memory_space> const& measure(E const& exec,
+                                                           MeasureOptions const& options);
+  void first_values(E const& exec, ArrayRef const& image, ArrayRef const& values);
+  void intensity(E const& exec, ArrayRef const& image, ArrayRef const& sum, ArrayRef const& min,
+                 ArrayRef const& max);
+  LabelFaults check(E const& exec, ArrayRef const& labels);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 }  // namespace detail
 
-/// Numbers the connected components of a 2D or 3D image from 1, in the order of their first pixels
-/// with the last index fastest, and returns their count. The result is the same on every back end.
+/// The connected components of the last image that find() was given, and the memory to find them
+/// in: once that has grown to fit, no call allocates. Every result is the same on every back end.
 ///
-/// `labels` has the shape of `image`. Blocks. Takes 3 bits a pixel (1.5 in binary mode) and 4 bytes
-/// for each run of like pixels; a View that is not row-major, or 64-bit labels, cost a copy.
-/// Throws OptionError for a connectivity of the wrong rank, and DataError for wrong shapes or more
-/// than 2^31 - 1 runs.
+/// Views may have any layout, and none is copied. Every call blocks, and throws DataError for a
+/// wrong shape. One object serves one call at a time.
+template <ExecutionSpace E>
+class Components {
+ public:
+  /// Numbers the components of a 2D or 3D image from 1, in the order of their first pixels, and
+  /// returns their count. The image is not needed afterwards. Takes 2.5 bits a pixel (1.5 in binary
+  /// mode) and 4 bytes for each run of like pixels. Throws OptionError.
+  template <ViewOn<E> Image>
+  std::int64_t find(E const& exec, Image const& image, LabelOptions const& options = {}) {
+    return labeller_.find(exec, detail::array_ref(image), options);
+  }
+
+  std::int64_t count() const { return labeller_.count(); }
+
+  /// Writes each pixel's label. Throws DataError, and writes nothing, if the type cannot hold the
+  /// count.
+  template <OutputOn<E> Labels>
+  void paint(E const& exec, Labels const& labels) const {
+    using Label = typename Labels::value_type;
+    static_assert(std::is_integral_v<Label> && !std::is_same_v<Label, bool>,
+                  "kernos::label: labels must be integers");
+    labeller_.paint(exec, detail::array_ref(labels));
+  }
+
+  /// The Views are this object's, and the next measure() overwrites them. Takes about 250 bytes a
+  /// component, and twice that with moments.
+  LabelStatistics<typename E::memory_space> const& measure(E const& exec,
+                                                           MeasureOptions const& options = {}) {
+    return labeller_.measure(exec, options);
+  }
+
+  /// Gives `values` [count] the value that `image` has at each component's first_index.
+  template <ViewOn<E> Image, OutputOn<E> Values>
+  void first_values(E const& exec, Image const& image, Values const& values) {
+    labeller_.first_values(exec, detail::array_ref(image), detail::array_ref(values));
+  }
+
+  /// The sum, least and greatest value of any image of the same shape in each component, as
+  /// [count] each. Integers are summed exactly, and real numbers to 2^-61 of the largest for each
+  /// pixel. A NaN makes all three NaN.
+  template <ViewOn<E> Image, OutputOn<E> Sums, OutputOn<E> Extremes>
+  void intensity(E const& exec, Image const& image, Sums const& sum, Extremes const& min,
+                 Extremes const& max) {
+    labeller_.intensity(exec, detail::array_ref(image), detail::array_ref(sum),
+                        detail::array_ref(min), detail::array_ref(max));
+  }
+
+  /// Compares another labelling of the image with this one.
+  template <ViewOn<E> Labels>
+  LabelFaults check(E const& exec, Labels const& labels) {
+    return labeller_.check(exec, detail::array_ref(labels));
+  }
+
+ private:
+  detail::Labeller<E> labeller_;
+};
+
+/// Components::find() and paint() in one call, which returns the count.
 template <ExecutionSpace E, ViewOn<E> Image, OutputOn<E> Labels>
 std::int64_t label(E const& exec, Image const& image, Labels const& labels,
                    LabelOptions const& options = {}) {
-  using Label = typename Labels::value_type;
-  static_assert(std::is_integral_v<Label> && sizeof(Label) >= 4,
-                "kernos::label: labels must be 32-bit or 64-bit integers");
-  return detail::label(exec, detail::array_ref(image), detail::array_ref(labels), options);
+  Components<E> components;
+  components.find(exec, image, options);
+  components.paint(exec, labels);
+  return components.count();
 }
 
 }  // namespace kernos

@@ -8,7 +8,7 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 # nvcc cannot compile these libraries, so the files that use them stay apart from Kokkos.
 add_library(kernos_frontend OBJECT
   checkpoint.cpp command_line.cpp config_file.cpp info.cpp main.cpp options.cpp output.cpp
-  progress.cpp run.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
+  progress.cpp run.cpp jobs/label_files.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
 kernos_settings(kernos_frontend)
 target_include_directories(kernos_frontend SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(kernos_frontend PRIVATE

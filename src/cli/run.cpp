@@ -139,13 +139,14 @@ void Run::claim(io::Location const& output) {
   claimed_.push_back(output.file);
 }
 
-Output& Run::output(std::string const& name, std::vector<std::string> const& extensions) {
+Output& Run::output(std::string const& name, std::vector<std::string> const& extensions,
+                    char const* flag) {
   auto const location = io::Location::parse(name);
   bool const hdf5 = io::has_hdf5_extension(location.file);
   auto const extension = hdf5 ? ".h5" : io::extension_of(location.file);
   require<OptionError>(
-      std::ranges::count(extensions, extension) > 0 && (hdf5 || location.path.empty()),
-      "--output is '", name, "'; expected a name that ends in ",
+      std::ranges::count(extensions, extension) > 0 && (hdf5 || location.path.empty()), flag,
+      " is '", name, "'; expected a name that ends in ",
       fmt::format("{}", fmt::join(extensions, " or ")));
   require<OptionError>(KERNOS_ENABLE_PNG || extension != ".png", "--output is '", name,
                        "', but this Kernos was built without PNG");

@@ -46,7 +46,8 @@ class Run {
   void claim(io::Location const& output);
 
   /// Checks an output before the work starts. It takes its place when the run has succeeded.
-  Output& output(std::string const& name, std::vector<std::string> const& extensions);
+  Output& output(std::string const& name, std::vector<std::string> const& extensions,
+                 char const* flag = "--output");
   Output& output_in_folder(io::Path const& folder, std::string const& name);
 
   /// Writes a result group: the options and versions as attributes, and whatever fill(group) adds.

@@ -1,64 +1,196 @@
 #include <kernos/label.hpp>
 
-#include "core/packing.hpp"
-#include "label/runs.hpp"
+#include "label/measures.hpp"
+#include "label/steps.hpp"
 
 namespace kernos::detail {
 namespace {
 
-int reach_of(int connectivity, int rank) {
-  if (connectivity == 0) return rank;
-  if (connectivity == 2 * rank) return 1;
-  if (connectivity == (rank == 2 ? 8 : 18)) return 2;
-  require<OptionError>(rank == 3 && connectivity == 26, "kernos::label: connectivity is ",
-                       connectivity, "; expected ",
-                       rank == 2 ? "4 or 8 for a 2D" : "6, 18 or 26 for a 3D", " image");
-  return 3;
+constexpr char const* call = "kernos::label";
+
+void check_values(LabelOptions const& options) {
+  bool const tolerant = options.tolerance != 0;
+  require<OptionError>(options.tolerance >= 0, call, ": tolerance is ", options.tolerance,
+                       "; expected 0 or more");
+  require<OptionError>(!tolerant || mode_of(options) == LabelMode::multi, call,
+                       ": a tolerance needs mode multi; binary joins all values");
+  require<OptionError>(!tolerant || !options.fill_holes, call,
+                       ": fill_holes takes no tolerance; label first, then fill the labels' holes");
+  auto const* const threshold =
+      options.threshold ? std::get_if<double>(&*options.threshold) : nullptr;
+  require<OptionError>(threshold == nullptr || !is_nan(*threshold), call,
+                       ": threshold is nan; expected a number");
+  require<OptionError>(options.min_size >= 0, call, ": min_size is ", options.min_size,
+                       "; expected 0 or more");
+  require<OptionError>(options.keep_largest >= 0, call, ": keep_largest is ", options.keep_largest,
+                       "; expected 0 or more");
 }
 
-/// Axes of extent 1 are dropped, which keeps the scan order and fills the words.
-labelling::Geometry geometry_of(ArrayRef const& image, int reach) {
-  Shape shape = shape_of(image);
-  std::erase(shape, 1);
-  shape.insert(shape.begin(), 3 - shape.size(), 1);
-  return {shape[0], shape[1], shape[2], ceil_div(shape[2], labelling::word_bits), reach};
+void require_room(Index count, ScalarType type) {
+  require<DataError>(is_integer(type), call, ": labels are ", to_string(type),
+                     "; expected integers");
+  int const bits = 8 * static_cast<int>(size_of(type)) - int{labelling::is_signed_integer(type)};
+  require<DataError>(bit_width(count) <= bits, call, ": there are ", count, " components, but ",
+                     to_string(type), " labels end at ", ~std::uint64_t{0} >> (64 - bits),
+                     "; use a wider label type");
+}
+
+/// Makes `view` the first n rows of `store`, which grows if it must.
+template <class E, class V>
+void lend(E const& exec, V& store, V& view, Index n, Index rank) {
+  view = {};
+  constexpr int axes = V::rank;
+  if (Index(store.extent(0)) < n || (axes > 1 && Index(store.extent(1)) != rank)) {
+    Index const rows = n + (store.size() == 0 ? 0 : n / 8);
+    auto const name = Kokkos::view_alloc(exec, Kokkos::WithoutInitializing,
+                                         std::string("kernos::label::statistics"));
+    store = {};
+    if constexpr (axes == 1) store = V(name, rows);
+    if constexpr (axes == 2) store = V(name, rows, rank);
+    if constexpr (axes == 3) store = V(name, rows, rank, rank);
+  }
+  std::pair<Index, Index> const rows(0, n);
+  if constexpr (axes == 1) view = V(store, rows);
+  if constexpr (axes == 2) view = V(store, rows, Kokkos::ALL);
+  if constexpr (axes == 3) view = V(store, rows, Kokkos::ALL, Kokkos::ALL);
 }
 
 }  // namespace
 
 template <class E>
-std::int64_t label(E const& exec, ArrayRef const& image, ArrayRef const& labels,
-                   LabelOptions const& options) {
-  Region const region("kernos::label");
-  require<DataError>(image.rank == 2 || image.rank == 3, "kernos::label: image is ",
-                     to_string(shape_of(image)), "; expected 2 or 3 axes");
-  require_shape("kernos::label", "labels", labels, {shape_of(image)});
-  auto const geometry = geometry_of(image, reach_of(options.connectivity, image.rank));
-  if (image.size() == 0) return 0;
+struct Labeller<E>::State {
+  bool wide = false, found = false;
+  Workspace<E> memory;
+  labelling::Labelling result;
+  labelling::Extent const* extents = nullptr;  // until they are needed
+  labelling::Statistics<E> statistics, store;
 
-  ArrayRef pixels = image;
-  Vector<std::byte, E> pixel_copy;
-  if (!image.row_major()) {
-    pixel_copy =
-        allocate<std::byte>(exec, "kernos::label::image", image.size() * size_of(image.type));
-    pixels = row_major_ref(pixel_copy.data(), image.type, shape_of(image));
-    copy(exec, image, pixels);
+  labelling::Frame const& frame() const {
+    require<Error>(found, call, ": there are no components until find() has succeeded");
+    return result.runs.frame;
   }
-  // Labels stay below 2^31, so signed ones have the same bits.
-  ArrayRef as_unsigned = labels;
-  if (labels.type == ScalarType::i32) as_unsigned.type = ScalarType::u32;
-  PackedOutput<std::uint32_t, E> const output(exec, "kernos::label::labels", as_unsigned);
 
-  auto const runs = labelling::find_runs(exec, pixels, geometry, options);
-  auto const forest = labelling::link_runs(exec, runs, pixels);
-  Index const count = labelling::rank_components(exec, forest, runs.count);
-  labelling::paint(exec, runs, forest, output.view);
-  output.finish(exec);
-  return count;
+  labelling::Extent const* measured(E const& exec) {
+    if (extents == nullptr) extents = labelling::extents_of(exec, memory, result);
+    return extents;
+  }
+
+  void shape_statistics(E const& exec, bool moments) {
+    using S = labelling::Statistics<E>;
+    Index const rank = frame().rank, n = result.count;
+    auto const shape = [&](Index rows, auto... field) {
+      (lend(exec, store.*field, statistics.*field, rows, rank), ...);
+    };
+    shape(n, &S::area, &S::first_index, &S::bbox_min, &S::bbox_max, &S::coord_sum, &S::centroid,
+          &S::spans, &S::wraps, &S::volume, &S::position);
+    shape(moments ? n : 0, &S::covariance, &S::axis_length, &S::axis_direction);
+    shape(moments && rank == 2 ? n : 0, &S::orientation);
+  }
+};
+
+template <class E>
+Labeller<E>::Labeller(bool wide_ids) : state_(std::make_unique<State>()) {
+  state_->wide = wide_ids;
 }
 
-#define KERNOS_INSTANTIATE(E) \
-  template std::int64_t label(E const&, ArrayRef const&, ArrayRef const&, LabelOptions const&);
+template <class E>
+Labeller<E>::Labeller(Labeller&& other) noexcept = default;
+template <class E>
+Labeller<E>& Labeller<E>::operator=(Labeller&& other) noexcept = default;
+template <class E>
+Labeller<E>::~Labeller() = default;
+
+template <class E>
+std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOptions const& options) {
+  using namespace labelling;
+  Region const region(call);
+  State& state = *state_;
+  state.found = false;
+  state.extents = nullptr;
+  Frame const frame = frame_of(image, options);
+  check_values(options);
+  state.result = {{frame}};
+  if (frame.pixels() > 0) {
+    Workspace<E>& memory = state.memory;
+    Likeness const values(pixels_of(frame, "image", image), options.tolerance);
+    Runs runs = pack(exec, memory, frame, values, options);
+    if (options.fill_holes) {
+      state.result = fill_holes(exec, memory, runs, values, state.wide);
+    } else {
+      number_runs(exec, memory, runs, state.wide);
+      Ids const forest = link_runs(exec, memory, runs, values, state.wide);
+      state.result = rank_components(exec, memory, runs, forest);
+    }
+    select_components(exec, memory, state.result, options);
+    fence(exec, "kernos::label::find");
+  }
+  state.found = true;
+  return count();
+}
+
+template <class E>
+std::int64_t Labeller<E>::count() const {
+  return state_->found ? state_->result.count : 0;
+}
+
+template <class E>
+void Labeller<E>::paint(E const& exec, ArrayRef const& labels) const {
+  Region const region("kernos::label::paint");
+  auto const pixels = pixels_of(state_->frame(), "labels", labels);
+  require_room(count(), labels.type);
+  if (labels.size() > 0) labelling::paint(exec, state_->result, pixels);
+  fence(exec, "kernos::label::paint");
+}
+
+template <class E>
+auto Labeller<E>::measure(E const& exec, MeasureOptions const& options)
+    -> LabelStatistics<typename E::memory_space> const& {
+  Region const region("kernos::label::measure");
+  State& state = *state_;
+  for (int axis = 0; axis < state.frame().rank; ++axis) {
+    double const size = options.voxel_size[axis];
+    require<OptionError>(size > 0 && is_finite(size), call, ": voxel_size is ", size, " on axis ",
+                         axis, "; expected a finite number above 0");
+  }
+  state.shape_statistics(exec, options.moments);
+  auto const* const extents = state.measured(exec);
+  describe(exec, state.frame(), extents, wraps_of(exec, state.memory, state.result), options,
+           state.statistics);
+  if (options.moments)
+    describe_moments(exec, state.memory, state.result, extents, options, state.statistics);
+  fence(exec, "kernos::label::measure");
+  return state.statistics;
+}
+
+template <class E>
+void Labeller<E>::first_values(E const& exec, ArrayRef const& image, ArrayRef const& values) {
+  Region const region("kernos::label::first_values");
+  pixels_of(state_->frame(), "image", image);
+  require_shape(call, "values", values, {{count()}});
+  labelling::first_values(exec, state_->memory, state_->measured(exec), image, values);
+  fence(exec, "kernos::label::first_values");
+}
+
+template <class E>
+void Labeller<E>::intensity(E const& exec, ArrayRef const& image, ArrayRef const& sum,
+                            ArrayRef const& min, ArrayRef const& max) {
+  Region const region("kernos::label::intensity");
+  auto const pixels = pixels_of(state_->frame(), "intensity", image);
+  require_shape(call, "sum", sum, {{count()}});
+  require_shape(call, "min", min, {{count()}});
+  require_shape(call, "max", max, {{count()}});
+  labelling::intensity(exec, state_->memory, state_->result, pixels, sum, min, max);
+  fence(exec, "kernos::label::intensity");
+}
+
+template <class E>
+LabelFaults Labeller<E>::check(E const& exec, ArrayRef const& labels) {
+  Region const region("kernos::label::check");
+  return find_faults(exec, state_->memory, state_->result,
+                     pixels_of(state_->frame(), "labels", labels));
+}
+
+#define KERNOS_INSTANTIATE(E) template class Labeller<E>;
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail

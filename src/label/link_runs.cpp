@@ -1,174 +1,189 @@
-#include "core/scalars.hpp"
 #include "core/team.hpp"
-#include "label/runs.hpp"
+#include "label/contacts.hpp"
+#include "label/steps.hpp"
 #include "label/union_find.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
 
-/// Finds the pairs of touching runs between a word and the rows before it.
-template <class E>
-struct Contacts {
-  Runs<E> runs;
-  void const* image;
-  ScalarType type;
+/// Unites the runs of a word with those of its neighbour rows in [first_row, end_row).
+template <bool Multi>
+struct Linker {
+  Runs runs;
+  Likeness values;
 
-  /// Unites the runs of one word with those of its neighbour rows in [first_row, end_row).
   template <class Sets>
-  KOKKOS_FORCEINLINE_FUNCTION void link(Sets const& sets, Index row, Index y, Index column,
-                                        Index first_row, Index end_row) const {
-    Geometry const& shape = runs.geometry;
-    RunWord const own = runs.at(row * shape.words_per_row + column, column == 0);
+  KOKKOS_FORCEINLINE_FUNCTION void link(Sets const& sets, Cursor const& at, Index first_row,
+                                        Index end_row) const {
+    RunWord const own = runs.at(at);
     if ((own.foreground | own.after_foreground) == 0) return;
-
-    // The rows (dz, dy) = (0, -1), (-1, 0), (-1, -1) and (-1, +1).
-    int const neighbours = row < shape.height ? 1 : shape.reach == 1 ? 2 : 4;
-    for (int i = 0; i < neighbours; ++i) {
-      int const dy = i == 1 ? 0 : i == 3 ? 1 : -1;
-      Index const other = row + dy - (i == 0 ? 0 : shape.height);
-      if (y + dy < 0 || y + dy >= shape.height || other < first_row || other >= end_row) continue;
-      bool const diagonals = shape.reach > (i < 2 ? 1 : 2);
-      link_pair(sets, own, runs.at(other * shape.words_per_row + column, column == 0), diagonals,
-                row * shape.width + column * word_bits, other * shape.width + column * word_bits);
-    }
+    each_row_before(runs.frame, at, first_row, end_row, [&](NeighbourRow const& row) {
+      RunWord const other = runs.at(word_beside(runs.frame, at, row.dz, row.dy), at.column == 0);
+      if constexpr (Multi) {
+        link_alike(sets, at, row, own, other);
+      } else {
+        link_all(sets, at, row, own, other);
+      }
+    });
   }
 
-  /// Each set bit below is the first contact of one pair of runs.
   template <class Sets>
-  KOKKOS_FORCEINLINE_FUNCTION void link_pair(Sets const& sets, RunWord const& a, RunWord const& b,
-                                             bool diagonals, Index a_pixel, Index b_pixel) const {
-    Word const straight = a.foreground & b.foreground & (a.heads | b.heads);
-    Word const b_left = diagonals ? a.heads & b.after_foreground & (b.heads | ~b.foreground) : 0;
-    Word const a_left = diagonals ? b.heads & a.after_foreground & (a.heads | ~a.foreground) : 0;
-    if (!runs.multi()) {
-      // In a binary image, a run that ends left of x is also the last one that starts by x.
-      each_bit(straight | b_left | a_left, [&](int x) { sets.unite(a.run_at(x), b.run_at(x)); });
-      return;
-    }
-    each_bit(straight, [&](int x) {
-      if (equal(a_pixel + x, b_pixel + x)) sets.unite(a.run_at(x), b.run_at(x));
-    });
-    each_bit(b_left, [&](int x) {
-      if (equal(a_pixel + x, b_pixel + x - 1)) sets.unite(a.run_at(x), b.run_before(x));
-    });
-    each_bit(a_left, [&](int x) {
-      if (equal(a_pixel + x - 1, b_pixel + x)) sets.unite(a.run_before(x), b.run_at(x));
-    });
+  KOKKOS_FORCEINLINE_FUNCTION void link_all(Sets const& sets, Cursor const& at,
+                                            NeighbourRow const& row, RunWord const& a,
+                                            RunWord const& b) const {
+    Contacts const contacts = first_contacts(a, b, row.diagonals);
+    Word wanted = contacts.straight | contacts.b_left | contacts.a_left;
+    if (row.dz != 0 && wanted != 0) wanted &= ~joined_otherwise(at, row);
+    // In a binary image, a run that ends left of x is also the last one that starts by x.
+    each_bit(wanted, [&](int x) { sets.unite(a.run_at(x), b.run_at(x)); });
   }
 
-  template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION static void each_bit(Word bits, Visit const& visit) {
-    for (; bits != 0; bits &= bits - 1) visit(countr_zero(bits));
+  /// The contacts with the plane before that other links make too: by way of a pixel that touches
+  /// both, or of the same contact one row earlier.
+  KOKKOS_FORCEINLINE_FUNCTION Word joined_otherwise(Cursor const& at,
+                                                    NeighbourRow const& row) const {
+    auto const near = [&](int dz, int dy) {
+      RunWord const word = runs.masks(word_beside(runs.frame, at, dz, dy), at.column == 0);
+      return word.foreground | (runs.frame.reach > 1 ? word.after_foreground : 0);
+    };
+    if (row.dy != 0) return near(0, row.dy) | near(-1, 0);
+    return at.y == 0 ? 0 : near(0, -1) & near(-1, -1);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION bool equal(Index i, Index j) const {
-    return visit_scalar(type, [&](auto pixel) {
-      auto const* const pixels = static_cast<decltype(pixel) const*>(image);
-      return pixels[i] == pixels[j];
-    });
+  template <class Sets>
+  KOKKOS_FORCEINLINE_FUNCTION void link_alike(Sets const& sets, Cursor const& at,
+                                              NeighbourRow const& row, RunWord const& a,
+                                              RunWord const& b) const {
+    Triple const& stride = values.image.stride;
+    Index const a_first = values.image.offset(at.pixel());
+    Index const b_first = a_first + row.dz * stride[0] + row.dy * stride[1];
+    each_contact(values.tolerance > 0 ? all_contacts(a, b, row.diagonals)
+                                      : first_contacts(a, b, row.diagonals),
+                 [&](int a_x, int b_x) {
+                   if (values.alike(a_first + a_x * stride[2], b_first + b_x * stride[2]))
+                     sets.unite(run_at_contact(a, a_x), run_at_contact(b, b_x));
+                 });
   }
 };
 
 /// Links inside a chunk of consecutive rows, whose runs are consecutive too. No other team touches
 /// them, so a CPU thread needs no atomics, and a GPU team keeps them in scratch memory if they fit.
-template <class E>
+template <class E, class Id, bool Multi>
 struct LinkChunk {
   static constexpr int threads = cpu_or_gpu<E>(1, 256);
-  static constexpr int scratch_runs = cpu_or_gpu<E>(0, 6144);
+  static constexpr int scratch_runs = cpu_or_gpu<E>(0, 24576 / sizeof(Id));
   using Workers = Team<E, threads>;
+  using Sets = UnionFind<Id, (threads > 1)>;
 
-  Contacts<E> contacts;
-  Vector<RunId, E> parent;
+  Linker<Multi> linker;
+  Id* parents;
   Index chunk_rows;
 
-  KOKKOS_FUNCTION RunId first_run_of(Index row) const {
-    Runs<E> const& runs = contacts.runs;
-    if (row == runs.geometry.rows()) return static_cast<RunId>(runs.count + 1);
-    return runs.base(row * runs.geometry.words_per_row) + 1;
+  static Index rows_per_chunk(E const& exec, Runs const& runs) {
+    Frame const& frame = runs.frame;
+    if constexpr (is_gpu<E>) {
+      // Leave room in scratch memory for chunks that are denser than the mean.
+      Index const fitting = scratch_runs * 2 / 3 / ceil_div(runs.count + 1, frame.rows());
+      return greater<Index>(1, lesser(fitting, 1024 / frame.words_per_row));
+    } else {
+      Index const workers = exec.concurrency();
+      return ceil_div(frame.rows(), workers == 1 ? 1 : 2 * workers);
+    }
+  }
+
+  KOKKOS_FUNCTION Id first_run_of(Index row) const {
+    Runs const& runs = linker.runs;
+    return static_cast<Id>(
+        1 + (row == runs.frame.rows() ? runs.count : runs.base[row * runs.frame.words_per_row]));
   }
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Index const first_row = team.item() * chunk_rows;
-    Index const end_row = lesser(first_row + chunk_rows, contacts.runs.geometry.rows());
-    RunId const first = first_run_of(first_row);
-    RunId const count = first_run_of(end_row) - first;
+    Index const end_row = lesser(first_row + chunk_rows, linker.runs.frame.rows());
+    Id const first = first_run_of(first_row);
+    Id const count = first_run_of(end_row) - first;
     if (scratch_runs == 0 || count > scratch_runs) {
-      link(team, {parent.data() + first, first}, count, first_row, end_row);
+      link(team, {parents + first, first}, count, first_row, end_row);
       return;
     }
-    UnionFind<(threads > 1)> const sets{team.template scratch<RunId>(scratch_runs), first};
+    Sets const sets{team.template scratch<Id>(scratch_runs), first};
     link(team, sets, count, first_row, end_row);
     team.barrier();
-    team.each(count, [&](RunId i) { parent(first + i) = sets.find(first + i); });
+    team.each(count, [&](Id i) { parents[first + i] = sets.find(first + i); });
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void link(Workers& team, UnionFind<(threads > 1)> sets, RunId count,
-                                        Index first_row, Index end_row) const {
-    Contacts<E> const& near = contacts;
-    Geometry const shape = near.runs.geometry;
-    team.each(count, [&](RunId i) { sets.parents[i] = sets.first + i; });
+  KOKKOS_FORCEINLINE_FUNCTION void link(Workers& team, Sets sets, Id count, Index first_row,
+                                        Index end_row) const {
+    Linker<Multi> const own = linker;  // which the parents' stores then cannot alias
+    Frame const& frame = own.runs.frame;
+    team.each(Index(count), [&](Index i) { sets.parents[i] = sets.first + static_cast<Id>(i); });
     team.barrier();
+    Index const first = first_row * frame.words_per_row;
+    Index const words = (end_row - first_row) * frame.words_per_row;
     if constexpr (threads == 1) {
-      for (Index row = first_row; row < end_row; ++row) {
-        Index const y = row % shape.height;
-        for (Index column = 0; column < shape.words_per_row; ++column) {
-          near.link(sets, row, y, column, first_row, end_row);
-        }
-      }
+      frame.each_word(first, words,
+                      [&](Cursor const& at) { own.link(sets, at, first_row, end_row); });
     } else {
-      team.each((end_row - first_row) * shape.words_per_row, [&](Index word) {
-        Index const row = shape.row_of(word);
-        near.link(sets, first_row + row, (first_row + row) % shape.height,
-                  word - row * shape.words_per_row, first_row, end_row);
-      });
+      team.each(words,
+                [&](Index i) { own.link(sets, frame.cursor(first + i), first_row, end_row); });
     }
   }
 };
 
-template <class E>
-Index rows_per_chunk(E const& exec, Runs<E> const& runs) {
-  Geometry const& shape = runs.geometry;
-  if constexpr (is_gpu<E>) {
-    // Leave room in scratch memory for chunks that are denser than the mean.
-    Index const fitting =
-        LinkChunk<E>::scratch_runs * 2 / 3 / ceil_div(runs.count + 1, shape.rows());
-    return greater<Index>(1, lesser(fitting, 1024 / shape.words_per_row));
-  } else {
-    Index const threads = exec.concurrency();
-    return ceil_div(shape.rows(), threads == 1 ? 1 : 2 * threads);
-  }
+template <bool Multi, class E, class Id>
+void link_as(E const& exec, Runs const& runs, Likeness const& values, Id* parents) {
+  using Chunk = LinkChunk<E, Id, Multi>;
+  Frame const& frame = runs.frame;
+  Linker<Multi> const linker{runs, values};
+  Index const chunk_rows = Chunk::rows_per_chunk(exec, runs);
+  Index const chunks = ceil_div(frame.rows(), chunk_rows);
+  for_each_team<Chunk::threads>(exec, "kernos::label::link_chunks", chunks,
+                                scratch_bytes<Id>(Chunk::scratch_runs),
+                                Chunk{linker, parents, chunk_rows});
+
+  // Only a chunk's first rows have neighbours in earlier chunks.
+  bool const planar = frame.extent[0] == 1 || frame.stacked;
+  Index const seam_words =
+      lesser(chunk_rows, planar ? 1 : frame.height() + 1) * frame.words_per_row;
+  for_each(
+      exec, "kernos::label::link_seams", (chunks - 1) * seam_words, KOKKOS_LAMBDA(Index i) {
+        Frame const& shape = linker.runs.frame;
+        Index const seam = quotient(i, seam_words), first_row = (seam + 1) * chunk_rows;
+        Index const word = first_row * shape.words_per_row + i - seam * seam_words;
+        if (word < shape.words())
+          linker.link(UnionFind<Id, true>{parents}, shape.cursor(word), 0, first_row);
+      });
+}
+
+template <class E, class Id>
+void link_periodic(E const& exec, Runs const& runs, Likeness const& values, Id* parents) {
+  bool const binary = runs.changes == nullptr;
+  for_each_wrapped_contact(
+      exec, "kernos::label::link_periodic", runs,
+      KOKKOS_LAMBDA(Index a, Index b, Triple const& p, Triple const& q, Triple const&) {
+        if (binary || values.alike(values.image.offset(p), values.image.offset(q)))
+          UnionFind<Id, true>{parents}.unite(a, b);
+      });
 }
 
 }  // namespace
 
 template <class E>
-Vector<RunId, E> link_runs(E const& exec, Runs<E> const& runs, ArrayRef const& image) {
-  Geometry const shape = runs.geometry;
-  auto const parent = allocate<RunId>(exec, "kernos::label::parent", 1 + runs.count + run_padding);
-  Contacts<E> const contacts{runs, image.data, image.type};
-  Index const chunk_rows = rows_per_chunk(exec, runs);
-  Index const chunks = ceil_div(shape.rows(), chunk_rows);
-  for_each_team<LinkChunk<E>::threads>(exec, "kernos::label::link_chunks", chunks,
-                                       scratch_bytes<RunId>(LinkChunk<E>::scratch_runs),
-                                       LinkChunk<E>{contacts, parent, chunk_rows});
-
-  // Only a chunk's first rows have neighbours in earlier chunks.
-  Index const seam_rows = lesser(chunk_rows, shape.planes == 1 ? 1 : shape.height + 1);
-  for_each(
-      exec, "kernos::label::link_seams", (chunks - 1) * seam_rows * shape.words_per_row,
-      KOKKOS_LAMBDA(Index word) {
-        Index const seam_row = shape.row_of(word);
-        Index const first_row = (seam_row / seam_rows + 1) * chunk_rows;
-        Index const row = first_row + seam_row % seam_rows;
-        if (row >= shape.rows()) return;
-        contacts.link(UnionFind<true>{parent.data()}, row, row % shape.height,
-                      word - seam_row * shape.words_per_row, 0, first_row);
-      });
-  return parent;
+Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Likeness const& values,
+              bool wide) {
+  // Reordering keeps pixel indices in the forest for a while.
+  wide |= Ids::need_wide(runs.frame.reordered ? runs.frame.pixels() : runs.count);
+  Ids const forest = Ids::take(exec, memory, "kernos::label::forest", runs.count + 1, wide);
+  forest.visit([&](auto* parents) {
+    runs.changes == nullptr ? link_as<false>(exec, runs, values, parents)
+                            : link_as<true>(exec, runs, values, parents);
+    link_periodic(exec, runs, values, parents);
+  });
+  return forest;
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Vector<RunId, E> link_runs(E const&, Runs<E> const&, ArrayRef const&);
+  template Ids link_runs(E const&, Workspace<E>&, Runs const&, Likeness const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::labelling

@@ -1,113 +1,181 @@
-#include "core/simd.hpp"
-#include "label/runs.hpp"
+#include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
 
+KOKKOS_FORCEINLINE_FUNCTION Index label_at(RunWord const& word, int x, Ids const& label_of_run) {
+  return (word.foreground >> x & 1) != 0 ? label_of_run[word.run_at(x)] : 0;
+}
+
 #if KERNOS_SIMD_BYTES >= 32
-/// For each byte of heads, byte i counts the runs that start after pixel 0 and by pixel i.
+constexpr int lanes = KERNOS_SIMD_BYTES / 4;
+using Labels = Lanes<std::uint32_t, lanes>;
+
+/// For each byte of heads, byte i counts the runs that start by pixel i.
 constexpr auto run_steps = [] {
   std::array<std::uint64_t, 256> steps{};
   for (unsigned heads = 0; heads < 256; ++heads) {
-    for (int i = 0; i < 8; ++i) {
-      steps[heads] |= static_cast<std::uint64_t>(std::popcount(heads & ((2U << i) - 2))) << 8 * i;
-    }
+    for (int i = 0; i < 8; ++i)
+      steps[heads] |= static_cast<std::uint64_t>(std::popcount(heads & ((2U << i) - 1))) << 8 * i;
   }
   return steps;
 }();
 
-/// Paints 64 pixels without a branch on their content: a permutation spreads eight runs' labels.
-template <class Store>
-void paint_word(RunWord const& word, RunId const* label_of_run, Store const& store) {
-  __m256i const bit = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
-  for (int x = 0; x < word_bits; x += 8) {
-    auto const labels =
-        _mm256_loadu_si256(reinterpret_cast<__m256i const*>(label_of_run + word.run_at(x)));
-    auto const steps = _mm256_cvtepu8_epi32(
-        _mm_cvtsi64_si128(static_cast<long long>(run_steps[word.heads >> x & 255])));
-    auto const flags =
-        _mm256_and_si256(_mm256_set1_epi32(static_cast<int>(word.foreground >> x)), bit);
-    store(x, _mm256_and_si256(_mm256_permutevar8x32_epi32(labels, steps),
-                              _mm256_cmpeq_epi32(flags, bit)));
+/// The labels from pixel x on, without a branch: a permutation spreads their runs' labels.
+inline Labels spread(RunWord const& word, int x, std::uint32_t const* label_of_run) {
+  auto const of_runs = load<lanes>(label_of_run + word.run_at(x));
+  std::uint64_t const low = run_steps[word.heads >> x & 254];
+#if KERNOS_SIMD_BYTES == 64
+  std::uint64_t const high =
+      run_steps[word.heads >> x >> 8 & 255] + (low >> 56) * 0x0101010101010101;
+  auto const steps = _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_set_epi64x(high, low));
+  return reinterpret_bits<Labels>(_mm512_maskz_permutexvar_epi32(
+      static_cast<__mmask16>(word.foreground >> x), steps, reinterpret_bits<__m512i>(of_runs)));
+#else
+  auto const steps = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<long long>(low)));
+  auto const flags =
+      Labels{1, 2, 4, 8, 16, 32, 64, 128} & static_cast<std::uint32_t>(word.foreground >> x);
+  return reinterpret_bits<Labels>(
+             _mm256_permutevar8x32_epi32(reinterpret_bits<__m256i>(of_runs), steps)) &
+         reinterpret_bits<Labels>(flags != 0);
+#endif
+}
+
+template <class Label>
+void paint_word(RunWord const& word, std::uint32_t const* label_of_run, Label* out, bool stream) {
+  for (int x = 0; x < word_bits; x += lanes) {
+    auto const labels = __builtin_convertvector(spread(word, x, label_of_run), Lanes<Label, lanes>);
+    if (sizeof labels < 16 || !stream) {
+      store(out + x, labels);
+      continue;
+    }
+    for (std::size_t i = 0; i < sizeof labels / 16; ++i) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(out + x) + i,
+                       _mm_loadu_si128(reinterpret_cast<__m128i const*>(&labels) + i));
+    }
   }
 }
 #endif
 
-/// A CPU thread paints a stretch of words. A GPU thread paints four labels, next to its
-/// neighbour's.
-template <class E>
-struct Paint {
-  static constexpr int pixels = cpu_or_gpu<E>(word_bits, 4);
-  static constexpr int pieces_per_word = word_bits / pixels;
+/// For labels that are adjacent along x. A CPU thread paints a stretch of words. A GPU thread
+/// paints a few packets, each next to its neighbour's.
+template <class E, class Label>
+struct PaintAlong {
+  static constexpr int packet = lesser<int>(4, 16 / sizeof(Label));
+  static constexpr int threads_per_word = cpu_or_gpu<E>(1, 4);
   static constexpr int words_per_thread = cpu_or_gpu<E>(256, 1);
 
-  Runs<E> runs;
-  RunId const* label_of_run;
-  std::uint32_t* labels;
+  Labelling labelling;
+  Pixels labels;
   bool bypass_cache;
 
   KOKKOS_FUNCTION void operator()(Index thread) const {
-    Geometry const shape = runs.geometry;
-    int const bit = static_cast<int>(thread % pieces_per_word) * pixels;
-    Index word = thread / pieces_per_word * words_per_thread;
-    Index row = shape.row_of(word);
-    Index column = word - row * shape.words_per_row;
-    for (Index const end = lesser(word + words_per_thread, shape.words()); word < end; ++word) {
-      Index const x = column * word_bits + bit;
-      paint_piece(runs.at(word, column == 0), bit, shape.width - x, labels + row * shape.width + x);
-      if (++column == shape.words_per_row) column = 0, ++row;
-    }
+    PaintAlong const self = *this;  // which the labels' stores then cannot alias
+    int const part = static_cast<int>(thread % threads_per_word);
+    self.labelling.runs.frame.each_word(thread / threads_per_word * words_per_thread,
+                                        words_per_thread,
+                                        [&](Cursor const& at) { self.paint(at, part); });
 #if KERNOS_SIMD_BYTES >= 32
     if (bypass_cache) _mm_sfence();
 #endif
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void paint_piece(RunWord const& word, int bit, Index room,
-                                               std::uint32_t* out) const {
+  KOKKOS_FORCEINLINE_FUNCTION void paint(Cursor const& at, int part) const {
+    RunWord const word = labelling.runs.at(at);
+    Ids const& label_of_run = labelling.label_of_run;
+    Label* const out = static_cast<Label*>(labels.data) + labels.offset(at.pixel());
+    auto const room = static_cast<int>(
+        lesser<Index>(word_bits, labelling.runs.frame.width() - at.column * word_bits));
     bool const aligned = reinterpret_cast<std::uintptr_t>(out) % 16 == 0;
 #if KERNOS_SIMD_BYTES >= 32
-    if (!is_gpu<E> && room >= pixels) {
-      if (bypass_cache && aligned) {
-        paint_word(word, label_of_run, [out](int x, __m256i eight) {
-          _mm_stream_si128(reinterpret_cast<__m128i*>(out + x), _mm256_castsi256_si128(eight));
-          _mm_stream_si128(reinterpret_cast<__m128i*>(out + x + 4),
-                           _mm256_extracti128_si256(eight, 1));
-        });
-      } else {
-        paint_word(word, label_of_run, [out](int x, __m256i eight) { store(out + x, eight); });
-      }
+    if (!is_gpu<E> && !label_of_run.wide) {
+      Label last[word_bits];
+      paint_word(word, static_cast<std::uint32_t const*>(label_of_run.data),
+                 room == word_bits ? out : last, room == word_bits && bypass_cache && aligned);
+      if (room < word_bits) memcpy(out, last, room * sizeof(Label));
       return;
     }
 #endif
-    auto const label_at = [&](int x) {
-      return (word.foreground >> x & 1) != 0 ? label_of_run[word.run_at(x)] : 0;
-    };
-    if (is_gpu<E> && room >= pixels && aligned) {
-      Packet<std::uint32_t, pixels> piece;
-      for (int i = 0; i < pixels; ++i) piece.at[i] = label_at(bit + i);
-      *reinterpret_cast<Packet<std::uint32_t, pixels>*>(out) = piece;
-    } else {
-      for (int i = 0; i < lesser<Index>(room, pixels); ++i) out[i] = label_at(bit + i);
+    if (!is_gpu<E> || !aligned || room < word_bits) {
+      for (int x = part; x < room; x += threads_per_word)
+        out[x] = static_cast<Label>(label_at(word, x, label_of_run));
+      return;
+    }
+    for (int round = 0; round < word_bits; round += packet * threads_per_word) {
+      int const x = round + part * packet;
+      Packet<Label, packet> piece;
+      for (int i = 0; i < packet; ++i)
+        piece.at[i] = static_cast<Label>(label_at(word, x + i, label_of_run));
+      *reinterpret_cast<Packet<Label, packet>*>(out + x) = piece;
     }
   }
 };
 
+/// For any other labels. A thread takes words that follow each other along the axis, z or y, on
+/// which labels lie closest, so that a CPU fills whole cache lines and a GPU's stores coalesce.
+template <class E, class Label>
+struct PaintAcross {
+  static constexpr int tile = cpu_or_gpu<E>(32, 1);
+
+  Labelling labelling;
+  Pixels labels;
+  bool along_z;
+
+  KOKKOS_FUNCTION Index extent() const { return labelling.runs.frame.extent[along_z ? 0 : 1]; }
+  KOKKOS_FUNCTION Index tiles() const { return ceil_div(extent(), tile); }
+  Index items() const { return labelling.runs.frame.words() / extent() * tiles(); }
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    Frame const& frame = labelling.runs.frame;
+    Index const line = quotient(item, tiles()), first = (item - line * tiles()) * tile;
+    Index const other = quotient(line, frame.words_per_row);
+    Index const x0 = (line - other * frame.words_per_row) * word_bits;
+    auto const start = [&](Index i) {
+      return along_z ? Triple{i, other, x0} : Triple{other, i, x0};
+    };
+    auto const count = static_cast<int>(lesser<Index>(tile, extent() - first));
+    RunWord words[tile];
+    for (int i = 0; i < count; ++i) words[i] = labelling.runs.at(frame.cursor(start(first + i)));
+
+    Ids const label_of_run = labelling.label_of_run;
+    Index const step = along_z ? labels.stride[0] : labels.stride[1];
+    Label* out = static_cast<Label*>(labels.data) + labels.offset(start(first));
+    for (int x = 0; x < lesser<Index>(word_bits, frame.width() - x0); ++x) {
+      for (int i = 0; i < count; ++i)
+        out[i * step] = static_cast<Label>(label_at(words[i], x, label_of_run));
+      out += labels.stride[2];
+    }
+  }
+};
+
+template <class Label, class E>
+void paint_as(E const& exec, Labelling const& labelling, Pixels const& labels) {
+  Frame const& frame = labelling.runs.frame;
+  if (labels.stride[2] == 1) {
+    using Kernel = PaintAlong<E, Label>;
+    // Ordinary stores first read the line; that pays only if the labels then stay in the cache.
+    bool const bypass_cache = frame.pixels() * sizeof(Label) >= 1U << 24;
+    for_each(exec, "kernos::label::paint",
+             ceil_div(frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
+             Kernel{labelling, labels, bypass_cache});
+  } else {
+    PaintAcross<E, Label> const kernel{labelling, labels,
+                                       frame.extent[0] > 1 && labels.stride[0] < labels.stride[1]};
+    for_each(exec, "kernos::label::paint_across", kernel.items(), kernel);
+  }
+}
+
 }  // namespace
 
 template <class E>
-void paint(E const& exec, Runs<E> const& runs, Vector<RunId, E> const& label_of_run,
-           Vector<std::uint32_t, E> const& labels) {
-  using Kernel = Paint<E>;
-  // Ordinary stores first read the line; that pays only if the labels then stay in the cache.
-  bool const bypass_cache = length(labels) >= Index{1} << 22;
-  for_each(exec, "kernos::label::paint",
-           ceil_div(runs.geometry.words(), Kernel::words_per_thread) * Kernel::pieces_per_word,
-           Kernel{runs, label_of_run.data(), labels.data(), bypass_cache});
+void paint(E const& exec, Labelling const& labelling, Pixels const& labels) {
+  visit_stored(labels.type, [&](auto label) {
+    if constexpr (std::is_integral_v<decltype(label)>)
+      paint_as<decltype(label)>(exec, labelling, labels);
+  });
 }
 
-#define KERNOS_INSTANTIATE(E)                                            \
-  template void paint(E const&, Runs<E> const&, Vector<RunId, E> const&, \
-                      Vector<std::uint32_t, E> const&);
+#define KERNOS_INSTANTIATE(E) template void paint(E const&, Labelling const&, Pixels const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::labelling

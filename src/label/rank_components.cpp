@@ -1,55 +1,107 @@
-#include "label/runs.hpp"
+#include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
 
-/// Which of 32 consecutive runs are roots, and how many roots come before them.
-struct alignas(8) RootGroup {
-  std::uint32_t roots, before;
+/// Points each run at its root. Halving paths here could overwrite a root that was just stored.
+template <class E, class Id>
+void flatten(E const& exec, Id* parents, Index runs) {
+  for_each(
+      exec, "kernos::label::flatten", runs, KOKKOS_LAMBDA(Index i) {
+        Id* const forest = parents;
+        Id root = load_relaxed(forest + load_relaxed(forest + i + 1));
+        for (Id above = 0; (above = load_relaxed(forest + root)) != root;) root = above;
+        store_relaxed(forest + i + 1, root);
+      });
+}
+
+template <class E, class Id>
+struct MarkRoots {
+  static constexpr int size = 8 * sizeof(Piece<E>), pieces_per_word = word_bits / size;
+  Id const* parents;
+  Index runs;
+  Marks roots;
+
+  KOKKOS_FUNCTION void operator()(Index piece) const {
+    auto const first = static_cast<Id>(piece * size);
+    auto const& own = *reinterpret_cast<Packet<Id, size> const*>(parents + first);
+    Word bits = bits_where<size>([&](int i) { return own.at[i] == first + static_cast<Id>(i); });
+    // There is no run 0, and the padding holds anything.
+    if (piece == 0) bits &= ~Word{1};
+    Index const known = greater<Index>(0, runs + 1 - piece * size);
+    if (known < size) bits &= (Word{1} << known) - 1;
+    reinterpret_cast<Piece<E>*>(
+        &roots.groups[piece / pieces_per_word].bits)[piece % pieces_per_word] =
+        static_cast<Piece<E>>(bits);
+  }
 };
+
+/// Numbers the components by their first pixels in the caller's order. Each root's entry in the
+/// forest is free, so it holds that pixel's index, and then the label.
+template <class E, class Id>
+void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents,
+                    Marks const& roots) {
+  Marks const firsts = no_marks(exec, memory, runs.frame.pixels());
+  for_each(
+      exec, "kernos::label::clear_roots", runs.count, KOKKOS_LAMBDA(Index i) {
+        if (roots.has(i + 1)) parents[i + 1] = ~Id{0};
+      });
+  for_each_word(
+      exec, "kernos::label::first_pixels", runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
+        RunWord const word = runs.at(at);
+        Index run = word.base;
+        each_bit(word.heads, [&](int x) {
+          ++run;
+          Id* const first = parents + (roots.has(run) ? run : Index(parents[run]));
+          auto const index = static_cast<Id>(dot(at.pixel(x), runs.frame.order_stride));
+          if (index < load_relaxed(first)) Kokkos::atomic_fetch_min(first, index);
+        });
+      });
+  for_each(
+      exec, "kernos::label::mark_firsts", runs.count, KOKKOS_LAMBDA(Index i) {
+        if (roots.has(i + 1)) firsts.insert(parents[i + 1]);
+      });
+  count_marks(exec, firsts);
+  for (bool const of_roots : {true, false}) {
+    for_each(
+        exec, "kernos::label::rank_reordered", runs.count, KOKKOS_LAMBDA(Index i) {
+          if (roots.has(i + 1) != of_roots) return;
+          Id const entry = parents[i + 1];
+          parents[i + 1] = of_roots ? static_cast<Id>(firsts.place(entry)) : parents[entry];
+        });
+  }
+}
+
+template <class E, class Id>
+Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
+  flatten(exec, parents, runs.count);
+  Index const groups = ceil_div(runs.count + 1, word_bits);
+  Marks const roots{memory.template take<Marks::Group>(exec, "kernos::label::roots", groups),
+                    groups};
+  for_each(exec, "kernos::label::mark_roots", groups * MarkRoots<E, Id>::pieces_per_word,
+           MarkRoots<E, Id>{parents, runs.count, roots});
+  Index const count = count_marks(exec, roots);
+  if (runs.frame.reordered) {
+    rank_reordered(exec, memory, runs, parents, roots);
+  } else {
+    for_each(
+        exec, "kernos::label::rank", runs.count,
+        KOKKOS_LAMBDA(Index i) { parents[i + 1] = static_cast<Id>(roots.place(parents[i + 1])); });
+  }
+  return count;
+}
 
 }  // namespace
 
 template <class E>
-Index rank_components(E const& exec, Vector<RunId, E> const& parent, Index runs) {
-  RunId* const parents = parent.data();
-  // No path halving here: it could overwrite a root that another thread has just stored.
-  for_each(
-      exec, "kernos::label::flatten", runs, KOKKOS_LAMBDA(Index i) {
-        RunId root = load_relaxed(parents + load_relaxed(parents + i + 1));
-        for (RunId above = 0; (above = load_relaxed(parents + root)) != root;) root = above;
-        store_relaxed(parents + i + 1, root);
-      });
-
-  auto const groups = allocate<RootGroup>(exec, "kernos::label::roots", ceil_div(runs, 32));
-  for_each(
-      exec, "kernos::label::mark_roots", length(groups), KOKKOS_LAMBDA(Index group) {
-        auto const first = static_cast<RunId>(32 * group + 1);
-        auto const count = static_cast<RunId>(lesser<Index>(32, runs - 32 * group));
-        std::uint32_t roots = 0;
-        for (RunId i = 0; i < count; ++i)
-          roots |= std::uint32_t{parents[first + Index{i}] == first + i} << i;
-        groups(group).roots = roots;
-      });
-  Index const components = scan(
-      exec, "kernos::label::count_roots", length(groups),
-      KOKKOS_LAMBDA(Index group) { return popcount(groups(group).roots); },
-      KOKKOS_LAMBDA(Index group, Index before) {
-        groups(group).before = static_cast<std::uint32_t>(before);
-      });
-
-  for_each(
-      exec, "kernos::label::rank", runs, KOKKOS_LAMBDA(Index i) {
-        RunId const root = parents[i + 1] - 1;
-        RootGroup const group = groups(root / 32);
-        parents[i + 1] = group.before + popcount(group.roots << (31 - root % 32));
-      });
-  fence(exec, "kernos::label::rank");
-  return components;
+Labelling rank_components(E const& exec, Workspace<E>& memory, Runs const& runs,
+                          Ids const& forest) {
+  return {runs, forest,
+          forest.visit([&](auto* parents) { return rank(exec, memory, runs, parents); })};
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Index rank_components(E const&, Vector<RunId, E> const&, Index);
+  template Labelling rank_components(E const&, Workspace<E>&, Runs const&, Ids const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::labelling

@@ -1,36 +1,43 @@
 #pragma once
 
-// An image as runs of like pixels, held as bit masks, and the four steps that label it.
+// An image as runs of like pixels, held as bit masks. Runs are numbered from 1 along z, y, x.
 
-#include <cstdint>
-
-#include <kernos/label.hpp>
-
-#include "core/launch.hpp"
+#include "label/bits.hpp"
 
 namespace kernos::detail::labelling {
 
-using Word = std::uint64_t;
-inline constexpr int word_bits = 64;
+/// Run numbers or labels, of 32 bits unless the image needs 64. The hot kernels take the typed
+/// pointer; the others leave the choice to run time, which keeps the build small.
+struct Ids {
+  /// Spare entries, so that kernels can load whole vectors.
+  static constexpr Index padding = 128;
 
-/// Runs are numbered from 1 in scan order.
-using RunId = std::uint32_t;
+  void* data = nullptr;
+  bool wide = false;
 
-/// Arrays indexed by run have this many spare entries, so that painting can load whole vectors.
-inline constexpr Index run_padding = 16;
+  KOKKOS_FORCEINLINE_FUNCTION Index operator[](Index i) const {
+    return wide ? static_cast<Index const*>(data)[i] : static_cast<std::uint32_t const*>(data)[i];
+  }
 
-struct Geometry {
-  Index planes, height, width;
-  Index words_per_row;
-  int reach;  // how many coordinates of two neighbours may differ
+  KOKKOS_FORCEINLINE_FUNCTION void set(Index i, Index id) const {
+    if (wide) {
+      static_cast<Index*>(data)[i] = id;
+    } else {
+      static_cast<std::uint32_t*>(data)[i] = static_cast<std::uint32_t>(id);
+    }
+  }
 
-  KOKKOS_FUNCTION Index rows() const { return planes * height; }
-  KOKKOS_FUNCTION Index words() const { return rows() * words_per_row; }
+  template <class Visitor>
+  auto visit(Visitor const& visitor) const {
+    return wide ? visitor(static_cast<std::uint64_t*>(data))
+                : visitor(static_cast<std::uint32_t*>(data));
+  }
 
-  /// The row that holds a word. 32-bit division is several times cheaper on a GPU.
-  KOKKOS_FUNCTION Index row_of(Index word) const {
-    if (((word | words_per_row) >> 32) != 0) return word / words_per_row;
-    return static_cast<std::uint32_t>(word) / static_cast<std::uint32_t>(words_per_row);
+  static bool need_wide(Index largest) { return largest + padding > 0xFFFFFFFF; }
+
+  template <class E>
+  static Ids take(E const& exec, Workspace<E>& memory, char const* name, Index n, bool wide) {
+    return {memory.template take<std::uint32_t>(exec, name, (n + padding) * (wide ? 2 : 1)), wide};
   }
 };
 
@@ -39,57 +46,91 @@ struct RunWord {
   Word foreground;
   Word after_foreground;  // pixels whose left neighbour is foreground
   Word heads;             // pixels that start a run
-  RunId base;             // the runs that start before this word
+  Index base;             // the runs that start before this word
 
   /// The run that holds pixel x.
-  KOKKOS_FORCEINLINE_FUNCTION RunId run_at(int x) const {
-    return base + popcount(heads << (63 - x));
-  }
-  /// The run that holds the pixel left of x, which may lie in the previous word.
-  KOKKOS_FORCEINLINE_FUNCTION RunId run_before(int x) const {
-    return base + popcount(heads & ((Word{1} << x) - 1));
-  }
+  KOKKOS_FORCEINLINE_FUNCTION Index run_at(int x) const { return base + count_through(heads, x); }
 };
 
-template <class E>
+/// The part of a run that lies in one word.
+struct Segment {
+  Triple start;
+  int length;
+  Index run;
+};
+
 struct Runs {
-  Geometry geometry;
-  Vector<Word, E> foreground;
-  Vector<Word, E> heads;  // empty in binary mode, where they follow from the foreground
-  Vector<RunId, E> base;
+  Frame frame;
+  Word* foreground = nullptr;
+  Word* changes = nullptr;  // where a run starts inside the foreground; null in binary mode
+  Ids base = {};
   Index count = 0;
 
-  KOKKOS_FORCEINLINE_FUNCTION bool multi() const { return heads.data() != nullptr; }
-
+  /// Without the base.
   KOKKOS_FORCEINLINE_FUNCTION RunWord masks(Index word, bool starts_row) const {
-    Word const own = foreground(word);
-    Word const after = own << 1 | (starts_row ? 0 : foreground(word - 1) >> 63);
-    return {own, after, multi() ? heads(word) : own & ~after, 0};
+    Word const own = foreground[word];
+    Word const after = own << 1 | (starts_row ? 0 : foreground[word - 1] >> (word_bits - 1));
+    return {own, after, (own & ~after) | (changes != nullptr ? changes[word] : 0), 0};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION RunWord at(Index word, bool starts_row) const {
     RunWord result = masks(word, starts_row);
-    result.base = base(word);
+    result.base = base[word];
     return result;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION RunWord at(Cursor const& place) const {
+    return at(place.word, place.column == 0);
+  }
+
+  /// 0 in the background.
+  KOKKOS_FORCEINLINE_FUNCTION Index run_of(Triple const& pixel) const {
+    Cursor const place = frame.cursor(pixel);
+    auto const x = static_cast<int>(pixel[2] % word_bits);
+    return (foreground[place.word] >> x & 1) != 0 ? at(place).run_at(x) : 0;
+  }
+
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_segment(Cursor const& place, Visit const& visit) const {
+    if (foreground[place.word] == 0) return;
+    RunWord const word = at(place);
+    Word starts = word.heads | (word.foreground & 1);
+    Word lasts = word.foreground & ~((word.foreground & ~word.heads) >> 1);
+    for (Index run = word.run_at(countr_zero(starts)); starts != 0; ++run) {
+      int const first = countr_zero(starts);
+      visit(Segment{place.pixel(first), countr_zero(lasts) + 1 - first, run});
+      starts &= starts - 1, lasts &= lasts - 1;
+    }
   }
 };
 
-/// Packs a row-major image into masks and numbers its runs.
-template <class E>
-Runs<E> find_runs(E const& exec, ArrayRef const& image, Geometry const& geometry,
-                  LabelOptions const& options);
+/// Runs with their labels. A run that was removed has label 0.
+struct Labelling {
+  Runs runs;
+  Ids label_of_run = {};
+  Index count = 0;
 
-/// Joins touching runs. In the forest returned, each component's root is its first run.
-template <class E>
-Vector<RunId, E> link_runs(E const& exec, Runs<E> const& runs, ArrayRef const& image);
+  KOKKOS_FORCEINLINE_FUNCTION Index label_of(Triple const& pixel) const {
+    Index const run = runs.run_of(pixel);
+    return run == 0 ? 0 : label_of_run[run];
+  }
+};
 
-/// Replaces each run's parent by its component's label, and returns the number of components.
-template <class E>
-Index rank_components(E const& exec, Vector<RunId, E> const& parent, Index runs);
+/// A CPU thread takes a stretch of words, and a GPU thread one.
+template <class E, class Visit>
+struct WordKernel {
+  static constexpr int words = cpu_or_gpu<E>(256, 1);
+  Frame frame;
+  Visit visit;
 
-/// Writes each pixel's label, once.
-template <class E>
-void paint(E const& exec, Runs<E> const& runs, Vector<RunId, E> const& label_of_run,
-           Vector<std::uint32_t, E> const& labels);
+  KOKKOS_FUNCTION void operator()(Index i) const { frame.each_word(i * words, words, visit); }
+};
+
+/// Runs visit(Cursor) for every word.
+template <class E, class Visit>
+void for_each_word(E const& exec, char const* name, Frame const& frame, Visit const& visit) {
+  using Kernel = WordKernel<E, Visit>;
+  for_each(exec, name, ceil_div(frame.words(), Kernel::words), Kernel{frame, visit});
+}
 
 }  // namespace kernos::detail::labelling

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "label/runs.hpp"
+#include "core/numbers.hpp"
 
 namespace kernos::detail::labelling {
 
 /// Disjoint sets of runs. The larger root always hangs under the smaller, so a set's root is its
 /// first run whatever the order of the unions. `Shared` says that other threads work on it too.
-template <bool Shared>
+template <class Id, bool Shared>
 struct UnionFind {
-  RunId* parents;
-  RunId first = 0;  // the run that parents[0] describes
+  Id* parents;
+  Id first = 0;  // the run that parents[0] describes
 
-  KOKKOS_FORCEINLINE_FUNCTION RunId parent(RunId run) const {
+  KOKKOS_FORCEINLINE_FUNCTION Id parent(Id run) const {
     if constexpr (Shared) return load_relaxed(parents + (run - first));
     return parents[run - first];
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void set_parent(RunId run, RunId to) const {
+  KOKKOS_FORCEINLINE_FUNCTION void set_parent(Id run, Id to) const {
     if constexpr (Shared) {
       store_relaxed(parents + (run - first), to);
     } else {
@@ -25,9 +25,9 @@ struct UnionFind {
   }
 
   /// Halves the path on the way.
-  KOKKOS_FORCEINLINE_FUNCTION RunId find(RunId run) const {
-    RunId above = parent(run);
-    for (RunId next = parent(above); next != above; next = parent(above)) {
+  KOKKOS_FORCEINLINE_FUNCTION Id find(Id run) const {
+    Id above = parent(run);
+    for (Id next = parent(above); next != above; next = parent(above)) {
       set_parent(run, next);
       run = next;
       above = parent(run);
@@ -35,12 +35,12 @@ struct UnionFind {
     return above;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void unite(RunId a, RunId b) const {
-    while (true) {
+  KOKKOS_FORCEINLINE_FUNCTION void unite(Index one, Index other) const {
+    for (auto a = static_cast<Id>(one), b = static_cast<Id>(other);;) {
       a = find(a);
       b = find(b);
-      RunId const low = lesser(a, b);
-      RunId const high = greater(a, b);
+      Id const low = lesser(a, b);
+      Id const high = greater(a, b);
       if constexpr (Shared) {
         if (a == b || Kokkos::atomic_compare_exchange(parents + (high - first), high, low) == high)
           return;

@@ -1,119 +1,145 @@
-#include <array>
-
-#include <kernos/label.hpp>
-
-#include "support.hpp"
+#include "plain_label.hpp"
 
 namespace kernos::test {
 namespace {
 
 KERNOS_TEST_SUITE(Label);
 
-using Extents = std::array<Index, 3>;
+using detail::Labeller;
 
-/// The definition: a flood fill from each new pixel in scan order.
-template <class T>
-std::vector<int> flood_fill(std::vector<T> const& image, Extents const& n, int reach,
-                            LabelMode mode, T background) {
-  std::vector<int> labels(image.size());
-  int count = 0;
-  for (Index seed = 0; seed < std::ssize(image); ++seed) {
-    if (image[seed] == background || labels[seed] != 0) continue;
-    labels[seed] = ++count;
-    for (std::vector<Index> open{seed}; !open.empty();) {
-      Index const at = open.back();
-      open.pop_back();
-      for (int step = 0; step < 27; ++step) {
-        int const dz = step / 9 - 1, dy = step / 3 % 3 - 1, dx = step % 3 - 1;
-        Index const z = at / n[2] / n[1] + dz, y = at / n[2] % n[1] + dy, x = at % n[2] + dx;
-        if (dz * dz + dy * dy + dx * dx > reach || z < 0 || z >= n[0] || y < 0 || y >= n[1] ||
-            x < 0 || x >= n[2])
-          continue;
-        Index const next = (z * n[1] + y) * n[2] + x;
-        if (labels[next] != 0 || image[next] == background ||
-            (mode == LabelMode::multi && image[next] != image[at]))
-          continue;
-        labels[next] = count;
-        open.push_back(next);
-      }
-    }
-  }
-  return labels;
+template <class E>
+testing::AssertionResult labels_as_defined(Random& random, Labeller<E>& labeller,
+                                           Image const& image, ScalarType type,
+                                           LabelOptions const& options) {
+  Labels const expected = plain_labels(image, options);
+  Index const count = labeller.find(E{}, Placed<E>(random, image, type).ref, options);
+  if (count != *std::max_element(expected.begin(), expected.end()))
+    return testing::AssertionFailure() << "the count is " << count;
+  int const narrowest = count < 128 ? 0 : count < 32768 ? 2 : 4;
+  Placed<E> const labels(random, {image.rank, image.extent},
+                         static_cast<ScalarType>(narrowest + random.below(8 - narrowest)));
+  labeller.paint(E{}, labels.ref);
+  return testing::AssertionResult(labels.host() == expected);
 }
 
-template <class E, class T>
-void check_noise(Random& random, Extents const& n, int connectivity) {
-  int const values = 2 + random.below(3), grain = random.one_of({1, 1, 2, 9});
-  double const density = random.one_of({0.1, 0.45, 0.6, 0.95});
-  std::vector<T> image(n[0] * n[1] * n[2]);
-  for (std::size_t i = 0; i < image.size(); ++i) {
-    bool const repeats = i > 0 && random.below(grain) > 0;
-    image[i] = repeats ? image[i - 1]
-                       : static_cast<T>(random.uniform() < density ? 1 + random.below(values) : 0);
-  }
-  auto const mode = random.one_of({LabelMode::multi, LabelMode::binary});
-  int const background = random.one_of({0, 0, 1});
-  int const reach = connectivity <= 6 ? 1 : connectivity <= 18 ? 2 : 3;
-  auto const expected = flood_fill(image, n, reach, mode, static_cast<T>(background));
-
-  Buffer<T, E> const pixels(image);
-  Buffer<int, E> const labels(std::ssize(image));
-  LabelOptions const options{connectivity, mode, background};
-  auto const count =
-      connectivity == 4 || connectivity == 8
-          ? label(E{}, pixels.view(n[1], n[2]), labels.view(n[1], n[2]), options)
-          : label(E{}, pixels.view(n[0], n[1], n[2]), labels.view(n[0], n[1], n[2]), options);
-  ASSERT_TRUE(labels.host() == expected)
-      << n[0] << " x " << n[1] << " x " << n[2] << ", connectivity " << connectivity;
-  EXPECT_EQ(count, *std::max_element(expected.begin(), expected.end()));
-}
-
-TYPED_TEST(Label, EqualsFloodFillOnNoise) {
+TYPED_TEST(Label, EqualsFloodFillForAnyTypeLayoutAndOptions) {
   Random random(1);
-  for (int trial = 0; trial < 400; ++trial) {
-    int const connectivity = random.one_of({4, 8, 6, 18, 26});
-    bool const flat = connectivity == 4 || connectivity == 8;
-    Extents const n{flat ? 1 : 1 + random.below(7), 1 + random.below(flat ? 60 : 12),
-                    random.one_of({1, 2, 17, 63, 64, 65, 128, 200})};
-    random.one_of<void (*)(Random&, Extents const&, int)>(
-        {check_noise<TypeParam, std::uint8_t>, check_noise<TypeParam, std::int16_t>,
-         check_noise<TypeParam, std::uint32_t>, check_noise<TypeParam, std::int64_t>,
-         check_noise<TypeParam, float>, check_noise<TypeParam, double>})(random, n, connectivity);
+  Labeller<TypeParam> narrow, wide(true);
+  for (int trial = 0; trial < 1500; ++trial) {
+    auto const type = any_type(random);
+    auto const image = small_noise(random, type);
+    ASSERT_TRUE(labels_as_defined(random, trial % 4 == 0 ? wide : narrow, image, type,
+                                  any_options(random, image.rank)))
+        << "trial " << trial;
   }
 }
 
 TYPED_TEST(Label, EqualsFloodFillAcrossManyChunks) {
   Random random(2);
-  check_noise<TypeParam, std::uint8_t>(random, {1, 2100, 2001},
-                                       4);  // large enough to bypass the cache
-  for (int const connectivity : {4, 8})
-    check_noise<TypeParam, std::uint8_t>(random, {1, 5, 60000}, connectivity);
-  for (int const connectivity : {6, 18, 26})
-    check_noise<TypeParam, std::uint16_t>(random, {30, 90, 130}, connectivity);
+  Labeller<TypeParam> labeller;
+  for (int trial = 0; trial < 12; ++trial) {
+    auto const extent = random.one_of<Point>({{5, 30000, 1}, {400, 500, 1}, {20, 70, 130}});
+    auto const image = noise(random, extent[2] == 1 ? 2 : 3, extent, ScalarType::u8);
+    ASSERT_TRUE(
+        labels_as_defined(random, labeller, image, ScalarType::u8, any_options(random, image.rank)))
+        << "trial " << trial;
+  }
 }
 
-TYPED_TEST(Label, NumbersInLogicalOrderInAnyLayout) {
+/// The formula that also checks volumes past 2^32 pixels. This one's labels bypass the cache.
+TYPED_TEST(Label, NumbersALatticeOfCubesToItsLastSlice) {
+  constexpr Index depth = 68, side = 260;
+  std::vector<std::uint8_t> image;
+  std::vector<std::uint32_t> expected;
+  for (Index i = 0; i < depth * side * side; ++i) {
+    Index const z = i / side / side, y = i / side % side, x = i % side;
+    image.push_back(z % 4 < 3 && y % 4 < 3 && x % 4 < 3);
+    expected.push_back(image.back() * (1 + (z / 4 * (side / 4) + y / 4) * (side / 4) + x / 4));
+  }
+  Buffer<std::uint8_t, TypeParam> const pixels(image);
+  for (bool const wide : {false, true}) {
+    Buffer<std::uint32_t, TypeParam> const labels(std::ssize(image));
+    Labeller<TypeParam> labeller(wide);
+    labeller.find(TypeParam{}, detail::array_ref(pixels.view(depth, side, side)), {});
+    labeller.paint(TypeParam{}, detail::array_ref(labels.view(depth, side, side)));
+    EXPECT_TRUE(labels.host() == expected);
+  }
+}
+
+TYPED_TEST(Label, AHundredRunsAgree) {
+  Random random(3);
+  Index const side = detail::cpu_or_gpu<TypeParam>(64, 1024);
+  std::vector<std::uint8_t> image(side * side);
+  for (auto& pixel : image) pixel = random.uniform() < 0.42;
+  Buffer<std::uint8_t, TypeParam> const pixels(image);
+  Buffer<int, TypeParam> const labels(side * side);
+  Image const plane{2, {side, side, 1}, {image.begin(), image.end()}};
+  Image const volume{3, {16, side / 4, side / 4}, plane.values};
+  for (LabelOptions const& options : {LabelOptions{8, LabelMode::binary},
+                                      LabelOptions{.connectivity = 6, .periodic = {true, true}}}) {
+    bool const flat = options.connectivity == 8;
+    auto const expected = plain_labels(flat ? plane : volume, options);
+    for (int round = 0; round < 100; ++round) {
+      flat ? label(TypeParam{}, pixels.view(side, side), labels.view(side, side), options)
+           : label(TypeParam{}, pixels.view(16, side / 4, side / 4),
+                   labels.view(16, side / 4, side / 4), options);
+      auto const found = labels.host();
+      ASSERT_TRUE(std::equal(found.begin(), found.end(), expected.begin())) << round;
+    }
+  }
+}
+
+TYPED_TEST(Label, NumbersLeftViewsInLogicalOrderUnlessAsked) {
   Buffer<std::uint8_t, TypeParam> const image(transposed<std::uint8_t>({0, 0, 1, 1, 0, 0}, 2));
   Buffer<std::int64_t, TypeParam> const labels(6);
   EXPECT_EQ(label(TypeParam{}, image.left_view(2, 3), labels.left_view(2, 3)), 2);
   EXPECT_EQ(labels.host(), transposed<std::int64_t>({0, 0, 1, 2, 0, 0}, 2));
+  label(TypeParam{}, image.left_view(2, 3), labels.view(2, 3), {.order = LabelOrder::storage});
+  EXPECT_EQ(labels.host(), (std::vector<std::int64_t>{0, 0, 2, 1, 0, 0}));
 }
 
-TYPED_TEST(Label, ComparesTheBackgroundInTheImagesType) {
-  Buffer<int, TypeParam> const labels(3);
-  auto const labelled = [&]<class T>(std::vector<T> const& row,
-                                     decltype(LabelOptions::background) background) {
-    label(TypeParam{}, Buffer<T, TypeParam>(row).view(1, 3), labels.view(1, 3),
-          {.background = background});
-    return labels.host();
-  };
+template <class E, class T>
+std::vector<int> label_row(std::vector<T> const& row, LabelOptions const& options) {
+  Buffer<int, E> const labels(std::ssize(row));
+  label(E{}, Buffer<T, E>(row).view(1, std::ssize(row)), labels.view(1, std::ssize(row)), options);
+  return labels.host();
+}
+
+TYPED_TEST(Label, ComparesInTheImagesType) {
+  using E = TypeParam;
+  using std::vector;
   constexpr auto top = ~std::uint64_t{0};
-  EXPECT_EQ(labelled(std::vector{top, top - 1, top}, top), (std::vector{0, 1, 0}));
-  EXPECT_EQ(labelled(std::vector<std::uint8_t>{255, 0, 255}, -1), (std::vector{1, 2, 3}));
-  EXPECT_EQ(labelled(std::vector<std::int8_t>{-1, 0, -1}, -1.0), (std::vector{0, 1, 0}));
-  EXPECT_EQ(labelled(std::vector{0.1F, 0.0F, -0.0F}, 0.1), (std::vector{0, 1, 1}));
-  EXPECT_EQ(labelled(std::vector{1.0, detail::not_a_number, 1.0}, detail::not_a_number),
-            (std::vector{1, 0, 2}));
+  constexpr double nan = detail::not_a_number, inf = detail::infinity;
+  vector<std::uint8_t> const bytes{255, 0, 255};
+  EXPECT_EQ(label_row<E>(vector{top, top - 1, top}, {.background = top}), (vector{0, 1, 0}));
+  EXPECT_EQ(label_row<E>(bytes, {.background = -1}), (vector{1, 2, 3}));
+  EXPECT_EQ(label_row<E>(vector<std::int8_t>{-1, 0, -1}, {.background = -1.0}), (vector{0, 1, 0}));
+  EXPECT_EQ(label_row<E>(vector{0.1F, 0.0F, -0.0F}, {.background = 0.1}), (vector{0, 1, 1}));
+  EXPECT_EQ(label_row<E>(vector{1.0, nan, 1.0}, {.background = nan}), (vector{1, 0, 2}));
+
+  EXPECT_EQ(label_row<E>(vector{top, top - 1, top}, {.threshold = top - 1}), (vector{1, 0, 2}));
+  EXPECT_EQ(label_row<E>(bytes, {.threshold = 256}), (vector{0, 0, 0}));
+  EXPECT_EQ(label_row<E>(bytes, {.threshold = -inf}), (vector{1, 1, 1}));
+  EXPECT_EQ(label_row<E>(vector{0.1F, 0.2F, NAN}, {.threshold = 0.1}), (vector{0, 1, 0}));
+
+  EXPECT_EQ(label_row<E>(vector<std::int8_t>{-128, 127, 1}, {.tolerance = 254}), (vector{1, 2, 2}));
+  EXPECT_EQ(label_row<E>(vector<std::uint8_t>{255, 1, 255}, {.tolerance = 256}), (vector{1, 1, 1}));
+  EXPECT_EQ(label_row<E>(vector{inf, inf, nan, 1.0}, {.tolerance = 9}), (vector{1, 1, 2, 3}));
+}
+
+TYPED_TEST(Label, OnlyTheFinalCountMustFitTheLabelType) {
+  std::vector<std::uint8_t> comb(2 * 600);
+  for (int x = 0; x < 600; x += 2) comb[x] = comb[600 + x] = 1;
+  Buffer<std::uint8_t, TypeParam> const labels(2 * 600);
+  auto const count = [&] {
+    return label(TypeParam{}, Buffer<std::uint8_t, TypeParam>(comb).view(2, 600),
+                 labels.view(2, 600));
+  };
+  EXPECT_TRUE(fails_with<DataError>("300 components, but uint8 labels end at 255", count));
+  EXPECT_EQ(labels.host(), std::vector<std::uint8_t>(2 * 600, 77));
+  std::fill_n(comb.begin() + 600, 201, 1);
+  EXPECT_EQ(count(), 200);
+  EXPECT_EQ(labels.host()[598], 200);
 }
 
 TYPED_TEST(Label, RefusesBadArguments) {
@@ -124,8 +150,66 @@ TYPED_TEST(Label, RefusesBadArguments) {
   }));
   EXPECT_TRUE(fails_with<DataError>("expected 2 or 3 axes",
                                     [&] { label(TypeParam{}, image.flat, labels.flat); }));
-  EXPECT_TRUE(fails_with<OptionError>(
-      "connectivity is 6", [&] { label(TypeParam{}, image.view(2, 3), labels.view(2, 3), {6}); }));
+  EXPECT_TRUE(fails_with<Error>(
+      "until find()", [&] { Components<TypeParam>().paint(TypeParam{}, labels.view(2, 3)); }));
+  std::vector<std::pair<char const*, LabelOptions>> const cases{
+      {"connectivity is 6", {6}},
+      {"axis 2 of a 2D image", {.periodic = {false, false, true}}},
+      {"slice_axis needs a 3D", {.slice_axis = 0}},
+      {"tolerance is -1", {.tolerance = -1}},
+      {"needs mode multi", {.mode = LabelMode::binary, .tolerance = 1}},
+      {"takes no tolerance", {.tolerance = 1, .fill_holes = true}},
+      {"threshold is nan", {.threshold = detail::not_a_number}},
+      {"min_size is -1", {.min_size = -1}},
+      {"keep_largest is -1", {.keep_largest = -1}}};
+  for (auto const& bad : cases) {
+    EXPECT_TRUE(fails_with<OptionError>(
+        bad.first, [&] { label(TypeParam{}, image.view(2, 3), labels.view(2, 3), bad.second); }));
+  }
+}
+
+/// The four counts of LabelFaults, and the first wrong pixel.
+Labels plain_faults(Image const& image, LabelOptions const& options, Labels const& right,
+                    Labels const& given) {
+  Index split = 0, background = 0, merged = 0, misnumbered = 0, first = -1;
+  std::map<Index, std::set<Index>> components{{0, {}}};
+  for (Index i = 0; i < image.size(); ++i) {
+    each_neighbour(image, options, reach_of(options), i, [&](Index j, Point const&) {
+      split += right[i] == right[j] && given[i] != given[j];
+    });
+    background += (right[i] == 0) != (given[i] == 0);
+    if (first < 0 && right[i] != given[i]) first = i;
+    if (components.try_emplace(given[i]).second)
+      misnumbered += given[i] != std::ssize(components) - 1;
+    if (given[i] != 0 && right[i] != 0) components[given[i]].insert(right[i]);
+  }
+  for (auto const& entry : components) merged += entry.second.size() > 1;
+  return {split, merged, background, misnumbered, first};
+}
+
+TYPED_TEST(Label, TheValidatorCountsEachKindOfFault) {
+  Random random(4);
+  Labeller<TypeParam> labeller;
+  for (int trial = 0; trial < 150; ++trial) {
+    auto const image = small_noise(random, ScalarType::i8);
+    auto const options = any_options(random, image.rank);
+    Labels const right = plain_labels(image, options);
+    Labels given = right;
+    for (int damage = random.below(4); damage > 0; --damage) {
+      Index& place = given[random.below(static_cast<int>(given.size()))];
+      Index const old = place, wrong = random.one_of<Index>({0, 1, old + 1, -3, 7112614941});
+      place = wrong;
+      if (random.below(2) == 0) std::replace(given.begin(), given.end(), old, wrong);
+    }
+    labeller.find(TypeParam{}, Placed<TypeParam>(random, image, ScalarType::i8).ref, options);
+    Placed<TypeParam> const labels(random, {image.rank, image.extent, {given.begin(), given.end()}},
+                                   random.one_of({ScalarType::i64, ScalarType::f64}));
+    auto const faults = labeller.check(TypeParam{}, labels.ref);
+    ASSERT_EQ((Labels{faults.split_pairs, faults.merged_labels, faults.wrong_background,
+                      faults.misnumbered_labels, faults.first_wrong}),
+              plain_faults(image, options, right, given))
+        << "trial " << trial;
+  }
 }
 
 }  // namespace

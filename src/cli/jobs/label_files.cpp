@@ -1,0 +1,86 @@
+#include "cli/jobs/label_files.hpp"
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "cli/runtime.hpp"
+#include "io/csv_writer.hpp"
+#include "io/picture.hpp"
+
+namespace kernos::cli {
+namespace {
+
+/// An array with more axes becomes a column for each entry of a row, such as bbox_min_0.
+void write_table(io::PendingFile const& file, std::int64_t count, LabelTable const& table,
+                 int threads) {
+  std::vector<std::int64_t> labels(count);
+  std::iota(labels.begin(), labels.end(), 1);
+  std::vector<std::string> names{"label"};
+  std::vector<io::CsvColumn> columns{{detail::row_major_ref(labels.data(), {count})}};
+  for (auto const& [name, array] : table) {
+    auto const whole = array.ref();
+    for (std::int64_t entry = 0; entry < whole.stride[0]; ++entry) {
+      auto& heading = names.emplace_back(name);
+      for (int axis = 1; axis < whole.rank; ++axis)
+        heading += concat("_", entry / whole.stride[axis] % whole.extent[axis]);
+      auto column = whole;
+      column.rank = 1;
+      column.data = array.data() + entry * detail::size_of(array.type());
+      columns.push_back({column});
+    }
+  }
+  io::CsvWriter writer(file, names, threads);
+  writer.append(columns);
+  writer.finish();
+}
+
+}  // namespace
+
+io::StoredImage labels_for(Output const& output, io::StoredImage const& image,
+                           io::ScalarType type) {
+  auto const extension = io::extension_of(output.location().file);
+  bool const reversed = extension.starts_with(".nii") || (extension == ".npy" && image.reversed);
+  auto shape = image.shape();
+  if (reversed) std::ranges::reverse(shape);
+  return {io::Array(type, shape), reversed, image.geometry};
+}
+
+void write_labels(Run& run, Output const& output, io::StoredImage const& labels, std::int64_t count,
+                  LabelTable const& table) {
+  if (output.is_hdf5()) {
+    run.write_hdf5(output, [&](io::Hdf5 const& group) {
+      io::write_image(group, "labels", labels).set("count", count);
+      if (table.empty()) return;
+      auto const stats = group.create_group("stats");
+      for (auto const& [name, array] : table) stats.write(name, array.ref());
+    });
+    return;
+  }
+  auto const extension = io::extension_of(output.location().file);
+  int const threads = host_threads();
+  run.timed(Phase::write, [&] {
+    if (extension == ".csv") return write_table(output.file(), count, table, threads);
+    if (extension == ".png") return io::write_label_picture(output.file(), labels.ref());
+    io::write_image(output.file(), labels, threads);
+  });
+}
+
+std::string describe_faults(LabelFaults const& faults, io::Shape const& shape) {
+  io::Shape place(shape.size());
+  auto rest = faults.first_wrong;
+  for (auto axis = shape.size(); axis-- > 0; rest /= shape[axis]) place[axis] = rest % shape[axis];
+  std::vector<std::string> kinds;
+  for (auto const& [kind, count] :
+       {std::pair("neighbours that belong together but differ, from both sides",
+                  faults.split_pairs),
+        {"labels on several components", faults.merged_labels},
+        {"pixels with the wrong background", faults.wrong_background},
+        {"labels out of order or after a gap", faults.misnumbered_labels}}) {
+    if (count > 0) kinds.push_back(concat(kind, ": ", count));
+  }
+  return fmt::format("the labels are wrong, first at ({}); {}", fmt::join(place, ", "),
+                     fmt::join(kinds, "; "));
+}
+
+}  // namespace kernos::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+// What `kernos label` writes.
+
+#include <kernos/types/label.hpp>
+
+#include "cli/run.hpp"
+#include "io/image_file.hpp"
+
+namespace kernos::cli {
+
+/// Arrays with a row for each component, in the order that they are written.
+using LabelTable = std::vector<std::pair<std::string, io::Array>>;
+
+/// Labels that are laid out as the output's format stores them, so that none is copied.
+io::StoredImage labels_for(Output const& output, io::StoredImage const& image, io::ScalarType type);
+
+/// Writes the labels, the table or both, as the output's format has room.
+void write_labels(Run& run, Output const& output, io::StoredImage const& labels, std::int64_t count,
+                  LabelTable const& table);
+
+/// One line that says what is wrong, and where first.
+std::string describe_faults(LabelFaults const& faults, io::Shape const& shape);
+
+}  // namespace kernos::cli

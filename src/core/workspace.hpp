@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string_view>
+
+#include "core/launch.hpp"
+
+namespace kernos::detail {
+
+template <class T>
+struct Fill {
+  T* data;
+  T value;
+  KOKKOS_FUNCTION void operator()(Index i) const { data[i] = value; }
+};
+
+/// Named buffers that outlive a call, so that the next one allocates nothing.
+template <class E>
+class Workspace {
+ public:
+  /// Room for n elements, uninitialised. It replaces what was last taken under that name, which
+  /// must be a literal.
+  template <class T>
+  T* take(E const& exec, std::string_view name, Index n) {
+    auto& buffer = buffers_[name];
+    Index const bytes = n * static_cast<Index>(sizeof(T));
+    if (length(buffer) < bytes) {
+      // Sizes drift from call to call, so a buffer that has to grow gets room to spare.
+      Index const spare = length(buffer) == 0 ? 0 : bytes / 8;
+      buffer = {};
+      buffer = allocate<std::byte>(exec, std::string(name), bytes + spare);
+    }
+    return reinterpret_cast<T*>(buffer.data());
+  }
+
+  template <class T>
+  T* take_filled(E const& exec, std::string_view name, Index n, T value = {}) {
+    T* const data = take<T>(exec, name, n);
+    for_each(exec, "kernos::fill", n, Fill<T>{data, value});
+    return data;
+  }
+
+  /// A second set of names, for a step that runs the same code on other data.
+  Workspace& nested() {
+    if (!nested_) nested_ = std::make_unique<Workspace>();
+    return *nested_;
+  }
+
+ private:
+  std::map<std::string_view, Vector<std::byte, E>> buffers_;
+  std::unique_ptr<Workspace> nested_;
+};
+
+}  // namespace kernos::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+// Making and reading bit masks.
+
+#include "core/simd.hpp"
+#include "core/workspace.hpp"
+#include "label/frame.hpp"
+
+namespace kernos::detail::labelling {
+
+/// What one thread packs at a time. A GPU thread takes a quarter of a word, so that neighbouring
+/// threads read neighbouring memory.
+template <class E>
+using Piece = std::conditional_t<is_gpu<E>, std::uint16_t, Word>;
+
+/// Bit i is test(i), for i below N.
+template <int N, class Test>
+KOKKOS_FORCEINLINE_FUNCTION Word bits_where(Test const& test) {
+  Word bits = 0;
+#if KERNOS_SIMD_BYTES >= 32
+  if constexpr (N == word_bits) {
+    alignas(64) std::int8_t flags[N];
+    for (int i = 0; i < N; ++i) flags[i] = test(i) ? -1 : 0;
+    for (int i = 0; i < N; i += 32) {
+      auto const half =
+          _mm256_movemask_epi8(_mm256_load_si256(reinterpret_cast<__m256i*>(flags + i)));
+      bits |= Word{static_cast<std::uint32_t>(half)} << i;
+    }
+    return bits;
+  }
+#endif
+  for (int i = 0; i < N; ++i) bits |= Word{test(i)} << i;
+  return bits;
+}
+
+template <class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void each_bit(Word bits, Visit const& visit) {
+  for (; bits != 0; bits &= bits - 1) visit(countr_zero(bits));
+}
+
+/// The bits up to and including bit i.
+KOKKOS_FORCEINLINE_FUNCTION int count_through(Word bits, int i) {
+  return popcount(bits << (word_bits - 1 - i));
+}
+
+/// A set of numbers that knows each member's place, which sorts them without moving any.
+struct Marks {
+  struct alignas(16) Group {
+    Word bits;
+    Index before;
+  };
+  Group* groups;
+  Index size;  // in groups
+
+  KOKKOS_FORCEINLINE_FUNCTION void insert(Index i) const {
+    Kokkos::atomic_fetch_or(&groups[i / word_bits].bits, Word{1} << i % word_bits);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION bool has(std::uint64_t i) const {
+    return (groups[i / word_bits].bits >> i % word_bits & 1) != 0;
+  }
+  /// From 1. Needs count_marks().
+  KOKKOS_FORCEINLINE_FUNCTION Index place(std::uint64_t i) const {
+    Group const group = groups[i / word_bits];
+    return group.before + count_through(group.bits, static_cast<int>(i % word_bits));
+  }
+};
+
+/// The empty set of numbers below n.
+template <class E>
+Marks no_marks(E const& exec, Workspace<E>& memory, Index n) {
+  Index const size = ceil_div(n, word_bits);
+  return {memory.template take_filled<Marks::Group>(exec, "kernos::label::marks", size), size};
+}
+
+template <class E>
+Index count_marks(E const& exec, Marks const& marks) {
+  Marks::Group* const groups = marks.groups;
+  return scan(
+      exec, "kernos::label::count_marks", marks.size,
+      KOKKOS_LAMBDA(Index i) { return popcount(groups[i].bits); },
+      KOKKOS_LAMBDA(Index i, Index before) { groups[i].before = before; });
+}
+
+}  // namespace kernos::detail::labelling

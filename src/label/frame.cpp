@@ -1,0 +1,112 @@
+#include "label/frame.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kernos::detail::labelling {
+namespace {
+
+constexpr char const* call = "kernos::label";
+
+/// Rows shorter than this would leave most of each word of the masks empty.
+constexpr Index short_row = 24;
+
+using Axes = std::vector<int>;
+
+int reach_of(int connectivity, int rank, bool stacked) {
+  if (connectivity == 0) return rank;
+  if (connectivity == 2 * rank) return 1;
+  if (connectivity == (rank == 2 ? 8 : 18)) return 2;
+  bool const planar = connectivity == 4 || connectivity == 8;
+  require<OptionError>(rank == 3 && connectivity == 26, call, ": connectivity is ", connectivity,
+                       "; expected ",
+                       stacked     ? "4 or 8 for the slices of a stack"
+                       : rank == 2 ? "4 or 8 for a 2D image"
+                                   : "6, 18 or 26 for a 3D image",
+                       planar ? ", or a slice_axis to label it slice by slice" : "");
+  return 3;
+}
+
+void check_axes(int rank, LabelOptions const& options) {
+  require<OptionError>(rank == 3 || !options.periodic[2], call,
+                       ": periodic names axis 2 of a 2D image");
+  if (!options.slice_axis) return;
+  int const axis = *options.slice_axis;
+  require<OptionError>(rank == 3, call, ": slice_axis needs a 3D image");
+  require<OptionError>(axis >= 0 && axis < 3, call, ": slice_axis is ", axis,
+                       "; expected 0, 1 or 2");
+  require<OptionError>(!options.periodic[axis], call, ": slice_axis ", axis,
+                       " cannot be periodic, because slices are not joined");
+}
+
+/// The strides of a dense array whose axes come in that order, the last fastest.
+Triple strides_in(Axes const& order, ArrayRef const& image) {
+  Triple strides{};
+  Index stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); stride *= image.extent[*axis++])
+    strides[*axis] = stride;
+  return strides;
+}
+
+Axes storage_order(Axes axes, ArrayRef const& image) {
+  auto const slowness = [&](int a) { return std::pair(image.extent[a] == 1, image.stride[a]); };
+  std::stable_sort(axes.begin(), axes.end(),
+                   [&](int a, int b) { return slowness(a) > slowness(b); });
+  return axes;
+}
+
+/// Runs follow the contiguous axis, unless that is short or parts the slices.
+Axes walk_of(Axes axes, ArrayRef const& image, std::optional<int> slice_axis) {
+  if (slice_axis) std::erase(axes, *slice_axis);
+  auto const longest = std::max_element(
+      axes.begin(), axes.end(), [&](int a, int b) { return image.extent[a] < image.extent[b]; });
+  if (image.extent[axes.back()] < short_row && image.extent[*longest] >= short_row)
+    std::rotate(longest, longest + 1, axes.end());
+  if (slice_axis) axes.insert(axes.begin(), *slice_axis);
+  return axes;
+}
+
+}  // namespace
+
+Frame frame_of(ArrayRef const& image, LabelOptions const& options) {
+  require<DataError>(image.rank == 2 || image.rank == 3, call, ": image is ",
+                     to_string(detail::shape_of(image)), "; expected 2 or 3 axes");
+  check_axes(image.rank, options);
+  Frame frame;
+  frame.rank = image.rank;
+  frame.stacked = options.slice_axis.has_value();
+  frame.reach = reach_of(options.connectivity, frame.stacked ? 2 : image.rank, frame.stacked);
+
+  Axes logical(image.rank);
+  std::iota(logical.begin(), logical.end(), 0);
+  Axes const stored = storage_order(logical, image);
+  Axes const walk = walk_of(stored, image, options.slice_axis);
+  Triple const logical_strides = strides_in(logical, image), walk_strides = strides_in(walk, image);
+  Triple const order_strides =
+      options.order == LabelOrder::storage ? strides_in(stored, image) : logical_strides;
+  for (int a = 3 - image.rank; int const axis : walk) {
+    frame.axis[a] = axis;
+    frame.extent[a] = image.extent[axis];
+    frame.periodic[a] = options.periodic[axis];
+    frame.logical_stride[a] = logical_strides[axis];
+    frame.order_stride[a++] = order_strides[axis];
+    frame.reordered |= image.extent[axis] > 1 && order_strides[axis] != walk_strides[axis];
+  }
+  frame.words_per_row = ceil_div(frame.width(), word_bits);
+  return frame;
+}
+
+Shape shape_of(Frame const& frame) {
+  Shape shape(frame.rank);
+  for (int a = 3 - frame.rank; a < 3; ++a) shape[frame.axis[a]] = frame.extent[a];
+  return shape;
+}
+
+Pixels pixels_of(Frame const& frame, char const* name, ArrayRef const& array) {
+  require_shape(call, name, array, {shape_of(frame)});
+  Pixels pixels{array.data, array.type};
+  for (int a = 3 - frame.rank; a < 3; ++a) pixels.stride[a] = array.stride[frame.axis[a]];
+  return pixels;
+}
+
+}  // namespace kernos::detail::labelling

@@ -1,0 +1,126 @@
+#pragma once
+
+// The image's axes in the order that the kernels walk them: z, y and x, with runs along x.
+
+#include <array>
+
+#include <kernos/types/label.hpp>
+
+#include "core/check.hpp"
+#include "core/numbers.hpp"
+
+namespace kernos::detail::labelling {
+
+using Word = std::uint64_t;
+inline constexpr int word_bits = 64;
+
+/// Coordinates, extents or strides, as z, y and x.
+using Triple = std::array<Index, 3>;
+
+KOKKOS_FORCEINLINE_FUNCTION Index dot(Triple const& a, Triple const& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/// 32-bit division is several times cheaper on a GPU.
+KOKKOS_FORCEINLINE_FUNCTION Index quotient(Index n, Index d) {
+  if (((n | d) >> 32) != 0) return n / d;
+  return static_cast<std::uint32_t>(n) / static_cast<std::uint32_t>(d);
+}
+
+/// A word of the masks, and where it lies.
+struct Cursor {
+  Index word, z, y, column;
+
+  KOKKOS_FORCEINLINE_FUNCTION Triple pixel(int bit = 0) const {
+    return {z, y, column * word_bits + bit};
+  }
+};
+
+struct Frame {
+  Triple extent{1, 1, 1};
+  Index words_per_row = 0;
+  int rank = 0;
+  int reach = 0;                        // how many coordinates of two neighbours may differ
+  bool stacked = false;                 // the planes are separate images
+  bool reordered = false;               // numbering does not follow z, y, x
+  std::array<int, 3> axis{-1, -1, -1};  // the caller's axis; a 2D image has none for z
+  std::array<bool, 3> periodic{};
+  Triple logical_stride{}, order_stride{};
+
+  KOKKOS_FORCEINLINE_FUNCTION Index height() const { return extent[1]; }
+  KOKKOS_FORCEINLINE_FUNCTION Index width() const { return extent[2]; }
+  KOKKOS_FORCEINLINE_FUNCTION Index rows() const { return extent[0] * extent[1]; }
+  KOKKOS_FORCEINLINE_FUNCTION Index words() const { return rows() * words_per_row; }
+  KOKKOS_FORCEINLINE_FUNCTION Index pixels() const { return rows() * width(); }
+  bool any_periodic() const { return periodic[0] || periodic[1] || periodic[2]; }
+
+  /// Whether pixels have neighbours along that one of z, y and x.
+  KOKKOS_FORCEINLINE_FUNCTION bool linked(int a) const { return a > 0 || (rank == 3 && !stacked); }
+
+  KOKKOS_FORCEINLINE_FUNCTION Cursor cursor(Index word) const {
+    Index const row = quotient(word, words_per_row);
+    Index const z = extent[0] == 1 ? 0 : quotient(row, height());
+    return {word, z, row - z * height(), word - row * words_per_row};
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Cursor cursor(Triple const& pixel) const {
+    Index const column = pixel[2] / word_bits;
+    return {(pixel[0] * height() + pixel[1]) * words_per_row + column, pixel[0], pixel[1], column};
+  }
+
+  /// Calls visit(Cursor) for `count` words from `first` on, as far as there are any.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_word(Index first, Index count, Visit const& visit) const {
+    Index const end = lesser(first + count, words());
+    for (Cursor at = cursor(first); at.word < end; ++at.word) {
+      visit(at);
+      if (++at.column < words_per_row) continue;
+      at.column = 0;
+      if (++at.y == height()) at.y = 0, ++at.z;
+    }
+  }
+
+  /// The pixels of a word that lie inside the row.
+  KOKKOS_FORCEINLINE_FUNCTION Word inside(Cursor const& at) const {
+    return ~Word{0} >> greater<Index>(0, (at.column + 1) * word_bits - width());
+  }
+
+  /// Calls visit(neighbour, turns) for each neighbour of a pixel. `turns` is -1 or 1 for each axis
+  /// whose low or high end the step crosses.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_neighbour(Triple const& pixel, Visit const& visit) const {
+    for (int step = linked(0) ? 0 : 9; step < (linked(0) ? 27 : 18); ++step) {
+      Triple const move{step / 9 - 1, step / 3 % 3 - 1, step % 3 - 1};
+      if (step == 13 || dot(move, move) > reach) continue;
+      Triple next{}, turns{};
+      bool exists = true;
+      for (int a = 0; a < 3; ++a) {
+        next[a] = pixel[a] + move[a];
+        turns[a] = next[a] < 0 ? -1 : next[a] < extent[a] ? 0 : 1;
+        next[a] -= turns[a] * extent[a];
+        exists = exists && (turns[a] == 0 || periodic[a]);
+      }
+      if (exists) visit(next, turns);
+    }
+  }
+};
+
+/// A caller's array, seen through a frame.
+struct Pixels {
+  void* data = nullptr;
+  ScalarType type = ScalarType::u8;
+  Triple stride{};
+
+  KOKKOS_FORCEINLINE_FUNCTION Index offset(Triple const& pixel) const { return dot(pixel, stride); }
+};
+
+/// Checks the options that concern axes, and chooses the walk that suits the image's layout.
+Frame frame_of(ArrayRef const& image, LabelOptions const& options);
+
+/// The image's shape, in the caller's axes.
+Shape shape_of(Frame const& frame);
+
+/// Throws a DataError unless the array has the image's shape.
+Pixels pixels_of(Frame const& frame, char const* name, ArrayRef const& array);
+
+}  // namespace kernos::detail::labelling

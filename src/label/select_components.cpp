@@ -1,0 +1,85 @@
+#include "label/measures.hpp"
+#include "label/steps.hpp"
+#include "label/tally.hpp"
+
+namespace kernos::detail::labelling {
+namespace {
+
+template <class E>
+Index count_larger(E const& exec, Size const* sizes, Index n, Index area) {
+  return sum_of<Index>(
+      exec, "kernos::label::count_larger", n,
+      KOKKOS_LAMBDA(Index i) { return Index{sizes[i].area > area}; });
+}
+
+/// Sets the area of all but the k largest components to 0.
+template <class E>
+void keep_largest(E const& exec, Size* sizes, Index n, Index k, Index pixels) {
+  auto const larger_than = [&](Index area) { return count_larger(exec, sizes, n, area); };
+  Index const cut =
+      partition_index<Index>(0, pixels / k + 1, [&](Index area) { return larger_than(area) >= k; });
+  Index const ties = k - larger_than(cut);
+  // The border flags have served; they now say which components lose a tie.
+  scan(
+      exec, "kernos::label::ties", n,
+      KOKKOS_LAMBDA(Index i) { return Index{sizes[i].area == cut}; },
+      KOKKOS_LAMBDA(Index i, Index before) { sizes[i].on_border = Index{before >= ties}; });
+  for_each(
+      exec, "kernos::label::keep_largest", n, KOKKOS_LAMBDA(Index i) {
+        if (sizes[i].area < cut + sizes[i].on_border) sizes[i].area = 0;
+      });
+}
+
+}  // namespace
+
+template <class E>
+Size* sizes_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+  Frame const frame = labelling.runs.frame;
+  return tally<Size>(
+      exec, memory, "kernos::label::sizes", labelling, KOKKOS_LAMBDA(Index, Segment const& part) {
+        bool on_border = false;
+        for (int a = 0; a < 3; ++a) {
+          Index const end = part.start[a] + (a == 2 ? part.length : 1);
+          on_border |= frame.linked(a) && !frame.periodic[a] &&
+                       (part.start[a] == 0 || end == frame.extent[a]);
+        }
+        return Size{part.length, Index{on_border}};
+      });
+}
+
+template <class E>
+void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling,
+                       LabelOptions const& options) {
+  Index const n = labelling.count, min_size = options.min_size;
+  bool const clear_border = options.clear_border;
+  if (n == 0 || (!clear_border && min_size <= 1 && options.keep_largest == 0)) return;
+  Size* const sizes = sizes_of(exec, memory, labelling);
+  for_each(
+      exec, "kernos::label::select", n, KOKKOS_LAMBDA(Index i) {
+        if (sizes[i].area < min_size || (clear_border && sizes[i].on_border != 0))
+          sizes[i].area = 0;
+      });
+  if (options.keep_largest > 0)
+    keep_largest(exec, sizes, n, options.keep_largest, labelling.runs.frame.pixels());
+
+  Marks const kept = no_marks(exec, memory, n);
+  for_each(
+      exec, "kernos::label::mark_kept", kept.size, KOKKOS_LAMBDA(Index group) {
+        for (Index i = group * word_bits; i < lesser(n, (group + 1) * word_bits); ++i)
+          kept.groups[group].bits |= Word{sizes[i].area > 0} << i % word_bits;
+      });
+  labelling.count = count_marks(exec, kept);
+  Ids const labels = labelling.label_of_run;
+  for_each(
+      exec, "kernos::label::renumber", labelling.runs.count, KOKKOS_LAMBDA(Index i) {
+        Index const old = labels[i + 1] - 1;
+        labels.set(i + 1, kept.has(old) ? kept.place(old) : 0);
+      });
+}
+
+#define KERNOS_INSTANTIATE(E)                                         \
+  template Size* sizes_of(E const&, Workspace<E>&, Labelling const&); \
+  template void select_components(E const&, Workspace<E>&, Labelling&, LabelOptions const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::labelling

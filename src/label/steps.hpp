@@ -1,0 +1,47 @@
+#pragma once
+
+// The steps of labelling, in the order that they are taken. Each has a file of its name.
+
+#include "label/runs.hpp"
+#include "label/values.hpp"
+
+namespace kernos::detail::labelling {
+
+/// Reads the image into masks.
+template <class E>
+Runs pack(E const& exec, Workspace<E>& memory, Frame const& frame, Likeness const& values,
+          LabelOptions const& options);
+
+/// Sets the runs' bases and their count.
+template <class E>
+void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide);
+
+/// Joins touching runs. In the forest returned, each component's root is its first run.
+template <class E>
+Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Likeness const& values,
+              bool wide);
+
+/// Turns the forest into the runs' labels, in place.
+template <class E>
+Labelling rank_components(E const& exec, Workspace<E>& memory, Runs const& runs, Ids const& forest);
+
+/// Takes the place of the last three steps, and fills the holes on the way.
+template <class E>
+Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Likeness const& values,
+                     bool wide);
+
+/// Applies clear_border, min_size and keep_largest, and renumbers what is left.
+template <class E>
+void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling,
+                       LabelOptions const& options);
+
+/// Writes each pixel's label, once.
+template <class E>
+void paint(E const& exec, Labelling const& labelling, Pixels const& labels);
+
+/// Compares other labels with the right ones.
+template <class E>
+LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& right,
+                        Pixels const& labels);
+
+}  // namespace kernos::detail::labelling

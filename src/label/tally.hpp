@@ -1,0 +1,157 @@
+#pragma once
+
+// Adds up something for each component in one pass over the runs. All tallies are integers, so the
+// order of the additions leaves no trace.
+
+#include "core/team.hpp"
+#include "label/runs.hpp"
+
+namespace kernos::detail::labelling {
+
+using Int128 = __int128;
+
+/// A sum that cannot overflow.
+struct WideSum {
+  std::uint64_t low = 0, high = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION static WideSum of(Int128 value) {
+    return {static_cast<std::uint64_t>(value), static_cast<std::uint64_t>(value >> 64)};
+  }
+
+  KOKKOS_FUNCTION double value() const {
+    bool const negative = high >> 63 != 0;
+    std::uint64_t const top = negative ? ~high + std::uint64_t{low == 0} : high;
+    double const size =
+        static_cast<double>(top) * 0x1p64 + static_cast<double>(negative ? 0 - low : low);
+    return negative ? -size : size;
+  }
+};
+
+/// The ways to join a field of one tally into another. `Shared` says that other threads do too.
+template <bool Shared>
+struct Join {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T add(T& total, T part) {
+    if constexpr (Shared) return part == 0 ? 0 : Kokkos::atomic_fetch_add(&total, part);
+    T const old = total;
+    total += part;
+    return old;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static void add(WideSum& total, WideSum part) {
+    std::uint64_t const old = add(total.low, part.low);
+    add(total.high, part.high + std::uint64_t{old + part.low < old});
+  }
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static void lower(T& least, T value) {
+    if constexpr (!Shared) {
+      least = lesser(least, value);
+    } else if (value < load_relaxed(&least)) {
+      Kokkos::atomic_fetch_min(&least, value);
+    }
+  }
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static void raise(T& greatest, T value) {
+    if constexpr (!Shared) {
+      greatest = greater(greatest, value);
+    } else if (value > load_relaxed(&greatest)) {
+      Kokkos::atomic_fetch_max(&greatest, value);
+    }
+  }
+};
+
+/// A team gathers its chunk's tallies in scratch memory first; otherwise one giant component would
+/// make all threads queue. A label that finds its slot taken goes straight to the totals.
+template <class E, class Tally, class Count>
+struct TallyChunk {
+  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  static constexpr int words_per_thread = cpu_or_gpu<E>(2048, 8);
+  static constexpr int slots = cpu_or_gpu<E>(1024, 128);
+  using Workers = Team<E, threads>;
+
+  Labelling labelling;
+  Count count;
+  Tally* totals;
+  bool alone;
+
+  KOKKOS_FUNCTION void operator()(Workers& team) const {
+    TallyChunk const self = *this;
+    auto* const owners = team.template scratch<Index>(slots);
+    auto* const parts = team.template scratch<Tally>(slots);
+    team.each(slots, [&](int i) { owners[i] = 0, parts[i] = Tally{}; });
+    team.barrier();
+
+    Index held_label = 0;
+    Tally held;
+    Runs const& runs = self.labelling.runs;
+    runs.frame.each_word((team.item() * threads + team.rank()) * words_per_thread, words_per_thread,
+                         [&](Cursor const& at) {
+                           runs.each_segment(at, [&](Segment const& segment) {
+                             Index const label = self.labelling.label_of_run[segment.run];
+                             if (label == 0) return;
+                             if constexpr (threads == 1) {
+                               self.deposit(owners, parts, label, self.count(label, segment));
+                             } else {
+                               if (label != held_label) {
+                                 if (held_label != 0) self.deposit(owners, parts, held_label, held);
+                                 held_label = label, held = Tally{};
+                               }
+                               held.template join<Join<false>>(self.count(label, segment));
+                             }
+                           });
+                         });
+    if (held_label != 0) deposit(owners, parts, held_label, held);
+    team.barrier();
+    team.each(slots, [&](int i) {
+      if (owners[i] != 0) add_to_total(owners[i], parts[i]);
+    });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void deposit(Index* owners, Tally* parts, Index label,
+                                           Tally const& tally) const {
+    Index const slot = label & (slots - 1);
+    if constexpr (threads == 1) {
+      // With no other thread to mind, the newer label takes the slot.
+      if (owners[slot] != label) {
+        if (owners[slot] != 0) add_to_total(owners[slot], parts[slot]);
+        owners[slot] = label, parts[slot] = Tally{};
+      }
+      parts[slot].template join<Join<false>>(tally);
+    } else {
+      Index const owner = Kokkos::atomic_compare_exchange(owners + slot, Index{0}, label);
+      if (owner == 0 || owner == label) {
+        parts[slot].template join<Join<true>>(tally);
+      } else {
+        add_to_total(label, tally);
+      }
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add_to_total(Index label, Tally const& tally) const {
+    if (!is_gpu<E> && alone) {
+      totals[label - 1].template join<Join<false>>(tally);
+    } else {
+      totals[label - 1].template join<Join<true>>(tally);
+    }
+  }
+};
+
+/// Joins count(label, Segment) over each component; entry i is label i + 1. Tally{} is the empty
+/// tally, and tally.join<Join>(other) adds another. `name` is also that of the memory.
+template <class Tally, class E, class Count>
+Tally* tally(E const& exec, Workspace<E>& memory, char const* name, Labelling const& labelling,
+             Count const& count) {
+  using Kernel = TallyChunk<E, Tally, Count>;
+  auto* const totals = memory.template take_filled<Tally>(exec, name, labelling.count);
+  if (labelling.count == 0) return totals;
+  for_each_team<Kernel::threads>(
+      exec, name,
+      ceil_div(labelling.runs.frame.words(), Kernel::threads * Kernel::words_per_thread),
+      scratch_bytes<Index>(Kernel::slots) + scratch_bytes<Tally>(Kernel::slots),
+      Kernel{labelling, count, totals, exec.concurrency() == 1});
+  return totals;
+}
+
+}  // namespace kernos::detail::labelling

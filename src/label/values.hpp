@@ -1,0 +1,68 @@
+#pragma once
+
+// When two pixels' values join them.
+
+#include <cmath>
+
+#include "core/scalars.hpp"
+#include "label/frame.hpp"
+
+namespace kernos::detail::labelling {
+
+/// Calls visitor(T{}) with the type that kernels read such pixels as. Signed integers share the
+/// kernels of unsigned ones: flipping the sign bit keeps their order and their differences.
+template <class Visitor>
+constexpr decltype(auto) visit_stored(ScalarType type, Visitor&& visitor) {
+  if (type == ScalarType::f32) return visitor(float{});
+  if (type == ScalarType::f64) return visitor(double{});
+  if (type <= ScalarType::i8) return visitor(std::uint8_t{});
+  if (type <= ScalarType::i16) return visitor(std::uint16_t{});
+  if (type <= ScalarType::i32) return visitor(std::uint32_t{});
+  return visitor(std::uint64_t{});
+}
+
+constexpr bool is_signed_integer(ScalarType type) {
+  return is_integer(type) && static_cast<int>(type) % 2 == 1;
+}
+
+/// The image, and the tolerance within which its values are alike.
+struct Likeness {
+  Pixels image;
+  double tolerance = 0;
+  std::uint64_t whole_tolerance = 0;
+  std::uint64_t sign = 0;  // the sign bit of signed integers
+
+  Likeness() = default;
+  Likeness(Pixels const& pixels, double within)
+      : image(pixels),
+        tolerance(within),
+        whole_tolerance(within < 0x1p64 ? static_cast<std::uint64_t>(within) : ~std::uint64_t{0}),
+        sign(std::uint64_t{is_signed_integer(pixels.type)} << (8 * size_of(pixels.type) - 1)) {}
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T ordered(T value) const {
+    if constexpr (std::is_integral_v<T>) value ^= static_cast<T>(sign);
+    return value;
+  }
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION bool close(T a, T b) const {
+    a = ordered(a), b = ordered(b);
+    auto const difference = static_cast<T>(a > b ? a - b : b - a);
+    if constexpr (std::is_integral_v<T>) {
+      return difference <= static_cast<T>(lesser<std::uint64_t>(whole_tolerance, T(~T{0})));
+    } else {
+      return a == b || difference <= static_cast<T>(tolerance);
+    }
+  }
+
+  /// For two offsets into the image.
+  KOKKOS_FORCEINLINE_FUNCTION bool alike(Index i, Index j) const {
+    return visit_stored(image.type, [&](auto pixel) {
+      auto const* const values = static_cast<decltype(pixel) const*>(image.data);
+      return values[i] == values[j] || (tolerance > 0 && close(values[i], values[j]));
+    });
+  }
+};
+
+}  // namespace kernos::detail::labelling
