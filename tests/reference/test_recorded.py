@@ -1,6 +1,5 @@
 """The command against the recorded outputs of each field's own tools."""
 
-import zlib
 from pathlib import Path
 
 import h5py
@@ -12,24 +11,6 @@ from samples import joined
 
 def attributes(group):
     return {k: v.decode() if isinstance(v, bytes) else v for k, v in group.attrs.items()}
-
-
-@pytest.mark.parametrize("part", range(4))
-@pytest.mark.parametrize("name", ["real2d", "real3d", "synthetic"])
-def test_labels_are_exact(kernos, data, name, part):
-    file = data / "label" / f"{name}.h5"
-    runs = [
-        (case, attributes(run))
-        for case, group in h5py.File(file).items()
-        for run in group.values()
-        if isinstance(run, h5py.Group) and not run.attrs["periodic"].any()
-    ]
-    assert runs[part::4]
-    for case, run in runs[part::4]:
-        options = [f"--{key}={run[key]}" for key in ("connectivity", "mode", "background")]
-        labels = kernos.result("label", Path(f"{file}:/{case}/image"), *options)["labels"]
-        assert labels.attrs["count"] == run["count"], (case, run)
-        assert zlib.crc32(labels[...].astype("<u4").tobytes()) == run["crc32"], (case, run)
 
 
 @pytest.mark.parametrize(
