@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 MODULES = {
-    "label": "L1",
+    "label": "L1 L2 L3 L4 LS",
     "interpolate": "I1",
     "match": "M1",
     "forest": "F1",
     "commit": "C1",
 }
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
-EXTRA_TIMES = ("with_transfers", "predict", "product", "transposed_product")
-EXTRA_COUNTS = ("segments", "pairs", "voxels")
+EXTRA_TIMES = ("reused", "with_transfers", "predict", "product", "transposed_product")
+EXTRA_COUNTS = ("bytes_a_pixel", "segments", "pairs", "voxels")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -56,7 +56,7 @@ def run_benchmarks(arguments: argparse.Namespace, work: Path, row: str) -> list[
 
 def table_line(name: str, case: dict[str, Any], peers: dict[str, float]) -> str:
     notes = [f"{key.replace('_', ' ')} {duration(case[key])}" for key in EXTRA_TIMES if key in case]
-    notes += [f"{case[key]:.3g} {key}" for key in EXTRA_COUNTS if key in case]
+    notes += [f"{case[key]:.3g} {key.replace('_', ' ')}" for key in EXTRA_COUNTS if key in case]
     ratio = f"{min(peers.values()) / case['median']:.3g}x" if peers else ""
     others = "; ".join(f"{peer} {duration(seconds)}" for peer, seconds in peers.items())
     return f"| {name} | {duration(case['median'])} | {others} | {ratio} | {'; '.join(notes)} |"
@@ -81,7 +81,8 @@ def compare(arguments: argparse.Namespace, folder: Path) -> list[str]:
             name, peers = case["name"].split("/")[0], {}
             for peer, run in {} if arguments.no_peers else module.peers(setting).items():
                 try:
-                    peers[peer] = run(work / name, setting)
+                    if (seconds := run(work / name, setting)) is not None:
+                        peers[peer] = seconds
                 except ImportError as error:
                     print(f"{name}: {peer} was not run: {error}", file=sys.stderr)
             lines.append(table_line(name.replace("-", " "), case, peers))

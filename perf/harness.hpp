@@ -58,6 +58,18 @@ void measure(benchmark::State& state, std::int64_t items, Prepare const& prepare
   });
 }
 
+/// The bytes that a call allocates through Kokkos, which bound its peak.
+template <class Call>
+double bytes_allocated(Call const& call) {
+  namespace tools = Kokkos::Tools::Experimental;
+  static std::uint64_t total = 0;
+  total = 0;
+  tools::set_allocate_data_callback([](auto, auto, auto, std::uint64_t size) { total += size; });
+  call();
+  tools::set_allocate_data_callback(nullptr);
+  return static_cast<double>(total);
+}
+
 /// A case's files, which compare.py makes and checks.
 struct Case {
   io::Path folder;

@@ -5,21 +5,43 @@
 namespace kernos::perf {
 namespace {
 
+/// Each call makes its own workspace; the counter `reused` is the time with one that is kept.
 template <class E>
 void label(benchmark::State& state, Case const& files) {
-  auto const image = files.input().at("image").read();
+  auto const input = files.input();
+  auto const image = input.at("image").read();
+  LabelOptions const options{static_cast<int>(input.number("connectivity")),
+                             input.number("multi") != 0 ? LabelMode::multi : LabelMode::binary};
+  bool const statistics = input.number("statistics") != 0;
   Array const labels(ScalarType::u32, image.shape());
+  auto const run = [&](detail::Labeller<E>& labeller, io::ArrayRef const& in,
+                       io::ArrayRef const& out) {
+    labeller.find(E{}, in, options);
+    labeller.paint(E{}, out);
+    if (statistics) labeller.measure(E{}, {});
+  };
   measure<E>(state, image.size(), [&](auto& device) {
-    return [in = device.in(image.ref()), out = device.out(labels.ref())] {
-      detail::label(E{}, in, out, {8, LabelMode::binary});
+    return [&, in = device.in(image.ref()), out = device.out(labels.ref())] {
+      detail::Labeller<E> labeller;
+      run(labeller, in, out);
     };
   });
   state.SetBytesProcessed(state.iterations() *
                           static_cast<std::int64_t>(image.bytes() + labels.bytes()));
   files.save(labels.ref());
+
+  detail::Device<E> device(E{});
+  auto const in = device.in(image.ref()), out = device.out(labels.ref());
+  detail::Labeller<E> kept;
+  state.counters["reused"] = median_seconds(E{}, [&] { run(kept, in, out); });
+  state.counters["bytes_a_pixel"] = bytes_allocated([&] {
+                                      detail::Labeller<E> labeller;
+                                      run(labeller, in, out);
+                                    }) /
+                                    static_cast<double>(image.size());
 }
 
-#define KERNOS_ADD(E) add_row<E>("L1", label<E>);
+#define KERNOS_ADD(E) add_row<E>("L", label<E>);
 
 }  // namespace
 

@@ -32,8 +32,11 @@ class Setting:
         return not self.gpu and self.threads == 1
 
 
-Peer = Callable[[Path, Setting], float]
-"""Gives its seconds on a case's folder, after checking Kernos's result against its own."""
+Peer = Callable[[Path, Setting], float | None]
+"""Gives its seconds on a case's folder, after checking Kernos's result against its own.
+
+None says that it cannot do the case.
+"""
 
 
 def timed(call: Callable[[], Any], finish: Callable[[], Any] = lambda: None) -> tuple[float, Any]:
@@ -67,6 +70,11 @@ def read(file: Path, name: str) -> Array:
 
 def given(folder: Path, name: str) -> Array:
     return read(folder / "input.h5", name)
+
+
+def attribute(folder: Path, name: str) -> Any:  # noqa: ANN401
+    with h5py.File(folder / "input.h5") as file:
+        return int(file.attrs[name])
 
 
 def ours(folder: Path) -> Array:
