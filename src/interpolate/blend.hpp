@@ -28,8 +28,7 @@ KOKKOS_FORCEINLINE_FUNCTION Census census_of(Neighbors const& neighbors, bool st
   Census census{{infinity, absent}, 0, starved};
   neighbors.each([&](Neighbor const& next) {
     ++census.taken;
-    bool const better = ByRank{}(next, census.first);
-    census.first.index = better ? next.index : census.first.index;
+    census.first.index = either(ByRank{}(next, census.first), next.index, census.first.index);
     census.first.d2 = lesser(next.d2, census.first.d2);
   });
   return census;
@@ -109,6 +108,20 @@ struct Blend {
     return values[Index{source} * fields_per_source + field];
   }
 
+  /// Starts to fetch what a source carries.
+  KOKKOS_FORCEINLINE_FUNCTION void expect(std::uint32_t source) const {
+    if (method == Method::idw) prefetch(values + Index{source} * fields_per_source);
+    if (method == Method::majority) prefetch(classes + source);
+  }
+
+  /// The same for the memory of a target's list.
+  KOKKOS_FORCEINLINE_FUNCTION void expect_list(Index target) const {
+    for (int i = 0; method == Method::knn && target >= 0 && i < k + 7; i += 8) {
+      prefetch(index + target * k + lesser(i, k - 1));
+      prefetch(dist2 + target * k + lesser(i, k - 1));
+    }
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION void put_extras(Index at, int taken, double nearest_d2) const {
     if (count != nullptr) count[at] = taken;
     if (distance != nullptr) distance[at] = taken > 0 ? std::sqrt(nearest_d2) : not_a_number;
@@ -174,33 +187,48 @@ struct Blend {
     double share;
   };
 
-  /// Most votes are unanimous, or won outright by the nearest neighbour's class.
+  /// Most votes are unanimous, or between the nearest neighbour's class and one rival.
   template <class Neighbors>
   KOKKOS_FORCEINLINE_FUNCTION Vote vote(Neighbors const& neighbors, std::int32_t favourite,
                                         double nearest_d2) const {
-    std::int32_t dissent = 0;
-    neighbors.each([&](Neighbor const& next) { dissent |= classes[next.index] ^ favourite; });
-    if (dissent == 0) return {favourite, 1};
-    double total = 0, own = 0;
+    std::int32_t rival = favourite;
+    neighbors.each([&](Neighbor const& next) {
+      rival = either(classes[next.index] == favourite, rival, classes[next.index]);
+    });
+    if (rival == favourite) return {favourite, 1};
+    double total = 0, own = 0, rivals = 0;
     neighbors.each([&](auto const& next) {
       double const w = weight(next, nearest_d2);
       total += w;
-      own += w * (classes[next.index] == favourite);
+      own += only_if(classes[next.index] == favourite, w);
+      rivals += only_if(classes[next.index] == rival, w);
     });
-    if (2 * own >= total) return {favourite, own / total};
+    double const rest = total - own - rivals;
+    if (own >= greater(rivals, rest)) return {favourite, own / total};
+    if (rivals * (1 - 2e-9) > greater(own, rest)) return {rival, rivals / total};
+    Vote const outcome = count_all(neighbors, nearest_d2);
+    return {outcome.code, outcome.share / total};
+  }
 
-    double most = 0;
-    each_class(neighbors, nearest_d2, [&](std::int32_t, double sum) { most = greater(most, sum); });
-    double const tied = (1 - 1e-9) * most;
-    if (own >= tied) return {favourite, own / total};
+  /// The winner and its weight.
+  template <class Neighbors>
+  KOKKOS_FORCEINLINE_FUNCTION Vote count_all(Neighbors const& neighbors, double nearest_d2) const {
+    Vote top{0, 0};
+    double second = 0;
+    each_class(neighbors, nearest_d2, [&](std::int32_t code, double sum) {
+      second = greater(second, lesser(top.share, sum));
+      top = {either(sum > top.share, code, top.code), greater(top.share, sum)};
+    });
+    double const tied = (1 - 1e-9) * top.share;
+    if (second < tied) return top;
     Neighbor best{infinity, absent};
     each_class(neighbors, nearest_d2, [&](std::int32_t code, double sum) {
       if (sum < tied) return;
       neighbors.each([&](Neighbor const& next) {
-        if (classes[next.index] == code && ByRank{}(next, best)) best = next, own = sum;
+        if (classes[next.index] == code && ByRank{}(next, best)) best = next, top = {code, sum};
       });
     });
-    return {classes[best.index], own / total};
+    return top;
   }
 
   /// Calls visit(class, its weight) for each class. A pass for each needs no table.
@@ -208,15 +236,20 @@ struct Blend {
   KOKKOS_FORCEINLINE_FUNCTION void each_class(Neighbors const& neighbors, double nearest_d2,
                                               Visit const& visit) const {
     constexpr Index none = Index{1} << 32;
-    for (Index current = -none; current != none;) {
+    Index current = none;
+    neighbors.each(
+        [&](Neighbor const& next) { current = lesser<Index>(current, classes[next.index]); });
+    while (current != none) {
       Index following = none;
       double sum = 0;
       neighbors.each([&](auto const& next) {
         Index const code = classes[next.index];
-        following = lesser(following, code > current ? code : none);
-        if (code == current) sum += weight(next, nearest_d2);
+        following = lesser(following, either(code > current, code, none));
+        // A weight that is known costs less than a branch.
+        if (std::is_same_v<decltype(next), WeighedNeighbor const&> || code == current)
+          sum += only_if(code == current, weight(next, nearest_d2));
       });
-      if (current != -none) visit(static_cast<std::int32_t>(current), sum);
+      visit(static_cast<std::int32_t>(current), sum);
       current = following;
     }
   }

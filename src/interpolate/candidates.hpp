@@ -49,7 +49,7 @@ struct Reach {
       least += lesser(square(sources.at[d] - box.low[d]) - square(pivot.at[d] - box.low[d]),
                       square(sources.at[d] - box.high[d]) - square(pivot.at[d] - box.high[d]));
     }
-    return (least <= excess) & (nearest2(box, Box<D, Reals<W>>::around(sources)) <= distance2);
+    return (least <= excess) & (nearest2(box, sources) <= distance2);
   }
 };
 

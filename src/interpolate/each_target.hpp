@@ -69,6 +69,8 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
 template <int W>
 KOKKOS_FORCEINLINE_FUNCTION void deliver(Blend const& blend, Shortlist<W> const& best,
                                          Reals<W> output) {
+  for (int l = 0; W > 1 && blend.method != Method::knn && l < W; ++l)
+    best.list(l).each([&](Neighbor const& next) { blend.expect(next.index); });
   blend.method == Method::knn ? best.sort(ByRank{}) : best.sort(ByIndex{});
   for (int l = 0; l < W; ++l) {
     if (lane(output, l) >= 0) blend(static_cast<Index>(lane(output, l)), best.list(l));

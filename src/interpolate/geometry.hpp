@@ -18,11 +18,11 @@ struct Point {
   T at[D];
 };
 
-template <int D, class T = double>
+template <int D>
 struct Box {
-  T low[D], high[D];
+  double low[D], high[D];
 
-  KOKKOS_FORCEINLINE_FUNCTION static Box around(Point<D, T> const& point) {
+  KOKKOS_FORCEINLINE_FUNCTION static Box around(Point<D> const& point) {
     Box box;
     for (int d = 0; d < D; ++d) box.low[d] = box.high[d] = point.at[d];
     return box;
@@ -69,12 +69,21 @@ KOKKOS_FORCEINLINE_FUNCTION T distance2(Point<D> const& source, Point<D, T> cons
   return sum_of_squares<D>([&](int d) { return source.at[d] - target.at[d]; });
 }
 
-/// No source in `sources` is nearer than this to any target in `targets`.
+/// No source in the box is nearer than this.
 template <int D, class T>
-KOKKOS_FORCEINLINE_FUNCTION T nearest2(Box<D> const& sources, Box<D, T> const& targets) {
+KOKKOS_FORCEINLINE_FUNCTION T nearest2(Box<D> const& sources, Point<D, T> const& target) {
   return sum_of_squares<D>([&](int d) {
-    return greater(greater(sources.low[d] - targets.high[d], targets.low[d] - sources.high[d]),
-                   T{});
+    return clamped(target.at[d], broadcast<T>(sources.low[d]), broadcast<T>(sources.high[d])) -
+           target.at[d];
+  });
+}
+
+/// No source in `sources` is nearer than this to any target in `targets`.
+template <int D>
+KOKKOS_FORCEINLINE_FUNCTION double nearest2(Box<D> const& sources, Box<D> const& targets) {
+  return sum_of_squares<D>([&](int d) {
+    double const low = greater(sources.low[d], targets.low[d]);
+    return low - lesser(low, lesser(sources.high[d], targets.high[d]));
   });
 }
 

@@ -28,15 +28,37 @@ KOKKOS_FORCEINLINE_FUNCTION unsigned lane_bits(Mask mask) {
     return _mm512_test_epi64_mask(reinterpret_bits<__m512i>(mask), reinterpret_bits<__m512i>(mask));
 #elif KERNOS_SIMD_BYTES == 32
     return _mm256_movemask_pd(reinterpret_bits<__m256d>(mask));
-#else
+#elif KERNOS_SIMD_BYTES == 16
     return (mask[0] & 1) | (mask[1] & 2);
 #endif
   }
 }
 
+/// Whether a comparison of doubles or floats holds in any lane.
 template <class Mask>
 KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
-  return lane_bits(mask) != 0;
+  if constexpr (is_single_lane<Mask>) {
+    return mask;
+  } else {
+#if KERNOS_SIMD_BYTES == 64
+    return lane_bits(mask) != 0;
+#elif KERNOS_SIMD_BYTES == 32
+    return _mm256_movemask_ps(reinterpret_bits<__m256>(mask)) != 0;
+#elif KERNOS_SIMD_BYTES == 16
+    auto const halves = reinterpret_bits<Lanes<Index, 2>>(mask);
+    return (halves[0] | halves[1]) != 0;
+#endif
+  }
+}
+
+/// A choice of integers that the compiler cannot turn into a branch.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T either(bool first, T a, T b) {
+  return b ^ ((a ^ b) & -static_cast<T>(first));
+}
+
+KOKKOS_FORCEINLINE_FUNCTION double only_if(bool wanted, double x) {
+  return reinterpret_bits<double>(either<Index>(wanted, reinterpret_bits<Index>(x), 0));
 }
 
 template <int W>

@@ -1,5 +1,5 @@
-// Codes are kept short, which saves sorting passes. Where many distinct points share one, as in a
-// dense cluster or beside a far outlier, each such group is coded again within its own box.
+// Codes are kept short, which saves sorting passes. Where many points share one, as in a dense
+// cluster or beside a far outlier, each such group is coded again within its own box.
 
 #include "interpolate/morton.hpp"
 
@@ -27,117 +27,183 @@ KOKKOS_INLINE_FUNCTION std::uint64_t spread(std::uint64_t x, int dims) {
   return (x | x << 2) & 0x1249249249249249;
 }
 
-/// Consecutive points that no code has told apart yet.
-template <class E>
-struct Groups {
-  PointSet<E> points;
-  Vector<std::uint32_t, E> ids, group_of;
-  Index count = 1;
-  /// [group, axis, 2]: the least coordinate and the least negated one, as ordered integers.
-  Vector<std::uint64_t, E> bounds;
+/// The least coordinates and the least negated ones, as ordered integers that atomics can lower.
+struct Bounds {
+  std::uint64_t low[3], negated_high[3];
 
-  KOKKOS_FUNCTION std::uint64_t* bounds_of(Index group, int d) const {
-    return &bounds(2 * (group * points.dims + d));
-  }
+  KOKKOS_FUNCTION static Bounds none() { return {{~0ULL, ~0ULL, ~0ULL}, {~0ULL, ~0ULL, ~0ULL}}; }
 
-  KOKKOS_FUNCTION void extend_bounds(Index begin, Index end) const {
+  KOKKOS_FUNCTION void include(Box<3> const& box) {
     auto const lower = [](std::uint64_t* bound, double x) {
       if (to_ordered(x) < load_relaxed(bound)) Kokkos::atomic_fetch_min(bound, to_ordered(x));
     };
-    for (int d = 0; d < points.dims; ++d) {
-      double low = infinity, high = -infinity;
-      for (Index i = begin; i < end; ++i) {
-        low = lesser(low, points(ids(i), d));
-        high = greater(high, points(ids(i), d));
-        if (i + 1 < end && group_of(i + 1) == group_of(i)) continue;
-        lower(bounds_of(group_of(i), d), low);
-        lower(bounds_of(group_of(i), d) + 1, -high);
-        low = infinity, high = -infinity;
-      }
-    }
-  }
-
-  /// The group, followed by the point's cell in the cube round the group. Halving avoids overflow.
-  KOKKOS_FUNCTION std::uint64_t key(Index i, int axis_bits) const {
-    auto const low = [&](int d) { return from_ordered<double>(bounds_of(group_of(i), d)[0]) / 2; };
-    auto const high = [&](int d) {
-      return -from_ordered<double>(bounds_of(group_of(i), d)[1]) / 2;
-    };
-    double side = std::numeric_limits<double>::min();
-    for (int d = 0; d < points.dims; ++d) side = greater(side, high(d) - low(d));
-    auto const cells = static_cast<double>(Index{1} << axis_bits);
-    std::uint64_t code = std::uint64_t{group_of(i)} << (axis_bits * points.dims);
-    for (int d = 0; d < points.dims; ++d) {
-      double const cell = (points(ids(i), d) / 2 - low(d)) / side * cells;
-      code |= spread(static_cast<std::uint64_t>(lesser(cell, cells - 1)), points.dims) << d;
-    }
-    return code;
-  }
-
-  KOKKOS_FUNCTION bool differ(Index i, Index j) const {
-    bool result = false;
-    for (int d = 0; d < points.dims; ++d) result |= points(ids(i), d) != points(ids(j), d);
-    return result;
+    for (int d = 0; d < 3; ++d) lower(low + d, box.low[d]), lower(negated_high + d, -box.high[d]);
   }
 };
 
-/// Sorts each group by fresh codes, and returns the sorted keys.
-template <class E>
-Vector<std::uint64_t, E> sort_groups(E const& exec, Groups<E>& groups) {
-  Index const n = length(groups.ids);
-  int const dims = groups.points.dims;
-  groups.bounds = filled<std::uint64_t>(exec, "kernos::interpolate::bounds",
-                                        2 * groups.count * dims, ~std::uint64_t{0});
-  int const group_bits = bit_width(groups.count - 1);
-  int const axis_bits = lesser(bit_width(n) + 12, 63 - group_bits) / dims;
-  auto keys = allocate<std::uint64_t>(exec, "kernos::interpolate::codes", n);
+struct Survey {
+  Bounds bounds;
+  Index finite;
+};
 
-  Groups<E> const unsorted = groups;
-  constexpr Index stretch = 64;
-  for_each(
-      exec, "kernos::interpolate::bounds", ceil_div(n, stretch), KOKKOS_LAMBDA(Index s) {
-        unsorted.extend_bounds(s * stretch, lesser(n, (s + 1) * stretch));
+/// The cube round some points, cut into cells. Halving the coordinates avoids overflow.
+struct Cube {
+  double low[3], scale, last;
+
+  KOKKOS_FUNCTION Cube(Bounds const& bounds, int axis_bits) {
+    double side = 1e-290;
+    for (int d = 0; d < 3; ++d) {
+      low[d] = from_ordered<double>(bounds.low[d]) / 2;
+      side = greater(side, -from_ordered<double>(bounds.negated_high[d]) / 2 - low[d]);
+    }
+    last = static_cast<double>((Index{1} << axis_bits) - 1);
+    scale = (last + 1) / side;
+  }
+
+  KOKKOS_FUNCTION std::uint64_t code(Point<3> const& point, int dims) const {
+    auto const along = [&](int d) {
+      return spread(static_cast<Index>(lesser((point.at[d] / 2 - low[d]) * scale, last)), dims)
+             << d;
+    };
+    return along(0) | along(1) | (dims == 3 ? along(2) : 0);
+  }
+};
+
+template <class E>
+KOKKOS_FUNCTION Point<3> point_of(PointSet<E> const& points, Index i) {
+  return {{points(i, 0), points(i, 1), points.dims == 3 ? points(i, 2) : 0}};
+}
+
+/// Points that are being sorted, and their places in the whole order.
+template <class E>
+struct Crowd {
+  Vector<std::uint32_t, E> ids;
+  Vector<std::uint32_t, E> places;  // empty if these are all the points
+
+  KOKKOS_FUNCTION Index place(Index i) const { return places.data() ? places(i) : i; }
+};
+
+/// Notes the gaps between sorted keys, and returns the points in long runs of equal keys, unless
+/// each run is one point many times over.
+template <class E, class Key>
+Crowd<E> find_crowd(E const& exec, PointSet<E> const& points, Crowd<E> const& sorted,
+                    Vector<Key, E> const& keys, Vector<std::uint16_t, E> const& gap, int round) {
+  char const* const name = "kernos::interpolate::crowd";
+  Index const n = length(sorted.ids);
+  int const coarseness = 64 * (max_rounds - round);
+  auto const starts_run = KOKKOS_LAMBDA(Index i) {
+    return i + long_run < n && keys(i) == keys(i + long_run);
+  };
+  auto const is_crowded = KOKKOS_LAMBDA(Index i) {
+    Index first = i;
+    while (first > 0 && first > i - long_run && keys(first - 1) == keys(i)) --first;
+    return first + long_run < n && keys(first) == keys(first + long_run);
+  };
+  Index const unsettled = sum_of<Index>(
+      exec, "kernos::interpolate::gaps", n, KOKKOS_LAMBDA(Index i) {
+        std::uint64_t const change = i > 0 ? keys(i - 1) ^ keys(i) : 1;
+        std::uint16_t& own = gap(sorted.place(i));
+        if (round == 0 || own == 0)
+          own = static_cast<std::uint16_t>(change != 0 ? coarseness + bit_width(change) : 0);
+        if (!starts_run(i)) return Index{0};
+        Point<3> const a = point_of(points, sorted.ids(i)), b = point_of(points, sorted.ids(i + 1));
+        return Index{a.at[0] != b.at[0] || a.at[1] != b.at[1] || a.at[2] != b.at[2]};
       });
+  if (unsettled == 0) return {};
+  auto const flags = allocate<bool>(exec, name, n);
   for_each(
-      exec, "kernos::interpolate::codes", n,
-      KOKKOS_LAMBDA(Index i) { keys(i) = unsorted.key(i, axis_bits); });
-  auto const places = radix_sort(exec, keys, group_bits + axis_bits * dims);
-  groups.ids = gather(exec, "kernos::interpolate::order", groups.ids, places);
-  return keys;
+      exec, name, n, KOKKOS_LAMBDA(Index i) { flags(i) = starts_run(i) || is_crowded(i); });
+  auto const members = indices_where<std::uint32_t>(
+      exec, name, n, KOKKOS_LAMBDA(Index i) { return flags(i); });
+  return {gather(exec, name, sorted.ids, members),
+          round == 0 ? members : gather(exec, name, sorted.places, members)};
+}
+
+/// Sorts all the points in one cube. Those that are not finite get the last code, and are cut off.
+template <class E>
+Crowd<E> sort_all(E const& exec, PointSet<E> const& points, MortonOrder<E>& order) {
+  char const* const name = "kernos::interpolate::bounds";
+
+  auto const survey = filled<Survey>(exec, name, 1, {Bounds::none(), 0});
+  // A GPU's neighbouring threads take neighbouring points.
+  Index const n = points.size(), stretch = cpu_or_gpu<E>(4096, 64), parts = ceil_div(n, stretch);
+  Index const apart = is_gpu<E> ? 1 : stretch, step = is_gpu<E> ? parts : 1;
+  for_each(
+      exec, name, parts, KOKKOS_LAMBDA(Index part) {
+        auto box = Box<3>::empty();
+        Index finite = 0;
+        for (Index j = 0, i = part * apart; j < stretch && i < n; ++j, i += step) {
+          if (points.exists(i)) ++finite, box.include(Box<3>::around(point_of(points, i)));
+        }
+        survey(0).bounds.include(box);
+        Kokkos::atomic_fetch_add(&survey(0).finite, finite);
+      });
+  auto const [bounds, finite] = read_element(exec, survey, 0);
+  if (finite == 0) return {};
+
+  int const axis_bits = lesser(bit_width(finite) + 4 + (points.dims - 2), 32) / points.dims;
+  auto const last_code = static_cast<std::uint32_t>((Index{1} << axis_bits * points.dims) - 1);
+  Cube const cube(bounds, axis_bits);
+  auto keys = allocate<std::uint32_t>(exec, "kernos::interpolate::codes", n);
+  for_each(
+      exec, "kernos::interpolate::codes", n, KOKKOS_LAMBDA(Index i) {
+        keys(i) = points.exists(i) ? lesser<std::uint32_t>(
+                                         cube.code(point_of(points, i), points.dims), last_code - 1)
+                                   : last_code;
+      });
+  order.ids = slice(radix_sort(exec, keys, axis_bits * points.dims), 0, finite);
+  order.gap = allocate<std::uint16_t>(exec, "kernos::interpolate::gap", finite);
+  return find_crowd(exec, points, {order.ids, {}}, keys, order.gap, 0);
+}
+
+/// Sorts each group of a crowd, which begins at a gap, in a cube of its own.
+template <class E>
+Crowd<E> sort_crowd(E const& exec, PointSet<E> const& points, Crowd<E> const& crowd,
+                    MortonOrder<E> const& order, int round) {
+  char const* const name = "kernos::interpolate::recode";
+  Index const n = length(crowd.ids);
+  auto keys = allocate<std::uint64_t>(exec, name, n);  // at first, the groups
+  auto const begins = KOKKOS_LAMBDA(Index i) { return Index{order.gap(crowd.places(i)) != 0}; };
+  Index const groups = scan(
+      exec, name, n, begins,
+      KOKKOS_LAMBDA(Index i, Index before) { keys(i) = before + begins(i) - 1; });
+  auto const bounds = filled<Bounds>(exec, name, groups, Bounds::none());
+  constexpr Index stretch = 32;
+  for_each(
+      exec, name, ceil_div(n, stretch), KOKKOS_LAMBDA(Index part) {
+        auto box = Box<3>::empty();
+        for (Index i = part * stretch, end = lesser(n, i + stretch); i < end; ++i) {
+          box.include(Box<3>::around(point_of(points, crowd.ids(i))));
+          if (i + 1 < end && keys(i + 1) == keys(i)) continue;
+          bounds(keys(i)).include(box);
+          box = Box<3>::empty();
+        }
+      });
+  int const group_bits = bit_width(groups - 1);
+  int const axis_bits = lesser(bit_width(n / groups) + 10, 63 - group_bits) / points.dims;
+  for_each(
+      exec, name, n, KOKKOS_LAMBDA(Index i) {
+        keys(i) =
+            keys(i) << axis_bits * points.dims |
+            Cube(bounds(keys(i)), axis_bits).code(point_of(points, crowd.ids(i)), points.dims);
+      });
+  Crowd<E> const sorted{
+      gather(exec, name, crowd.ids, radix_sort(exec, keys, group_bits + axis_bits * points.dims)),
+      crowd.places};
+  for_each(
+      exec, name, n, KOKKOS_LAMBDA(Index i) { order.ids(sorted.places(i)) = sorted.ids(i); });
+  return find_crowd(exec, points, sorted, keys, order.gap, round);
 }
 
 }  // namespace
 
 template <class E>
 MortonOrder<E> morton_order(E const& exec, PointSet<E> const& points) {
-  Groups<E> groups{points, {}, {}, 1, {}};
-  groups.ids = indices_where<std::uint32_t>(
-      exec, "kernos::interpolate::finite", points.size(),
-      KOKKOS_LAMBDA(Index i) { return points.exists(i); });
-  Index const n = length(groups.ids);
-  auto const gap = filled<std::uint16_t>(exec, "kernos::interpolate::gap", n);
-  groups.group_of = filled<std::uint32_t>(exec, "kernos::interpolate::group", n);
-  for (int round = 0; round < max_rounds && n > 1; ++round) {
-    auto const keys = sort_groups(exec, groups);
-    int const coarseness = 64 * (max_rounds - round);
-    Index const crowded = sum_of<Index>(
-        exec, "kernos::interpolate::gaps", n - 1, KOKKOS_LAMBDA(Index i) {
-          std::uint64_t const change = keys(i) ^ keys(i + 1);
-          if (change != 0 && gap(i + 1) == 0)
-            gap(i + 1) = static_cast<std::uint16_t>(coarseness + bit_width(change));
-          return Index{i + long_run < n && keys(i) == keys(i + long_run) &&
-                       groups.differ(i, i + 1)};
-        });
-    if (crowded == 0) break;
-    groups.count = 1 + scan(
-                           exec, "kernos::interpolate::regroup", n,
-                           KOKKOS_LAMBDA(Index i) { return gap(i) != 0; },
-                           KOKKOS_LAMBDA(Index i, Index before) {
-                             groups.group_of(i) =
-                                 static_cast<std::uint32_t>(before + (gap(i) != 0));
-                           });
-  }
-  return {groups.ids, gap};
+  MortonOrder<E> order;
+  auto crowd = sort_all(exec, points, order);
+  for (int round = 1; round < max_rounds && length(crowd.ids) > 0; ++round)
+    crowd = sort_crowd(exec, points, crowd, order, round);
+  return order;
 }
 
 template <class E>

@@ -42,15 +42,20 @@ KOKKOS_FORCEINLINE_FUNCTION V excess_at(Offset<D> const& source, Point<D, V> con
   return sum;
 }
 
+/// A patch with this many candidates is better off walking.
+inline constexpr int max_pitch = 256;
+
 /// The candidates that a patch needs, and by how much an excess in floats may be wrong there.
 struct PatchList {
   int size;
   float error;
 };
 
-/// Takes the candidates up to a squared distance.
+/// Takes the candidates up to a guess at the k-th squared distance. The guess is right if it takes
+/// k, or is the radius and takes fewer.
 template <class T>
 struct UpTo {
+  static constexpr bool is_guess = true;
   T limit;
 
   KOKKOS_FORCEINLINE_FUNCTION auto takes(T d2) const { return d2 <= limit; }
@@ -60,6 +65,7 @@ struct UpTo {
 /// distance as there is room for.
 template <class T>
 struct Selection {
+  static constexpr bool is_guess = false;
   T limit, room;
 
   KOKKOS_FORCEINLINE_FUNCTION auto takes(T d2) {
@@ -165,7 +171,7 @@ struct Patches {
   KERNOS_STEP bool select(int slot) const {
     Blend const& blend = search.blend;
     PatchList const list = lists[slot / patch_slots];
-    Members const patch{members + slot / patch_slots * pitch, list.size};
+    Members patch{members + slot / patch_slots * pitch, list.size};
     double const scale = -2 / reach.extent;
     Here here[F / W];
     float offsets[D][F];
@@ -177,21 +183,36 @@ struct Patches {
     }
     Point<D, Float> targets;
     for (int d = 0; d < D; ++d) targets.at[d] = load<F>(offsets[d]);
+    auto const excess_of = [&](int j) {
+      return excess_at(candidates.offsets[patch.at[j]], targets);
+    };
+    Float const kth = kth_smallest<Float>(blend.k, patch.size, excess_of);
     float excess[F];
-    store(excess, list.error + kth_smallest<Float>(blend.k, patch.size, [&](int j) {
-                    return excess_at(candidates.offsets[patch.at[j]], targets);
-                  }));
+    store(excess, kth);
+    // Lanes pay for every candidate, so those that none of them can take go first.
+    std::uint16_t wanted[F > 1 ? max_pitch : 1];
+    if constexpr (F > 1) {
+      int size = 0;
+      Float const most = kth + 3 * list.error;
+      for (int j = 0; j < patch.size; ++j) {
+        wanted[size] = patch.at[j];
+        size += any(excess_of(j) <= most);
+      }
+      patch = {wanted, size};
+    }
 
     bool const in_lanes =
         blend.method == Method::idw && blend.has_plain_power() && blend.sphere_radius == 0;
     for (int part = 0; part < F / W; ++part) {
       if (!any(here[part].output >= 0.0)) continue;
-      // At least k candidates lie within this. If no more do, they are the neighbours.
-      Real const limit = lesser(load_as_double<W>(excess + part * W) * square(reach.extent) +
-                                    distance2(reach.pivot, here[part].point),
-                                broadcast<Real>(blend.radius2));
-      if (in_lanes && weigh(patch, here[part], UpTo<Real>{limit})) continue;
-      Selection<Real> selection{limit, Real{}};
+      auto const limit = [&](double margin) {
+        return lesser((load_as_double<W>(excess + part * W) + margin) * square(reach.extent) +
+                          distance2(reach.pivot, here[part].point),
+                      broadcast<Real>(blend.radius2));
+      };
+      // The error is nearly always far below its bound.
+      if (in_lanes && weigh(patch, here[part], UpTo<Real>{limit(list.error / 32)})) continue;
+      Selection<Real> selection{limit(list.error), Real{}};
       if (!settle(patch, here[part], selection)) return false;
       in_lanes ? void(weigh(patch, here[part], selection)) : collect(patch, here[part], selection);
     }
@@ -222,7 +243,7 @@ struct Patches {
   }
 
   /// Blend::combine in lanes, with the same operations in the same order. Writes nothing and
-  /// returns false if more than k are taken.
+  /// returns false after a wrong guess.
   template <class Taker>
   KOKKOS_FORCEINLINE_FUNCTION bool weigh(Members const& patch, Here const& here,
                                          Taker const& start) const {
@@ -243,7 +264,9 @@ struct Patches {
         nearest_value = d2 < nearest ? value : nearest_value;
         nearest = lesser(d2, nearest);
       }
-      if (any(taken > static_cast<double>(blend.k))) return false;
+      double const k = blend.k;
+      if (Taker::is_guess && any((taken > k) | ((taken < k) & (start.limit < blend.radius2))))
+        return false;
       Real mean = taken < static_cast<double>(blend.min_count) ? broadcast<Real>(blend.nodata)
                                                                : weighted / total;
       mean =

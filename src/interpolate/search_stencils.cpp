@@ -95,6 +95,7 @@ struct ApplyStencils {
     Index const begin = (item - y * stretches) * stretch, end = lesser(width, begin + stretch);
     Alignment const row = rows[y];
     if (row.phase < 0) return;
+    Blend const local = blend;  // which no result can alias
     for (Index x = begin; x < end; ++x) {
       Index const target = y * width + x;
       if (columns[x].phase < 0 || pending[target] == 0) continue;
@@ -108,7 +109,7 @@ struct ApplyStencils {
         neighbors.each([&](Neighbor const& next) { whole &= presence(next.index); });
       if (!whole) continue;
       census.first.index += neighbors.middle;
-      blend.combine(target, neighbors, census);
+      local.combine(target, neighbors, census);
       pending[target] = 0;
     }
   }

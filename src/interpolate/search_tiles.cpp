@@ -30,7 +30,6 @@ template <int D>
 struct FindReach {
   Search search;
   Tiles tiles;
-  Reach<D>* reaches;
   int capacity;
 
   KOKKOS_FUNCTION bool is_wanted(Index first, Corner const& corner) const {
@@ -47,9 +46,8 @@ struct FindReach {
            (D == 2 || search.blend.sphere_radius > 0 ? 1 : growth);
   }
 
-  KERNOS_STEP void operator()(Index tile) const {
+  KERNOS_STEP void operator()(Index tile, Reach<D>& reach) const {
     Index const first = tiles.first_slot(tile);
-    Reach<D>& reach = reaches[tile];
     reach.corner = search.targets.corner_of(first);
     reach.extent = 0;
     tiles.mark(tile, Next::nothing);
@@ -105,23 +103,42 @@ struct FindReach {
   }
 };
 
+template <int D>
+struct StoreReach {
+  FindReach<D> find;
+  Reach<D>* reaches;
+
+  KOKKOS_FUNCTION void operator()(Index tile) const {
+    Reach<D> reach{};
+    find(tile, reach);
+    reaches[tile] = reach;
+  }
+};
+
 template <class E, int D>
 struct ServeTile {
   static constexpr int threads = cpu_or_gpu<E>(1, 128);
   static constexpr int W = simd_width<double, E>, F = simd_width<float, E>;
   static constexpr int max_patches = block_slots / patch_slots;
-  /// A patch with this many candidates is better off walking. The 2 staggers the memory banks.
-  static constexpr int pitch = cpu_or_gpu<E>(256, 128) + 2;
-  static constexpr std::size_t bytes = Gatherer<E, D>::bytes +
+  static constexpr int pitch = cpu_or_gpu<E>(max_pitch, 130);  // staggers the memory banks
+  static constexpr std::size_t bytes = Gatherer<E, D>::bytes + scratch_bytes<Reach<D>>(1) +
                                        scratch_bytes<std::uint16_t>(max_patches * pitch) +
                                        scratch_bytes<PatchList>(max_patches);
 
-  Search search;
-  Tiles tiles;
+  FindReach<D> find;
+  /// A team of many threads has its reach found beforehand, by a kernel with a tile for each.
   Reach<D> const* reaches;
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(Team<E, threads>& team) const {
-    Reach<D> const& reach = reaches[team.item()];
+    Search const& search = find.search;
+    Tiles const& tiles = find.tiles;
+    Reach<D>& reach = *team.template scratch<Reach<D>>(1);
+    if constexpr (threads == 1) {
+      find(team.item(), reach);
+    } else {
+      if (team.leader()) reach = reaches[team.item()];
+      team.barrier();
+    }
     if (reach.extent == 0) return;
     Gatherer<E, D> gatherer{search.tree, reach};
     if (!gatherer.gather(team)) {
@@ -129,6 +146,9 @@ struct ServeTile {
       return;
     }
     Index const first = tiles.first_slot(team.item());
+    if constexpr (threads == 1) {
+      for (int j = 0; j < gatherer.found.size; ++j) search.blend.expect(gatherer.found.index[j]);
+    }
     Patches<D, W, F> const patches{search,
                                    reach,
                                    gatherer.found,
@@ -152,11 +172,15 @@ template <int D, class E>
 void serve_tiles(E const& exec, Search const& search, Tiles const& tiles) {
   using Serve = ServeTile<E, D>;
   if (tiles.runs.count == 0) return;
-  auto const reaches = allocate<Reach<D>>(exec, "kernos::interpolate::reaches", tiles.runs.count);
-  for_each(exec, "kernos::interpolate::reach", tiles.runs.count,
-           FindReach<D>{search, tiles, reaches.data(), Gatherer<E, D>::capacity});
+  FindReach<D> const find{search, tiles, Gatherer<E, D>::capacity};
+  Vector<Reach<D>, E> reaches;
+  if constexpr (Serve::threads > 1) {
+    reaches = allocate<Reach<D>>(exec, "kernos::interpolate::reaches", tiles.runs.count);
+    for_each(exec, "kernos::interpolate::reach", tiles.runs.count,
+             StoreReach<D>{find, reaches.data()});
+  }
   for_each_team<Serve::threads>(exec, "kernos::interpolate::tiles", tiles.runs.count, Serve::bytes,
-                                Serve{search, tiles, reaches.data()});
+                                Serve{find, reaches.data()});
   fence(exec, "kernos::interpolate::tiles");
 }
 

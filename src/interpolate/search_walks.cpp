@@ -10,6 +10,7 @@ struct Nearest : Search {
 
   KERNOS_STEP void serve(TargetLanes<D, W> const& here,
                          NeighborList<typename Shortlist<W>::Id> const& storage) const {
+    for (int l = 0; W > 1 && l < W; ++l) blend.expect_list(here.output_of(l));
     Shortlist<W> best(storage, capacity, blend.radius2);
     find_nearest<D, W>(tree, here.point, here.own, best);
     deliver(blend, best, here.output);

@@ -46,7 +46,7 @@ template <int D, int W>
 class Walk {
  public:
   KOKKOS_FORCEINLINE_FUNCTION Walk(Tree const& tree, Point<D, Reals<W>> const& targets)
-      : tree_(tree), here_(Box<D, Reals<W>>::around(targets)), size_(tree.leaves > 0) {
+      : tree_(tree), here_(targets), size_(tree.leaves > 0) {
     keys_[0] = 0;
     nodes_[0] = tree.root;
   }
@@ -97,7 +97,7 @@ class Walk {
   }
 
   Tree const& tree_;
-  Box<D, Reals<W>> here_;
+  Point<D, Reals<W>> here_;
   int size_;
   double keys_[capacity];
   std::uint32_t nodes_[capacity];
