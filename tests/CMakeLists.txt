@@ -27,7 +27,7 @@ foreach(threads 1 3)
 endforeach()
 
 # The manual's examples, which check their own results.
-foreach(example label)
+foreach(example label interpolate)
   add_executable(example_${example} examples/${example}.cpp)
   target_link_libraries(example_${example} PRIVATE Kernos::kernos)
   add_test(NAME example_${example} COMMAND example_${example})

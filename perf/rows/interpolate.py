@@ -58,14 +58,16 @@ SPREADS: dict[str, Callable[[Random], Array]] = {
     "100-copies": lambda random: copies(random, 100),
     "100000-copies": lambda random: copies(random, 10**5),
     "outlier": lambda random: np.vstack([uniform(random), [[1e12, 1e12]]]),
-    "gap-1e4": lambda random: uniform(random) + [1e4, 0],
-    "gap-1e6": lambda random: uniform(random) + [1e6, 0],
+    "gap-1e4": lambda random: uniform(random) + np.array([1e4, 0]),
+    "gap-1e6": lambda random: uniform(random) + np.array([1e6, 0]),
     "1e5-points": lambda random: uniform(random, 10**5),
     "1e7-points": lambda random: uniform(random, 10**7),
 }
 
 
-def save(folder: Path, k: int = 12, radius: float = np.inf, power: float = 2, **data: Any) -> None:
+def save(
+    folder: Path, k: int = 12, radius: float = np.inf, power: float = 2, **data: object
+) -> None:
     folder.mkdir(exist_ok=True)
     with h5py.File(folder / "input.h5", "w") as file:
         file.update(data)
@@ -107,9 +109,10 @@ def prepare(work: Path, setting: Setting) -> None:
         save_square(work / "I5-weights", uniform(random, 5000), cells=1024)
 
 
-def option(folder: Path, name: str) -> Any:
+def option(folder: Path, name: str) -> float:
     with h5py.File(folder / "input.h5") as file:
-        return file.attrs[name].item()
+        value: float = file.attrs[name].item()
+    return value
 
 
 def cells(folder: Path, prefix: str = "") -> Array:
@@ -142,7 +145,7 @@ def check(folder: Path, distance: Array, index: Array) -> None:
 
 
 def kd_tree(folder: Path, build: Callable[[Array], Any], **options: int) -> float:
-    (points, targets), k = sources_and_targets(folder), option(folder, "k")
+    (points, targets), k = sources_and_targets(folder), int(option(folder, "k"))
     seconds, (distance, index) = timed(lambda: build(points).query(targets, k=k, **options))
     check(folder, distance[SAMPLE], index[SAMPLE])
     return seconds
@@ -169,7 +172,7 @@ def nanoflann(folder: Path, setting: Setting) -> float:
     search = ctypes.CDLL(str(library)).search_2d
     array, size = np.ctypeslib.ndpointer(np.float64), ctypes.c_size_t
     search.argtypes = [array, size, array, size, size, array]
-    (points, targets), k = sources_and_targets(folder), option(folder, "k")
+    (points, targets), k = sources_and_targets(folder), int(option(folder, "k"))
     last = np.empty(len(targets))
     seconds, _ = timed(lambda: search(points, len(points), targets, len(targets), k, last))
     distance, index = cKDTree(points).query(targets[SAMPLE], k=k)
@@ -183,7 +186,7 @@ def cupy(folder: Path, setting: Setting) -> float:
     from cupyx.scipy.spatial import KDTree
 
     points, targets = map(cp.asarray, sources_and_targets(folder))
-    k = option(folder, "k")
+    k = int(option(folder, "k"))
     KDTree(points[:1000]).query(targets[:100], k=k)  # compiles its kernels
     seconds, (distance, index) = timed(
         lambda: KDTree(points).query(targets, k=k), cp.cuda.Device().synchronize

@@ -1,4 +1,4 @@
-"""The commands of interpolate, match and forest. The unit tests check their algorithms."""
+"""The commands of match and forest. The unit tests check their algorithms."""
 
 from pathlib import Path
 
@@ -9,51 +9,6 @@ import pytest
 from samples import cut_off, save, write_dat
 
 STORED = Path(__file__).parents[1] / "stored"
-
-
-@pytest.fixture
-def survey(kernos):
-    points = [[0.5, 0.5], [3.5, 0.5], [np.nan, 0], [3.5, 2.5]]
-    with h5py.File("survey.h5", "w") as file:
-        file["site/points"] = points
-        file["site/values"] = [[1, 10], [2, -9], [3, 30], [4, 40]]
-        file["site/values"].attrs.update(names=["Zinc", "lead"], nodata=-9)
-        file["site/classes"] = [7, 8, 9, 8]
-        file["targets"] = [[1.5, 0.5], [50, 50]]
-
-
-def test_fields_and_nodata_come_from_the_source(kernos, survey):
-    line = "interpolate survey.h5 --targets survey.h5:/targets --radius 2"
-    result = kernos.result(line, "--fields lead,zinc")
-    np.testing.assert_allclose(result["values"], [[10, -9], [1.2, -9]])
-    assert result["count"][...].tolist() == [[1, 0], [2, 0]]
-    assert result["values"].attrs["names"] == "lead,Zinc"
-    assert kernos.result(line, "--method knn --k 3")["index"][0].tolist() == [0, 1, -1]
-    assert kernos.report(line, "-o o.h5")["sources_dropped"] == 1
-
-
-def test_a_resolution_gives_a_north_up_grid(kernos, survey):
-    result = kernos.result("interpolate survey.h5 --resolution 1 --method majority --k 1")
-    assert result["classes"][...].tolist() == [[7, 8, 8], [7, 7, 8]]
-    assert result.attrs["origin"].tolist() == [0.5, 2.5]
-    assert result.attrs["step"].tolist() == [1, -1]
-    kernos("interpolate survey.h5 --origin -1,3 --step 1,-1 --size 5,3 -o map.png")
-    assert Path("map.png").read_bytes()[16:24] == bytes([0, 0, 0, 5, 0, 0, 0, 3])
-
-
-@pytest.mark.parametrize(
-    ("status", "text", "options"),
-    [
-        (2, "expected one kind of target", ""),
-        (2, "have 2, 0 and 0 entries", "--origin 0,0"),
-        (2, "min_count is 20", "--resolution 1 --min-count 20"),
-        (2, "the limit is 2^36", "--resolution 1e-9"),
-        (1, "its fields are Zinc,lead", "--resolution 1 --fields tin"),
-        (1, "survey.h5: has 3 candidates", "--targets survey.h5"),
-    ],
-)
-def test_bad_interpolations_are_refused(kernos, survey, status, text, options):
-    kernos.fails(status, text, "interpolate survey.h5 -o o.h5", options)
 
 
 def test_a_dat_table_brings_its_window_and_labels(kernos):

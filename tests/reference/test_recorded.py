@@ -6,54 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
-from samples import joined
-
 
 def attributes(group):
     return {k: v.decode() if isinstance(v, bytes) else v for k, v in group.attrs.items()}
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(f"meuse/{case}" for case in ("k12", "radius", "all_points", "soil", "knn")),
-        *(f"baja/{case}" for case in ("overview", "unbounded", "dense", "knn")),
-        "quakes/volume",
-        "sic97/validation",
-    ],
-)
-def test_interpolation_is_within_tolerance(kernos, data, name):
-    stem, name = name.split("/")
-    file = data / "interpolate" / f"{stem}.h5"
-    case = h5py.File(file)["cases"][name]
-    given = attributes(case)
-    keys = ("method", "k", "radius", "power", "smoothing", "min_count", "fields", "nodata")
-    options = [f"--{key.replace('_', '-')}={given[key]}" for key in keys if key in given]
-    if given["target"] == "grid":
-        options += [f"--{key}={joined(given[key])}" for key in ("origin", "step", "size")]
-    else:
-        options += ["--targets", Path(f"{file}:{case.name}/targets")]
-    result = kernos.result("interpolate", Path(f"{file}:{given['source']}"), *options)
-
-    if given["method"] == "knn":
-        np.testing.assert_array_equal(result["index"], case["index"])
-        np.testing.assert_allclose(result["dist2"][:, -1], case["last_dist2"], rtol=1e-14)
-        return
-    np.testing.assert_array_equal(result["count"], case["count"])
-    if given["method"] == "majority":
-        np.testing.assert_array_equal(result["classes"], case["expected"])
-        return
-    for ours, expected in zip(result["values"], case["expected"], strict=True):
-        np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12 * np.nanmax(abs(expected)))
-
-
-def test_neighbours_in_3d_are_exact(kernos, data):
-    """The recorded lists leave each point itself out."""
-    file = data / "interpolate/quakes.h5"
-    options = ("--method knn --k 33 --targets", Path(f"{file}:/source/points"))
-    index = kernos.result("interpolate", Path(f"{file}:/source"), *options)["index"][...]
-    others = [[i for i in row if i != own][:32] for own, row in enumerate(index)]
-    np.testing.assert_array_equal(others, h5py.File(file)["cases/knn/index"])
 
 
 @pytest.mark.parametrize(("name", "queries"), [("ties", "signal"), ("offset", "queries")])

@@ -248,6 +248,50 @@ TYPED_TEST(Interpolate, WeightsServeFieldAfterField) {
   EXPECT_DOUBLE_EQ(at_step({3, 6, 90}), 4);
   EXPECT_DOUBLE_EQ(at_step({0, 3, 90}), 1);
   EXPECT_DOUBLE_EQ(at_step({0, NAN, 90}), 10);  // the search goes on to the third gauge
+  Buffer<double, TypeParam> const rain({1, 2, 3});
+  EXPECT_EQ(peak_bytes([&] { weights.apply(TypeParam{}, rain.flat, result.flat); }), 0);
+}
+
+/// The most memory that Kokkos holds during a call, beyond what it held before.
+template <class Call>
+Index peak_bytes(Call const& call) {
+  namespace tools = Kokkos::Tools::Experimental;
+  static Index held, peak;
+  held = peak = 0;
+  tools::set_allocate_data_callback([](auto, char const*, void const*, std::uint64_t bytes) {
+    peak = std::max(peak, held += static_cast<Index>(bytes));
+  });
+  tools::set_deallocate_data_callback([](auto, char const*, void const*, std::uint64_t bytes) {
+    held -= static_cast<Index>(bytes);
+  });
+  call();
+  tools::set_allocate_data_callback(nullptr);
+  tools::set_deallocate_data_callback(nullptr);
+  return peak;
+}
+
+TYPED_TEST(Interpolate, TakesUnder64BytesASourceAndNoneForNeighbours) {
+  constexpr int n = 100000;
+  for (int const dims : {2, 3}) {
+    for (auto const spread : {uniform, outlier, piles}) {
+      Random random(1);
+      Survey survey{.dims = dims};
+      scatter_points(survey, random, spread, n);
+      give_values(survey, random);
+      Grid const grid = dims == 2 ? Grid{{0, 0}, {0.1, 0.1}, {200, 200}}
+                                  : Grid{{0, 0, 0}, {1, 1, 1}, {10, 10, 10}};
+      Buffer<double, TypeParam> const points(survey.points), values(survey.values), map(80000);
+      auto const call = [&] {
+        interpolate_idw(TypeParam{}, points.view(n, dims), values.view(n, 2), grid,
+                        map.view(2, dims == 2 ? 40000 : 1000), {.k = 32});
+      };
+      call();  // Kokkos keeps its scratch memory
+      Index const peak = peak_bytes(call);
+      EXPECT_GT(peak, 20 * n);
+      EXPECT_LT(peak, 64 * n);
+      this->RecordProperty(detail::concat("bytes_", dims, "d_", spread), static_cast<int>(peak / n));
+    }
+  }
 }
 
 TYPED_TEST(Interpolate, RefusesBadArguments) {
