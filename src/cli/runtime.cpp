@@ -49,8 +49,6 @@ int threads_of(std::string const& backend) {
   return threads;
 }
 
-int host_threads() { return Kokkos::DefaultHostExecutionSpace().concurrency(); }
-
 std::string describe_backend(std::string const& backend) {
   std::string text;
   with_backend(backend, [&](auto const& exec) { text = describe(exec); });

@@ -17,9 +17,6 @@ void stop_kokkos();
 /// The host threads that the back end computes on; 1 for a GPU.
 int threads_of(std::string const& backend);
 
-/// The threads that reading and writing may use.
-int host_threads();
-
 /// Such as "16 threads", or a GPU's name.
 std::string describe_backend(std::string const& backend);
 

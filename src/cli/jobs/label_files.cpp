@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/runtime.hpp"
 #include "io/csv_writer.hpp"
+#include "io/parallel.hpp"
 #include "io/picture.hpp"
 
 namespace kernos::cli {
@@ -58,7 +58,7 @@ void write_labels(Run& run, Output const& output, io::StoredImage const& labels,
     return;
   }
   auto const extension = io::extension_of(output.location().file);
-  int const threads = host_threads();
+  int const threads = io::host_threads();
   run.timed(Phase::write, [&] {
     if (extension == ".csv") return write_table(output.file(), count, table, threads);
     if (extension == ".png") return io::write_label_picture(output.file(), labels.ref());
