@@ -79,6 +79,7 @@ struct Gatherer {
       3 * scratch_bytes<std::uint32_t>(capacity) + scratch_bytes<int>(max_height + 1);
 
   Tree const& tree;
+  Blend const& blend;
   Reach<D> const& reach;
   Candidates<D> found{};
 
@@ -129,17 +130,32 @@ struct Gatherer {
     }
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION void put(int to, std::uint32_t place, double scale) const {
+    Point<D> const source = tree.point<D>(place);
+    auto const along = [&](int d) { return (source.at[d] - reach.pivot.at[d]) * scale; };
+    for (int d = 0; d < D; ++d) found.offsets[to].at[d] = static_cast<float>(along(d));
+    found.offsets[to].length2 = static_cast<float>(sum_of_squares<D>(along));
+    found.points[to] = source;
+    found.index[to] = tree.index[place];
+    blend.expect(tree.index[place]);
+  }
+
   /// Counting the smaller indices is quadratic, but has no branches and fills every lane.
   template <class Workers>
-  KOKKOS_FORCEINLINE_FUNCTION void sort_by_index(Workers& team, std::uint32_t const* places,
-                                                 std::uint32_t* unsorted) const {
+  KOKKOS_FORCEINLINE_FUNCTION void sort_by_index(Workers& team, std::uint32_t* places,
+                                                 std::uint32_t* spare) const {
     constexpr int W = simd_width<std::int32_t, E>;
-    auto* const keys = reinterpret_cast<std::int32_t*>(unsorted);
     int const n = found.size;
+    double const scale = 1 / reach.extent;
+    if (Workers::size == 1 && n > 10 * W) {
+      std::uint32_t const* const sorted = sort_by_bytes(places, spare);
+      for (int i = 0; i < n; ++i) put(i, sorted[i], scale);
+      return;
+    }
+    auto* const keys = reinterpret_cast<std::int32_t*>(spare);
     team.each(static_cast<int>(round_up(n, greater(W, 4))),
               [&](int i) { keys[i] = i < n ? tree.index[places[i]] : 0x7FFFFFFF; });
     team.barrier();
-    double const scale = 1 / reach.extent;
     team.each(static_cast<int>(ceil_div(n, W)), [&](int group) {
       auto const own = load<W>(keys + group * W);
       Lanes<std::int32_t, W> smaller{};
@@ -148,18 +164,26 @@ struct Gatherer {
         smaller -= (((four.at[0] - own) >> 31) + ((four.at[1] - own) >> 31)) +
                    (((four.at[2] - own) >> 31) + ((four.at[3] - own) >> 31));
       }
-      for (int l = 0; l < lesser(W, n - group * W); ++l) {
-        int const to = lane(smaller, l);
-        Point<D> const source = tree.point<D>(places[group * W + l]);
-        auto const along = [&](int d) { return (source.at[d] - reach.pivot.at[d]) * scale; };
-        Offset<D> offset{{}, static_cast<float>(sum_of_squares<D>(along))};
-        for (int d = 0; d < D; ++d) offset.at[d] = static_cast<float>(along(d));
-        found.points[to] = source;
-        found.offsets[to] = offset;
-        found.index[to] = lane(own, l);
-      }
+      for (int l = 0; l < lesser(W, n - group * W); ++l)
+        put(lane(smaller, l), places[group * W + l], scale);
     });
     team.barrier();
+  }
+
+  /// A radix sort, for one thread with many candidates. Returns the array that has the result.
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t const* sort_by_bytes(std::uint32_t* places,
+                                                                 std::uint32_t* spare) const {
+    std::uint32_t varying = 0;
+    for (int i = 0; i < found.size; ++i) varying |= tree.index[places[i]] ^ tree.index[places[0]];
+    for (int shift = 0; shift < bit_width(varying); shift += 8) {
+      auto const digit = [&](int i) { return tree.index[places[i]] >> shift & 255; };
+      std::uint16_t next[256] = {}, before = 0;
+      for (int i = 0; i < found.size; ++i) ++next[digit(i)];
+      for (auto& count : next) before += count, count = before - count;
+      for (int i = 0; i < found.size; ++i) spare[next[digit(i)]++] = places[i];
+      exchange_values(places, spare);
+    }
+    return places;
   }
 };
 

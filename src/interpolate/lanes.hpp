@@ -51,6 +51,14 @@ KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
   }
 }
 
+/// A prefetch that GCC does not drop along with a loop that holds nothing else.
+KOKKOS_FORCEINLINE_FUNCTION void fetch_soon(void const* address) {
+  prefetch(address);
+#if KERNOS_SIMD_BYTES > 0
+  asm volatile("");
+#endif
+}
+
 /// A choice of integers that the compiler cannot turn into a branch.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T either(bool first, T a, T b) {
@@ -109,16 +117,29 @@ KOKKOS_FORCEINLINE_FUNCTION V least_of(V a, V b) {
 #if KERNOS_SIMD_BYTES == 0
   return fminf(a, b);
 #else
+  // GCC 12 would compare and blend.
+#if KERNOS_SIMD_BYTES == 64
+  if constexpr (sizeof(V) == 64) return _mm512_maskz_min_ps(0xFFFF, a, b);
+#elif KERNOS_SIMD_BYTES == 32
+  if constexpr (sizeof(V) == 32) return _mm256_min_ps(a, b);
+#endif
   return lesser(a, b);
 #endif
 }
 
+/// Lanes must not both be negative: they are compared as integers, on units that are idle
+/// otherwise.
 template <class V>
 KOKKOS_FORCEINLINE_FUNCTION V greatest_of(V a, V b) {
 #if KERNOS_SIMD_BYTES == 0
   return fmaxf(a, b);
 #else
-  return greater(a, b);
+  if constexpr (is_single_lane<V> || KERNOS_SIMD_BYTES < 32) {
+    return greater(a, b);
+  } else {
+    using Bits = Lanes<std::int32_t, sizeof(V) / 4>;
+    return reinterpret_bits<V>(greater(reinterpret_bits<Bits>(a), reinterpret_bits<Bits>(b)));
+  }
 #endif
 }
 

@@ -10,6 +10,7 @@ namespace kernos::detail::interpolation {
 inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
 
 /// The k-th smallest key(j) for j < n, or infinity, in K >= k registers and without a branch.
+/// Keys in SIMD lanes must not be negative.
 template <int K, class V, class Key>
 KOKKOS_FORCEINLINE_FUNCTION V kth_in_registers(int k, int n, Key const& key) {
   V kept[K];  // rising
@@ -131,7 +132,8 @@ struct Patches {
     };
     float const error = rounding_error(std::sqrt(longest2));
     Float const most =
-        kth_smallest<Float>(search.blend.k, n, [&](int j) { return bound(j, 1); }) + 8 * error;
+        kth_smallest<Float>(search.blend.k, n, [&](int j) { return bound(j, 1) - least; }) + least +
+        8 * error;
 
     for (int l = 0; l < count; ++l) lists[first_patch + l] = {0, error};
     for (int begin = 0; begin < n; begin += 64) {
@@ -147,7 +149,7 @@ struct Patches {
     }
   }
 
-  /// With offsets up to u for sources and v for targets, an excess is wrong by under 36 * 2^-24 *
+  /// With offsets up to u for sources and v for targets, an excess is wrong by under 56 * 2^-24 *
   /// u (u + v), and each bound of narrow() by under four times that. The second term covers the
   /// rounding of the distances in doubles.
   KOKKOS_FORCEINLINE_FUNCTION float rounding_error(float u) const {
@@ -183,23 +185,9 @@ struct Patches {
     }
     Point<D, Float> targets;
     for (int d = 0; d < D; ++d) targets.at[d] = load<F>(offsets[d]);
-    auto const excess_of = [&](int j) {
-      return excess_at(candidates.offsets[patch.at[j]], targets);
-    };
-    Float const kth = kth_smallest<Float>(blend.k, patch.size, excess_of);
-    float excess[F];
-    store(excess, kth);
-    // Lanes pay for every candidate, so those that none of them can take go first.
     std::uint16_t wanted[F > 1 ? max_pitch : 1];
-    if constexpr (F > 1) {
-      int size = 0;
-      Float const most = kth + 3 * list.error;
-      for (int j = 0; j < patch.size; ++j) {
-        wanted[size] = patch.at[j];
-        size += any(excess_of(j) <= most);
-      }
-      patch = {wanted, size};
-    }
+    float excess[F];
+    store(excess, kth_excess(patch, targets, list.error, wanted));
 
     bool const in_lanes =
         blend.method == Method::idw && blend.has_plain_power() && blend.sphere_radius == 0;
@@ -217,6 +205,30 @@ struct Patches {
       in_lanes ? void(weigh(patch, here[part], selection)) : collect(patch, here[part], selection);
     }
     return true;
+  }
+
+  /// Lanes pay for every candidate, so this also moves those that some lane may take to `wanted`.
+  KOKKOS_FORCEINLINE_FUNCTION Float kth_excess(Members& patch, Point<D, Float> const& targets,
+                                               [[maybe_unused]] float error,
+                                               [[maybe_unused]] std::uint16_t* wanted) const {
+    auto const excess_of = [&](int j) {
+      return excess_at(candidates.offsets[patch.at[j]], targets);
+    };
+    if constexpr (F == 1) {
+      return kth_smallest<Float>(search.blend.k, patch.size, excess_of);
+    } else {
+      Float excess[max_pitch], least = broadcast<Float>(std::numeric_limits<float>::max());
+      for (int j = 0; j < patch.size; ++j) least = least_of(least, excess[j] = excess_of(j));
+      Float const kth = least + kth_smallest<Float>(search.blend.k, patch.size,
+                                                    [&](int j) { return excess[j] - least; });
+      int size = 0;
+      for (int j = 0; j < patch.size; ++j) {
+        wanted[size] = patch.at[j];
+        size += any(excess[j] <= kth + 3 * error);
+      }
+      patch = {wanted, size};
+      return kth;
+    }
   }
 
   /// Lowers the limit to the exact k-th distance, one distinct distance at a time. Gives up if the

@@ -140,15 +140,13 @@ struct ServeTile {
       team.barrier();
     }
     if (reach.extent == 0) return;
-    Gatherer<E, D> gatherer{search.tree, reach};
+    Gatherer<E, D> gatherer{search.tree, search.blend, reach};
     if (!gatherer.gather(team)) {
       if (team.leader()) tiles.decline(team.item());
       return;
     }
     Index const first = tiles.first_slot(team.item());
-    if constexpr (threads == 1) {
-      for (int j = 0; j < gatherer.found.size; ++j) search.blend.expect(gatherer.found.index[j]);
-    }
+
     Patches<D, W, F> const patches{search,
                                    reach,
                                    gatherer.found,

@@ -289,7 +289,8 @@ TYPED_TEST(Interpolate, TakesUnder64BytesASourceAndNoneForNeighbours) {
       Index const peak = peak_bytes(call);
       EXPECT_GT(peak, 20 * n);
       EXPECT_LT(peak, 64 * n);
-      this->RecordProperty(detail::concat("bytes_", dims, "d_", spread), static_cast<int>(peak / n));
+      this->RecordProperty(detail::concat("bytes_", dims, "d_", spread),
+                           static_cast<int>(peak / n));
     }
   }
 }
