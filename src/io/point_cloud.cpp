@@ -129,6 +129,7 @@ void settle(Path const& file, PointCloud& cloud, PointRequest const& request,
 PointCloud read_table(Path const& file, PointRequest const& request) {
   PointCloud cloud;
   Table const table(file, request.threads);
+  require_in(file, table.rows() > 0, "has a header, but no rows");
   auto const coordinates = choose_coordinates(file, table.names(), request.coords, cloud);
   Columns usual;
   for (auto const column : every_column(table.names().size())) {

@@ -288,6 +288,8 @@ def test_bad_interpolations_are_refused(kernos, survey, status, text, options):
 def test_a_bad_number_names_its_line_and_column(kernos):
     Path("p.csv").write_text("x,y,depth\n0,0,1\n\n1,0,2\n2,0,3\n3,0,4.o\n")
     kernos.fails(1, "p.csv: line 6, column 'depth'", "interpolate p.csv --resolution 1 -o o.tif")
+    Path("p.csv").write_text("x,y,depth\n")
+    kernos.fails(1, "has a header, but no rows", "interpolate p.csv --fill -o o.tif")
     Path("p.csv").write_text("east,north,depth\n0,0,1\n")
     kernos.fails(1, "--coords from: east, north, depth", "interpolate p.csv --fill -o o.tif")
 
