@@ -12,63 +12,58 @@ struct NeighbourRow {
   bool diagonals;  // pixel x also touches x - 1 and x + 1 there
 };
 
-/// Calls visit(NeighbourRow) for the rows of that kind within [first_row, end_row).
+inline constexpr int neighbour_rows = 4;
+
+KOKKOS_FORCEINLINE_FUNCTION NeighbourRow neighbour_row(Frame const& frame, int which) {
+  return {which == 0 ? 0 : -1,
+          which == 1   ? 0
+          : which == 3 ? 1
+                       : -1,
+          frame.reach > (which < 2 ? 1 : 2)};
+}
+
+/// Calls visit(which) for the neighbour rows that exist, within [first_row, end_row).
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_row_before(Frame const& frame, Cursor const& at,
                                                  Index first_row, Index end_row,
                                                  Visit const& visit) {
   Index const height = frame.height();
-  int const rows = at.z == 0 || frame.stacked ? 1 : frame.reach == 1 ? 2 : 4;
-  for (int i = 0; i < rows; ++i) {
-    NeighbourRow const row{i == 0 ? 0 : -1,
-                           i == 1   ? 0
-                           : i == 3 ? 1
-                                    : -1,
-                           frame.reach > (i < 2 ? 1 : 2)};
+  int const rows = at.z == 0 || frame.stacked ? 1 : frame.reach == 1 ? 2 : neighbour_rows;
+  for (int which = 0; which < rows; ++which) {
+    NeighbourRow const row = neighbour_row(frame, which);
     Index const y = at.y + row.dy, other = (at.z + row.dz) * height + y;
-    if (y >= 0 && y < height && other >= first_row && other < end_row) visit(row);
+    if (y >= 0 && y < height && other >= first_row && other < end_row) visit(which);
   }
 }
 
-KOKKOS_FORCEINLINE_FUNCTION Index word_beside(Frame const& frame, Cursor const& at, int dz,
-                                              int dy) {
-  return at.word + (dz * frame.height() + dy) * frame.words_per_row;
+KOKKOS_FORCEINLINE_FUNCTION Index word_beside(Frame const& frame, Index word, int dz, int dy) {
+  return word + (dz * frame.height() + dy) * frame.words_per_row;
 }
 
-/// Contacts between a word a and a word b, by where the two pixels lie.
-struct Contacts {
-  Word straight;  // both at x
-  Word b_left;    // a at x, b at x - 1
-  Word a_left;    // a at x - 1, b at x
-};
+/// Bit x of a mask of contacts between words a and b stands for pixel x of both (kind 0), for x of
+/// a and x - 1 of b (kind 1), or for x - 1 of a and x of b (kind 2).
+inline constexpr int contact_kinds = 3;
 
 /// One contact for each pair of touching runs.
-KOKKOS_FORCEINLINE_FUNCTION Contacts first_contacts(RunWord const& a, RunWord const& b,
-                                                    bool diagonals) {
+KOKKOS_FORCEINLINE_FUNCTION Word first_contacts(RunWord const& a, RunWord const& b, int kind) {
   Word const straight = a.foreground & b.foreground & (a.heads | b.heads);
-  if (!diagonals) return {straight, 0, 0};
-  return {straight, a.heads & a.foreground & b.after_foreground & (b.heads | ~b.foreground),
-          b.heads & b.foreground & a.after_foreground & (a.heads | ~a.foreground)};
+  Word const b_left = a.heads & a.foreground & b.after_foreground & (b.heads | ~b.foreground);
+  Word const a_left = b.heads & b.foreground & a.after_foreground & (a.heads | ~a.foreground);
+  return kind == 0 ? straight : kind == 1 ? b_left : a_left;
 }
 
 /// One for each pair of touching pixels, for when values drift along a run.
-KOKKOS_FORCEINLINE_FUNCTION Contacts all_contacts(RunWord const& a, RunWord const& b,
-                                                  bool diagonals) {
-  return {a.foreground & b.foreground, diagonals ? a.foreground & b.after_foreground : 0,
-          diagonals ? b.foreground & a.after_foreground : 0};
+KOKKOS_FORCEINLINE_FUNCTION Word all_contacts(RunWord const& a, RunWord const& b, int kind) {
+  return (kind == 2 ? a.after_foreground : a.foreground) &
+         (kind == 1 ? b.after_foreground : b.foreground);
 }
 
-/// Calls visit(x in a, x in b) for each contact; -1 is the last pixel of the word before.
-template <class Visit>
-KOKKOS_FORCEINLINE_FUNCTION void each_contact(Contacts const& contacts, Visit const& visit) {
-  for (int kind = 0; kind < 3; ++kind) {
-    Word const bits = kind == 0 ? contacts.straight : kind == 1 ? contacts.b_left : contacts.a_left;
-    each_bit(bits, [&](int x) { visit(x - int{kind == 2}, x - int{kind == 1}); });
-  }
+KOKKOS_FORCEINLINE_FUNCTION Index run_in_a(RunWord const& a, int x, int kind) {
+  return a.base + popcount(a.heads << (word_bits - 1 - x) << int{kind == 2});
 }
 
-KOKKOS_FORCEINLINE_FUNCTION Index run_at_contact(RunWord const& word, int x) {
-  return x < 0 ? word.base : word.run_at(x);
+KOKKOS_FORCEINLINE_FUNCTION Index run_in_b(RunWord const& b, int x, int kind) {
+  return b.base + popcount(b.heads << (word_bits - 1 - x) << int{kind == 1});
 }
 
 template <class Visit>

@@ -51,8 +51,7 @@ struct Gaps {
 
 template <class E>
 Gaps find_gaps(E const& exec, Workspace<E>& memory, Runs const& runs, bool wide) {
-  Runs gaps{runs.frame,
-            memory.template take<Word>(exec, "kernos::label::gaps", runs.frame.words())};
+  Runs gaps{runs.frame, Runs::take_foreground(exec, memory, runs.frame)};
   gaps.frame.reach = 1;
   gaps.frame.reordered = false;
   Word* const background = gaps.foreground;
@@ -124,7 +123,7 @@ Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Likeness co
     leave_mixed_holes_open(exec, memory, gaps, runs, values);
     for_each_word(
         exec, "kernos::label::hole_runs", runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
-          runs.changes[at.word] = runs.masks(at.word, at.column == 0).heads |
+          runs.changes[at.word] = runs.masks(at.word, Word{at.column > 0}).heads |
                                   (gaps.regions.runs.at(at).heads & gaps.hole_bits(at));
         });
   }

@@ -31,6 +31,11 @@ KOKKOS_FORCEINLINE_FUNCTION Index quotient(Index n, Index d) {
 struct Cursor {
   Index word, z, y, column;
 
+  /// Further along the row.
+  KOKKOS_FORCEINLINE_FUNCTION Cursor operator+(Index n) const {
+    return {word + n, z, y, column + n};
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION Triple pixel(int bit = 0) const {
     return {z, y, column * word_bits + bit};
   }
@@ -68,16 +73,27 @@ struct Frame {
     return {(pixel[0] * height() + pixel[1]) * words_per_row + column, pixel[0], pixel[1], column};
   }
 
-  /// Calls visit(Cursor) for `count` words from `first` on, as far as there are any.
+  /// Cuts the `count` words from `first` on, as far as there are any, at the ends of rows. Calls
+  /// visit(Cursor, number of words) for each part.
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each_word(Index first, Index count, Visit const& visit) const {
+  KOKKOS_FORCEINLINE_FUNCTION void each_stretch(Index first, Index count,
+                                                Visit const& visit) const {
     Index const end = lesser(first + count, words());
-    for (Cursor at = cursor(first); at.word < end; ++at.word) {
-      visit(at);
-      if (++at.column < words_per_row) continue;
-      at.column = 0;
+    for (Cursor at = cursor(first); at.word < end; at.column = 0) {
+      Index const n = lesser(end - at.word, words_per_row - at.column);
+      visit(at, n);
+      at.word += n;
       if (++at.y == height()) at.y = 0, ++at.z;
     }
+  }
+
+  /// Calls visit(Cursor) for each of those words.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_word(Index first, Index count, Visit const& visit) const {
+    if (count == 1) return first < words() ? visit(cursor(first)) : void();
+    each_stretch(first, count, [&](Cursor const& at, Index n) {
+      for (Index i = 0; i < n; ++i) visit(at + i);
+    });
   }
 
   /// The pixels of a word that lie inside the row.

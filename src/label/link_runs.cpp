@@ -1,70 +1,10 @@
 #include "core/team.hpp"
-#include "label/contacts.hpp"
+#include "label/linker.hpp"
 #include "label/steps.hpp"
 #include "label/union_find.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
-
-/// Unites the runs of a word with those of its neighbour rows in [first_row, end_row).
-template <bool Multi>
-struct Linker {
-  Runs runs;
-  Likeness values;
-
-  template <class Sets>
-  KOKKOS_FORCEINLINE_FUNCTION void link(Sets const& sets, Cursor const& at, Index first_row,
-                                        Index end_row) const {
-    RunWord const own = runs.at(at);
-    if ((own.foreground | own.after_foreground) == 0) return;
-    each_row_before(runs.frame, at, first_row, end_row, [&](NeighbourRow const& row) {
-      RunWord const other = runs.at(word_beside(runs.frame, at, row.dz, row.dy), at.column == 0);
-      if constexpr (Multi) {
-        link_alike(sets, at, row, own, other);
-      } else {
-        link_all(sets, at, row, own, other);
-      }
-    });
-  }
-
-  template <class Sets>
-  KOKKOS_FORCEINLINE_FUNCTION void link_all(Sets const& sets, Cursor const& at,
-                                            NeighbourRow const& row, RunWord const& a,
-                                            RunWord const& b) const {
-    Contacts const contacts = first_contacts(a, b, row.diagonals);
-    Word wanted = contacts.straight | contacts.b_left | contacts.a_left;
-    if (row.dz != 0 && wanted != 0) wanted &= ~joined_otherwise(at, row);
-    // In a binary image, a run that ends left of x is also the last one that starts by x.
-    each_bit(wanted, [&](int x) { sets.unite(a.run_at(x), b.run_at(x)); });
-  }
-
-  /// The contacts with the plane before that other links make too: by way of a pixel that touches
-  /// both, or of the same contact one row earlier.
-  KOKKOS_FORCEINLINE_FUNCTION Word joined_otherwise(Cursor const& at,
-                                                    NeighbourRow const& row) const {
-    auto const near = [&](int dz, int dy) {
-      RunWord const word = runs.masks(word_beside(runs.frame, at, dz, dy), at.column == 0);
-      return word.foreground | (runs.frame.reach > 1 ? word.after_foreground : 0);
-    };
-    if (row.dy != 0) return near(0, row.dy) | near(-1, 0);
-    return at.y == 0 ? 0 : near(0, -1) & near(-1, -1);
-  }
-
-  template <class Sets>
-  KOKKOS_FORCEINLINE_FUNCTION void link_alike(Sets const& sets, Cursor const& at,
-                                              NeighbourRow const& row, RunWord const& a,
-                                              RunWord const& b) const {
-    Triple const& stride = values.image.stride;
-    Index const a_first = values.image.offset(at.pixel());
-    Index const b_first = a_first + row.dz * stride[0] + row.dy * stride[1];
-    each_contact(values.tolerance > 0 ? all_contacts(a, b, row.diagonals)
-                                      : first_contacts(a, b, row.diagonals),
-                 [&](int a_x, int b_x) {
-                   if (values.alike(a_first + a_x * stride[2], b_first + b_x * stride[2]))
-                     sets.unite(run_at_contact(a, a_x), run_at_contact(b, b_x));
-                 });
-  }
-};
 
 /// Links inside a chunk of consecutive rows, whose runs are consecutive too. No other team touches
 /// them, so a CPU thread needs no atomics, and a GPU team keeps them in scratch memory if they fit.
@@ -118,13 +58,11 @@ struct LinkChunk {
     Frame const& frame = own.runs.frame;
     team.each(Index(count), [&](Index i) { sets.parents[i] = sets.first + static_cast<Id>(i); });
     team.barrier();
-    Index const first = first_row * frame.words_per_row;
-    Index const words = (end_row - first_row) * frame.words_per_row;
     if constexpr (threads == 1) {
-      frame.each_word(first, words,
-                      [&](Cursor const& at) { own.link(sets, at, first_row, end_row); });
+      own.link_blocks(sets, first_row, end_row);
     } else {
-      team.each(words,
+      Index const first = first_row * frame.words_per_row;
+      team.each((end_row - first_row) * frame.words_per_row,
                 [&](Index i) { own.link(sets, frame.cursor(first + i), first_row, end_row); });
     }
   }

@@ -13,7 +13,7 @@ struct Stretches {
   KOKKOS_FORCEINLINE_FUNCTION void each_word(Index stretch, Visit const& visit) const {
     Runs const own = runs;
     own.frame.each_word(stretch * words, words, [&](Cursor const& at) {
-      visit(at.word, popcount(own.masks(at.word, at.column == 0).heads));
+      visit(at.word, popcount(own.masks(at.word, Word{at.column > 0}).heads));
     });
   }
 };

@@ -119,7 +119,7 @@ void pack_as(E const& exec, Runs const& runs, Likeness const& values, LabelOptio
 template <class E>
 Runs pack(E const& exec, Workspace<E>& memory, Frame const& frame, Likeness const& values,
           LabelOptions const& options) {
-  Runs runs{frame, memory.template take<Word>(exec, "kernos::label::foreground", frame.words())};
+  Runs runs{frame, Runs::take_foreground(exec, memory, frame)};
   if (mode_of(options) == LabelMode::multi)
     runs.changes = memory.template take<Word>(exec, "kernos::label::changes", frame.words());
   visit_scalar(values.image.type,

@@ -7,40 +7,46 @@ KOKKOS_FORCEINLINE_FUNCTION Index label_at(RunWord const& word, int x, Ids const
   return (word.foreground >> x & 1) != 0 ? label_of_run[word.run_at(x)] : 0;
 }
 
-#if KERNOS_SIMD_BYTES >= 32
-constexpr int lanes = KERNOS_SIMD_BYTES / 4;
+#if KERNOS_SIMD_BYTES == 64 && defined(__AVX512VPOPCNTDQ__)
+constexpr int lanes = 16;
 using Labels = Lanes<std::uint32_t, lanes>;
 
-/// For each byte of heads, byte i counts the runs that start by pixel i.
+/// The labels from pixel x on, without a branch: a permutation spreads their runs' labels.
+inline Labels spread(RunWord const& word, int x, std::uint32_t const* label_of_run) {
+  constexpr Labels through =
+      (2U << Labels{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}) - 2;
+  auto const steps = _mm512_popcnt_epi32(
+      reinterpret_bits<__m512i>(through & static_cast<std::uint32_t>(word.heads >> x)));
+  return reinterpret_bits<Labels>(
+      _mm512_maskz_permutexvar_epi32(static_cast<__mmask16>(word.foreground >> x), steps,
+                                     _mm512_loadu_si512(label_of_run + word.run_at(x))));
+}
+#elif KERNOS_SIMD_BYTES >= 32
+constexpr int lanes = 8;
+using Labels = Lanes<std::uint32_t, lanes>;
+
+/// For each byte of heads, byte i counts the runs that start after pixel 0 and by pixel i.
 constexpr auto run_steps = [] {
   std::array<std::uint64_t, 256> steps{};
   for (unsigned heads = 0; heads < 256; ++heads) {
     for (int i = 0; i < 8; ++i)
-      steps[heads] |= static_cast<std::uint64_t>(std::popcount(heads & ((2U << i) - 1))) << 8 * i;
+      steps[heads] |= static_cast<std::uint64_t>(std::popcount(heads & ((2U << i) - 2))) << 8 * i;
   }
   return steps;
 }();
 
-/// The labels from pixel x on, without a branch: a permutation spreads their runs' labels.
 inline Labels spread(RunWord const& word, int x, std::uint32_t const* label_of_run) {
-  auto const of_runs = load<lanes>(label_of_run + word.run_at(x));
-  std::uint64_t const low = run_steps[word.heads >> x & 254];
-#if KERNOS_SIMD_BYTES == 64
-  std::uint64_t const high =
-      run_steps[word.heads >> x >> 8 & 255] + (low >> 56) * 0x0101010101010101;
-  auto const steps = _mm512_maskz_cvtepu8_epi32(0xFFFF, _mm_set_epi64x(high, low));
-  return reinterpret_bits<Labels>(_mm512_maskz_permutexvar_epi32(
-      static_cast<__mmask16>(word.foreground >> x), steps, reinterpret_bits<__m512i>(of_runs)));
-#else
-  auto const steps = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<long long>(low)));
+  auto const of_runs = reinterpret_bits<__m256i>(load<lanes>(label_of_run + word.run_at(x)));
+  auto const steps = _mm256_cvtepu8_epi32(
+      _mm_cvtsi64_si128(static_cast<long long>(run_steps[word.heads >> x & 255])));
   auto const flags =
       Labels{1, 2, 4, 8, 16, 32, 64, 128} & static_cast<std::uint32_t>(word.foreground >> x);
-  return reinterpret_bits<Labels>(
-             _mm256_permutevar8x32_epi32(reinterpret_bits<__m256i>(of_runs), steps)) &
+  return reinterpret_bits<Labels>(_mm256_permutevar8x32_epi32(of_runs, steps)) &
          reinterpret_bits<Labels>(flags != 0);
-#endif
 }
+#endif
 
+#if KERNOS_SIMD_BYTES >= 32
 template <class Label>
 void paint_word(RunWord const& word, std::uint32_t const* label_of_run, Label* out, bool stream) {
   for (int x = 0; x < word_bits; x += lanes) {
@@ -153,8 +159,9 @@ void paint_as(E const& exec, Labelling const& labelling, Pixels const& labels) {
   Frame const& frame = labelling.runs.frame;
   if (labels.stride[2] == 1) {
     using Kernel = PaintAlong<E, Label>;
-    // Ordinary stores first read the line; that pays only if the labels then stay in the cache.
-    bool const bypass_cache = frame.pixels() * sizeof(Label) >= 1U << 24;
+    // Ordinary stores first read the line. That pays if the labels stay in the cache, or if too few
+    // threads share the memory's bandwidth to use it up.
+    bool const bypass_cache = frame.pixels() * sizeof(Label) >= 1U << 24 && exec.concurrency() > 2;
     for_each(exec, "kernos::label::paint",
              ceil_div(frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
              Kernel{labelling, labels, bypass_cache});

@@ -66,21 +66,34 @@ struct Runs {
   Ids base = {};
   Index count = 0;
 
-  /// Without the base.
-  KOKKOS_FORCEINLINE_FUNCTION RunWord masks(Index word, bool starts_row) const {
-    Word const own = foreground[word];
-    Word const after = own << 1 | (starts_row ? 0 : foreground[word - 1] >> (word_bits - 1));
-    return {own, after, (own & ~after) | (changes != nullptr ? changes[word] : 0), 0};
+  /// With a spare row in front, so that reading the word before or above needs no branch.
+  template <class E>
+  static Word* take_foreground(E const& exec, Workspace<E>& memory, Frame const& frame) {
+    Index const spare = round_up(1 + (frame.extent[0] > 1 ? frame.words_per_row : 0), 8);
+    return memory.template take<Word>(exec, "kernos::label::foreground", spare + frame.words()) +
+           spare;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION RunWord at(Index word, bool starts_row) const {
-    RunWord result = masks(word, starts_row);
+  /// Without the base. `has_left` is 0 at the start of a row, and else 1.
+  template <bool Multi>
+  KOKKOS_FORCEINLINE_FUNCTION RunWord masks(Index word, Word has_left) const {
+    Word const own = foreground[word];
+    Word const after = own << 1 | (foreground[word - 1] >> (word_bits - 1) & has_left);
+    return {own, after, (own & ~after) | (Multi ? changes[word] : 0), 0};
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION RunWord masks(Index word, Word has_left) const {
+    return changes != nullptr ? masks<true>(word, has_left) : masks<false>(word, has_left);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION RunWord at(Index word, Word has_left) const {
+    RunWord result = masks(word, has_left);
     result.base = base[word];
     return result;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION RunWord at(Cursor const& place) const {
-    return at(place.word, place.column == 0);
+    return at(place.word, Word{place.column > 0});
   }
 
   /// 0 in the background.

@@ -26,6 +26,13 @@ struct UnionFind {
 
   /// Halves the path on the way.
   KOKKOS_FORCEINLINE_FUNCTION Id find(Id run) const {
+    if constexpr (!Shared) {
+      // Most paths are this short, and taking both steps blindly spares a mispredicted branch.
+      Id const start = run;
+      run = parent(parent(run));
+      set_parent(start, run);
+      if (parent(run) == run) return run;
+    }
     Id above = parent(run);
     for (Id next = parent(above); next != above; next = parent(above)) {
       set_parent(run, next);

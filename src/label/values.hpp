@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/scalars.hpp"
-#include "label/frame.hpp"
+#include "label/bits.hpp"
 
 namespace kernos::detail::labelling {
 
@@ -56,12 +56,21 @@ struct Likeness {
     }
   }
 
-  /// For two offsets into the image.
-  KOKKOS_FORCEINLINE_FUNCTION bool alike(Index i, Index j) const {
+  /// Those of the bits x for which the pixels x steps along from two offsets are alike.
+  KOKKOS_FORCEINLINE_FUNCTION Word alike_among(Word bits, Index i, Index j) const {
     return visit_stored(image.type, [&](auto pixel) {
       auto const* const values = static_cast<decltype(pixel) const*>(image.data);
-      return values[i] == values[j] || (tolerance > 0 && close(values[i], values[j]));
+      Word alike = 0;
+      each_bit(bits, [&](int x) {
+        auto const a = values[i + x * image.stride[2]], b = values[j + x * image.stride[2]];
+        alike |= Word{tolerance > 0 ? close(a, b) : a == b} << x;
+      });
+      return alike;
     });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool alike(Index i, Index j) const {
+    return alike_among(1, i, j) != 0;
   }
 };
 

@@ -57,12 +57,14 @@ Node const* pieces_of(E const& exec, Workspace<E>& memory, Labelling const& labe
         RunWord const own = runs.at(at);
         each_bit(own.heads & own.after_foreground,
                  [&](int x) { join(own.run_at(x) - 1, own.run_at(x)); });
-        each_row_before(runs.frame, at, 0, runs.frame.rows(), [&](NeighbourRow const& row) {
+        each_row_before(runs.frame, at, 0, runs.frame.rows(), [&](int which) {
+          NeighbourRow const row = neighbour_row(runs.frame, which);
           RunWord const other =
-              runs.at(word_beside(runs.frame, at, row.dz, row.dy), at.column == 0);
-          each_contact(first_contacts(own, other, row.diagonals), [&](int a_x, int b_x) {
-            join(run_at_contact(own, a_x), run_at_contact(other, b_x));
-          });
+              runs.at(word_beside(runs.frame, at.word, row.dz, row.dy), Word{at.column > 0});
+          for (int kind = 0; kind < (row.diagonals ? contact_kinds : 1); ++kind) {
+            each_bit(first_contacts(own, other, kind),
+                     [&](int x) { join(run_in_a(own, x, kind), run_in_b(other, x, kind)); });
+          }
         });
       });
   return pieces;

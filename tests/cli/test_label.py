@@ -171,6 +171,12 @@ def test_bad_input_is_named_and_nothing_is_written(kernos, status, text, line):
     kernos.fails(status, text, "label -o out.tif", line)
 
 
+def test_a_check_finds_the_labels_in_a_result(kernos):
+    save("in.h5", image=[[1, 0, 1], [1, 0, 1]])
+    kernos("label in.h5 --stats -o out.h5")
+    assert b"the labels are right" in kernos("label in.h5 --check out.h5").stderr
+
+
 def test_a_check_says_where_the_first_fault_is(kernos):
     save("in.h5", image=[[1, 0, 1], [1, 0, 1]], labels=[[1, 0, 2], [1, 0, 1]])
     kernos.fails(1, "wrong, first at (1, 2)", "label in.h5:/image --check in.h5:/labels")

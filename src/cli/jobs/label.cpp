@@ -130,7 +130,7 @@ class Label : public Command {
       image_ = io::read_image(image_name_);
       auto const& name = check_name_.empty() ? intensity_name_ : check_name_;
       if (name.empty()) return;
-      second_ = io::read_image(name);
+      second_ = check_name_.empty() ? io::read_image(name) : read_labels(name);
       io::require_in(name, second_.shape() == image_.shape(), "is ", io::to_string(second_.shape()),
                      "; expected ", io::to_string(image_.shape()), ", as ", image_name_, " is");
     });

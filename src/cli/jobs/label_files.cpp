@@ -37,6 +37,14 @@ void write_table(io::PendingFile const& file, std::int64_t count, LabelTable con
 
 }  // namespace
 
+io::StoredImage read_labels(std::string const& name) {
+  auto const location = io::Location::parse(name);
+  if (!io::has_hdf5_extension(location.file)) return io::read_image(name);
+  auto const named = io::Hdf5::open(location);
+  bool const is_result = !named.is_dataset() && named.has("labels");
+  return io::read_image(is_result ? named.at("labels").name() : name);
+}
+
 io::StoredImage labels_for(Output const& output, io::StoredImage const& image,
                            io::ScalarType type) {
   auto const extension = io::extension_of(output.location().file);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What `kernos label` writes.
+// The files of `kernos label`.
 
 #include <kernos/types/label.hpp>
 
@@ -11,6 +11,9 @@ namespace kernos::cli {
 
 /// Arrays with a row for each component, in the order that they are written.
 using LabelTable = std::vector<std::pair<std::string, io::Array>>;
+
+/// As io::read_image, but a result of this command stands for its labels.
+io::StoredImage read_labels(std::string const& name);
 
 /// Labels that are laid out as the output's format stores them, so that none is copied.
 io::StoredImage labels_for(Output const& output, io::StoredImage const& image, io::ScalarType type);
