@@ -29,8 +29,8 @@ TYPED_TEST(Teletext, ChirpZEqualsTheDirectSum) {
   TypeParam const exec;
   Random random(1);
   constexpr Index lines = 17;
-  for (auto const& [inputs, outputs, period, sign] :
-       {std::array{2048, 1113, 2224, -1}, {1113, 3205, 3480, 1}, {7001, 1500, 7103, -1}}) {
+  for (auto const& [inputs, outputs, period, sign] : std::vector<std::array<int, 4>>{
+           {2048, 1113, 2224, -1}, {1113, 3205, 3480, 1}, {7001, 1500, 7103, -1}}) {
     std::vector<Sample> x(lines * inputs);
     for (Sample& value : x)
       value = {static_cast<float>(random.uniform() - 0.5),
