@@ -53,7 +53,7 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
   Memory memory;
   if (is_gpu<E> && bytes > portable_scratch_limit) {
     bytes = 0;
-    batch = lesser(quarters.count, (Index{1} << 26) / entries);
+    batch = lesser(quarters.count, (Index{1} << 26) / greater<Index>(entries, 1));
     kernel.spilled_d2 = memory.keep(allocate<double>(exec, name, batch * entries));
     kernel.spilled_index = memory.keep(allocate<Id>(exec, name, batch * entries));
   }

@@ -93,7 +93,8 @@ struct FindReach {
   KOKKOS_FORCEINLINE_FUNCTION void find_places(Point<D> const& centre, Shortlist<1>& best) const {
     Tree const& tree = search.tree;
     auto const wanted = [&](double d2, Node<D> const& /*node*/) { return d2 < best.limit; };
-    Walk<D, 1> walk(tree, centre);
+    WalkQueue queue;
+    Walk<D, 1> walk(tree, centre, queue);
     while (Node<D> const* const leaf = walk.next(best.limit, wanted)) {
       for (std::uint32_t place = leaf->begin; place < leaf->end; ++place) {
         double const d2 = distance2(tree.point<D>(place), centre);

@@ -64,7 +64,8 @@ struct WithinRadius {
     auto const wanted = [&](double d2, Node<D> const& node) {
       return d2 <= radius2 && node.least_index != absent;
     };
-    Walk<D, 1> walk(tree, here.point);
+    WalkQueue queue;
+    Walk<D, 1> walk(tree, here.point, queue);
     while (Node<D> const* const leaf = walk.next(radius2, wanted)) {
       for (std::uint32_t place = leaf->begin; place < leaf->end; ++place) {
         Neighbor const next{distance2(tree.point<D>(place), here.point), tree.index[place]};

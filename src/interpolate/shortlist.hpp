@@ -204,7 +204,8 @@ KOKKOS_FORCEINLINE_FUNCTION void find_nearest(Tree const& tree, Point<D, Reals<W
     return ranks_before(region.meets(node.box) ? d2 : never, static_cast<Id>(node.least_index),
                         best.limit, best.limit_index);
   };
-  Walk<D, W> walk(tree, targets);
+  WalkQueue queue;
+  Walk<D, W> walk(tree, targets, queue);
   while (Node<D> const* const leaf = walk.next(best.limit, wanted)) {
     // Sifting the leaf first spares a CPU its branches, and keeps a GPU's threads in step.
     std::uint32_t const begin = leaf->begin, size = leaf->end - begin;

@@ -41,12 +41,27 @@ struct Tree {
   }
 };
 
+/// The nodes that a walk has yet to visit, nearest last. It is apart from the walk, so that a GPU
+/// keeps all else in registers.
+struct WalkQueue {
+  static constexpr int sorted_length = 48;
+  static constexpr int capacity = sorted_length + 2 * (fan_out - 1) * (max_height + 1);
+
+  double keys[capacity];
+  std::uint32_t nodes[capacity];
+};
+
 /// Yields the leaves that W targets want, nearest first.
 template <int D, int W>
 class Walk {
  public:
-  KOKKOS_FORCEINLINE_FUNCTION Walk(Tree const& tree, Point<D, Reals<W>> const& targets)
-      : tree_(tree), here_(targets), size_(tree.leaves > 0) {
+  KOKKOS_FORCEINLINE_FUNCTION Walk(Tree const& tree, Point<D, Reals<W>> const& targets,
+                                   WalkQueue& queue)
+      : tree_(tree),
+        here_(targets),
+        size_(tree.leaves > 0),
+        keys_(queue.keys),
+        nodes_(queue.nodes) {
     keys_[0] = 0;
     nodes_[0] = tree.root;
   }
@@ -62,7 +77,7 @@ class Walk {
       if (!any(wanted(distance_to(node), node))) continue;
       if (nodes_[size_] < tree_.leaves) return &node;
       // A long queue is only sorted among siblings, which bounds it as in a depth-first walk.
-      int const floor = size_ < sorted_length ? 0 : size_;
+      int const floor = size_ < WalkQueue::sorted_length ? 0 : size_;
       for (std::uint32_t child = node.end, begin = node.begin; child-- > begin;) {
         Node<D> const& below = tree_.node<D>(child);
         Reals<W> const d2 = nearest2(below.box, here_);
@@ -75,9 +90,6 @@ class Walk {
   }
 
  private:
-  static constexpr int sorted_length = 48;
-  static constexpr int capacity = sorted_length + 2 * (fan_out - 1) * (max_height + 1);
-
   KOKKOS_FORCEINLINE_FUNCTION Reals<W> distance_to(Node<D> const& popped) const {
     if constexpr (W == 1) {
       return keys_[size_];
@@ -99,8 +111,8 @@ class Walk {
   Tree const& tree_;
   Point<D, Reals<W>> here_;
   int size_;
-  double keys_[capacity];
-  std::uint32_t nodes_[capacity];
+  double* keys_;
+  std::uint32_t* nodes_;
 };
 
 /// Indexes the points whose coordinates are finite.
