@@ -11,6 +11,9 @@
 
 namespace kernos::detail::interpolation {
 
+/// What is to happen next to a quarter of a block.
+enum class Next : std::uint8_t { nothing, tile, walk };
+
 template <int D>
 struct Reach {
   Box<D> box;  // of the targets
@@ -19,6 +22,7 @@ struct Reach {
   double extent;     // no neighbour is farther from its target
   double distance2;  // the same, squared, and at most the radius
   double excess;     // no neighbour's is larger
+  Next fallback;     // if the candidates are too many
 
   KOKKOS_FORCEINLINE_FUNCTION double excess_on_axis(Box<D> const& sources, int d, double at) const {
     return square(clamped(at, sources.low[d], sources.high[d]) - at) - square(pivot.at[d] - at);
@@ -71,26 +75,30 @@ struct Candidates {
 
 template <class E, int D>
 struct Gatherer {
-  static constexpr int capacity = cpu_or_gpu<E>(1024, 384);
-  static constexpr int max_nodes = capacity / 2;
+  static constexpr int capacity = cpu_or_gpu<E>(D == 2 ? 1536 : 1024, D == 2 ? 576 : 448);
+  static constexpr int max_nodes = capacity / 5;
   static constexpr int threads_per_node = cpu_or_gpu<E>(1, 8);
-  static constexpr std::size_t bytes =
-      scratch_bytes<Point<D>>(capacity) + scratch_bytes<Offset<D>>(capacity) +
-      3 * scratch_bytes<std::uint32_t>(capacity) + scratch_bytes<int>(max_height + 1);
+
+  static constexpr std::size_t bytes(int spare_words) {
+    return scratch_bytes<Point<D>>(capacity) + scratch_bytes<Offset<D>>(capacity) +
+           scratch_bytes<std::uint32_t>(capacity) + scratch_bytes<int>(max_height + 1) +
+           scratch_bytes<std::uint32_t>(greater(spare_words, 2 * capacity));
+  }
 
   Tree const& tree;
   Blend const& blend;
   Reach<D> const& reach;
   Candidates<D> found{};
+  std::uint32_t* spare = nullptr;  // scratch memory that is free again afterwards
 
   /// Returns false if they do not fit.
   template <class Workers>
-  KOKKOS_FORCEINLINE_FUNCTION bool gather(Workers& team) {
+  KOKKOS_FORCEINLINE_FUNCTION bool gather(Workers& team, int spare_words) {
     found.points = team.template scratch<Point<D>>(capacity);
     found.offsets = team.template scratch<Offset<D>>(capacity);
     found.index = team.template scratch<std::uint32_t>(capacity);
-    auto* items = team.template scratch<std::uint32_t>(capacity);
-    auto* below = team.template scratch<std::uint32_t>(capacity);
+    spare = team.template scratch<std::uint32_t>(greater(spare_words, 2 * capacity));
+    std::uint32_t *items = spare, *below = spare + capacity;
     int* const sizes = team.template scratch<int>(max_height + 1);  // one for each level
     if (tree.leaves == 0) return true;
     team.each(max_height + 1, [&](int level) { sizes[level] = 0; });
@@ -143,16 +151,16 @@ struct Gatherer {
   /// Counting the smaller indices is quadratic, but has no branches and fills every lane.
   template <class Workers>
   KOKKOS_FORCEINLINE_FUNCTION void sort_by_index(Workers& team, std::uint32_t* places,
-                                                 std::uint32_t* spare) const {
+                                                 std::uint32_t* other) const {
     constexpr int W = simd_width<std::int32_t, E>;
     int const n = found.size;
     double const scale = 1 / reach.extent;
     if (Workers::size == 1 && n > 10 * W) {
-      std::uint32_t const* const sorted = sort_by_bytes(places, spare);
+      std::uint32_t const* const sorted = sort_by_bytes(places, other);
       for (int i = 0; i < n; ++i) put(i, sorted[i], scale);
       return;
     }
-    auto* const keys = reinterpret_cast<std::int32_t*>(spare);
+    auto* const keys = reinterpret_cast<std::int32_t*>(other);
     team.each(static_cast<int>(round_up(n, greater(W, 4))),
               [&](int i) { keys[i] = i < n ? tree.index[places[i]] : 0x7FFFFFFF; });
     team.barrier();
@@ -172,7 +180,7 @@ struct Gatherer {
 
   /// A radix sort, for one thread with many candidates. Returns the array that has the result.
   KOKKOS_FORCEINLINE_FUNCTION std::uint32_t const* sort_by_bytes(std::uint32_t* places,
-                                                                 std::uint32_t* spare) const {
+                                                                 std::uint32_t* other) const {
     std::uint32_t varying = 0;
     for (int i = 0; i < found.size; ++i) varying |= tree.index[places[i]] ^ tree.index[places[0]];
     for (int shift = 0; shift < bit_width(varying); shift += 8) {
@@ -180,8 +188,8 @@ struct Gatherer {
       std::uint16_t next[256] = {}, before = 0;
       for (int i = 0; i < found.size; ++i) ++next[digit(i)];
       for (auto& count : next) before += count, count = before - count;
-      for (int i = 0; i < found.size; ++i) spare[next[digit(i)]++] = places[i];
-      exchange_values(places, spare);
+      for (int i = 0; i < found.size; ++i) other[next[digit(i)]++] = places[i];
+      exchange_values(places, other);
     }
     return places;
   }

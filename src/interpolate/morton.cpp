@@ -4,6 +4,7 @@
 #include "interpolate/morton.hpp"
 
 #include "core/radix_sort.hpp"
+#include "core/team.hpp"
 
 namespace kernos::detail::interpolation {
 namespace {
@@ -43,7 +44,7 @@ struct Bounds {
 
 struct Survey {
   Bounds bounds;
-  Index finite;
+  Index lost;  // points that are not finite
 };
 
 /// The cube round some points, cut into cells. Halving the coordinates avoids overflow.
@@ -73,6 +74,27 @@ template <class E>
 KOKKOS_FUNCTION Point<3> point_of(PointSet<E> const& points, Index i) {
   return {{points(i, 0), points(i, 1), points.dims == 3 ? points(i, 2) : 0}};
 }
+
+template <class E>
+struct MeasurePoints {
+  static constexpr int threads = cpu_or_gpu<E>(1, 128), stretch = 2048;
+  PointSet<E> points;
+  Survey* survey;
+
+  KOKKOS_FUNCTION void operator()(Team<E, threads>& team) const {
+    Index const first = team.item() * stretch;
+    auto box = Box<3>::empty();
+    Index lost = 0;
+    team.each(lesser<Index>(stretch, points.size() - first), [&](Index i) {
+      if (points.exists(first + i)) return box.include(Box<3>::around(point_of(points, first + i)));
+      ++lost;
+    });
+    if (lost > 0) Kokkos::atomic_fetch_add(&survey->lost, lost);
+    box = team.reduce(box, team.template scratch<Box<3>>(threads),
+                      [](Box<3> a, Box<3> const& b) { return a.include(b), a; });
+    if (team.leader()) survey->bounds.include(box);
+  }
+};
 
 /// Points that are being sorted, and their places in the whole order.
 template <class E>
@@ -125,20 +147,13 @@ Crowd<E> sort_all(E const& exec, PointSet<E> const& points, MortonOrder<E>& orde
   char const* const name = "kernos::interpolate::bounds";
 
   auto const survey = filled<Survey>(exec, name, 1, {Bounds::none(), 0});
-  // A GPU's neighbouring threads take neighbouring points.
-  Index const n = points.size(), stretch = cpu_or_gpu<E>(4096, 64), parts = ceil_div(n, stretch);
-  Index const apart = is_gpu<E> ? 1 : stretch, step = is_gpu<E> ? parts : 1;
-  for_each(
-      exec, name, parts, KOKKOS_LAMBDA(Index part) {
-        auto box = Box<3>::empty();
-        Index finite = 0;
-        for (Index j = 0, i = part * apart; j < stretch && i < n; ++j, i += step) {
-          if (points.exists(i)) ++finite, box.include(Box<3>::around(point_of(points, i)));
-        }
-        survey(0).bounds.include(box);
-        Kokkos::atomic_fetch_add(&survey(0).finite, finite);
-      });
-  auto const [bounds, finite] = read_element(exec, survey, 0);
+  Index const n = points.size();
+  using Measure = MeasurePoints<E>;
+  for_each_team<Measure::threads>(exec, name, ceil_div(n, Measure::stretch),
+                                  scratch_bytes<Box<3>>(Measure::threads),
+                                  Measure{points, survey.data()});
+  auto const [bounds, lost] = read_element(exec, survey, 0);
+  Index const finite = n - lost;
   if (finite == 0) return {};
 
   int const axis_bits = lesser(bit_width(finite) + 4 + (points.dims - 2), 32) / points.dims;

@@ -43,9 +43,6 @@ KOKKOS_FORCEINLINE_FUNCTION V excess_at(Offset<D> const& source, Point<D, V> con
   return sum;
 }
 
-/// A patch with this many candidates is better off walking.
-inline constexpr int max_pitch = 256;
-
 /// The candidates that a patch needs, and by how much an excess in floats may be wrong there.
 struct PatchList {
   int size;
@@ -81,13 +78,15 @@ struct Patches {
   using Real = Reals<W>;
   using Float = Lanes<float, F>;
   using Here = TargetLanes<D, W>;
+  /// A patch with this many candidates is better off walking. An odd number of words staggers the
+  /// lists over a GPU's memory banks.
+  static constexpr int patch_capacity = F > 1 ? 512 : 258;
 
   Search const& search;
   Reach<D> const& reach;
   Candidates<D> candidates;
   Index first_slot;
-  std::uint16_t* members;  // [patch, pitch]
-  int pitch;
+  std::uint16_t* members;  // [patch, patch_capacity]
   PatchList* lists;
 
   struct Members {
@@ -96,7 +95,7 @@ struct Patches {
   };
 
   /// The tile's test again, for `count` patches with one in each lane. A list whose size reaches
-  /// the pitch is incomplete.
+  /// the capacity is incomplete.
   KERNOS_STEP void narrow(int first_patch, int count) const {
     double const scale = 1 / reach.extent;
     Point<D, Float> centre{}, width{}, pivot{};
@@ -162,9 +161,9 @@ struct Patches {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void enlist(int patch, int begin, std::uint64_t bits) const {
-    std::uint16_t* to = members + patch * pitch + lists[patch].size;
+    std::uint16_t* to = members + patch * patch_capacity + lists[patch].size;
     lists[patch].size += popcount(bits);
-    if (lists[patch].size >= pitch) return;
+    if (lists[patch].size >= patch_capacity) return;
     for (; bits != 0; bits &= bits - 1)
       *to++ = static_cast<std::uint16_t>(begin + countr_zero(bits));
   }
@@ -173,7 +172,7 @@ struct Patches {
   KERNOS_STEP bool select(int slot) const {
     Blend const& blend = search.blend;
     PatchList const list = lists[slot / patch_slots];
-    Members patch{members + slot / patch_slots * pitch, list.size};
+    Members patch{members + slot / patch_slots * patch_capacity, list.size};
     double const scale = -2 / reach.extent;
     Here here[F / W];
     float offsets[D][F];
@@ -185,7 +184,7 @@ struct Patches {
     }
     Point<D, Float> targets;
     for (int d = 0; d < D; ++d) targets.at[d] = load<F>(offsets[d]);
-    std::uint16_t wanted[F > 1 ? max_pitch : 1];
+    std::uint16_t wanted[F > 1 ? patch_capacity : 1];
     float excess[F];
     store(excess, kth_excess(patch, targets, list.error, wanted));
 
@@ -217,7 +216,7 @@ struct Patches {
     if constexpr (F == 1) {
       return kth_smallest<Float>(search.blend.k, patch.size, excess_of);
     } else {
-      Float excess[max_pitch], least = broadcast<Float>(std::numeric_limits<float>::max());
+      Float excess[patch_capacity], least = broadcast<Float>(std::numeric_limits<float>::max());
       for (int j = 0; j < patch.size; ++j) least = least_of(least, excess[j] = excess_of(j));
       Float const kth = least + kth_smallest<Float>(search.blend.k, patch.size,
                                                     [&](int j) { return excess[j] - least; });

@@ -3,9 +3,6 @@
 namespace kernos::detail::interpolation {
 namespace {
 
-/// What is to happen next to a quarter of a block.
-enum class Next : std::uint8_t { nothing, tile, walk };
-
 /// Tiles of whole blocks, or of quarters.
 struct Tiles {
   Runs runs;
@@ -17,10 +14,6 @@ struct Tiles {
   KOKKOS_FORCEINLINE_FUNCTION void mark(Index tile, Next step) const {
     for (int i = 0; i < size; i += quarter_slots)
       next[(first_slot(tile) + i) / quarter_slots] = step;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void decline(Index tile) const {
-    mark(tile, size == block_slots ? Next::tile : Next::walk);
   }
 };
 
@@ -39,11 +32,10 @@ struct FindReach {
     return false;
   }
 
-  /// How many candidates a tile would have if the sources were as dense all round.
-  KOKKOS_FUNCTION double expected_candidates(double kth, double half_diagonal) const {
+  /// How many candidates a tile would have if the sources went on as densely, in `dims` directions.
+  KOKKOS_FUNCTION double expected_candidates(double kth, double half_diagonal, int dims) const {
     double const growth = 1 + 1.7 * half_diagonal / kth;
-    return search.blend.k * square(growth) *
-           (D == 2 || search.blend.sphere_radius > 0 ? 1 : growth);
+    return search.blend.k * growth * (dims > 1 ? growth : 1) * (dims > 2 ? growth : 1);
   }
 
   KERNOS_STEP void operator()(Index tile, Reach<D>& reach) const {
@@ -72,11 +64,13 @@ struct FindReach {
     farthest = std::sqrt(farthest);
     double const extent = (farthest + half_diagonal) * up;
     if (!(extent > 1e-100 && extent < 1e100)) return tiles.mark(tile, Next::walk);
+    reach.fallback = tiles.size == block_slots ? Next::tile : Next::walk;
     if (near.size == k) {
-      if (expected_candidates(farthest, half_diagonal * (tiles.size == block_slots ? 0.5 : 1)) >
-          lesser(capacity, 400))
-        return tiles.mark(tile, Next::walk);
-      if (expected_candidates(farthest, half_diagonal) > capacity) return tiles.decline(tile);
+      int const dims = search.blend.sphere_radius > 0 ? 2 : D;
+      if (expected_candidates(farthest, half_diagonal / 2, dims) > 400) reach.fallback = Next::walk;
+      // Sources on a track or a surface have one direction less.
+      if (expected_candidates(farthest, half_diagonal, dims - 1) > capacity)
+        return tiles.mark(tile, reach.fallback);
     }
 
     reach.pivot = near.size > 0 ? search.tree.point<D>(census_of(near).first.index) : centre;
@@ -121,9 +115,12 @@ struct ServeTile {
   static constexpr int threads = cpu_or_gpu<E>(1, 128);
   static constexpr int W = simd_width<double, E>, F = simd_width<float, E>;
   static constexpr int max_patches = block_slots / patch_slots;
-  static constexpr int pitch = cpu_or_gpu<E>(max_pitch, 130);  // staggers the memory banks
-  static constexpr std::size_t bytes = Gatherer<E, D>::bytes + scratch_bytes<Reach<D>>(1) +
-                                       scratch_bytes<std::uint16_t>(max_patches * pitch) +
+
+  static constexpr int patch_capacity = Patches<D, W, F>::patch_capacity;
+  static constexpr int spare_words = max_patches * patch_capacity / 2;
+  static constexpr std::size_t bytes = Gatherer<E, D>::bytes(spare_words) +
+                                       scratch_bytes<Reach<D>>(1) +
+
                                        scratch_bytes<PatchList>(max_patches);
 
   FindReach<D> find;
@@ -142,8 +139,8 @@ struct ServeTile {
     }
     if (reach.extent == 0) return;
     Gatherer<E, D> gatherer{search.tree, search.blend, reach};
-    if (!gatherer.gather(team)) {
-      if (team.leader()) tiles.decline(team.item());
+    if (!gatherer.gather(team, spare_words)) {
+      if (team.leader()) tiles.mark(team.item(), reach.fallback);
       return;
     }
     Index const first = tiles.first_slot(team.item());
@@ -152,8 +149,7 @@ struct ServeTile {
                                    reach,
                                    gatherer.found,
                                    first,
-                                   team.template scratch<std::uint16_t>(max_patches * pitch),
-                                   pitch,
+                                   reinterpret_cast<std::uint16_t*>(gatherer.spare),
                                    team.template scratch<PatchList>(max_patches)};
     int const count = tiles.size / patch_slots;
     team.each(static_cast<int>(ceil_div(count, F)),
@@ -161,7 +157,7 @@ struct ServeTile {
     team.barrier();
     team.each(tiles.size / F, [&](int group) {
       int const slot = group * F;
-      if (patches.lists[slot / patch_slots].size >= pitch || !patches.select(slot))
+      if (patches.lists[slot / patch_slots].size >= patch_capacity || !patches.select(slot))
         tiles.next[(first + slot) / quarter_slots] = Next::walk;
     });
   }
