@@ -20,6 +20,7 @@ struct EachTarget {
   Finder finder;
   Runs quarters;
   Index first_item = 0;
+  Index share = 1;  // the quarters that a team takes
   // For lists that are too long for a GPU's scratch memory.
   double* spilled_d2 = nullptr;
   Id* spilled_index = nullptr;
@@ -31,12 +32,15 @@ struct EachTarget {
         (spilled ? spilled_d2 + spill : team.template scratch<double>(entries)) + team.rank(),
         (spilled ? spilled_index + spill : team.template scratch<Id>(entries)) + team.rank(),
         width};
-    Index const first = quarters[first_item + team.item()] * quarter_slots;
-    Corner const corner = finder.targets.corner_of(first);
-    team.each(quarter_slots / W, [&](int i) {
-      auto const targets = finder.targets.template at<Finder::dims, W>(first + i * W, corner);
-      if (any(targets.output >= 0.0)) finder.serve(targets, storage);
-    });
+    Index const begin = (first_item + team.item()) * share;
+    for (Index run = begin; run < lesser(begin + share, quarters.count); ++run) {
+      Index const first = quarters[run] * quarter_slots;
+      Corner const corner = finder.targets.corner_of(first);
+      team.each(quarter_slots / W, [&](int i) {
+        auto const targets = finder.targets.template at<Finder::dims, W>(first + i * W, corner);
+        if (any(targets.output >= 0.0)) finder.serve(targets, storage);
+      });
+    }
   }
 };
 
@@ -44,7 +48,10 @@ template <class E, class Finder>
 void for_each_target(E const& exec, char const* name, Runs const& quarters, Finder const& finder) {
   using Kernel = EachTarget<E, Finder>;
   using Id = typename Kernel::Id;
-  Kernel kernel{finder, quarters};
+  // CPU threads that steal many small items spend their time in contention.
+  Kernel kernel{finder, quarters, 0,
+                clamped<Index>(quarters.count / 2048, 1, cpu_or_gpu<E>(256, 1))};
+  Index const items = ceil_div(quarters.count, kernel.share);
   Index const entries = Index{finder.capacity} * Kernel::width;
   require<OptionError>(entries < Index{1} << 26, name, ": lists of ", finder.capacity,
                        " neighbours are too long; k = 0 takes all, and needs none");
@@ -53,13 +60,13 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
   Memory memory;
   if (is_gpu<E> && bytes > portable_scratch_limit) {
     bytes = 0;
-    batch = lesser(quarters.count, (Index{1} << 26) / greater<Index>(entries, 1));
+    batch = lesser(items, (Index{1} << 26) / greater<Index>(entries, 1));
     kernel.spilled_d2 = memory.keep(allocate<double>(exec, name, batch * entries));
     kernel.spilled_index = memory.keep(allocate<Id>(exec, name, batch * entries));
   }
-  for (; kernel.first_item < quarters.count; kernel.first_item += batch) {
-    for_each_team<Kernel::threads>(exec, name, lesser(batch, quarters.count - kernel.first_item),
-                                   bytes, kernel);
+  for (; kernel.first_item < items; kernel.first_item += batch) {
+    for_each_team<Kernel::threads>(exec, name, lesser(batch, items - kernel.first_item), bytes,
+                                   kernel);
   }
   fence(exec, name);
 }

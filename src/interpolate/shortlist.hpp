@@ -67,13 +67,8 @@ struct NeighborList {
   }
 
   template <class Less>
-  KOKKOS_FORCEINLINE_FUNCTION void make_heap(Less less) const {
-    for (int i = size / 2; i-- > 0;) sift(size, i, (*this)[i], less);
-  }
-
-  template <class Less>
   KOKKOS_FORCEINLINE_FUNCTION void sort(Less less) const {
-    make_heap(less);
+    for (int i = size / 2; i-- > 0;) sift(size, i, (*this)[i], less);
     for (int n = size - 1; n > 0; --n) {
       Neighbor const last = (*this)[n];
       set(n, (*this)[0]);
@@ -164,9 +159,11 @@ class Shortlist<1> {
   KOKKOS_FORCEINLINE_FUNCTION void offer(double d2, Id index) {
     if (!ranks_before(d2, index, limit, limit_index)) return;
     if (heap_.size < capacity_) {
-      heap_.set(heap_.size++, {d2, index});
+      int hole = heap_.size++;
+      for (; hole > 0 && ByRank{}(heap_[(hole - 1) / 2], {d2, index}); hole = (hole - 1) / 2)
+        heap_.set(hole, heap_[(hole - 1) / 2]);
+      heap_.set(hole, {d2, index});
       if (heap_.size < capacity_) return;
-      heap_.make_heap(ByRank{});
     } else {
       heap_.sift(capacity_, 0, {d2, index}, ByRank{});
     }
