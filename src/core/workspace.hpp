@@ -19,13 +19,23 @@ struct Fill {
 template <class E>
 class Workspace {
  public:
+  /// Has the first buffers cut from one block, as far as that goes: on a GPU each allocation costs
+  /// as much as a kernel. Does nothing once there are buffers.
+  void expect(E const& exec, char const* name, Index bytes) {
+    if (buffers_.empty()) unused_ = allocate<std::byte>(exec, name, bytes);
+  }
+
   /// Room for n elements, uninitialised. It replaces what was last taken under that name, which
   /// must be a literal.
   template <class T>
   T* take(E const& exec, std::string_view name, Index n) {
     auto& buffer = buffers_[name];
     Index const bytes = n * static_cast<Index>(sizeof(T));
-    if (length(buffer) < bytes) {
+    if (Index const cut = round_up(bytes, alignment);
+        length(buffer) < bytes && cut < length(unused_)) {
+      buffer = slice(unused_, 0, cut);
+      unused_ = slice(unused_, cut, length(unused_));
+    } else if (length(buffer) < bytes) {
       // Sizes drift from call to call, so a buffer that has to grow gets room to spare.
       Index const spare = length(buffer) == 0 ? 0 : bytes / 8;
       buffer = {};
@@ -48,6 +58,9 @@ class Workspace {
   }
 
  private:
+  static constexpr Index alignment = 256;
+
+  Vector<std::byte, E> unused_;
   std::map<std::string_view, Vector<std::byte, E>> buffers_;
   std::unique_ptr<Workspace> nested_;
 };

@@ -1,3 +1,4 @@
+#include "core/racing.hpp"
 #include "core/radix_sort.hpp"
 #include "core/random.hpp"
 #include "core/simd.hpp"
@@ -108,8 +109,8 @@ struct Assign {
     if (is_nan(value)) return;
     auto* const range = &lowest(2 * (column * bin_slots + bin));
     auto const key = to_ordered(value);
-    if (key < load_relaxed(range)) Kokkos::atomic_fetch_min(range, key);
-    if (~key < load_relaxed(range + 1)) Kokkos::atomic_fetch_min(range + 1, ~key);
+    if (key < stale_load(range)) Kokkos::atomic_fetch_min(range, key);
+    if (~key < stale_load(range + 1)) Kokkos::atomic_fetch_min(range + 1, ~key);
   }
 };
 

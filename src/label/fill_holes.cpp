@@ -14,10 +14,10 @@ struct Gaps {
   Size* sizes;
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_hole(Index region) const {
-    return load_relaxed(&sizes[region - 1].on_border) == 0;
+    return stale_load(&sizes[region - 1].on_border) == 0;
   }
   KOKKOS_FORCEINLINE_FUNCTION void leave_open(Index region) const {
-    store_relaxed(&sizes[region - 1].on_border, Index{1});
+    racing_store(&sizes[region - 1].on_border, Index{1});
   }
 
   /// Calls visit(region, Segment) for the parts of holes in a word.
@@ -83,7 +83,7 @@ void leave_mixed_holes_open(E const& exec, Workspace<E>& memory, Gaps const& gap
           if ((runs.foreground[runs.frame.cursor(next).word] >> next[2] % word_bits & 1) == 0)
             return;
           Index const own = values.image.offset(next);
-          Index other = load_relaxed(sample + region - 1);
+          Index other = stale_load(sample + region - 1);
           if (other < 0)
             other = Kokkos::atomic_compare_exchange(sample + region - 1, Index{-1}, own);
           if (!values.alike(own, other < 0 ? own : other)) gaps.leave_open(region);

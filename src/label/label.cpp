@@ -112,6 +112,9 @@ std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOption
   state.result = {{frame}};
   if (frame.pixels() > 0) {
     Workspace<E>& memory = state.memory;
+    // The masks and their bases, and room for a run in every 16 pixels.
+    Index const word_bytes = mode_of(options) == LabelMode::multi ? 37 : 29;
+    memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 8192);
     Likeness const values(pixels_of(frame, "image", image), options.tolerance);
     Runs runs = pack(exec, memory, frame, values, options);
     if (options.fill_holes) {

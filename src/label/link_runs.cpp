@@ -24,7 +24,7 @@ struct LinkChunk {
     if constexpr (is_gpu<E>) {
       // Leave room in scratch memory for chunks that are denser than the mean.
       Index const fitting = scratch_runs * 2 / 3 / ceil_div(runs.count + 1, frame.rows());
-      return greater<Index>(1, lesser(fitting, 1024 / frame.words_per_row));
+      return greater<Index>(1, lesser(fitting, 512 / frame.words_per_row));
     } else {
       Index const workers = exec.concurrency();
       return ceil_div(frame.rows(), workers == 1 ? 1 : 2 * workers);

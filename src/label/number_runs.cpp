@@ -6,7 +6,7 @@ namespace {
 /// Calls visit(word, its number of runs) for a stretch of words.
 template <class E>
 struct Stretches {
-  static constexpr int words = cpu_or_gpu<E>(1024, 8);
+  static constexpr int words = cpu_or_gpu<E>(1024, 4);
   Runs runs;
 
   template <class Visit>

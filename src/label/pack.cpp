@@ -35,11 +35,21 @@ struct Foreground {
   bool has_background, nan_background, has_floor;
 };
 
+struct Masks {
+  Word foreground = 0, changes = 0;
+};
+
+/// A CPU thread packs a stretch of words. A GPU thread packs a share of one: 64 bytes of pixels, or
+/// 16 wider ones.
 template <class E, class T>
 struct Pack {
-  static constexpr int pixels = 8 * sizeof(Piece<E>);
-  static constexpr int pieces_per_word = word_bits / pixels;
+  using Share =
+      std::conditional_t<!is_gpu<E> || sizeof(T) == 1, Word,
+                         std::conditional_t<sizeof(T) == 2, std::uint32_t, std::uint16_t>>;
+  static constexpr int share = 8 * sizeof(Share), pixels = 8 * sizeof(Piece<E>);
+  static constexpr int pieces = share / pixels, threads_per_word = word_bits / share;
   static constexpr int words_per_thread = cpu_or_gpu<E>(256, 1);
+  using Held = Packet<T, pixels>;
 
   Runs runs;
   Likeness values;
@@ -47,37 +57,60 @@ struct Pack {
 
   KOKKOS_FUNCTION void operator()(Index thread) const {
     Pack const self = *this;  // which the masks' stores then cannot alias
-    int const part = static_cast<int>(thread % pieces_per_word);
-    self.runs.frame.each_word(thread / pieces_per_word * words_per_thread, words_per_thread,
-                              [&](Cursor const& at) { self.pack(at, part); });
+    int const part = static_cast<int>(thread % threads_per_word);
+    self.runs.frame.each_word(
+        thread / threads_per_word * words_per_thread, words_per_thread, [&](Cursor const& at) {
+          Masks const masks = self.read(at.pixel(part * share));
+          Index const place = at.word * threads_per_word + part;
+          reinterpret_cast<Share*>(self.runs.foreground)[place] =
+              static_cast<Share>(masks.foreground);
+          if (self.runs.changes != nullptr)
+            reinterpret_cast<Share*>(self.runs.changes)[place] = static_cast<Share>(masks.changes);
+        });
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void pack(Cursor const& at, int part) const {
-    Triple const start = at.pixel(part * pixels);
-    Index const piece = at.word * pieces_per_word + part, step = values.image.stride[2];
+  KOKKOS_FORCEINLINE_FUNCTION Masks read(Triple const& start) const {
+    Index const step = values.image.stride[2], room = runs.frame.width() - start[2];
     T const* const first = static_cast<T const*>(values.image.data) + values.image.offset(start);
-    auto const inside = static_cast<int>(clamped<Index>(runs.frame.width() - start[2], 0, pixels));
-    bool const whole = inside == pixels && step == 1;
-    if (!is_gpu<E> && whole && (start[2] > 0 || runs.changes == nullptr)) {
-      emit(piece, first, first - 1, ~Word{0});
-      return;
-    }
-    Packet<T, pixels> own;
+    bool const whole = room >= share && step == 1, multi = runs.changes != nullptr;
+    if (!is_gpu<E> && whole && (start[2] > 0 || !multi))
+      return masks_of(first, first - 1, ~Word{0});
+
+    Masks all;
+    T before = multi && start[2] > 0 && room > 0 ? first[-step] : T{};
     if (is_gpu<E> && whole && reinterpret_cast<std::uintptr_t>(first) % 16 == 0) {
-      own = *reinterpret_cast<Packet<T, pixels> const*>(first);
-    } else if (!is_gpu<E> && step == 1) {
-      own = {};
-      memcpy(own.at, first, inside * sizeof(T));
-    } else {
-      for (int i = 0; i < pixels; ++i) own.at[i] = i < inside ? first[i * step] : T{};
+      Held held[pieces];
+      for (int k = 0; k < pieces; ++k) held[k] = reinterpret_cast<Held const*>(first)[k];
+      KERNOS_UNROLL
+      for (int k = 0; k < pieces; ++k) add_piece(all, k, before, held[k], pixels);
+      return all;
     }
-    T left[pixels];
-    left[0] = runs.changes != nullptr && start[2] > 0 && inside > 0 ? first[-step] : T{};
-    for (int i = 1; i < pixels; ++i) left[i] = own.at[i - 1];
-    emit(piece, own.at, left, inside == 0 ? 0 : ~Word{0} >> (word_bits - inside));
+    for (int k = 0; k < pieces; ++k) {
+      auto const inside = static_cast<int>(clamped<Index>(room - k * pixels, 0, pixels));
+      Held held{};
+      if (!is_gpu<E> && step == 1) {
+        memcpy(held.at, first, inside * sizeof(T));
+      } else {
+        for (int i = 0; i < pixels; ++i)
+          held.at[i] = i < inside ? first[(k * pixels + i) * step] : T{};
+      }
+      add_piece(all, k, before, held, inside);
+    }
+    return all;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void emit(Index piece, T const* own, T const* left, Word kept) const {
+  /// `before` is the pixel left of the piece, and afterwards its last.
+  KOKKOS_FORCEINLINE_FUNCTION void add_piece(Masks& all, int k, T& before, Held const& own,
+                                             int inside) const {
+    T left[pixels] = {before};
+    for (int i = 1; i < pixels; ++i) left[i] = own.at[i - 1];
+    before = own.at[pixels - 1];
+    Masks const masks = masks_of(own.at, left, inside == 0 ? 0 : ~Word{0} >> (word_bits - inside));
+    all.foreground |= masks.foreground << k * pixels;
+    all.changes |= masks.changes << k * pixels;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Masks masks_of(T const* own, T const* left, Word kept) const {
     if (rule.has_floor)
       kept &= bits_where<pixels>([&](int i) { return values.ordered(own[i]) > rule.floor; });
     if (std::is_floating_point_v<T> && rule.nan_background) {
@@ -85,12 +118,12 @@ struct Pack {
     } else if (rule.has_background) {
       kept &= bits_where<pixels>([&](int i) { return own[i] != rule.background; });
     }
-    reinterpret_cast<Piece<E>*>(runs.foreground)[piece] = static_cast<Piece<E>>(kept);
-    if (runs.changes == nullptr) return;
-    kept &= values.tolerance > 0
-                ? bits_where<pixels>([&](int i) { return !values.close(own[i], left[i]); })
-                : bits_where<pixels>([&](int i) { return own[i] != left[i]; });
-    reinterpret_cast<Piece<E>*>(runs.changes)[piece] = static_cast<Piece<E>>(kept);
+    if (runs.changes == nullptr) return {kept, 0};
+    Word const differs =
+        values.tolerance > 0
+            ? bits_where<pixels>([&](int i) { return !values.close(own[i], left[i]); })
+            : bits_where<pixels>([&](int i) { return own[i] != left[i]; });
+    return {kept, kept & differs};
   }
 };
 
@@ -110,7 +143,7 @@ void pack_as(E const& exec, Runs const& runs, Likeness const& values, LabelOptio
       is_nan(static_cast<double>(background.value_or(0))), floor.has_value()};
   using Kernel = Pack<E, Stored>;
   for_each(exec, "kernos::label::pack",
-           ceil_div(runs.frame.words(), Kernel::words_per_thread) * Kernel::pieces_per_word,
+           ceil_div(runs.frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
            Kernel{runs, values, rule});
 }
 

@@ -67,8 +67,7 @@ void paint_word(RunWord const& word, std::uint32_t const* label_of_run, Label* o
 /// paints a few packets, each next to its neighbour's.
 template <class E, class Label>
 struct PaintAlong {
-  static constexpr int packet = lesser<int>(4, 16 / sizeof(Label));
-  static constexpr int threads_per_word = cpu_or_gpu<E>(1, 4);
+  static constexpr int threads_per_word = cpu_or_gpu<E>(1, 8);
   static constexpr int words_per_thread = cpu_or_gpu<E>(256, 1);
 
   Labelling labelling;
@@ -102,16 +101,27 @@ struct PaintAlong {
       return;
     }
 #endif
-    if (!is_gpu<E> || !aligned || room < word_bits) {
+    if (is_gpu<E> && aligned && room == word_bits) {
+      label_of_run.wide ? paint_packets<std::uint64_t>(word, part, out)
+                        : paint_packets<std::uint32_t>(word, part, out);
+    } else {
       for (int x = part; x < room; x += threads_per_word)
         out[x] = static_cast<Label>(label_at(word, x, label_of_run));
-      return;
     }
+  }
+
+  template <class Id>
+  KOKKOS_FORCEINLINE_FUNCTION void paint_packets(RunWord const& word, int part, Label* out) const {
+    constexpr int packet = lesser<int>(4, 16 / sizeof(Label));
+    Id const* const labels_here = static_cast<Id const*>(labelling.label_of_run.data) + word.base;
+    KERNOS_UNROLL
     for (int round = 0; round < word_bits; round += packet * threads_per_word) {
       int const x = round + part * packet;
+      auto const kept = static_cast<unsigned>(word.foreground >> x);
+      auto const heads = static_cast<unsigned>(word.heads >> x);
       Packet<Label, packet> piece;
-      for (int i = 0; i < packet; ++i)
-        piece.at[i] = static_cast<Label>(label_at(word, x + i, label_of_run));
+      for (int i = 0, run = count_through(word.heads, x); i < packet; run += heads >> ++i & 1)
+        piece.at[i] = (kept >> i & 1) != 0 ? static_cast<Label>(labels_here[run]) : 0;
       *reinterpret_cast<Packet<Label, packet>*>(out + x) = piece;
     }
   }

@@ -1,3 +1,4 @@
+#include "core/racing.hpp"
 #include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
@@ -9,9 +10,9 @@ void flatten(E const& exec, Id* parents, Index runs) {
   for_each(
       exec, "kernos::label::flatten", runs, KOKKOS_LAMBDA(Index i) {
         Id* const forest = parents;
-        Id root = load_relaxed(forest + load_relaxed(forest + i + 1));
-        for (Id above = 0; (above = load_relaxed(forest + root)) != root;) root = above;
-        store_relaxed(forest + i + 1, root);
+        Id root = stale_load(forest + stale_load(forest + i + 1));
+        for (Id above = 0; (above = stale_load(forest + root)) != root;) root = above;
+        racing_store(forest + i + 1, root);
       });
 }
 
@@ -54,7 +55,7 @@ void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* p
           ++run;
           Id* const first = parents + (roots.has(run) ? run : Index(parents[run]));
           auto const index = static_cast<Id>(dot(at.pixel(x), runs.frame.order_stride));
-          if (index < load_relaxed(first)) Kokkos::atomic_fetch_min(first, index);
+          if (index < stale_load(first)) Kokkos::atomic_fetch_min(first, index);
         });
       });
   for_each(

@@ -3,6 +3,7 @@
 // Adds up something for each component in one pass over the runs. All tallies are integers, so the
 // order of the additions leaves no trace.
 
+#include "core/racing.hpp"
 #include "core/team.hpp"
 #include "label/runs.hpp"
 
@@ -47,7 +48,7 @@ struct Join {
   KOKKOS_FORCEINLINE_FUNCTION static void lower(T& least, T value) {
     if constexpr (!Shared) {
       least = lesser(least, value);
-    } else if (value < load_relaxed(&least)) {
+    } else if (value < stale_load(&least)) {
       Kokkos::atomic_fetch_min(&least, value);
     }
   }
@@ -56,7 +57,7 @@ struct Join {
   KOKKOS_FORCEINLINE_FUNCTION static void raise(T& greatest, T value) {
     if constexpr (!Shared) {
       greatest = greater(greatest, value);
-    } else if (value > load_relaxed(&greatest)) {
+    } else if (value > stale_load(&greatest)) {
       Kokkos::atomic_fetch_max(&greatest, value);
     }
   }
@@ -120,7 +121,8 @@ struct TallyChunk {
       }
       parts[slot].template join<Join<false>>(tally);
     } else {
-      Index const owner = Kokkos::atomic_compare_exchange(owners + slot, Index{0}, label);
+      Index owner = stale_load(owners + slot);
+      if (owner == 0) owner = Kokkos::atomic_compare_exchange(owners + slot, Index{0}, label);
       if (owner == 0 || owner == label) {
         parts[slot].template join<Join<true>>(tally);
       } else {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/numbers.hpp"
+#include "core/racing.hpp"
 
 namespace kernos::detail::labelling {
 
@@ -12,13 +12,13 @@ struct UnionFind {
   Id first = 0;  // the run that parents[0] describes
 
   KOKKOS_FORCEINLINE_FUNCTION Id parent(Id run) const {
-    if constexpr (Shared) return load_relaxed(parents + (run - first));
+    if constexpr (Shared) return stale_load(parents + (run - first));
     return parents[run - first];
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void set_parent(Id run, Id to) const {
     if constexpr (Shared) {
-      store_relaxed(parents + (run - first), to);
+      racing_store(parents + (run - first), to);
     } else {
       parents[run - first] = to;
     }
@@ -49,8 +49,11 @@ struct UnionFind {
       Id const low = lesser(a, b);
       Id const high = greater(a, b);
       if constexpr (Shared) {
-        if (a == b || Kokkos::atomic_compare_exchange(parents + (high - first), high, low) == high)
-          return;
+        if (a == b) return;
+        // If `high` is a root no longer, this gives the parent that a load may not yet show.
+        a = Kokkos::atomic_compare_exchange(parents + (high - first), high, low);
+        if (a == high) return;
+        b = low;
       } else {
         set_parent(high, low);
         return;

@@ -19,9 +19,9 @@ struct TurningSets {
   /// The root, with the turns on the way to it. Halves the path.
   KOKKOS_FUNCTION Node find(Node run) const {
     for (Node turns = 0;;) {
-      Node const above = load_relaxed(nodes + run), next = load_relaxed(nodes + id_of(above));
+      Node const above = racing_load(nodes + run), next = racing_load(nodes + id_of(above));
       if (id_of(next) == id_of(above)) return above + turns;
-      store_relaxed(nodes + run, next + turns_of(above));
+      racing_store(nodes + run, next + turns_of(above));
       turns += turns_of(above) + turns_of(next);
       run = id_of(next);
     }
@@ -93,7 +93,7 @@ unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& l
           Index const label = label_of_run[a];
           if (label == 0 || label != label_of_run[b] || !sets.closes_loop(a, b, turns[axis]))
             return;
-          if ((load_relaxed(wraps + label - 1) >> axis & 1) == 0)
+          if ((stale_load(wraps + label - 1) >> axis & 1) == 0)
             Kokkos::atomic_fetch_or(wraps + label - 1, 1U << axis);
         });
   }
