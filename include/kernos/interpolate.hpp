@@ -113,8 +113,8 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
 
 }  // namespace detail
 
-/// Sources made ready for many searches. It keeps its own copy of the points, in about 25 bytes
-/// each in 2D and 33 in 3D, and nothing for a 2D Grid. It never changes, so copies share their
+/// Sources made ready for many searches. It keeps its own copy of the points, in about 24 bytes
+/// each in 2D and 34 in 3D, and nothing for a 2D Grid. It never changes, so copies share their
 /// memory, and several instances may use it at once.
 template <class MemorySpace>
 class NeighborIndex {

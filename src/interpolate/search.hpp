@@ -35,13 +35,14 @@ Vector<Index, E> search_tiles(E const& exec, Search const& search);
 template <class E>
 void search_walks(E const& exec, Search const& search, Runs const& quarters);
 
+template <class E>
+using Rim = std::optional<Vector<std::uint32_t, E>>;
+
 /// Serves targets from windows of a 2D grid of sources, with any options but quadrants, and clears
 /// their entries in `targets.pending`. Returns the cells that may be neighbours of the rest, which
 /// are in wide voids or far outside; if there are none, returns nothing.
 template <class E>
-std::optional<Vector<std::uint32_t, E>> search_raster(E const& exec, Grid const& grid,
-                                                      Presence const& presence,
-                                                      TargetSlots const& targets,
-                                                      Blend const& blend);
+Rim<E> search_raster(E const& exec, Grid const& grid, Presence const& presence,
+                     TargetSlots const& targets, Blend const& blend);
 
 }  // namespace kernos::detail::interpolation

@@ -81,23 +81,20 @@ Vector<std::uint32_t, E> rim_of(E const& exec, Raster const& raster) {
         }
         full(block) = all;
       });
-  auto const cells = indices_where<std::uint32_t>(
+  return indices_where<std::uint32_t>(
       exec, name, nx * ny, KOKKOS_LAMBDA(Index cell) {
         Index const x = cell % nx / side_x, y = cell / nx / side_y;
         bool deep = x > 0 && y > 0 && x + 1 < blocks_x && y + 1 < blocks_y;
         for (int i = 0; i < 9 && deep; ++i) deep = full((y + i / 3 - 1) * blocks_x + x + i % 3 - 1);
         return !deep && raster.presence(cell);
       });
-  return cells;
 }
 
 }  // namespace
 
 template <class E>
-std::optional<Vector<std::uint32_t, E>> search_raster(E const& exec, Grid const& grid,
-                                                      Presence const& presence,
-                                                      TargetSlots const& targets,
-                                                      Blend const& blend) {
+Rim<E> search_raster(E const& exec, Grid const& grid, Presence const& presence,
+                     TargetSlots const& targets, Blend const& blend) {
   char const* const name = "kernos::interpolate::windows";
   RasterSearch const search{Raster(grid, presence, blend.k), targets, blend};
   Runs const all{targets.slots / quarter_slots};
@@ -120,9 +117,9 @@ std::optional<Vector<std::uint32_t, E>> search_raster(E const& exec, Grid const&
   return rim_of(exec, search.raster);
 }
 
-#define KERNOS_INSTANTIATE(E)                                     \
-  template std::optional<Vector<std::uint32_t, E>> search_raster( \
-      E const&, Grid const&, Presence const&, TargetSlots const&, Blend const&);
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template Rim<E> search_raster(E const&, Grid const&, Presence const&, TargetSlots const&, \
+                                Blend const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

@@ -66,7 +66,7 @@ struct FindReach {
     if (!(extent > 1e-100 && extent < 1e100)) return tiles.mark(tile, Next::walk);
     reach.fallback = tiles.size == block_slots ? Next::tile : Next::walk;
     if (near.size == k) {
-      int const dims = search.blend.sphere_radius > 0 ? 2 : D;
+      int const dims = D - int{search.blend.sphere_radius > 0};
       if (expected_candidates(farthest, half_diagonal / 2, dims) > 400) reach.fallback = Next::walk;
       // Sources on a track or a surface have one direction less.
       if (expected_candidates(farthest, half_diagonal, dims - 1) > capacity)

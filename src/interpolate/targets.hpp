@@ -56,10 +56,10 @@ struct TargetSlots {
 
   KOKKOS_FORCEINLINE_FUNCTION Corner corner_of(Index slot) const {
     if (!is_grid()) return {};
-    Index const block = slot / block_slots, row = block / blocks[0];
+    Index const block = slot / block_slots, row = block / blocks[0], layer = row / blocks[1];
     return {{static_cast<double>(block % blocks[0] * block_size[0]),
              static_cast<double>(row % blocks[1] * block_size[1]),
-             static_cast<double>(row / blocks[1] * block_size[2])}};
+             static_cast<double>(layer * block_size[2])}};
   }
 
   template <int D, int W = 1>

@@ -70,17 +70,12 @@ class Walk {
   /// wants anything beyond its `limit`.
   template <class Wanted>
   KOKKOS_FORCEINLINE_FUNCTION Node<D> const* next(Reals<W> const& limit, Wanted const& wanted) {
-    // Volatile keeps this loop apart from the caller's, so that a GPU's threads meet between them.
-    std::conditional_t<W == 1, std::uint32_t volatile, std::uint32_t> found = absent;
     while (size_ > 0) {
       --size_;
       if (!any(keys_[size_] <= limit)) continue;
       Node<D> const& node = tree_.node<D>(nodes_[size_]);
       if (!any(wanted(distance_to(node), node))) continue;
-      if (nodes_[size_] < tree_.leaves) {
-        found = nodes_[size_];
-        break;
-      }
+      if (nodes_[size_] < tree_.leaves) return &node;
       // A long queue is only sorted among siblings, which bounds it as in a depth-first walk.
       int const floor = size_ < WalkQueue::sorted_length ? 0 : size_;
       for (std::uint32_t child = node.end, begin = node.begin; child-- > begin;) {
@@ -91,8 +86,7 @@ class Walk {
           push(least_lane<W>(wants ? d2 : broadcast<Reals<W>>(infinity)), child, floor);
       }
     }
-    std::uint32_t const leaf = found;
-    return leaf == absent ? nullptr : &tree_.node<D>(leaf);
+    return nullptr;
   }
 
  private:
