@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "core/huge_pages.hpp"
 #include "core/launch.hpp"
 
 namespace kernos::detail {
@@ -22,7 +23,7 @@ class Workspace {
   /// Has the first buffers cut from one block, as far as that goes: on a GPU each allocation costs
   /// as much as a kernel. Does nothing once there are buffers.
   void expect(E const& exec, char const* name, Index bytes) {
-    if (buffers_.empty()) unused_ = allocate<std::byte>(exec, name, bytes);
+    if (buffers_.empty()) unused_ = new_block(exec, name, bytes);
   }
 
   /// Room for n elements, uninitialised. It replaces what was last taken under that name, which
@@ -39,7 +40,7 @@ class Workspace {
       // Sizes drift from call to call, so a buffer that has to grow gets room to spare.
       Index const spare = length(buffer) == 0 ? 0 : bytes / 8;
       buffer = {};
-      buffer = allocate<std::byte>(exec, std::string(name), bytes + spare);
+      buffer = new_block(exec, name, bytes + spare);
     }
     return reinterpret_cast<T*>(buffer.data());
   }
@@ -59,6 +60,12 @@ class Workspace {
 
  private:
   static constexpr Index alignment = 256;
+
+  static Vector<std::byte, E> new_block(E const& exec, std::string_view name, Index bytes) {
+    auto block = allocate<std::byte>(exec, std::string(name), bytes);
+    if (!is_gpu<E>) prefer_huge_pages(block.data(), block.size());
+    return block;
+  }
 
   Vector<std::byte, E> unused_;
   std::map<std::string_view, Vector<std::byte, E>> buffers_;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "core/huge_pages.hpp"
 #include "core/scalars.hpp"
 
 namespace kernos::io {
@@ -38,6 +39,7 @@ Array::Array(ScalarType type, Shape shape) : type_(type), shape_(std::move(shape
   }
   require<Error>(data_ != nullptr, "an array of ", to_string(shape_), " ", to_string(type),
                  " needs ", needed / 1e9, " GB, which is more memory than there is");
+  detail::prefer_huge_pages(data(), bytes());
 }
 
 double Array::operator[](std::int64_t i) const {

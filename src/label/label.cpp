@@ -48,6 +48,7 @@ void lend(E const& exec, V& store, V& view, Index n, Index rank) {
     if constexpr (axes == 1) store = V(name, rows);
     if constexpr (axes == 2) store = V(name, rows, rank);
     if constexpr (axes == 3) store = V(name, rows, rank, rank);
+    if (!is_gpu<E>) prefer_huge_pages(store.data(), store.size() * sizeof *store.data());
   }
   std::pair<Index, Index> const rows(0, n);
   if constexpr (axes == 1) view = V(store, rows);

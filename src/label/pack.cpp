@@ -73,6 +73,8 @@ struct Pack {
     Index const step = values.image.stride[2], room = runs.frame.width() - start[2];
     T const* const first = static_cast<T const*>(values.image.data) + values.image.offset(start);
     bool const whole = room >= share && step == 1, multi = runs.changes != nullptr;
+    for (int x = 0; !is_gpu<E> && x < share; x += 64 / sizeof(T))
+      prefetch(first + x + 2048 / sizeof(T));
     if (!is_gpu<E> && whole && (start[2] > 0 || !multi))
       return masks_of(first, first - 1, ~Word{0});
 

@@ -52,6 +52,7 @@ void paint_word(RunWord const& word, std::uint32_t const* label_of_run, Label* o
   for (int x = 0; x < word_bits; x += lanes) {
     auto const labels = __builtin_convertvector(spread(word, x, label_of_run), Lanes<Label, lanes>);
     if (sizeof labels < 16 || !stream) {
+      prefetch(out + x + 2048 / sizeof(Label));  // a CPU's own fetching stops at each page
       store(out + x, labels);
       continue;
     }
@@ -169,9 +170,8 @@ void paint_as(E const& exec, Labelling const& labelling, Pixels const& labels) {
   Frame const& frame = labelling.runs.frame;
   if (labels.stride[2] == 1) {
     using Kernel = PaintAlong<E, Label>;
-    // Ordinary stores first read the line. That pays if the labels stay in the cache, or if too few
-    // threads share the memory's bandwidth to use it up.
-    bool const bypass_cache = frame.pixels() * sizeof(Label) >= 1U << 24 && exec.concurrency() > 2;
+    // Ordinary stores first read the line; that pays only if the labels then stay in the cache.
+    bool const bypass_cache = frame.pixels() * sizeof(Label) >= 1U << 24;
     for_each(exec, "kernos::label::paint",
              ceil_div(frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
              Kernel{labelling, labels, bypass_cache});
