@@ -3,6 +3,7 @@
 
 #include "interpolate/morton.hpp"
 
+#include "core/racing.hpp"
 #include "core/radix_sort.hpp"
 #include "core/team.hpp"
 
@@ -36,7 +37,7 @@ struct Bounds {
 
   KOKKOS_FUNCTION void include(Box<3> const& box) {
     auto const lower = [](std::uint64_t* bound, double x) {
-      if (to_ordered(x) < load_relaxed(bound)) Kokkos::atomic_fetch_min(bound, to_ordered(x));
+      if (to_ordered(x) < stale_load(bound)) Kokkos::atomic_fetch_min(bound, to_ordered(x));
     };
     for (int d = 0; d < 3; ++d) lower(low + d, box.low[d]), lower(negated_high + d, -box.high[d]);
   }
