@@ -105,6 +105,7 @@ class Options {
   Option& choice(std::string const& name, T& value,
                  std::vector<std::pair<std::string, T>> const& choices, std::string const& help) {
     std::vector<std::string> names;
+    names.reserve(choices.size());
     for (auto const& entry : choices) names.push_back(entry.first);
     return choice_by_place(
         name, names, [&value, choices](std::size_t i) { value = choices[i].second; },

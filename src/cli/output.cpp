@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <tuple>
 
 #include <unistd.h>
 
@@ -22,8 +23,8 @@ void remove_unfinished(int signal) {
   for (auto const& slot : unfinished) {
     if (char const* const name = slot) unlink(name);
   }
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
+  std::ignore = std::signal(signal, SIG_DFL);
+  std::ignore = std::raise(signal);
 }
 
 bool names_group(io::Location const& location) {
@@ -35,9 +36,10 @@ bool names_group(io::Location const& location) {
 void clean_up_on_signals() {
   for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGABRT}) {
     // One that is ignored, as under nohup, stays ignored.
-    if (std::signal(signal, remove_unfinished) == SIG_IGN) std::signal(signal, SIG_IGN);
+    if (std::signal(signal, remove_unfinished) == SIG_IGN)
+      std::ignore = std::signal(signal, SIG_IGN);
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails with a message
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails with a message
 }
 
 Output::Output(io::Location location, bool force, bool new_folder)

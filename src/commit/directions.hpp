@@ -23,6 +23,7 @@ KOKKOS_INLINE_FUNCTION double dot(Vec3 const& a, Vec3 const& b) {
 KOKKOS_INLINE_FUNCTION int lookup_cell(Vec3 const& d) {
   double const sign = d[1] < 0 ? -1 : 1;
   auto const rounded = [](double y, double x) {
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): the angle is never below -0.5
     return static_cast<int>(std::atan2(y, x) * (180 / pi) + 0.5);
   };
   return degrees * rounded(std::sqrt(square(d[0]) + square(d[1])), sign * d[2]) +

@@ -187,7 +187,10 @@ TYPED_TEST(LabelMeasures, ARepeatedCallAllocatesNothingAndLaunchesNothingPerComp
     components.paint(TypeParam{}, labels.view(side, side));
     components.measure(TypeParam{}, {.moments = true});
   };
-  tools::set_allocate_data_callback([](auto, char const*, void const*, auto) { ++allocations; });
+  // Kokkos's own pool of scratch memory fills over a program's first ten launches of teams.
+  tools::set_allocate_data_callback([](auto, char const* name, void const*, auto) {
+    allocations += Index{std::string_view(name).starts_with("kernos::")};
+  });
   tools::set_begin_parallel_for_callback([](char const*, auto, auto*) { ++launches; });
   everything();
   EXPECT_GT(allocations, 0);

@@ -87,7 +87,7 @@ class DemoCommand : public Command {
           fmt::format("{:<8}{:<13}{}\n", outcome.passed ? "ok" : "FAILED", name, outcome.text);
     }
     fmt::print("{}", results);
-    std::fflush(stdout);
+    require<Error>(std::fflush(stdout) == 0, "standard output cannot be written");
     require<Error>(results.find("FAILED") == std::string::npos, "the demo found a wrong result");
     run.count("passed", passed);
     run.summarise(concat(passed, " results checked; the files and pictures are in ", folder_));
