@@ -31,16 +31,6 @@ KOKKOS_FORCEINLINE_FUNCTION int countr_zero(std::uint64_t bits) {
 KOKKOS_FORCEINLINE_FUNCTION int countl_zero(std::uint64_t bits) {
   return Kokkos::Experimental::countl_zero_builtin(bits);
 }
-
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T load_relaxed(T* from) {
-  return Kokkos::atomic_load(from);
-}
-
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION void store_relaxed(T* to, T value) {
-  Kokkos::atomic_store(to, value);
-}
 #else  // host back ends only
 inline constexpr char const* kokkos_threads_flag =
     KOKKOS_VERSION >= 30700 ? "--kokkos-num-threads=" : "--kokkos-threads=";
@@ -53,16 +43,6 @@ void fence(E const& exec, std::string const& /*label*/) {
 inline int popcount(std::uint64_t bits) { return std::popcount(bits); }
 inline int countr_zero(std::uint64_t bits) { return std::countr_zero(bits); }
 inline int countl_zero(std::uint64_t bits) { return std::countl_zero(bits); }
-
-template <class T>
-T load_relaxed(T* from) {
-  return __atomic_load_n(from, __ATOMIC_RELAXED);
-}
-
-template <class T>
-void store_relaxed(T* to, T value) {
-  __atomic_store_n(to, value, __ATOMIC_RELAXED);
-}
 #endif
 
 }  // namespace kernos::detail
