@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,6 +52,8 @@ class Kernos:
 
         before = state()
         message = self(*words, status=status, **options).stderr.decode()
+        # On a busy machine, any run may last long enough to show its progress.
+        message = re.sub(r"^kernos: \d+ .*, \d+ s\n", "", message, flags=re.MULTILINE)
         assert text in message
         assert message.startswith("kernos: error: ") and message.count("\n") == 1, message
         assert state() == before

@@ -187,7 +187,7 @@ TYPED_TEST(LabelMeasures, ARepeatedCallAllocatesNothingAndLaunchesNothingPerComp
     components.paint(TypeParam{}, labels.view(side, side));
     components.measure(TypeParam{}, {.moments = true});
   };
-  // Kokkos's own pool of scratch memory fills over a program's first ten launches of teams.
+  // On CUDA, Kokkos itself reports an allocation of no bytes for each launch of teams.
   tools::set_allocate_data_callback([](auto, char const* name, void const*, auto) {
     allocations += Index{std::string_view(name).starts_with("kernos::")};
   });
