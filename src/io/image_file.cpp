@@ -7,11 +7,6 @@
 namespace kernos::io {
 namespace {
 
-bool is_tiff(std::string const& extension) { return extension == ".tif" || extension == ".tiff"; }
-bool is_nifti(std::string const& extension) {
-  return extension == ".nii" || extension == ".nii.gz";
-}
-
 std::vector<double> numbers_in(Hdf5 const& dataset, std::string const& key) {
   auto const value = dataset.attribute(key).value_or(false);
   if (auto const* whole = std::get_if<std::vector<std::int64_t>>(&value))

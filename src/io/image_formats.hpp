@@ -6,6 +6,13 @@
 
 namespace kernos::io {
 
+inline bool is_tiff(std::string const& extension) {
+  return extension == ".tif" || extension == ".tiff";
+}
+inline bool is_nifti(std::string const& extension) {
+  return extension == ".nii" || extension == ".nii.gz";
+}
+
 /// The stored shape without surplus axes of length 1, of which the slowest go first. Refuses one
 /// that is left with other than two or three axes.
 Shape image_shape(Path const& file, Shape const& stored, bool reversed = false);

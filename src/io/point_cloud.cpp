@@ -6,6 +6,7 @@
 
 #include "core/scalars.hpp"
 #include "io/hdf5.hpp"
+#include "io/image_formats.hpp"
 #include "io/las.hpp"
 #include "io/table.hpp"
 #include "io/text.hpp"
@@ -22,7 +23,7 @@ Format format_of(std::string const& name) {
   Path const file = Location::parse(name).file;
   auto const extension = extension_of(file);
   if (has_hdf5_extension(file)) return Format::hdf5;
-  if (extension == ".tif" || extension == ".tiff") return Format::geotiff;
+  if (is_tiff(extension)) return Format::geotiff;
   return extension == ".las" || extension == ".laz" ? Format::las : Format::table;
 }
 

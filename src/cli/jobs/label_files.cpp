@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "io/csv_writer.hpp"
+#include "io/image_formats.hpp"
 #include "io/parallel.hpp"
 #include "io/picture.hpp"
 
@@ -48,7 +49,7 @@ io::StoredImage read_labels(std::string const& name) {
 io::StoredImage labels_for(Output const& output, io::StoredImage const& image,
                            io::ScalarType type) {
   auto const extension = io::extension_of(output.location().file);
-  bool const reversed = extension.starts_with(".nii") || (extension == ".npy" && image.reversed);
+  bool const reversed = io::is_nifti(extension) || (extension == ".npy" && image.reversed);
   auto shape = image.shape();
   if (reversed) std::ranges::reverse(shape);
   return {io::Array(type, shape), reversed, image.geometry};
