@@ -18,6 +18,10 @@ def cut_off(name, keep=0.6):
     Path(name).write_bytes(content[: int(keep * len(content))])
 
 
+def attributes(group):
+    return {k: v.decode() if isinstance(v, bytes) else v for k, v in group.attrs.items()}
+
+
 def joined(values):
     return ",".join(map(str, values))
 

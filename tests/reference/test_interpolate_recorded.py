@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from geo_samples import read_with_gdal
-from samples import joined
+from samples import attributes, joined
 
 CASES = {
     "augusta": "cases/knn cases/to_20m_count cases/to_60m cases/to_6m",
@@ -29,7 +29,7 @@ def folder(data):
 
 
 def options_of(case):
-    given = {k: v.decode() if isinstance(v, bytes) else v for k, v in case.attrs.items()}
+    given = attributes(case)
     words = [
         f"--{key.replace('_', '-')}={joined(np.atleast_1d(given[key]))}"
         for key in OPTIONS.split()

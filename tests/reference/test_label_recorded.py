@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 
-from samples import joined
+from samples import attributes, joined
 
 
 def crc32(labels):
@@ -21,7 +21,7 @@ def rows_of(file):
 
 
 def check_run(kernos, file, run):
-    given = {k: v.decode() if isinstance(v, bytes) else v for k, v in run.attrs.items()}
+    given = attributes(run)
     line = ["label", Path(f"{file}:{run.parent.name}/image"), "--periodic"]
     line += [joined(given["periodic"])]
     line += [f"--{key}={given[key]}" for key in ("connectivity", "mode", "background")]

@@ -7,10 +7,6 @@ import numpy as np
 import pytest
 
 
-def attributes(group):
-    return {k: v.decode() if isinstance(v, bytes) else v for k, v in group.attrs.items()}
-
-
 @pytest.mark.parametrize(("name", "queries"), [("ties", "signal"), ("offset", "queries")])
 def test_matches_are_exact(kernos, data, name, queries):
     file = data / "teletext/nearest.h5"
