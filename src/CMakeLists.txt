@@ -11,7 +11,8 @@ add_library(kernos
   interpolate/search_raster.cpp interpolate/search_stencils.cpp interpolate/search_tiles.cpp
   interpolate/search_walks.cpp interpolate/solve.cpp interpolate/targets.cpp interpolate/tree.cpp
   interpolate/weights.cpp
-  match/filter.cpp match/find_nearest.cpp match/match.cpp match/pattern_table.cpp
+  match/filter.cpp match/find_nearest.cpp match/make_sieve.cpp match/match.cpp
+  match/pattern_table.cpp match/run_sieve.cpp
   teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
   forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
   forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp

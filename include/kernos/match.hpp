@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include <kernos/detail/views.hpp>
 #include <kernos/error.hpp>
@@ -22,9 +23,29 @@ constexpr std::int64_t count_slices(std::int64_t length, std::int64_t width, std
 }
 
 namespace detail {
+
+template <class E>
+struct MatcherState;
+
+template <class E>
+std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
+                                                    MatchOptions const& options);
+template <class E>
+void match(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
+           ArrayRef const& index, ArrayRef const& distance);
 template <class E>
 void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, ArrayRef const& index,
            ArrayRef const& distance, MatchOptions const& options);
+
+template <class Indices, class Distances>
+constexpr void check_match_outputs() {
+  static_assert(
+      std::is_signed_v<typename Indices::value_type> && sizeof(typename Indices::value_type) >= 4,
+      "kernos::match: index must hold signed integers of 32 bits or more");
+  static_assert(std::is_floating_point_v<typename Distances::value_type>,
+                "kernos::match: distance must hold float or double");
+}
+
 }  // namespace detail
 
 /// Finds for each query the pattern at the least squared distance, summed in float64 in column
@@ -32,20 +53,37 @@ void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, Arr
 /// value that is not finite gets the index -1 and the distance NaN.
 ///
 /// `patterns` is [n, width] and `queries` [m, width], or a signal if options.stride is set; `index`
-/// and `distance` are [m]. Blocks. Takes 12 bytes for each pattern value in the window and a
+/// and `distance` are [m]. Blocks. Takes about 14 bytes for each pattern value in the window and a
 /// bounded batch of queries, and stores no distance matrix. Throws OptionError for a bad window or
 /// stride, and DataError for wrong shapes, no patterns, or a pattern value that is not finite.
 template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> Indices,
           OutputOn<E> Distances>
 void match(E const& exec, Patterns const& patterns, Queries const& queries, Indices const& index,
            Distances const& distance, MatchOptions const& options = {}) {
-  static_assert(
-      std::is_signed_v<typename Indices::value_type> && sizeof(typename Indices::value_type) >= 4,
-      "kernos::match: index must hold signed integers of 32 bits or more");
-  static_assert(std::is_floating_point_v<typename Distances::value_type>,
-                "kernos::match: distance must hold float or double");
+  detail::check_match_outputs<Indices, Distances>();
   detail::match(exec, detail::array_ref(patterns), detail::array_ref(queries),
                 detail::array_ref(index), detail::array_ref(distance), options);
 }
+
+/// Patterns made ready for many calls of match(). It keeps its own copy of them and never changes,
+/// so copies share their memory, and several instances may use it at once.
+template <ExecutionSpace E>
+class Matcher {
+ public:
+  template <ViewOn<E> Patterns>
+  Matcher(E const& exec, Patterns const& patterns, MatchOptions const& options = {})
+      : state_(detail::make_matcher(exec, detail::array_ref(patterns), options)) {}
+
+  template <ViewOn<E> Queries, OutputOn<E> Indices, OutputOn<E> Distances>
+  void match(E const& exec, Queries const& queries, Indices const& index,
+             Distances const& distance) const {
+    detail::check_match_outputs<Indices, Distances>();
+    detail::match(exec, *state_, detail::array_ref(queries), detail::array_ref(index),
+                  detail::array_ref(distance));
+  }
+
+ private:
+  std::shared_ptr<detail::MatcherState<E> const> state_;
+};
 
 }  // namespace kernos

@@ -1,5 +1,6 @@
 #include "core/team.hpp"
 #include "match/filter.hpp"
+#include "match/searcher.hpp"
 
 namespace kernos::detail::matching {
 namespace {
@@ -20,10 +21,15 @@ struct Decide {
 
   PatternTable<E> table;
   Queries<E> queries;
+  Vector<Index, E> chosen;  // if not empty, only these queries are searched
   Batch batch;
   Vector<std::int32_t, E> index;
   Vector<double, E> distance;
   Vector<std::int32_t, E> open;  // their count, then the queries that the best tile does not settle
+
+  KOKKOS_FUNCTION Index query_of(Index i) const {
+    return chosen.data() ? chosen(batch.first + i) : batch.first + i;
+  }
 
   /// Centres and scales a query. Its verdict settles nothing until the filter has run.
   KOKKOS_FUNCTION void prepare(Index i) const {
@@ -32,7 +38,7 @@ struct Decide {
     for (int d = 0; d < table.terms; ++d) {
       double value = 0;
       if (i < batch.count && d < table.window) {
-        double const given = queries(batch.first + i, table.start + d);
+        double const given = queries(query_of(i), table.start + d);
         finite &= is_finite(given);
         value = table.normalised(given, d);
       }
@@ -44,15 +50,6 @@ struct Decide {
         Verdict{unknown, unknown, 0,
                 finite ? table.margin(std::sqrt(norm2)) : static_cast<float>(not_a_number)};
     if (i == 0) open(0) = 0;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION double exact_distance(Index i, Index pattern) const {
-    double sum = 0;
-    for (int d = 0; d < table.window; ++d) {
-      sum += square(queries(batch.first + i, table.start + d) -
-                    table.exact(pattern * table.window + d));
-    }
-    return sum;
   }
 
   /// Scores a tile again, and measures the patterns that come within the margin of the least score.
@@ -83,7 +80,7 @@ struct Decide {
     for (; close != 0; close &= close - 1) {
       Index const pattern = tile * tile_patterns + countr_zero(close);
       if (pattern >= table.count) return;
-      double const d2 = exact_distance(i, pattern);
+      double const d2 = table.exact_distance(pattern, [&](int d) { return queries(query_of(i), table.start + d); });
       if (d2 < nearest.distance || nearest.index == no_pattern) {
         nearest.distance = d2;
         nearest.index = static_cast<std::int32_t>(pattern);
@@ -92,8 +89,8 @@ struct Decide {
   }
 
   KOKKOS_FUNCTION void put(Index i, std::int32_t pattern, double d2) const {
-    index(batch.first + i) = pattern;
-    if (distance.data()) distance(batch.first + i) = d2;
+    index(query_of(i)) = pattern;
+    if (distance.data()) distance(query_of(i)) = d2;
   }
 
   KOKKOS_FUNCTION void settle(Index i) const {
@@ -120,18 +117,19 @@ struct Decide {
   }
 };
 
-}  // namespace
-
 template <class E>
-void find_nearest(E const& exec, PatternTable<E> const& table, Queries<E> const& queries,
-                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance) {
+void filter_and_decide(E const& exec, PatternTable<E> const& table, Queries<E> const& queries,
+                       Vector<Index, E> const& chosen, Vector<std::int32_t, E> const& index,
+                       Vector<double, E> const& distance) {
+  Index const count = chosen.data() ? length(chosen) : queries.count;
   using Batch = QueryBatch<E>;
   using Workers = typename Decide<E>::Workers;
   constexpr Index batch_floats = Index{1} << cpu_or_gpu<E>(21, 25);
   Index const capacity =
-      round_up(lesser(queries.count, 1 + batch_floats / (table.terms + 5)), Batch::group);
+      round_up(lesser(count, 1 + batch_floats / (table.terms + 5)), Batch::group);
   Decide<E> decide{table,
                    queries,
+                   chosen,
                    Batch{0, 0, table.terms,
                          allocate<float>(exec, "kernos::match::queries", capacity * table.terms),
                          allocate<Verdict>(exec, "kernos::match::verdicts", capacity)},
@@ -139,8 +137,8 @@ void find_nearest(E const& exec, PatternTable<E> const& table, Queries<E> const&
                    distance,
                    allocate<std::int32_t>(exec, "kernos::match::open", 1 + capacity)};
 
-  for (Batch& batch = decide.batch; batch.first < queries.count; batch.first += capacity) {
-    batch.count = lesser(capacity, queries.count - batch.first);
+  for (Batch& batch = decide.batch; batch.first < count; batch.first += capacity) {
+    batch.count = lesser(capacity, count - batch.first);
     for_each(
         exec, "kernos::match::prepare", round_up(batch.count, Batch::group),
         KOKKOS_LAMBDA(Index i) { decide.prepare(i); });
@@ -155,8 +153,36 @@ void find_nearest(E const& exec, PatternTable<E> const& table, Queries<E> const&
   fence(exec, "kernos::match::find_nearest");
 }
 
-#define KERNOS_INSTANTIATE(E)                                                     \
-  template void find_nearest(E const&, PatternTable<E> const&, Queries<E> const&, \
+}  // namespace
+
+template <class E>
+Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, int start, int end,
+                          [[maybe_unused]] Index queries) {
+  Searcher<E> searcher{make_table(exec, patterns, start, end), {}};
+  // On a GPU, neighbouring threads would open different boxes.
+  if constexpr (!is_gpu<E>) {
+    if (queries >= many_queries) searcher.sieve = make_sieve(exec, searcher.table);
+  }
+  return searcher;
+}
+
+template <class E>
+void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& queries,
+                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance) {
+  auto const is_left = KOKKOS_LAMBDA(Index i) { return index(i) == unsettled; };
+  Vector<Index, E> left;
+  if (searcher.sieve.nodes > 0) {
+    if constexpr (!is_gpu<E>)
+      run_sieve(exec, searcher.sieve, searcher.table, queries, index.data(), distance.data());
+    left = indices_where<Index>(exec, "kernos::match::unsettled", queries.count, is_left);
+    if (length(left) == 0) return;
+  }
+  filter_and_decide(exec, searcher.table, queries, left, index, distance);
+}
+
+#define KERNOS_INSTANTIATE(E)                                                    \
+  template Searcher<E> make_searcher(E const&, ArrayRef const&, int, int, Index); \
+  template void find_nearest(E const&, Searcher<E> const&, Queries<E> const&,    \
                              Vector<std::int32_t, E> const&, Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

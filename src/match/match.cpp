@@ -1,7 +1,7 @@
 #include <kernos/match.hpp>
 
 #include "core/packing.hpp"
-#include "match/pattern_table.hpp"
+#include "match/searcher.hpp"
 
 namespace kernos::detail {
 namespace {
@@ -10,7 +10,6 @@ constexpr char const* call = "kernos::match";
 
 template <class E>
 matching::Queries<E> queries_of(ArrayRef const& queries, Index width, Index stride) {
-  require<OptionError>(stride >= 0, call, ": stride is ", stride, "; expected 0 or more");
   if (stride > 0) {
     require<DataError>(queries.rank == 1, call, ": queries is ", to_string(shape_of(queries)),
                        "; with a stride, expected one signal");
@@ -25,12 +24,8 @@ matching::Queries<E> queries_of(ArrayRef const& queries, Index width, Index stri
   return {queries, queries.extent[0], queries.stride[0], queries.stride[1], {}};
 }
 
-}  // namespace
-
-template <class E>
-void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, ArrayRef const& index,
-           ArrayRef const& distance, MatchOptions const& options) {
-  Region const region(call);
+/// Checks the patterns and the window, and returns the window's end.
+int window_end(ArrayRef const& patterns, MatchOptions const& options) {
   require_matrix(call, "patterns", patterns, "a pattern");
   Index const count = patterns.extent[0], width = patterns.extent[1];
   require<DataError>(count >= 1 && count <= Index{1} << 30 && width >= 1 && width <= Index{1} << 20,
@@ -40,20 +35,63 @@ void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, Arr
   require<OptionError>(0 <= options.start && options.start < end && end <= width, call,
                        ": the window is [", options.start, ", ", end,
                        "); expected 0 <= start < end <= ", width);
-  auto const asked = queries_of<E>(queries, width, options.stride);
+  require<OptionError>(options.stride >= 0, call, ": stride is ", options.stride,
+                       "; expected 0 or more");
+  return end;
+}
+
+template <class E>
+void search(E const& exec, matching::Searcher<E> const& searcher, matching::Queries<E> const& asked,
+            ArrayRef const& index, ArrayRef const& distance) {
   require_shape(call, "index", index, {{asked.count}});
   require_shape(call, "distance", distance, {{asked.count}});
-
-  auto const table = matching::make_table(exec, patterns, options.start, end);
   PackedOutput<std::int32_t, E> const indices(exec, "kernos::match::index", index);
   PackedOutput<double, E> const distances(exec, "kernos::match::distance", distance);
-  matching::find_nearest(exec, table, asked, indices.view, distances.view);
+  matching::find_nearest(exec, searcher, asked, indices.view, distances.view);
   indices.finish(exec);
   distances.finish(exec);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                      \
-  template void match(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&, \
+}  // namespace
+
+template <class E>
+struct MatcherState {
+  matching::Searcher<E> searcher;
+  Index width, stride;
+};
+
+template <class E>
+std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
+                                                    MatchOptions const& options) {
+  Region const region("kernos::Matcher");
+  return std::make_shared<MatcherState<E>>(MatcherState<E>{
+      matching::make_searcher(exec, patterns, options.start, window_end(patterns, options)),
+      patterns.extent[1], options.stride});
+}
+
+template <class E>
+void match(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
+           ArrayRef const& index, ArrayRef const& distance) {
+  Region const region(call);
+  search(exec, state.searcher, queries_of<E>(queries, state.width, state.stride), index, distance);
+}
+
+template <class E>
+void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, ArrayRef const& index,
+           ArrayRef const& distance, MatchOptions const& options) {
+  Region const region(call);
+  int const end = window_end(patterns, options);
+  auto const asked = queries_of<E>(queries, patterns.extent[1], options.stride);
+  search(exec, matching::make_searcher(exec, patterns, options.start, end, asked.count), asked,
+         index, distance);
+}
+
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template std::shared_ptr<MatcherState<E> const> make_matcher(E const&, ArrayRef const&,   \
+                                                               MatchOptions const&);        \
+  template void match(E const&, MatcherState<E> const&, ArrayRef const&, ArrayRef const&,   \
+                      ArrayRef const&);                                                     \
+  template void match(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&,          \
                       ArrayRef const&, MatchOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -33,6 +33,14 @@ struct PatternTable {
     return (value - centre(column)) * scale;
   }
 
+  /// The distance as it is defined. query(d) is the value in column d of the window.
+  template <class Query>
+  KOKKOS_FORCEINLINE_FUNCTION double exact_distance(Index pattern, Query const& query) const {
+    double sum = 0;
+    for (int d = 0; d < window; ++d) sum += square(query(d) - exact(pattern * window + d));
+    return sum;
+  }
+
   /// How far above the least score a pattern's may lie, if it is the nearest to a query of this
   /// norm.
   KOKKOS_FUNCTION float margin(double norm) const {
@@ -52,19 +60,24 @@ struct Queries {
   Index row_step = 0, column_step = 1;
   Vector<Index, E> rows;  // if not empty, query i is row rows(i); results stay numbered by i
 
+  KOKKOS_FUNCTION Index place(Index query, int column) const {
+    return (rows.data() ? rows(query) : query) * row_step + column * column_step;
+  }
+
   KOKKOS_FUNCTION double operator()(Index query, int column) const {
-    return element<double>(values,
-                           (rows.data() ? rows(query) : query) * row_step + column * column_step);
+    return element<double>(values, place(query, column));
+  }
+
+  void read(Index query, int first_column, int columns, double* to) const {
+    visit_scalar(values.type, [&]<class T>(T) {
+      T const* const from = static_cast<T const*>(values.data) + place(query, first_column);
+      for (int d = 0; d < columns; ++d) to[d] = static_cast<double>(from[d * column_step]);
+    });
   }
 };
 
 /// Throws a DataError if a value in the window is not finite.
 template <class E>
 PatternTable<E> make_table(E const& exec, ArrayRef const& patterns, int start, int end);
-
-/// Fills `index`, and `distance` unless it is empty. Blocks.
-template <class E>
-void find_nearest(E const& exec, PatternTable<E> const& table, Queries<E> const& queries,
-                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance);
 
 }  // namespace kernos::detail::matching

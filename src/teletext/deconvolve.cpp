@@ -1,7 +1,7 @@
 #include <kernos/teletext.hpp>
 
 #include "core/packing.hpp"
-#include "match/pattern_table.hpp"
+#include "match/searcher.hpp"
 #include "teletext/codes.hpp"
 #include "teletext/lines.hpp"
 
@@ -15,7 +15,7 @@ constexpr int pattern_width = 24;
 
 template <class E>
 struct ByteTable {
-  matching::PatternTable<E> patterns;
+  matching::Searcher<E> patterns;
   Vector<std::uint8_t, E> labels;
 };
 
@@ -29,7 +29,7 @@ ByteTable<E> make_byte_table(E const& exec, char const* name, teletext::PatternS
                      " and the window [", set.start, ", ", set.end,
                      "); expected patterns of width 24, and a window within them");
   auto const patterns = upload(exec, "kernos::teletext::patterns", set.patterns);
-  return {matching::make_table(exec, row_major_ref(patterns.data(), {count, pattern_width}),
+  return {matching::make_searcher(exec, row_major_ref(patterns.data(), {count, pattern_width}),
                                set.start, set.end),
           upload(exec, "kernos::teletext::labels", set.labels)};
 }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include <kernos/match.hpp>
 
@@ -65,6 +66,56 @@ TYPED_TEST(Match, EqualsBruteForce) {
                                    random.one_of({1.0, 0.01}));
     check_random<TypeParam, double>(random, random.one_of({0.0, 1e9}),
                                     random.one_of({1.0, 1e-6, 1e-170, 1e100, 1e160}));
+  }
+}
+
+/// Tables and batches large enough for CPUs to prune: smooth patterns, as a channel makes them,
+/// with repeats, and queries near them, far from them and outside their range.
+template <class E, class T>
+void check_pruned(Random& random, double offset, double scale, bool whole) {
+  int const width = random.one_of({1, 4, 7, 14, 19, 32}), count = random.one_of({512, 700, 4097});
+  std::vector<T> patterns, queries;
+  auto const held = [&](double value) {
+    if (std::is_integral_v<T>) value = detail::clamped(value, 0.0, 255.0);
+    return static_cast<T>(offset + scale * (whole ? std::round(value) : value));
+  };
+  std::vector<double> levels;
+  for (int j = 0; j < count; ++j) {
+    std::uint64_t const bits = random.bits() % random.one_of({64UL, 1UL << 40});
+    for (int d = 0; d < width; ++d) levels.push_back(10 + 77.3 * detail::popcount(bits >> d & 7));
+  }
+  for (double const level : levels) patterns.push_back(held(level));
+  for (int i = 0; i < 2001; ++i) {
+    int const near = random.below(count), noise = random.one_of({0, 1, 40, 40, 150, 3000});
+    for (int d = 0; d < width; ++d)
+      queries.push_back(held(levels[near * width + d] + noise * (random.uniform() - 0.5)));
+  }
+  check<E>(patterns, queries, width, {0, width});
+}
+
+TYPED_TEST(Match, PruningLosesNothing) {
+  Random random(3);
+  for (int trial = 0; trial < 5; ++trial) {
+    check_pruned<TypeParam, std::uint8_t>(random, 0, 1, true);
+    check_pruned<TypeParam, float>(random, random.one_of({0.0, 10000.0}), 0.3, trial % 2 == 0);
+    check_pruned<TypeParam, double>(random, 0, random.one_of({1e-170, 1e-30, 7.0, 1e160}), false);
+  }
+}
+
+TYPED_TEST(Match, AMatcherKeepsItsPatternsAndServesAnyBatch) {
+  TypeParam const exec;
+  std::vector<double> ramp(2 * 600L);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  Buffer<double, TypeParam> const patterns(ramp), signal({-9, 5.2, 1199, detail::not_a_number, 1e300});
+  Matcher const matcher(exec, patterns.view(600, 2), {.start = 1, .stride = 1});
+  detail::fill(exec, patterns.flat, 0);
+  for (Index const count : {4, 0, 1}) {
+    Buffer<int, TypeParam> const index(count);
+    Buffer<float, TypeParam> const distance(count);
+    matcher.match(exec, detail::slice(signal.flat, 0, count + 1), index.flat, distance.flat);
+    std::vector expected{2, 599, -1, 0};
+    expected.resize(count);
+    EXPECT_EQ(index.host(), expected);
   }
 }
 

@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "match/sieve.hpp"
+
+namespace kernos::detail::matching {
+namespace {
+
+using Bytes = std::array<std::uint8_t, widest_sieve>;
+
+struct Row {
+  Bytes bytes;
+  std::int32_t pattern;
+};
+
+struct Box {
+  Bytes low, high{};
+
+  Box() { low.fill(255); }
+
+  void include(Bytes const bytes) {
+    for (int d = 0; d < widest_sieve; ++d) {
+      low[d] = lesser(low[d], bytes[d]);
+      high[d] = greater(high[d], bytes[d]);
+    }
+  }
+
+  int squared_diagonal() const {
+    int sum = 0;
+    for (int d = 0; d < widest_sieve; ++d) sum += square(high[d] - low[d]);
+    return sum;
+  }
+};
+
+/// Chooses bytes a power of two apart, so that a table of bytes is kept exactly.
+bool choose_grid(Sieve& sieve, double const* exact, Index count, int window) {
+  std::array<double, widest_sieve> low{}, high{};
+  low.fill(infinity);
+  high.fill(-infinity);
+  for (Index j = 0; j < count; ++j) {
+    for (int d = 0; d < window; ++d) {
+      low[d] = lesser(low[d], exact[j * window + d]);
+      high[d] = greater(high[d], exact[j * window + d]);
+    }
+  }
+  double spread = 0;
+  for (int d = 0; d < window; ++d) spread = greater(spread, high[d] - low[d]);
+  // Beyond these, squares overflow or vanish, and tie where the true distances do not.
+  if (spread < 0x1p-200 || spread > 0x1p200) return false;
+  sieve.scale = std::ldexp(1.0, std::ilogb(255 / spread));
+  for (int d = 0; d < window; ++d)
+    sieve.origin[d] = low[d] - std::floor((255 - (high[d] - low[d]) * sieve.scale) / 2) / sieve.scale;
+  return true;
+}
+
+Row rounded(Sieve& sieve, double const* pattern, int window, Index number) {
+  Row row{{}, static_cast<std::int32_t>(number)};
+  double error = 0;
+  for (int d = 0; d < window; ++d) {
+    double const value = (pattern[d] - sieve.origin[d]) * sieve.scale;
+    row.bytes[d] = static_cast<std::uint8_t>(clamped(value + 0.5, 0.0, 255.0));
+    error += square(value - row.bytes[d]);
+  }
+  sieve.error = greater(sieve.error, std::sqrt(error));
+  return row;
+}
+
+/// The column whose split leaves the smallest boxes, as a sample of the rows shows it. That prunes
+/// a fifth to a half better than the column of most variance.
+int best_column(std::span<Row const> rows, int window) {
+  std::size_t const step = rows.size() / 128 | 1, taken = (rows.size() + step - 1) / step;
+  std::array<std::size_t, widest_sieve> sums{};
+  for (std::size_t i = 0; i < rows.size(); i += step) {
+    for (int d = 0; d < widest_sieve; ++d) sums[d] += rows[i].bytes[d];
+  }
+  std::pair best{std::numeric_limits<int>::max(), 0};
+  for (int d = 0; d < window; ++d) {
+    std::array<Box, 2> sides;
+    for (std::size_t i = 0; i < rows.size(); i += step)
+      sides[rows[i].bytes[d] * taken > sums[d]].include(rows[i].bytes);
+    best = std::min(best, {sides[0].squared_diagonal() + sides[1].squared_diagonal(), d});
+  }
+  return best.second;
+}
+
+/// Halves the rows again and again, at powers of two, until they are leaves.
+template <class E>
+void sort_into_tree(E const& exec, std::span<Row> rows, int window) {
+  for (auto size = std::bit_ceil(rows.size()); size > tile_patterns; size /= 2) {
+    for_each(exec, "kernos::match::split", ceil_div(std::ssize(rows), size), [=](Index i) {
+      auto const part = rows.subspan(i * size, lesser(size, rows.size() - i * size));
+      if (part.size() <= size / 2) return;
+      int const column = best_column(part, window);
+      std::ranges::nth_element(part, part.begin() + size / 2, {},
+                               [column](Row const& row) { return row.bytes[column]; });
+    });
+  }
+  fence(exec, "kernos::match::split");
+}
+
+std::int32_t word_of(Bytes const& bytes, int word) {
+  std::int32_t four = 0;
+  memcpy(&four, &bytes[4 * word], sizeof four);
+  return four;
+}
+
+void store_box(Sieve::Host<std::int32_t> const& boxes, int words, Index number, Box const& box) {
+  auto* const first = &boxes(number / tile_patterns * 2 * words * tile_patterns + number % tile_patterns);
+  for (int word = 0; word < words; ++word) {
+    first[2 * word * tile_patterns] = word_of(box.low, word);
+    first[(2 * word + 1) * tile_patterns] = word_of(box.high, word);
+  }
+}
+
+/// Places past the last row get a score that no search reaches.
+void store_pattern(Sieve const& sieve, Index place, Row const& row, bool real) {
+  auto* const first =
+      &sieve.leaves(place / tile_patterns * (sieve.words + 1) * tile_patterns + place % tile_patterns);
+  int norm2 = 0;
+  for (int const value : row.bytes) norm2 += square(value);
+  for (int word = 0; word < sieve.words; ++word)
+    first[word * tile_patterns] = word_of(row.bytes, word) ^ static_cast<std::int32_t>(0x80808080);
+  first[sieve.words * tile_patterns] = real ? -(norm2 + 1) / 2 : -(1 << 29);
+  sieve.patterns(place) = row.pattern;
+}
+
+void store_node(Sieve const& sieve, std::span<Row const> rows, Index node) {
+  Box whole;
+  for (Index leaf = node * tile_patterns; leaf < (node + 1) * tile_patterns; ++leaf) {
+    Box box;
+    for (Index place = leaf * tile_patterns; place < (leaf + 1) * tile_patterns; ++place) {
+      Row const& row = rows[lesser(place, std::ssize(rows) - 1)];
+      store_pattern(sieve, place, row, place < std::ssize(rows));
+      box.include(row.bytes);
+    }
+    store_box(sieve.leaf_boxes, sieve.words, leaf, box);
+    whole.include(box.low);
+    whole.include(box.high);
+  }
+  store_box(sieve.node_boxes, sieve.words, node, whole);
+}
+
+}  // namespace
+
+template <class E>
+Sieve make_sieve(E const& exec, PatternTable<E> const& table) {
+  Sieve sieve;
+  if (table.count < 2 * node_patterns || table.count > 1 << 22 || table.window > widest_sieve ||
+      !choose_grid(sieve, table.exact.data(), table.count, table.window))
+    return {};
+  auto const storage = allocate<Row>(exec, "kernos::match::rows", table.count);
+  std::span const rows(storage.data(), storage.size());
+  for (Index j = 0; j < table.count; ++j)
+    rows[j] = rounded(sieve, &table.exact(j * table.window), table.window, j);
+  sort_into_tree(exec, rows, table.window);
+
+  sieve.nodes = static_cast<int>(ceil_div(table.count, node_patterns));
+  sieve.words = static_cast<int>(ceil_div(table.window, 4));
+  Index const places = Index{sieve.nodes} * node_patterns;
+  auto const words = [&](Index n) { return filled<std::int32_t>(exec, "kernos::match::sieve", n); };
+  sieve.patterns = words(places);
+  sieve.leaves = words(places * (sieve.words + 1));
+  sieve.leaf_boxes = words(places / tile_patterns * 2 * sieve.words);
+  sieve.node_boxes = words(round_up(sieve.nodes, tile_patterns) * 2 * sieve.words);
+  for_each(exec, "kernos::match::store_nodes", sieve.nodes,
+           [&](Index node) { store_node(sieve, rows, node); });
+  fence(exec, "kernos::match::make_sieve");
+  return sieve;
+}
+
+#define KERNOS_INSTANTIATE(E) template Sieve make_sieve(E const&, PatternTable<E> const&);
+KERNOS_FOR_EACH_CPU_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::matching
