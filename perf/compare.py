@@ -15,6 +15,7 @@ MODULES = {
     "label": "L1 L2 L3 L4 LS",
     "interpolate": "I1 I2a I2b I3 I4 I5",
     "match": "M1",
+    "teletext": "T1 T2",
     "forest": "F1",
     "commit": "C1",
 }

@@ -1,4 +1,6 @@
+#include <kernos/io.hpp>
 #include <kernos/match.hpp>
+#include <kernos/teletext.hpp>
 
 #include "harness.hpp"
 
@@ -22,7 +24,33 @@ void match(benchmark::State& state, Case const& files) {
   files.save(index.ref());
 }
 
-#define KERNOS_ADD(E) add_row<E>("M1", match<E>);
+/// Row T1 has tables. The capture is repeated to the number of lines that the case asks for.
+template <class E, bool Compatible>
+void deconvolve(benchmark::State& state, Case const& files) {
+  auto const input = files.input();
+  auto const capture = input.at("capture").read();
+  auto const count = static_cast<std::int64_t>(input.number("lines"));
+  Array const lines(capture.type(), {count, capture.shape()[1]});
+  for (std::size_t at = 0; at < lines.bytes(); at += capture.bytes())
+    std::copy_n(capture.data(), std::min(capture.bytes(), lines.bytes() - at), lines.data() + at);
+  auto const tables = Compatible ? io::load_tables(files.folder) : teletext::Tables{};
+  Array const packets(ScalarType::u8, {count, teletext::packet_size}),
+      verdicts(ScalarType::u8, {count});
+  measure<E>(state, count, [&](auto& device) {
+    return [&tables, samples = device.in(lines.ref()),
+            outputs = detail::vbi::Outputs{device.out(packets.ref()), device.out(verdicts.ref())}] {
+      auto const engine =
+          detail::vbi::make_engine(E{}, samples.extent[1], {}, Compatible ? &tables : nullptr);
+      detail::vbi::deconvolve(E{}, *engine, samples, outputs);
+    };
+  });
+  files.save(packets.ref());
+}
+
+#define KERNOS_ADD(E)                       \
+  add_row<E>("M1", match<E>);               \
+  add_row<E>("T1", deconvolve<E, true>, 5); \
+  add_row<E>("T2", deconvolve<E, false>, 5);
 
 }  // namespace
 

@@ -13,7 +13,12 @@ add_library(kernos
   interpolate/weights.cpp
   match/filter.cpp match/find_nearest.cpp match/make_sieve.cpp match/match.cpp
   match/pattern_table.cpp match/run_sieve.cpp
-  teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
+  teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp
+  teletext/adaptive/lock.cpp teletext/compatible/engine.cpp teletext/compatible/front_end.cpp
+  teletext/compatible/plan.cpp teletext/deconvolve.cpp teletext/pages/select.cpp
+  teletext/pages/squasher.cpp teletext/pages/transmission.cpp teletext/pages/versions.cpp
+  teletext/pages/vote_compatible.cpp teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
+  teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
   forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
   forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp
   commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp

@@ -8,6 +8,9 @@ kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
 if(Kernos_ENABLE_IO)
   target_sources(kernos_tests PRIVATE unit/io_test.cpp)
+  target_sources(kernos_tests PRIVATE unit/teletext_recorded_test.cpp)
+  set_source_files_properties(unit/teletext_recorded_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS KERNOS_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
   target_link_libraries(kernos_tests PRIVATE Kernos::io)
 
   # Apart from the others, so that these need no Kokkos and no GPU.
@@ -27,13 +30,20 @@ foreach(threads 1 3)
 endforeach()
 
 # The manual's examples, which check their own results.
-foreach(example label interpolate)
+foreach(example match label interpolate)
   add_executable(example_${example} examples/${example}.cpp)
   target_link_libraries(example_${example} PRIVATE Kernos::kernos)
   add_test(NAME example_${example} COMMAND example_${example})
 endforeach()
 
 if(Kernos_ENABLE_COMMAND)
+  add_executable(example_teletext examples/teletext.cpp)
+  target_link_libraries(example_teletext PRIVATE Kernos::kernos)
+  add_test(NAME example_tape COMMAND kernos_command teletext simulate -o tape.vbi --force)
+  add_test(NAME example_teletext COMMAND example_teletext tape.vbi)
+  set_tests_properties(example_tape PROPERTIES FIXTURES_SETUP tape)
+  set_tests_properties(example_teletext PROPERTIES FIXTURES_REQUIRED tape)
+
   find_program(Kernos_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, h5py, SciPy and scikit-image")
   set(pytest ${Kernos_TEST_PYTHON} -B -m pytest --kernos=$<TARGET_FILE:kernos_command>)
   add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)

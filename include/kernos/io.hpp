@@ -19,4 +19,7 @@ Forest load_forest(std::filesystem::path const& file);
 /// Reads hamming.dat, parity.dat and full.dat, in vhs-teletext's format.
 teletext::Tables load_tables(std::filesystem::path const& directory);
 
+/// Reads the model.h5 of `kernos teletext train`.
+teletext::ChannelModel load_channel_model(std::filesystem::path const& file);
+
 }  // namespace kernos::io

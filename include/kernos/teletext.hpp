@@ -1,55 +1,82 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include <kernos/detail/views.hpp>
 #include <kernos/error.hpp>
+#include <kernos/teletext_squash.hpp>
 #include <kernos/types/teletext.hpp>
 
 namespace kernos {
-namespace teletext {
+namespace detail::vbi {
 
-enum class Mode {
-  deconvolve,  ///< match each byte against the tables: for tape
-  slice,       ///< threshold each bit: for clean signals; needs no tables
-};
-
-/// The defaults describe a bt8x8 card.
-struct DeconvolveOptions {
-  double sample_rate = 35468950;  ///< Hz
-  /// The samples [begin, end) in which the run-in starts.
-  int line_start_begin = 60, line_start_end = 130;
-  Mode mode = Mode::deconvolve;
-  bool eight_bit = false;  ///< rows 1 to 25 hold any bytes, not only those of odd parity
-};
-
-}  // namespace teletext
-
-namespace detail {
 template <class E>
-std::int64_t deconvolve_compatible(E const& exec, ArrayRef const& lines,
-                                   teletext::Tables const& tables, ArrayRef const& packets,
-                                   ArrayRef const& found,
-                                   teletext::DeconvolveOptions const& options);
-}  // namespace detail
+class Engine;
+
+struct Outputs {
+  ArrayRef packets, verdicts, confidence{};
+  ArrayRef levels{};  // [n, 368], of the adaptive decoder: what a model is fitted to
+};
+
+/// Without tables, the adaptive decoder or the slicer. Lines that are `uncoded`, as those of a
+/// training tape are, may hold any bytes, and each with a preamble counts as a packet.
+template <class E>
+std::shared_ptr<Engine<E>> make_engine(E const& exec, std::int64_t line_length,
+                                       teletext::DeconvolveOptions const& options,
+                                       teletext::Tables const* tables, bool uncoded = false);
+template <class E>
+teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& lines,
+                             Outputs const& outputs);
+
+}  // namespace detail::vbi
 
 namespace teletext {
 
-/// Recovers a packet from each sampled line, giving the bytes that vhs-teletext gives with the same
-/// tables, and returns the number of lines that held one. A line's result depends on no other line.
+/// Recovers a packet from each sampled line of a capture. It keeps up to 2 kB for each line of a
+/// bounded batch between calls, so it serves one instance at a time.
 ///
-/// `lines` is [n, samples], with levels from 0 to 255 (uint16 samples are divided by 256).
-/// `packets` is [n, 42] and gets zeros where `found` [n] gets 0. Blocks. Takes 30 kB a line for a
-/// bounded batch. Throws OptionError if a packet cannot fit a line, and DataError for wrong shapes
-/// or tables.
-template <ExecutionSpace E, ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Flags>
-std::int64_t deconvolve_compatible(E const& exec, Lines const& lines, Tables const& tables,
-                                   Packets const& packets, Flags const& found,
-                                   DeconvolveOptions const& options = {}) {
-  return detail::deconvolve_compatible(exec, detail::array_ref(lines), tables,
-                                       detail::array_ref(packets), detail::array_ref(found),
-                                       options);
-}
+/// The constructors throw OptionError if no packet fits a line, and DataError for bad tables.
+template <ExecutionSpace E>
+class Deconvolver {
+ public:
+  /// Adapts to the tape. Lines have `line_length` samples.
+  Deconvolver(E const& exec, std::int64_t line_length, DeconvolveOptions const& options = {})
+      : engine_(detail::vbi::make_engine(exec, line_length, options, nullptr)) {}
+
+  /// Gives the bytes that vhs-teletext gives with the same tables.
+  Deconvolver(E const& exec, std::int64_t line_length, Tables const& tables,
+              DeconvolveOptions const& options = {})
+      : engine_(detail::vbi::make_engine(exec, line_length, options, &tables)) {}
+
+  Deconvolver(Deconvolver&&) noexcept = default;
+  Deconvolver& operator=(Deconvolver&&) noexcept = default;
+
+  /// `lines` is [n, line_length], with levels from 0 to 255; uint16 samples are divided by 256.
+  /// `packets` [n, 42] gets zeros where `verdicts` [n] does not get Verdict::packet, which is 0.
+  ///
+  /// The result is the same on every back end, and however a capture is cut into calls at
+  /// multiples of segment_lines. Blocks. Throws DataError for wrong shapes.
+  template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts>
+  Summary decode(E const& exec, Lines const& lines, Packets const& packets,
+                 Verdicts const& verdicts) {
+    return detail::vbi::deconvolve(exec, *engine_, detail::array_ref(lines),
+                                   {detail::array_ref(packets), detail::array_ref(verdicts)});
+  }
+
+  /// `confidence` [n, 42] gets 4 times the log of the odds of each byte over the next best, up to
+  /// 255. Only the adaptive decoder gives it; the others throw OptionError.
+  template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts, OutputOn<E> Confidence>
+  Summary decode(E const& exec, Lines const& lines, Packets const& packets,
+                 Verdicts const& verdicts, Confidence const& confidence) {
+    return detail::vbi::deconvolve(
+        exec, *engine_, detail::array_ref(lines),
+        {detail::array_ref(packets), detail::array_ref(verdicts), detail::array_ref(confidence)});
+  }
+
+ private:
+  std::shared_ptr<detail::vbi::Engine<E>> engine_;
+};
 
 }  // namespace teletext
 }  // namespace kernos

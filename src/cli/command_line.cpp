@@ -39,6 +39,28 @@ void add_option(CLI::App& parser, Option& option, std::string const& group) {
                             : option.spelling(),
       [&option](std::string const& text) { assign(option, text, option.spelling()); }, help);
   added->type_name(option.is_positional ? "" : option.placeholder)->group(group);
+  if (option.is_repeatable)
+    added->multi_option_policy(CLI::MultiOptionPolicy::Join)->delimiter(',');
+}
+
+/// Turns "--range 1 2" into "--range 1,2", where that option takes a pair.
+std::vector<std::string> with_pairs_joined(std::vector<std::string> words,
+                                           std::deque<Entry> const& entries) {
+  auto const takes_pair = [&](std::string const& word) {
+    return std::ranges::any_of(entries, [&](Entry const& entry) {
+      return std::ranges::any_of(entry.own, [&](Option const& option) {
+        return option.is_pair && option.spelling() == word;
+      });
+    });
+  };
+  for (std::size_t i = 0; i + 2 < words.size(); ++i) {
+    if (!takes_pair(words[i]) || !io::parse_number<int>(words[i + 1]) ||
+        !io::parse_number<int>(words[i + 2]))
+      continue;
+    words[i + 1] += "," + words[i + 2];
+    words.erase(words.begin() + i + 2);
+  }
+  return words;
 }
 
 /// "forest fit" goes below a subcommand "forest".
@@ -88,14 +110,18 @@ void run_command_line(std::vector<std::string> const& arguments) {
   Settings settings;
   std::deque<Entry> entries;
   std::vector<std::string> names;
-  for (auto const make : {label_command, interpolate_command, match_command,
-                          teletext_deconvolve_command, forest_fit_command, forest_predict_command,
-                          commit_fit_command, info_command, demo_command}) {
+  for (auto const make :
+       {label_command, interpolate_command, match_command, teletext_deconvolve_command,
+        teletext_squash_command, teletext_pages_command, teletext_train_command,
+        teletext_simulate_command, forest_fit_command, forest_predict_command, commit_fit_command,
+        info_command, demo_command}) {
     Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
     auto const about = entry.command->about();
     names.push_back(about.name);
     entry.command->declare(entry.own);
     settings.declare(entry.common, about.is_long);
+    if (std::ranges::count(entry.own, 't', &Option::letter) == 0)
+      entry.common.find("threads")->with_letter('t');
     entry.parser = add_parser(app, about);
     for (auto& option : entry.own) add_option(*entry.parser, option, "Options");
     for (auto& option : entry.common)
@@ -103,7 +129,7 @@ void run_command_line(std::vector<std::string> const& arguments) {
   }
 
   std::vector<std::string> reversed;  // as CLI11 wants them
-  for (auto const& argument : arguments) {
+  for (auto const& argument : with_pairs_joined(arguments, entries)) {
     auto& list = argument.starts_with("--kokkos-") ? settings.kokkos_arguments : reversed;
     list.insert(&list == &reversed ? list.begin() : list.end(), argument);
   }

@@ -10,6 +10,7 @@
 #include "io/image_file.hpp"
 #include "io/las.hpp"
 #include "io/nifti.hpp"
+#include "io/packets.hpp"
 #include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
 #include "io/scheme.hpp"
@@ -27,8 +28,11 @@ void describe_build(Run& run) {
   auto const both =
       fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
-  fmt::print("reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
-  fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
+  fmt::print(
+      "reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .t42, .t42c, .dat, TOML\n",
+      both);
+  fmt::print("writes: {}.vbi, .tbc, .t42, .t42c, .dat, HTML, SRT, streamline weights, JSON\n",
+             both);
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {
@@ -132,6 +136,13 @@ void describe_capture(io::Path const& file) {
   }
 }
 
+void describe_packets(io::Path const& file) {
+  io::InputStream in(file);
+  io::PacketReader const reader(in, {}, false);
+  fmt::print("{} teletext packets{}; `kernos teletext pages` lists their pages\n", reader.total(),
+             reader.has_confidence() ? " with confidence" : "");
+}
+
 void describe_directions(io::Path const& file) {
   fmt::print("table of {} directions\n", io::read_directions(file).size() / 3);
 }
@@ -150,7 +161,7 @@ void describe_file(std::string const& name) {
       {".toml", describe_config},    {".npy", describe_image},      {".png", describe_image},
       {".tif", describe_tiff},       {".tiff", describe_tiff},      {".csv", describe_text_table},
       {".tsv", describe_text_table}, {".xyz", describe_text_table}, {".las", describe_las},
-      {".laz", describe_las}};
+      {".laz", describe_las},        {".t42", describe_packets},    {".t42c", describe_packets}};
   auto const location = io::Location::parse(name);
   io::open_input(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));

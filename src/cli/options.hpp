@@ -30,6 +30,7 @@ struct Option {
   std::function<std::optional<Value>()> get;
   char letter = '\0';
   bool is_positional = false, is_required = false, given = false;
+  bool is_repeatable = false, is_pair = false;
 
   /// As on the command line: "--min-count", or "IMAGE".
   std::string spelling() const;
@@ -37,6 +38,10 @@ struct Option {
   Option& with_letter(char short_name) { return letter = short_name, *this; }
   Option& required() { return is_required = true, *this; }
   Option& positional() { return is_positional = true, *this; }
+  /// A list that may also be given item by item: -m 1 -m 2.
+  Option& repeatable() { return is_repeatable = true, *this; }
+  /// A list of two, which may also be given as two words.
+  Option& as_pair(std::string const& shown) { return is_pair = true, placeholder = shown, *this; }
 };
 
 template <class T>

@@ -23,7 +23,8 @@ using Words = Lanes<std::int32_t, integer_width>;
 template <class V>
 KOKKOS_FORCEINLINE_FUNCTION V add_short_products(V sum, V a, V b) {
   if constexpr (is_single_lane<V>) {
-    return sum + static_cast<std::int16_t>(a) * static_cast<std::int16_t>(b) + (a >> 16) * (b >> 16);
+    return sum + static_cast<std::int16_t>(a) * static_cast<std::int16_t>(b) +
+           (a >> 16) * (b >> 16);
   } else {
 #if KERNOS_INTEGER_BYTES == 64
     return V(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
@@ -44,7 +45,8 @@ KOKKOS_FORCEINLINE_FUNCTION V alternate_lanes(V a, V b) {
     return V(_mm512_permutex2var_epi32(__m512i(a), __m512i(places), __m512i(b)));
 #elif KERNOS_INTEGER_BYTES == 32
     constexpr int places = Odd ? 0xDD : 0x88;
-    return V(_mm256_permute4x64_epi64(__m256i(_mm256_shuffle_ps(__m256(a), __m256(b), places)), 0xD8));
+    return V(
+        _mm256_permute4x64_epi64(__m256i(_mm256_shuffle_ps(__m256(a), __m256(b), places)), 0xD8));
 #endif
   }
 }
@@ -79,7 +81,8 @@ inline Words add_squared_gaps(Words sum, Words x, Words low, Words high) {
 #else
   for (int shift = 0; shift < 32; shift += 8) {
     int const value = x >> shift & 255;
-    sum += square(clamped(greater((low >> shift & 255) - value, value - (high >> shift & 255)), 0, 127));
+    sum += square(
+        clamped(greater((low >> shift & 255) - value, value - (high >> shift & 255)), 0, 127));
   }
   return sum;
 #endif

@@ -23,6 +23,8 @@ add_library(kernos_io
   forest_model.cpp hdf5.cpp hdf5_attributes.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
   parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp scheme.cpp table.cpp
   table_layout.cpp table_numbers.cpp tck.cpp weights.cpp)
+target_sources(kernos_io PRIVATE
+  channel_model.cpp input_stream.cpp packets.cpp page_html.cpp screen.cpp subtitles.cpp)
 add_library(Kernos::io ALIAS kernos_io)
 kernos_settings(kernos_io)
 # These sources include no Kokkos, and taking its flags would send them through nvcc.

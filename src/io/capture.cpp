@@ -1,34 +1,45 @@
 #include "io/capture.hpp"
 
+#include <cstring>
+
 namespace kernos::io {
 
 std::int64_t Card::lines_in(std::int64_t bytes) const {
-  std::int64_t const lines = bytes / line_bytes(), used = end_used - first_used;
-  return lines / field_lines * used +
-         std::clamp<std::int64_t>(lines % field_lines - first_used, 0, used);
+  std::int64_t const lines = bytes / line_bytes();
+  return lines / field_lines * used_lines() +
+         std::clamp<std::int64_t>(lines % field_lines - first_used, 0, used_lines());
 }
 
-std::int64_t CaptureReader::read(Array const& lines) {
+std::int64_t CaptureReader::read(std::byte* lines, std::int64_t most) {
+  most = std::min(most, slice_.count(Slice::endless) - place.lines);
+  auto const place_of = [&](std::int64_t i) { return card_.place_of(slice_.at(place.lines + i)); };
+  std::int64_t const bytes = card_.line_bytes(), frame_lines = 2L * card_.field_lines;
   std::int64_t count = 0;
-  while (count < lines.shape().front() && in_.good()) {
-    // A line that is not used is overwritten by the next.
-    in_.read(reinterpret_cast<char*>(lines.data()) + count * card_.line_bytes(),
-             card_.line_bytes());
-    if (in_.gcount() < card_.line_bytes()) {
-      leftover_ = in_.gcount();
-      break;
+  while (count < most && !in_.ended()) {
+    std::int64_t const first = place_of(count);
+    std::int64_t run = 1;
+    while (count + run < most && place_of(count + run) == first + run) ++run;
+    in_.skip_to(first * bytes);
+    run = in_.read(lines + count * bytes, run * bytes) / bytes;
+    for (std::int64_t i = 0; card_.counts_frames && i < run; ++i) {
+      if ((first + i + 1) % frame_lines == 0)
+        note_counter((first + i) / frame_lines, lines + (count + i) * bytes);
     }
-    count += line_in_field_ >= card_.first_used && line_in_field_ < card_.end_used;
-    line_in_field_ = (line_in_field_ + 1) % card_.field_lines;
+    count += run;
   }
-  require<FileError>(!in_.bad(), "the capture cannot be read to its end");
+  place.lines += count;
   return count;
 }
 
-void CaptureReader::seek(std::int64_t used_lines) {
-  int const used = card_.end_used - card_.first_used;
-  line_in_field_ = card_.first_used + static_cast<int>(used_lines % used);
-  in_.seekg((used_lines / used * card_.field_lines + line_in_field_) * card_.line_bytes());
+void CaptureReader::note_counter(std::int64_t frame, std::byte const* line) {
+  // A step back or a leap is another capture joined on, or no counter at all.
+  constexpr std::uint32_t longest_gap = 25 * 60;
+  std::uint32_t counter = 0;
+  std::memcpy(&counter, line + card_.line_bytes() - sizeof counter, sizeof counter);
+  auto const gap = static_cast<std::uint32_t>(counter - place.counter - (frame - place.frame));
+  if (place.frame >= 0 && gap <= longest_gap) place.dropped_frames += gap;
+  place.frame = frame;
+  place.counter = counter;
 }
 
 }  // namespace kernos::io

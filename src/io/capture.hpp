@@ -3,9 +3,8 @@
 // Captures (.vbi, .tbc) have no header: they are fields of lines, laid out as the card does it.
 
 #include <array>
-#include <istream>
 
-#include "io/files.hpp"
+#include "io/input_stream.hpp"
 
 namespace kernos::io {
 
@@ -16,39 +15,56 @@ struct Card {
   ScalarType type;
   int field_lines, first_used, end_used;
   int line_start_begin, line_start_end;
+  bool counts_frames = false;  // in the last four bytes of every second field
 
   std::int64_t line_bytes() const {
     return line_length * static_cast<std::int64_t>(detail::size_of(type));
   }
+  int used_lines() const { return end_used - first_used; }
   /// The used lines in a capture of that size.
   std::int64_t lines_in(std::int64_t bytes) const;
+  /// Which of all the lines a used one is.
+  std::int64_t place_of(std::int64_t used) const {
+    return used / used_lines() * field_lines + first_used + used % used_lines();
+  }
 };
 
 inline constexpr std::array<Card, 5> cards{{
-    {"bt8x8", 35468950, 2048, ScalarType::u8, 16, 0, 16, 60, 130},
+    {"bt8x8", 35468950, 2048, ScalarType::u8, 16, 0, 16, 60, 130, true},
     {"cx88", 35468950, 2048, ScalarType::u8, 18, 1, 17, 90, 150},
     {"tbc", 17730000, 1135, ScalarType::u16, 313, 6, 22, 160, 190},
     {"tbc-vbi", 17730000, 1135, ScalarType::u16, 16, 0, 16, 160, 190},
     {"saa7131", 27000000, 1440, ScalarType::u8, 16, 0, 16, 0, 20},
 }};
 
-/// Streams the used lines of a capture.
+/// Streams a slice of the used lines of a capture.
 class CaptureReader {
  public:
-  CaptureReader(std::istream& in, Card const& card) : in_(in), card_(card) {}
+  /// All that a later reader needs to go on from here.
+  struct Place {
+    std::int64_t lines = 0, dropped_frames = 0;
+    std::int64_t frame = -1, counter = 0;  // the last that was seen
+  };
 
-  /// Fills the rows of `lines`, and returns how many there were.
-  std::int64_t read(Array const& lines);
-  /// Goes on after that many used lines; needs a file.
-  void seek(std::int64_t used_lines);
-  /// The bytes of a last, partial line, which is ignored.
-  std::int64_t leftover() const { return leftover_; }
+  CaptureReader(InputStream& in, Card const& card, Slice const& slice)
+      : in_(in), card_(card), slice_(slice) {}
+
+  /// Reads up to `most` lines, and returns how many there were.
+  std::int64_t read(std::byte* lines, std::int64_t most);
+
+  /// The lines that there will be, or 0 if that is not known.
+  std::int64_t total() const { return slice_.count(card_.lines_in(in_.size().value_or(0))); }
+  /// The bytes of a last, partial line, once the input has ended.
+  std::int64_t leftover() const { return in_.ended() ? in_.position() % card_.line_bytes() : 0; }
+
+  Place place;
 
  private:
-  std::istream& in_;
+  void note_counter(std::int64_t frame, std::byte const* line);
+
+  InputStream& in_;
   Card card_;
-  int line_in_field_ = 0;
-  std::int64_t leftover_ = 0;
+  Slice slice_;
 };
 
 }  // namespace kernos::io

@@ -37,6 +37,17 @@ teletext::PatternSet read_pattern_set(Path const& file) {
   return set;
 }
 
+void write_pattern_set(PendingFile const& file, teletext::PatternSet const& set) {
+  std::string content;
+  for (std::size_t const value :
+       {static_cast<std::size_t>(set.width), std::size_t{1}, set.labels.size()}) {
+    for (int shift = 24; shift >= 0; shift -= 8) content += static_cast<char>(value >> shift);
+  }
+  content += {static_cast<char>(set.start), static_cast<char>(set.end)};
+  content.append(set.patterns.begin(), set.patterns.end());
+  file.write(content.append(set.labels.begin(), set.labels.end()));
+}
+
 teletext::Tables load_tables(Path const& directory) {
   return {read_pattern_set(directory / table_files[0]),
           read_pattern_set(directory / table_files[1]),

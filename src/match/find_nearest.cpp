@@ -80,7 +80,8 @@ struct Decide {
     for (; close != 0; close &= close - 1) {
       Index const pattern = tile * tile_patterns + countr_zero(close);
       if (pattern >= table.count) return;
-      double const d2 = table.exact_distance(pattern, [&](int d) { return queries(query_of(i), table.start + d); });
+      double const d2 = table.exact_distance(
+          pattern, [&](int d) { return queries(query_of(i), table.start + d); });
       if (d2 < nearest.distance || nearest.index == no_pattern) {
         nearest.distance = d2;
         nearest.index = static_cast<std::int32_t>(pattern);
@@ -180,9 +181,9 @@ void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& 
   filter_and_decide(exec, searcher.table, queries, left, index, distance);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                    \
+#define KERNOS_INSTANTIATE(E)                                                     \
   template Searcher<E> make_searcher(E const&, ArrayRef const&, int, int, Index); \
-  template void find_nearest(E const&, Searcher<E> const&, Queries<E> const&,    \
+  template void find_nearest(E const&, Searcher<E> const&, Queries<E> const&,     \
                              Vector<std::int32_t, E> const&, Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

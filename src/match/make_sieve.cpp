@@ -50,7 +50,8 @@ bool choose_grid(Sieve& sieve, double const* exact, Index count, int window) {
   if (spread < 0x1p-200 || spread > 0x1p200) return false;
   sieve.scale = std::ldexp(1.0, std::ilogb(255 / spread));
   for (int d = 0; d < window; ++d)
-    sieve.origin[d] = low[d] - std::floor((255 - (high[d] - low[d]) * sieve.scale) / 2) / sieve.scale;
+    sieve.origin[d] =
+        low[d] - std::floor((255 - (high[d] - low[d]) * sieve.scale) / 2) / sieve.scale;
   return true;
 }
 
@@ -106,7 +107,8 @@ std::int32_t word_of(Bytes const& bytes, int word) {
 }
 
 void store_box(Sieve::Host<std::int32_t> const& boxes, int words, Index number, Box const& box) {
-  auto* const first = &boxes(number / tile_patterns * 2 * words * tile_patterns + number % tile_patterns);
+  auto* const first =
+      &boxes(number / tile_patterns * 2 * words * tile_patterns + number % tile_patterns);
   for (int word = 0; word < words; ++word) {
     first[2 * word * tile_patterns] = word_of(box.low, word);
     first[(2 * word + 1) * tile_patterns] = word_of(box.high, word);
@@ -115,8 +117,8 @@ void store_box(Sieve::Host<std::int32_t> const& boxes, int words, Index number, 
 
 /// Places past the last row get a score that no search reaches.
 void store_pattern(Sieve const& sieve, Index place, Row const& row, bool real) {
-  auto* const first =
-      &sieve.leaves(place / tile_patterns * (sieve.words + 1) * tile_patterns + place % tile_patterns);
+  auto* const first = &sieve.leaves(place / tile_patterns * (sieve.words + 1) * tile_patterns +
+                                    place % tile_patterns);
   int norm2 = 0;
   for (int const value : row.bytes) norm2 += square(value);
   for (int word = 0; word < sieve.words; ++word)

@@ -86,12 +86,12 @@ void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, Arr
          index, distance);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                               \
-  template std::shared_ptr<MatcherState<E> const> make_matcher(E const&, ArrayRef const&,   \
-                                                               MatchOptions const&);        \
-  template void match(E const&, MatcherState<E> const&, ArrayRef const&, ArrayRef const&,   \
-                      ArrayRef const&);                                                     \
-  template void match(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&,          \
+#define KERNOS_INSTANTIATE(E)                                                             \
+  template std::shared_ptr<MatcherState<E> const> make_matcher(E const&, ArrayRef const&, \
+                                                               MatchOptions const&);      \
+  template void match(E const&, MatcherState<E> const&, ArrayRef const&, ArrayRef const&, \
+                      ArrayRef const&);                                                   \
+  template void match(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&,        \
                       ArrayRef const&, MatchOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

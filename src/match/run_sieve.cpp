@@ -12,9 +12,9 @@ constexpr int most_candidates = 48;
 
 /// One thread's lists. Each has a tile to spare, since whole vectors are stored.
 struct Lists {
-  std::int32_t *node_gaps, *nodes;     // of all nodes; those to open next
-  std::int32_t *leaf_gaps, *leaves;    // the leaves of opened nodes that may hold the answer
-  std::int32_t *scored, *scores;       // the leaves scored, and their patterns' scores
+  std::int32_t *node_gaps, *nodes;   // of all nodes; those to open next
+  std::int32_t *leaf_gaps, *leaves;  // the leaves of opened nodes that may hold the answer
+  std::int32_t *scored, *scores;     // the leaves scored, and their patterns' scores
 
   static Index list_size(Sieve const& sieve) { return (Index{sieve.nodes} + 2) * tile_patterns; }
   static std::size_t bytes(Sieve const& sieve) {
@@ -172,7 +172,8 @@ class Search {
   /// A pattern's squared distance is constant_ - 2 score, or one less.
   [[gnu::always_inline]] void score_up_to(int end) {
     for (; scored_ < end; ++scored_) {
-      auto const* const leaf = leaf_bytes_ + Index{lists_.scored[scored_]} * (N + 1) * tile_patterns;
+      auto const* const leaf =
+          leaf_bytes_ + Index{lists_.scored[scored_]} * (N + 1) * tile_patterns;
       for (int l = 0; l < tile_patterns; l += W) {
         Words score = load<W>(leaf + N * tile_patterns + l);
         for (int word = 0; word < N; ++word)
@@ -233,7 +234,8 @@ struct SieveKernel {
 
   std::int32_t nearest_of(double const* query, std::int32_t const* found, int count) const {
     std::pair nearest{infinity, largest};
-    for (int c = 0; c < count; ++c) nearest = std::min(nearest, {measure(query, found[c]), found[c]});
+    for (int c = 0; c < count; ++c)
+      nearest = std::min(nearest, {measure(query, found[c]), found[c]});
     return nearest.second;
   }
 };

@@ -1,26 +1,92 @@
 #pragma once
 
-// Which code protects each byte of a packet (ETSI EN 300 706).
+// The codes that protect a packet's bytes (ETSI EN 300 706). All is constexpr, so kernels may call
+// it.
 
 #include <cstdint>
 
-#include "core/numbers.hpp"
+#include <kernos/types/teletext.hpp>
 
 namespace kernos::detail::vbi {
 
-enum class Code { hamming, parity, full };
+using teletext::packet_size;
+
+inline constexpr double bit_rate = 6937500;
+/// The run-in and the framing code, in sending order from the lowest bit.
+inline constexpr std::uint32_t preamble = 0x275555;
+inline constexpr int preamble_bits = 24, packet_bits = preamble_bits + 8 * packet_size;
+/// A packet, and a byte of the black after it.
+inline constexpr int line_bits = packet_bits + 8;
+
+constexpr int count_ones(std::uint32_t bits) {
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return static_cast<int>(((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
+}
+
+constexpr bool has_odd_parity(std::uint32_t bits) { return count_ones(bits) % 2 == 1; }
+
+constexpr std::uint8_t with_parity(int seven_bits) {
+  return static_cast<std::uint8_t>(seven_bits | (has_odd_parity(seven_bits) ? 0 : 0x80));
+}
 
 /// The Hamming 8/4 codeword of a value below 16.
-KOKKOS_INLINE_FUNCTION constexpr std::uint8_t hamming_encode(int value) {
+constexpr std::uint8_t hamming_encode(int value) {
   std::uint64_t const codewords = value < 8 ? 0x2F3873645E490215 : 0xEAFDB6A19B8CC7D0;
   return static_cast<std::uint8_t>(codewords >> 8 * (value % 8));
 }
 
-/// The value whose codeword is at most one bit away, or 15 if there is none.
-KOKKOS_INLINE_FUNCTION int hamming_decode(std::uint8_t byte) {
-  int value = 0;
-  while (value < 15 && popcount(byte ^ hamming_encode(value)) > 1) ++value;
-  return value;
+/// The value whose codeword is at most one bit away, or -1 if there is none.
+constexpr int hamming_correct(std::uint8_t byte) {
+  int const data = (byte >> 1 & 1) | (byte >> 2 & 2) | (byte >> 3 & 4) | (byte >> 4 & 8);
+  for (int flip = 0; flip < 16; flip = flip == 0 ? 1 : 2 * flip) {
+    if (count_ones(byte ^ hamming_encode(data ^ flip)) <= 1) return data ^ flip;
+  }
+  return -1;
+}
+
+/// As vhs-teletext reads it: what cannot be corrected is 15.
+constexpr int hamming_decode(std::uint8_t byte) { return hamming_correct(byte) & 15; }
+
+/// A triplet is three bytes of Hamming 24/18, the first lowest.
+constexpr std::uint32_t read_triplet(std::uint8_t const* bytes) {
+  return bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+}
+
+constexpr void write_triplet(std::uint8_t* bytes, std::uint32_t triplet) {
+  for (int i = 0; i < 3; ++i) bytes[i] = static_cast<std::uint8_t>(triplet >> 8 * i);
+}
+
+/// The place, from 1, of a single wrong bit among the first 23; 0 if the five checks hold.
+constexpr int triplet_syndrome(std::uint32_t triplet) {
+  int syndrome = 31;
+  for (int place = 1; place < 24; ++place)
+    syndrome ^= (triplet >> (place - 1) & 1) != 0 ? place : 0;
+  return syndrome;
+}
+
+constexpr std::uint32_t triplet_encode(std::uint32_t data) {
+  std::uint32_t triplet =
+      (data & 1) << 2 | (data & 0xE) << 3 | (data & 0x7F0) << 4 | (data & 0x3F800) << 5;
+  int const syndrome = triplet_syndrome(triplet);
+  for (int place = 1; place < 32; place *= 2)
+    triplet |= (syndrome & place) != 0 ? 1U << (place - 1) : 0;
+  return triplet | (has_odd_parity(triplet) ? 0 : 1U << 23);
+}
+
+/// The codeword at most one bit away, or 0, which is none.
+constexpr std::uint32_t triplet_correct(std::uint32_t triplet) {
+  int const syndrome = triplet_syndrome(triplet);
+  if (has_odd_parity(triplet)) return syndrome == 0 ? triplet : 0;
+  return syndrome < 24 ? triplet ^ 1U << (syndrome == 0 ? 23 : syndrome - 1) : 0;
+}
+
+/// The page CRC after one more byte.
+constexpr std::uint16_t crc_step(std::uint16_t crc, std::uint8_t byte) {
+  for (int bit = 7; bit >= 0; --bit)
+    crc = static_cast<std::uint16_t>(
+        crc << 1 | ((byte >> bit ^ crc >> 6 ^ crc >> 8 ^ crc >> 11 ^ crc >> 15) & 1));
+  return crc;
 }
 
 struct Address {
@@ -28,13 +94,30 @@ struct Address {
   int row, designation;
 };
 
-KOKKOS_INLINE_FUNCTION Address address_of(std::uint8_t const* packet) {
+constexpr Address address_of(std::uint8_t const* packet) {
   int const low = hamming_decode(packet[0]);
   return {low % 8, low / 8 + 2 * hamming_decode(packet[1]), hamming_decode(packet[2])};
 }
 
-/// For bytes 2 to 41.
-KOKKOS_INLINE_FUNCTION Code code_of(Address const& address, int byte, bool eight_bit) {
+constexpr void write_address(std::uint8_t* packet, int magazine, int row) {
+  packet[0] = hamming_encode(magazine % 8 + row % 2 * 8);
+  packet[1] = hamming_encode(row / 2);
+}
+
+/// Whether bytes 3 to 41 are 13 triplets.
+constexpr bool has_triplets(Address const& address) {
+  return address.row >= 26 && address.row <= 29 && (address.row != 27 || address.designation >= 4);
+}
+
+enum class Code { hamming, parity, full };
+
+constexpr bool is_legal(Code code, std::uint8_t byte) {
+  return code == Code::hamming ? hamming_encode(hamming_decode(byte)) == byte
+                               : code == Code::full || has_odd_parity(byte);
+}
+
+constexpr Code code_of(Address const& address, int byte, bool eight_bit = false) {
+  if (byte < 2) return Code::hamming;
   if (address.row == 0) return byte < 10 ? Code::hamming : Code::parity;
   if (address.row <= 25) return eight_bit ? Code::full : Code::parity;
   if (byte == 2) return Code::hamming;

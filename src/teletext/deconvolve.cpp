@@ -1,154 +1,129 @@
-#include <kernos/teletext.hpp>
+#include <cmath>
 
 #include "core/packing.hpp"
-#include "match/searcher.hpp"
-#include "teletext/codes.hpp"
-#include "teletext/lines.hpp"
+#include "teletext/engine.hpp"
 
-namespace kernos::detail {
-namespace vbi {
+namespace kernos::detail::vbi {
 namespace {
 
-using teletext::packet_size;
-constexpr char const* call = "kernos::teletext::deconvolve_compatible";
-constexpr int pattern_width = 24;
+constexpr Index longest_line = 4096;
 
-template <class E>
-struct ByteTable {
-  matching::Searcher<E> patterns;
-  Vector<std::uint8_t, E> labels;
+void check_geometry(Index samples, teletext::DeconvolveOptions const& options, bool adaptive) {
+  double const period = options.sample_rate / bit_rate;
+  require<OptionError>(period >= 1 && period < 8, call, ": sample_rate is ", options.sample_rate,
+                       "; expected at least 6937500 Hz and less than 55500000");
+  // The adaptive decoder can do without the first half of the run-in.
+  auto const earliest = adaptive ? -static_cast<int>(std::ceil(12 * period)) : 0;
+  auto const shortest = static_cast<Index>(std::ceil(packet_bits * period)) + earliest;
+  require<OptionError>(samples >= shortest, call, ": a line has ", samples, " samples, but at ",
+                       std::lround(options.sample_rate), " Hz a packet takes ",
+                       shortest - earliest);
+  auto const longest = lesser(longest_line, static_cast<Index>(1000 * period));
+  require<OptionError>(samples <= longest, call, ": a line has ", samples,
+                       " samples; at this rate the limit is ", longest);
+  Index const latest = samples - shortest + earliest + 32;
+  require<OptionError>(earliest <= options.line_start_begin &&
+                           Index{options.line_start_begin} + 1 < options.line_start_end &&
+                           options.line_start_end <= latest,
+                       call, ": the line start range is [", options.line_start_begin, ", ",
+                       options.line_start_end, "); expected two samples or more within [", earliest,
+                       ", ", latest, "), so that a packet fits the line");
+  require<OptionError>(std::abs(options.extra_roll) <= 64, call, ": extra_roll is ",
+                       options.extra_roll, "; expected -64 to 64");
+}
+
+struct Tally {
+  std::int32_t lines[4];
+  double starts, periods;
 };
 
+/// Writes the verdicts, and tallies the reports in a fixed order.
 template <class E>
-ByteTable<E> make_byte_table(E const& exec, char const* name, teletext::PatternSet const& set) {
-  Index const count = std::ssize(set.labels);
-  require<DataError>(set.width == pattern_width && count > 0 &&
-                         std::ssize(set.patterns) == count * pattern_width && 0 <= set.start &&
-                         set.start < set.end && set.end <= pattern_width,
-                     call, ": the ", name, " table has ", count, " patterns of width ", set.width,
-                     " and the window [", set.start, ", ", set.end,
-                     "); expected patterns of width 24, and a window within them");
-  auto const patterns = upload(exec, "kernos::teletext::patterns", set.patterns);
-  return {matching::make_searcher(exec, row_major_ref(patterns.data(), {count, pattern_width}),
-                               set.start, set.end),
-          upload(exec, "kernos::teletext::labels", set.labels)};
-}
-
-/// Matches the bytes for which wanted(line, byte) holds, in the lines that were found.
-template <class E, class Wanted>
-void match_bytes(E const& exec, LineBatch<E> const& batch, ByteTable<E> const& table,
-                 std::uint8_t* packets, Wanted const& wanted) {
-  // The levels are one signal, with a query every 8 bits; byte j's starts at bit 16 + 8 j.
-  constexpr int queries_per_line = line_bits / 8, first_query = 2;
-  auto const locks = batch.locks;
-  auto const rows = indices_where<Index>(
-      exec, "kernos::teletext::select_bytes", batch.count * queries_per_line,
-      KOKKOS_LAMBDA(Index row) {
-        Index const line = row / queries_per_line;
-        auto const byte = static_cast<int>(row % queries_per_line) - first_query;
-        return byte >= 0 && byte < packet_size && locks(line).found() && wanted(line, byte);
-      });
-  auto const nearest = allocate<std::int32_t>(exec, "kernos::teletext::nearest", length(rows));
-  matching::find_nearest(exec, table.patterns, {flat_ref(batch.levels), length(rows), 8, 1, rows},
-                         nearest, {});
-  auto const labels = table.labels;
+std::vector<Tally> tally(E const& exec, Vector<LineReport, E> const& reports, Index count,
+                         std::uint8_t* verdicts) {
+  constexpr Index part = 128;
+  auto const tallies = allocate<Tally>(exec, "kernos::teletext::tallies", ceil_div(count, part));
   for_each(
-      exec, "kernos::teletext::write_bytes", length(rows), KOKKOS_LAMBDA(Index i) {
-        packets[rows(i) / queries_per_line * packet_size + rows(i) % queries_per_line -
-                first_query] = nearest(i) < 0 ? 0 : labels(nearest(i));
-      });
-  fence(exec, "kernos::teletext::match_bytes");
-}
-
-/// The address comes first, because it says which code each later byte has.
-template <class E>
-void match_packets(E const& exec, LineBatch<E> const& batch,
-                   std::vector<ByteTable<E>> const& tables, bool eight_bit, std::uint8_t* packets) {
-  match_bytes(
-      exec, batch, tables.front(), packets, KOKKOS_LAMBDA(Index, int byte) { return byte < 3; });
-  auto const addresses = allocate<Address>(exec, "kernos::teletext::addresses", batch.count);
-  for_each(
-      exec, "kernos::teletext::addresses", batch.count,
-      KOKKOS_LAMBDA(Index line) { addresses(line) = address_of(packets + line * packet_size); });
-  for (Code const code : {Code::hamming, Code::parity, Code::full}) {
-    int const first_byte = code == Code::hamming ? 3 : 2;
-    match_bytes(
-        exec, batch, tables[static_cast<int>(code)], packets, KOKKOS_LAMBDA(Index line, int byte) {
-          return byte >= first_byte && code_of(addresses(line), byte, eight_bit) == code;
-        });
-  }
-}
-
-/// A bit is 1 after a steep rise, 0 after a steep fall, and otherwise as its level says.
-template <class E>
-void slice_packets(E const& exec, LineBatch<E> const& batch, std::uint8_t* packets) {
-  auto const locks = batch.locks;
-  auto const levels = batch.levels;
-  for_each(
-      exec, "kernos::teletext::slice", batch.count * packet_size, KOKKOS_LAMBDA(Index i) {
-        if (!locks(i / packet_size).found()) return;
-        float const* const bits = &levels(i / packet_size * line_bits + 24 + 8 * (i % packet_size));
-        for (int k = 0; k < 8; ++k) {
-          float const step = bits[k] - bits[k - 1];
-          if (step > -48 && (bits[k] > 127 || step > 48)) packets[i] |= 1 << k;
+      exec, "kernos::teletext::tally", length(tallies), KOKKOS_LAMBDA(Index i) {
+        Tally sum{};
+        for (Index line = i * part; line < lesser(count, (i + 1) * part); ++line) {
+          LineReport const report = reports(line);
+          verdicts[line] = static_cast<std::uint8_t>(report.verdict);
+          ++sum.lines[verdicts[line]];
+          if (report.verdict != Verdict::packet) continue;
+          sum.starts += report.start;
+          sum.periods += report.period;
         }
+        tallies(i) = sum;
       });
+  return to_host(exec, tallies);
+}
+
+template <class T, class E>
+T* rows_from(PackedOutput<T, E> const& output, Index first, Index width) {
+  return length(output.view) > 0 ? output.view.data() + first * width : nullptr;
 }
 
 }  // namespace
-}  // namespace vbi
 
 template <class E>
-std::int64_t deconvolve_compatible(E const& exec, ArrayRef const& lines,
-                                   teletext::Tables const& tables, ArrayRef const& packets,
-                                   ArrayRef const& found,
-                                   teletext::DeconvolveOptions const& options) {
-  using vbi::call;
+std::shared_ptr<Engine<E>> make_engine(E const& exec, std::int64_t line_length,
+                                       teletext::DeconvolveOptions const& options,
+                                       teletext::Tables const* tables, bool uncoded) {
   Region const region(call);
+  bool const slicing = options.mode == teletext::Mode::slice, adaptive = !slicing && !tables;
+  check_geometry(line_length, options, adaptive);
+  auto const samples = static_cast<int>(line_length);
+  return adaptive ? make_adaptive_engine(exec, samples, options, uncoded)
+                  : make_compatible_engine(exec, samples, options, slicing ? nullptr : tables);
+}
+
+template <class E>
+teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& lines,
+                             Outputs const& outputs) {
+  Region const region("kernos::teletext::Deconvolver::decode");
   require_matrix(call, "lines", lines, "the samples of a line");
   Index const count = lines.extent[0];
-  require_shape(call, "packets", packets, {{count, teletext::packet_size}});
-  require_shape(call, "found", found, {{count}});
-  auto const geometry = vbi::line_geometry(lines.extent[1], options);
-  bool const slicing = options.mode == teletext::Mode::slice;
-  std::vector<vbi::ByteTable<E>> by_code;
-  if (!slicing) {
-    by_code = {vbi::make_byte_table(exec, "hamming", tables.hamming),
-               vbi::make_byte_table(exec, "parity", tables.parity),
-               vbi::make_byte_table(exec, "full", tables.full)};
+  require_shape(call, "lines", lines, {{count, engine.line_length}});
+  require_shape(call, "packets", outputs.packets, {{count, packet_size}});
+  require_shape(call, "verdicts", outputs.verdicts, {{count}});
+  if (outputs.confidence.given()) {
+    require<OptionError>(engine.adaptive, call, ": only the adaptive decoder gives confidence");
+    require_shape(call, "confidence", outputs.confidence, {{count, packet_size}});
   }
 
-  PackedOutput<std::uint8_t, E> const bytes(exec, "kernos::teletext::packets", packets);
-  PackedOutput<std::uint8_t, E> const flags(exec, "kernos::teletext::found", found);
-  fill(exec, bytes.view, 0);
-  Index const capacity = lesser<Index>(count, cpu_or_gpu<E>(2048, 16384));
-  auto batch = vbi::make_line_batch(exec, geometry, capacity);
-  auto const locks = batch.locks;
-  Index total = 0;
-  for (Index first = 0; first < count; first += capacity) {
-    batch.count = lesser(capacity, count - first);
-    vbi::resample(exec, batch, lines, first);
-    vbi::lock(exec, batch, options.mode);
-    std::uint8_t* const out = bytes.view.data() + first * teletext::packet_size;
-    if (slicing) {
-      vbi::slice_packets(exec, batch, out);
-    } else {
-      vbi::match_packets(exec, batch, by_code, options.eight_bit, out);
+  PackedOutput<std::uint8_t, E> const packets(exec, "kernos::teletext::packets", outputs.packets),
+      verdicts(exec, "kernos::teletext::verdicts", outputs.verdicts),
+      confidence(exec, "kernos::teletext::confidence", outputs.confidence);
+  PackedOutput<float, E> const levels(exec, "kernos::teletext::levels", outputs.levels);
+  fill(exec, packets.view, 0);
+  fill(exec, confidence.view, 0);
+  auto const reports =
+      allocate<LineReport>(exec, "kernos::teletext::reports", lesser(count, engine.capacity));
+
+  teletext::Summary summary;
+  for (Index first = 0; first < count; first += engine.capacity) {
+    Lines const batch{lines, first, lesser(engine.capacity, count - first)};
+    engine.decode(exec, batch,
+                  {reports.data(), rows_from(packets, first, packet_size),
+                   rows_from(confidence, first, packet_size), rows_from(levels, first, line_bits)});
+    for (Tally const& part : tally(exec, reports, batch.count, rows_from(verdicts, first, 1))) {
+      for (int verdict = 0; verdict < 4; ++verdict) summary.lines[verdict] += part.lines[verdict];
+      summary.mean_start += part.starts;
+      summary.sample_rate += part.periods * bit_rate;
     }
-    std::uint8_t* const flag = flags.view.data() + first;
-    total += sum_of<Index>(
-        exec, "kernos::teletext::count", batch.count,
-        KOKKOS_LAMBDA(Index line) { return flag[line] = locks(line).found(); });
   }
-  bytes.finish(exec);
-  flags.finish(exec);
-  return total;
+  summary.mean_start /= static_cast<double>(greater<Index>(summary.packets(), 1));
+  summary.sample_rate /= static_cast<double>(greater<Index>(summary.packets(), 1));
+  for (auto const* const output : {&packets, &verdicts, &confidence}) output->finish(exec);
+  levels.finish(exec);
+  return summary;
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                     \
-  template std::int64_t deconvolve_compatible(E const&, ArrayRef const&, teletext::Tables const&, \
-                                              ArrayRef const&, ArrayRef const&,                   \
-                                              teletext::DeconvolveOptions const&);
+  template std::shared_ptr<Engine<E>> make_engine(                                                \
+      E const&, std::int64_t, teletext::DeconvolveOptions const&, teletext::Tables const*, bool); \
+  template teletext::Summary deconvolve(E const&, Engine<E>&, ArrayRef const&, Outputs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail
+}  // namespace kernos::detail::vbi

@@ -41,8 +41,8 @@ def commit():
 def teletext():
     lines = plain_teletext.make_capture(np.random.default_rng(0), 61)
     np.resize(lines, (80000, 2048)).tofile("tape.vbi")
-    line = "teletext deconvolve tape.vbi -c cx88 -M slice -o out.t42"
-    return line, Path("out.t42").read_bytes, "-k"
+    line = "teletext deconvolve tape.vbi --field-lines 18 --field-range 1,17 -o out.t42c"
+    return line, Path("out.t42c").read_bytes, "-k"
 
 
 def interrupt(kernos, line):

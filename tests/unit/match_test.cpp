@@ -106,7 +106,8 @@ TYPED_TEST(Match, AMatcherKeepsItsPatternsAndServesAnyBatch) {
   TypeParam const exec;
   std::vector<double> ramp(2 * 600L);
   std::iota(ramp.begin(), ramp.end(), 0);
-  Buffer<double, TypeParam> const patterns(ramp), signal({-9, 5.2, 1199, detail::not_a_number, 1e300});
+  Buffer<double, TypeParam> const patterns(ramp),
+      signal({-9, 5.2, 1199, detail::not_a_number, 1e300});
   Matcher const matcher(exec, patterns.view(600, 2), {.start = 1, .stride = 1});
   detail::fill(exec, patterns.flat, 0);
   for (Index const count : {4, 0, 1}) {

@@ -1,58 +1,127 @@
-// The whole decoder is compared with a NumPy rendering in tests/cli/test_teletext.py.
+// The commands are tested in tests/cli/test_teletext*.py.
 
 #include <complex>
 
 #include <kernos/teletext.hpp>
 
 #include "support.hpp"
-#include "teletext/chirp_z.hpp"
-#include "teletext/codes.hpp"
-#include "teletext/lines.hpp"
+#include "teletext/compatible/front_end.hpp"
+#include "teletext/simulate/recorder.hpp"
+#include "teletext/simulate/service.hpp"
+#include "teletext/training.hpp"
 
 namespace kernos::test {
-
-using Sample = detail::vbi::Complex<float>;
-
-struct Rows {
-  Sample* data;
-  int width;
-
-  KOKKOS_FUNCTION Sample operator()(Index line, int n) const { return data[line * width + n]; }
-  KOKKOS_FUNCTION void operator()(Index line, int k, Sample y) const { data[line * width + k] = y; }
-};
-
 namespace {
+
+namespace vbi = detail::vbi;
+using Bytes = std::vector<std::uint8_t>;
+using teletext::Deconvolver;
 
 KERNOS_TEST_SUITE(Teletext);
 
-TYPED_TEST(Teletext, ChirpZEqualsTheDirectSum) {
+/// The line at 8 samples a bit, by the two DFTs that define it.
+double resampled_by_definition(std::vector<std::complex<double>> const& spectrum,
+                               vbi::LineGeometry const& shape, int m) {
+  double sum = 0;
+  for (int k = 0; k < std::ssize(spectrum); ++k) {
+    sum += (k == 0 || 2 * k == shape.padded ? 1 : 2) *
+           (spectrum[k] * std::polar(1.0, 2 * detail::pi * k * m / shape.stretched)).real();
+  }
+  return sum / shape.padded;
+}
+
+TYPED_TEST(Teletext, ResamplingEqualsTheDirectDft) {
   TypeParam const exec;
   Random random(1);
-  constexpr Index lines = 17;
-  for (auto const& [inputs, outputs, period, sign] : std::vector<std::array<int, 4>>{
-           {2048, 1113, 2224, -1}, {1113, 3205, 3480, 1}, {7001, 1500, 7103, -1}}) {
-    std::vector<Sample> x(lines * inputs);
-    for (Sample& value : x)
-      value = {static_cast<float>(random.uniform() - 0.5),
-               static_cast<float>(random.uniform() - 0.5)};
-    auto const in = detail::upload(exec, "test", x);
-    auto const out = detail::allocate<Sample>(exec, "test", lines * outputs);
-    detail::vbi::chirp_z(exec, "test",
-                         detail::vbi::plan_chirp_z(exec, inputs, outputs, period, sign), lines,
-                         Rows{in.data(), inputs}, Rows{out.data(), outputs});
-    auto const y = detail::to_host(exec, out);
-    for (Index i = 0; i < lines * outputs; i += 211) {
-      std::complex<double> sum;
-      for (Index n = 0; n < inputs; ++n) {
-        Sample const value = x[i / outputs * inputs + n];
-        sum += std::complex<double>(value.re, value.im) *
-               std::polar(1.0, sign * 2 * detail::pi *
-                                   static_cast<double>(n * (i % outputs) % period) / period);
-      }
-      ASSERT_LT(std::abs(sum - std::complex<double>(y[i].re, y[i].im)), 1e-4)
-          << inputs << " inputs, output " << i;
+  for (auto const& [samples, rate] : {std::pair{2048, 35468950.0},
+                                      {1135, 17730000},
+                                      {1440, 27000000},
+                                      {704, 13500000},
+                                      {2045, 37000000},
+                                      {2560, 40000000}}) {
+    auto const shape = vbi::line_geometry(samples, {rate, 0, 8});
+    Bytes line(samples);
+    for (auto& sample : line) sample = random.below(256);
+    Buffer<std::uint8_t, TypeParam> const given(line);
+    Buffer<float, TypeParam> const levels(vbi::line_bits), resampled(shape.pitch());
+    auto const locks = detail::allocate<vbi::LineLock>(exec, "test", 1);
+    vbi::run_front_end(exec, vbi::plan_front_end(exec, shape), {},
+                       {detail::array_ref(given.view(1, samples)), 0, 1}, locks.data(),
+                       levels.flat.data(), resampled.flat.data());
+
+    std::vector<std::complex<double>> spectrum(shape.padded / 2 + 1);
+    for (int k = 0; k < std::ssize(spectrum); ++k) {
+      for (int n = 0; n < samples; ++n)
+        spectrum[k] += std::polar<double>(line[n], -2 * detail::pi * k * n / shape.padded);
+    }
+    auto const found = resampled.host();
+    for (int m = 0; m < shape.resampled; m += m < 20 || m > shape.resampled - 80 ? 1 : 53)
+      ASSERT_NEAR(found[m], resampled_by_definition(spectrum, shape, m), 1e-3)
+          << m << " of " << samples;
+  }
+}
+
+/// Two recordings, with a picture in every eighth line.
+struct Tape {
+  static constexpr Index count = teletext::segment_lines + 300, length = 1135;
+  static constexpr teletext::DeconvolveOptions options{17734475, 160, 190};
+  Bytes lines, sent;
+
+  Tape() {
+    vbi::Service service(6, 1);
+    vbi::Recorder const good({0.6, 0.3, 0, 0.1, 5, 0.08, 0, 0}, options.sample_rate, 175, 1),
+        worn({0.8, 0.35, 0.1, 0.15, 8, 0.1, 0.02, 500}, options.sample_rate, 170, 2);
+    std::vector<float> line(length);
+    for (Index i = 0; i < count; ++i) {
+      auto const packet = i % 8 == 7 ? vbi::Bytes{} : service.next(static_cast<double>(i) / 800);
+      (i < 3000 ? good : worn)
+          .record(i, i % 8 == 7 ? nullptr : packet.data(), vbi::Recorder::Filler::picture, line);
+      for (float const level : line)
+        lines.push_back(static_cast<std::uint8_t>(std::clamp(level, 0.0F, 255.0F)));
+      sent.insert(sent.end(), packet.begin(), packet.end());
     }
   }
+
+  /// The packets, then their confidence.
+  template <class E, class View>
+  static std::pair<Bytes, Bytes> decode(Deconvolver<E>& decoder, View const& view) {
+    auto const n = static_cast<Index>(view.extent(0));
+    Buffer<std::uint8_t, E> const packets(n * 42), confidence(n * 42), verdicts(n);
+    decoder.decode(E{}, view, packets.view(n, 42), verdicts.flat, confidence.view(n, 42));
+    return {packets.host(), confidence.host()};
+  }
+};
+
+TYPED_TEST(Teletext, TheResultIsTheSameOnEveryBackEndInAnyBatchesAndLayout) {
+  static Tape const tape;
+  using Host = Kokkos::DefaultHostExecutionSpace;
+  static auto const whole = [] {
+    Deconvolver decoder(Host{}, Tape::length, Tape::options);
+    return Tape::decode(decoder,
+                        Buffer<std::uint8_t, Host>(tape.lines).view(Tape::count, Tape::length));
+  }();
+  std::array<double, 2> bytes{}, confidence{};  // of the right ones, and of the wrong ones
+  for (std::size_t i = 0; i < tape.sent.size(); ++i) {
+    bool const wrong = whole.first[i] != tape.sent[i];
+    ASSERT_FALSE(wrong && i / 42 % 8 == 7) << "a false packet in line " << i / 42;
+    ++bytes[wrong], confidence[wrong] += whole.second[i];
+  }
+  EXPECT_GT(bytes[1], 0);
+  EXPECT_LT(bytes[1], 0.002 * bytes[0]);
+  EXPECT_LT(confidence[1] / bytes[1], 0.3 * confidence[0] / bytes[0]);
+
+  Deconvolver decoder(TypeParam{}, Tape::length, Tape::options);
+  constexpr Index cut = teletext::segment_lines, rest = Tape::count - cut;
+  auto pieces =
+      Tape::decode(decoder, Buffer<std::uint8_t, TypeParam>(tape.lines).view(cut, Tape::length));
+  std::vector<float> const tail(tape.lines.begin() + cut * Tape::length, tape.lines.end());
+  auto const last = Tape::decode(
+      decoder, Buffer<float, TypeParam>(transposed(tail, rest)).left_view(rest, Tape::length));
+  pieces.first.insert(pieces.first.end(), last.first.begin(), last.first.end());
+  pieces.second.insert(pieces.second.end(), last.second.begin(), last.second.end());
+  EXPECT_TRUE(pieces == whole);
+  EXPECT_TRUE(
+      Tape::decode(decoder, Buffer<float, TypeParam>(0).view(0, Tape::length)).first.empty());
 }
 
 TYPED_TEST(Teletext, SlicesACleanLine) {
@@ -71,27 +140,27 @@ TYPED_TEST(Teletext, SlicesACleanLine) {
   }
   Buffer<float, TypeParam> const lines(samples);
   Buffer<std::uint8_t, TypeParam> const packets(2 * 42L), found(2);
-  EXPECT_EQ(
-      teletext::deconvolve_compatible(TypeParam{}, lines.view(2, 2048), {}, packets.view(2, 42),
-                                      found.flat, {.mode = teletext::Mode::slice}),
-      1);
+  Deconvolver slicer(TypeParam{}, 2048, {.mode = teletext::Mode::slice});
+  EXPECT_EQ(slicer.decode(TypeParam{}, lines.view(2, 2048), packets.view(2, 42), found.flat).lines,
+            (std::array<Index, 4>{1, 1, 0, 0}));
   sent.erase(sent.begin(), sent.begin() + 3);
   sent.resize(2 * 42L);
   EXPECT_EQ(packets.host(), sent);
-  EXPECT_EQ(found.host(), (std::vector<std::uint8_t>{1, 0}));
+  EXPECT_EQ(found.host(), (Bytes{0, 1}));
 
+  EXPECT_TRUE(fails_with<OptionError>("only the adaptive decoder",
+                                      [&] { Tape::decode(slicer, lines.view(2, 2048)); }));
+  EXPECT_TRUE(fails_with<DataError>("lines is 2 x 704; expected 2 x 2048",
+                                    [&] { Tape::decode(slicer, lines.view(2, 704)); }));
   EXPECT_TRUE(fails_with<DataError>("the hamming table has 0 patterns", [&] {
-    teletext::deconvolve_compatible(TypeParam{}, lines.view(2, 2048), {}, packets.view(2, 42),
-                                    found.flat);
+    return Deconvolver(TypeParam{}, 2048, teletext::Tables{});
   }));
-  EXPECT_TRUE(fails_with<DataError>("a line has 704 samples", [&] {
-    teletext::deconvolve_compatible(TypeParam{}, lines.view(2, 704), {}, packets.view(2, 42),
-                                    found.flat);
-  }));
+  EXPECT_TRUE(fails_with<OptionError>("a line has 704 samples",
+                                      [&] { return Deconvolver(TypeParam{}, 704); }));
 }
 
 TEST(LineGeometry, FollowsFromTheCard) {
-  auto const lengths = [](Index samples, teletext::DeconvolveOptions const& options) {
+  auto const lengths = [](int samples, teletext::DeconvolveOptions const& options) {
     auto const g = detail::vbi::line_geometry(samples, options);
     return std::array{g.padded - g.samples, g.stretched, g.resampled, g.start_begin, g.start_end};
   };
@@ -107,6 +176,36 @@ TEST(Hamming, CorrectsOneBitAndGivesUpOnTwo) {
     for (int bit = 0; bit < 8; ++bit) EXPECT_EQ(hamming_decode(word ^ 1 << bit), value);
     EXPECT_EQ(hamming_decode(word ^ 3), 15);
   }
+}
+
+TEST(Hamming, TripletsCorrectOneBitAndGiveUpOnTwo) {
+  EXPECT_EQ(vbi::triplet_encode(0), 0x00808BU);
+  EXPECT_EQ(vbi::triplet_encode(0x3FFFF), 0xFF7F74U);
+  EXPECT_EQ(vbi::triplet_encode(0x12345), 0x24B42FU);
+  for (int a = 0; a < 24; ++a) {
+    EXPECT_EQ(vbi::triplet_correct(0x24B42F ^ 1U << a), 0x24B42FU);
+    for (int b = 0; b < a; ++b) EXPECT_EQ(vbi::triplet_correct(0x24B42F ^ 1U << a ^ 1U << b), 0U);
+  }
+}
+
+TEST(PageCrc, HasItsCheckValue) {
+  std::uint16_t crc = 0;
+  for (char const digit : std::string("123456789")) crc = vbi::crc_step(crc, digit);
+  EXPECT_EQ(crc, 0xCBD8);
+}
+
+TEST(TrainingSignal, IsTheLeastDeBruijnCycleAndKnowsItsPackets) {
+  vbi::TrainingSignal const signal;
+  auto const first = signal.packet(0), second = signal.packet(1);
+  EXPECT_EQ(Bytes(first.begin(), first.begin() + 10),
+            (Bytes{0x18, 0, 0, 0, 1, 0, 0x80, 1, 0, 0x40}));
+  EXPECT_EQ(Bytes(second.begin() + 28, second.end()),
+            (Bytes{0x18, 0x07, 0xF0, 0xFF, 0xFF, 0xFF, 0xFF, 0, 0, 0, 0xF8, 0xFF, 0xFF, 0x18}));
+  auto damaged = second;
+  damaged[5] ^= 0x33, damaged[30] ^= 0x10;
+  EXPECT_EQ(signal.identify(damaged.data()), second);
+  damaged[31] ^= 0xFF;
+  EXPECT_FALSE(signal.identify(damaged.data()));
 }
 
 }  // namespace

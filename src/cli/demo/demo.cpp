@@ -70,7 +70,7 @@ class DemoCommand : public Command {
     std::vector<std::pair<char const*, Outcome (*)(Demo&)>> const jobs{
         {"label", demo_label},
         {"interpolate", demo_interpolate},
-        {"match", demo_match},
+        {"match", demo_match_and_teletext},
         {"forest", demo_forest},
         {"commit", demo_commit}};
     std::string results;

@@ -41,6 +41,7 @@ struct Outcome {
 Outcome demo_label(Demo& demo);
 Outcome demo_interpolate(Demo& demo);
 Outcome demo_match(Demo& demo);
+Outcome demo_match_and_teletext(Demo& demo);
 Outcome demo_forest(Demo& demo);
 Outcome demo_commit(Demo& demo);
 

@@ -1,0 +1,89 @@
+#pragma once
+
+// What the teletext commands share.
+
+#include <kernos/teletext_squash.hpp>
+
+#include "cli/run.hpp"
+#include "io/capture.hpp"
+#include "io/packets.hpp"
+
+namespace kernos::cli {
+
+using teletext::packet_size;
+
+/// A card, and changes to any column of its table.
+class CardOptions {
+ public:
+  void declare(Options& options);
+  /// Throws an OptionError for a layout that cannot be.
+  io::Card card() const;
+
+ private:
+  std::size_t card_ = 0;
+  std::optional<double> sample_rate_;
+  double sample_rate_adjust_ = 0;
+  std::optional<int> line_length_, sample_bits_, field_lines_;
+  std::vector<std::int64_t> field_range_, line_start_range_;
+};
+
+class SliceOptions {
+ public:
+  void declare(Options& options, std::string const& unit);
+  io::Slice slice() const;
+
+ private:
+  std::int64_t start_ = 0, step_ = 1;
+  std::optional<std::int64_t> stop_, limit_;
+};
+
+class SelectionOptions {
+ public:
+  void declare(Options& options);
+  teletext::Selection selection() const;
+
+ private:
+  std::vector<std::int64_t> magazines_, rows_;
+  std::string pages_, subcodes_;
+};
+
+/// Such as 100 or 1A5; both 0xx and 8xx are in magazine 8.
+int parse_page_number(std::string const& text, char const* flag);
+
+/// A stream of packets to read, with its options.
+class PacketInput {
+ public:
+  using Use = std::function<void(std::span<std::uint8_t const>, std::span<std::uint8_t const>)>;
+
+  void declare(Options& options);
+  /// Calls use(packets, confidence) for each block, and returns the number of packets.
+  std::int64_t read(Run& run, Use const& use) const;
+  io::Slice slice() const { return slice_.slice(); }
+
+ private:
+  std::string file_;
+  SliceOptions slice_;
+  bool wst_ = false;
+};
+
+/// Bytes for an output file, or without a name for standard output.
+class ByteOutput {
+ public:
+  ByteOutput(Run& run, std::string const& name, std::vector<std::string> const& extensions,
+             char const* flag = "--output");
+
+  void write(std::span<std::uint8_t const> bytes);
+  void flush();
+  /// Where a file's bytes are until the run ends.
+  io::Path const& pending_path() const { return pending_; }
+
+ private:
+  void check() const;
+
+  std::string name_;
+  io::Path pending_;
+  std::ofstream file_;
+  std::ostream& out_;
+};
+
+}  // namespace kernos::cli

@@ -1,0 +1,70 @@
+#include "cli/jobs/teletext/job.hpp"
+
+namespace kernos::cli {
+namespace {
+
+class Squash : public Command {
+ public:
+  About about() const override {
+    return {"teletext squash", "Vote among the repeats of each page",
+            "kernos teletext squash tape.t42 -o pages.t42"};
+  }
+
+  void declare(Options& options) override {
+    input_.declare(options);
+    options.output(output_, "FILE.t42 (default: standard output)");
+    selection_.declare(options);
+    options.add("min_copies", options_.min_copies, "Leave out pages seen less often")
+        .with_letter('d');
+    options.flag("compatible", options_.compatible, "Give the bytes that vhs-teletext gives");
+    options
+        .add("threshold", options_.threshold,
+             "With --compatible: keep apart copies that differ in N bytes")
+        .with_letter('t');
+    options
+        .flag("ignore_empty", options_.ignore_empty,
+              "With --compatible: of two packets for a row, keep the fuller")
+        .with_letter('i');
+  }
+
+  void execute(Run& run) override {
+    options_.selection = selection_.selection();
+    teletext::Squasher squasher(options_);
+    ByteOutput out(run, output_, {".t42"});
+    auto const packets =
+        input_.read(run, [&](auto bytes, auto confidence) { squasher.add(bytes, confidence); });
+
+    std::int64_t pages = 0, passed = 0, failed = 0;
+    auto const write = [&](std::span<std::uint8_t const> bytes) {
+      run.timed(Phase::write, [&] { out.write(bytes); });
+    };
+    auto const write_page = [&](teletext::Page const& page) {
+      ++pages;
+      passed += page.crc == teletext::Crc::passed ? 1 : 0;
+      failed += page.crc == teletext::Crc::failed ? 1 : 0;
+      write(page.packets);
+    };
+    run.timed(Phase::compute, [&] { squasher.finish(write_page, write); });
+    out.flush();
+    if (pages == 0)
+      run.progress().warn(concat("no page was seen ", options_.min_copies, " times in ", packets,
+                                 " packets; see --min-copies"));
+    run.count("pages", pages);
+    run.count("crc_passed", passed);
+    run.count("crc_failed", failed);
+    run.summarise(concat(pages, " pages from ", packets, " packets; ", passed,
+                         " pass their CRC and ", failed, " fail it"));
+  }
+
+ private:
+  PacketInput input_;
+  std::string output_;
+  SelectionOptions selection_;
+  teletext::SquashOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> teletext_squash_command() { return std::make_unique<Squash>(); }
+
+}  // namespace kernos::cli

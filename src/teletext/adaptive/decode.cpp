@@ -1,0 +1,260 @@
+// The steps that read lines.
+
+#include "teletext/adaptive/line_reader.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+/// A line is tried again if it fits this much worse than its group's median.
+constexpr float doubtful_misfit = 1.5F;
+/// The evidence that a group of lines needs together, a doubtful line among them, and a line alone.
+constexpr float group_evidence = 10, member_evidence = 4, lone_evidence = 9;
+
+KOKKOS_FUNCTION bool is_teletext(Group const& group) {
+  float sum = 0;
+  int convinced = 0;
+  for (int i = 0; group.count > 0 && i < Group::witnesses; ++i)
+    sum += group.evidence[i], convinced += group.evidence[i] > 0 ? 1 : 0;
+  return sum >= group_evidence && 2 * convinced > Group::witnesses;
+}
+
+/// Calls work(reader, item) for each of n items.
+template <class E, class Work>
+struct ReadingKernel {
+  static constexpr int items_in_team = cpu_or_gpu<E>(16, 1);
+
+  Batch batch;
+  Index n;
+  Work work;
+
+  KOKKOS_FUNCTION void operator()(typename LineReader<E>::Workers& team) const {
+    LineReader<E> reader(team, batch);
+    for (Index item = team.item() * items_in_team;
+         item < lesser(n, (team.item() + 1) * items_in_team); ++item)
+      work(team, reader, batch, item);
+  }
+};
+
+template <class E, class Work>
+void read_lines(E const& exec, char const* name, Batch const& batch, Index n, Work const& work) {
+  using Kernel = ReadingKernel<E, Work>;
+  for_each_team<Trellis<E>::threads>(exec, name, ceil_div(n, Kernel::items_in_team),
+                                     LineReader<E>::bytes(batch), Kernel{batch, n, work});
+}
+
+/// A few lines of each pilot, each at rates a thousandth apart; retiming covers the gaps.
+struct TryPeriods {
+  static constexpr int lines = 4, reach = 20, periods = 2 * reach + 1;
+
+  Groups pilots;
+  Reading* trials;  // [pilot, line, period]
+
+  template <class Workers, class Reader>
+  KOKKOS_FUNCTION void operator()(Workers const& team, Reader& reader, Batch const& batch,
+                                  Index item) const {
+    Group const& pilot = pilots.at[item / (lines * periods)];
+    if (pilot.count == 0) return;
+    Index const line =
+        pilot.members[(2 * (item / periods % lines) + 1) * pilot.count / (2 * lines)];
+    Timing timing = batch.lines[line].lock;
+    float const change = static_cast<float>(item % periods - reach) * 1e-3F * timing.period;
+    timing.start -= 18 * change;  // the lock holds at the framing code
+    timing.period += change;
+    reader.open(line);
+    Reading const reading = reader.read(pilot.channel, timing, 1);
+    if (team.leader()) trials[item] = reading;
+  }
+
+  KOKKOS_FUNCTION void choose(Index pilot) const {
+    if (pilots.at[pilot].count == 0) return;
+    Reading const* const own = trials + pilot * lines * periods;
+    auto least = static_cast<float>(infinity);
+    for (int period = 0; period < periods; ++period) {
+      float misfit = 0, mean = 0;
+      for (int line = 0; line < lines; ++line) {
+        misfit += own[line * periods + period].misfit;
+        mean += own[line * periods + period].timing.period / lines;
+      }
+      if (misfit < least) least = misfit, pilots.at[pilot].channel.bias.period = mean;
+    }
+  }
+};
+
+struct DecodeMembers {
+  Groups groups;
+  bool from_locks;
+
+  template <class Workers, class Reader>
+  KOKKOS_FUNCTION void operator()(Workers const& /*team*/, Reader& reader, Batch const& batch,
+                                  Index item) const {
+    Group const& group = groups.at[item / Group::most];
+    if (!group.active || item % Group::most >= group.count) return;
+    Index const number = group.members[item % Group::most];
+    Line& line = batch.lines[number];
+    // A line that went astray starts afresh.
+    bool const afresh = from_locks || line.reading.misfit > doubtful_misfit * group.channel.misfit;
+    reader.open(number);
+    reader.keep(reader.read(group.channel,
+                            afresh ? group.channel.guess(line.lock) : line.reading.timing, 3),
+                line);
+  }
+};
+
+/// The witnesses are lines that fit no worse than most.
+struct HearWitnesses {
+  Groups groups;
+
+  template <class Workers, class Reader>
+  KOKKOS_FUNCTION void operator()(Workers const& team, Reader& reader, Batch const& batch,
+                                  Index item) const {
+    Group& group = groups.at[item / Group::witnesses];
+    auto const witness = static_cast<int>(item % Group::witnesses);
+    int member = witness * group.count / Group::witnesses;
+    int const end = (witness + 1) * group.count / Group::witnesses;
+    while (member + 1 < end &&
+           batch.lines[group.members[member]].reading.misfit > group.channel.misfit)
+      ++member;
+    float evidence = 0;
+    if (member < end) {
+      reader.open(group.members[member]);
+      evidence = reader.evidence(group.channel, batch.lines[group.members[member]]);
+    }
+    if (team.leader()) group.evidence[witness] = evidence;
+  }
+};
+
+/// Corrects the Hamming 24/18 triplets, if most of them show that the packet has that code.
+KOKKOS_FUNCTION void correct_triplets(std::uint8_t* packet) {
+  if (!has_triplets(address_of(packet))) return;
+  int sound = 0;
+  for (int byte = 3; byte < packet_size; byte += 3)
+    sound += triplet_correct(read_triplet(packet + byte)) == read_triplet(packet + byte) ? 1 : 0;
+  for (int byte = 3; sound >= 7 && byte < packet_size; byte += 3) {
+    if (auto const triplet = triplet_correct(read_triplet(packet + byte)))
+      write_triplet(packet + byte, triplet);
+  }
+}
+
+struct FinishLine {
+  static constexpr int shifts = 3, stretches = 9;
+
+  Groups groups;
+  Results results;
+
+  template <class Workers, class Reader>
+  KOKKOS_FUNCTION void operator()(Workers const& team, Reader& reader, Batch const& batch,
+                                  Index number) const {
+    Line& line = batch.lines[number];
+    LineReport report{line.verdict, 0, 0};
+    if (line.verdict == Verdict::packet) {
+      Group const& group = retry(reader, line, number);
+      bool const trusted = is_teletext(group);
+      bool fits = batch.coding.uncoded || (trusted && !is_doubtful(line, group));
+      if (!fits) {
+        reader.open(number);
+        fits = reader.evidence(group.channel, line) >= (trusted ? member_evidence : lone_evidence);
+      }
+      report = {fits ? Verdict::packet : Verdict::no_fit, line.reading.timing.start,
+                line.reading.timing.period};
+      if (fits) write(team, reader, group.channel, line, number);
+    }
+    if (team.leader()) results.reports[number] = report;
+  }
+
+  KOKKOS_FUNCTION static bool is_doubtful(Line const& line, Group const& group) {
+    return line.reading.misfit > doubtful_misfit * group.channel.misfit;
+  }
+
+  /// Tries the channels of the neighbouring groups, in case the recording changes in this one, and
+  /// then other timings, by half bits at each end. Returns the group whose channel fits best.
+  template <class Reader>
+  KOKKOS_FUNCTION Group const& retry(Reader& reader, Line& line, Index number) const {
+    Index const own = number / Group::most;
+    Group const* best = &groups.at[own];
+    bool opened = false;
+    for (int trial = -3; trial < shifts * stretches; ++trial) {
+      Group const* const group = trial < 0 ? in_segment_of(own, own + trial + 2) : best;
+      if (group == nullptr || !is_doubtful(line, *group) || !is_teletext(*group)) {
+        if (trial >= 0) break;
+        continue;
+      }
+      if (!opened) reader.open(number);
+      opened = true;
+      Timing const guess = moved(group->channel.guess(line.lock), greater(trial, 0));
+      Reading const reading = reader.read(group->channel, guess, trial < 0 ? 3 : 1);
+      if (reading.misfit < line.reading.misfit) {
+        best = group;
+        reader.keep(trial < 0 ? reading : reader.read(group->channel, reading.timing, 2), line);
+      }
+    }
+    return *best;
+  }
+
+  KOKKOS_FUNCTION Group const* in_segment_of(Index own, Index group) const {
+    bool const near =
+        group >= 0 && group < groups.count && group / Group::in_segment == own / Group::in_segment;
+    return near ? &groups.at[group] : nullptr;
+  }
+
+  /// The smallest moves come first.
+  KOKKOS_FUNCTION static Timing moved(Timing timing, int trial) {
+    auto const half_bits = [](int i) {
+      return static_cast<float>(i % 2 == 0 ? i / 2 : -(i + 1) / 2) / 2;
+    };
+    float const first = half_bits(trial % shifts), last = half_bits(trial / shifts);
+    timing.start += first * timing.period;
+    timing.period *= 1 + (last - first) / line_bits;
+    return timing;
+  }
+
+  template <class Workers, class Reader>
+  KOKKOS_FUNCTION void write(Workers const& team, Reader& reader, Channel const& channel,
+                             Line const& line, Index number) const {
+    if (team.leader()) {
+      std::uint8_t* const packet = results.packets + number * packet_size;
+      for (int byte = 0; byte < packet_size; ++byte) packet[byte] = line.bits[3 + byte];
+      correct_triplets(packet);
+    }
+    if (results.levels != nullptr)
+      team.each(line_bits, [&](int n) { results.levels[number * line_bits + n] = line.levels[n]; });
+    if (results.confidence == nullptr) return;
+    reader.open(number);
+    reader.weigh(channel, line, results.confidence + number * packet_size);
+  }
+};
+
+}  // namespace
+
+template <class E>
+void find_periods(E const& exec, Batch const& batch, Groups const& pilots) {
+  auto const trials = allocate<Reading>(exec, "kernos::teletext::trials",
+                                        pilots.count * TryPeriods::lines * TryPeriods::periods);
+  TryPeriods const search{pilots, trials.data()};
+  read_lines(exec, "kernos::teletext::try_periods", batch, length(trials), search);
+  for_each(
+      exec, "kernos::teletext::choose_period", pilots.count,
+      KOKKOS_LAMBDA(Index pilot) { search.choose(pilot); });
+  fence(exec, "kernos::teletext::find_periods");
+}
+
+template <class E>
+void decode_groups(E const& exec, Batch const& batch, Groups const& groups, bool from_locks) {
+  read_lines(exec, "kernos::teletext::decode", batch, groups.count * Group::most,
+             DecodeMembers{groups, from_locks});
+}
+
+template <class E>
+void finish_lines(E const& exec, Batch const& batch, Groups const& groups, Results const& results) {
+  read_lines(exec, "kernos::teletext::witnesses", batch, groups.count * Group::witnesses,
+             HearWitnesses{groups});
+  read_lines(exec, "kernos::teletext::finish", batch, batch.samples.count,
+             FinishLine{groups, results});
+}
+
+#define KERNOS_INSTANTIATE(E)                                               \
+  template void find_periods(E const&, Batch const&, Groups const&);        \
+  template void decode_groups(E const&, Batch const&, Groups const&, bool); \
+  template void finish_lines(E const&, Batch const&, Groups const&, Results const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,142 @@
+// The adaptive decoder. In each segment a pilot sample of lines is decoded and fitted in turn, from
+// the starting model, until the channel settles. Each group of lines then starts from that channel,
+// and goes on in the same way only if its own lines ask for another one.
+
+#include "core/workspace.hpp"
+#include "teletext/adaptive/batch.hpp"
+#include "teletext/adaptive/trellis.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+constexpr int pilot_lines = 64, most_rounds = 12;
+/// While many bits are wrong, the earlier levels would explain the errors away.
+constexpr int rounds_without_echo = 2;
+constexpr float pilot_gain = 0.02F, group_gain = 0.08F;
+
+/// A model's window lies a bit later than a channel's, so the terms with its last bit are dropped.
+Channel starting_channel(teletext::ChannelModel const& model, float period) {
+  Channel channel{};
+  for (int term = 0; term < model_terms; ++term) {
+    double const value = coefficient(model, term);
+    require<OptionError>(std::abs(value) <= 1000, call, ": the model has the coefficient ", value,
+                         "; expected -1000 to 1000");
+    if (term > 0 && bits_of_term(term) < 128) channel.terms[term + 1] = static_cast<float>(value);
+  }
+  channel.terms[0] = static_cast<float>(model.constant - 128);
+  channel.bias = {0, period, 1, 0};
+  channel.tabulate(OneThread{});
+  return channel;
+}
+
+/// Takes up to `most` of the candidates among the lines [begin, end), evenly spread.
+KOKKOS_FUNCTION void enrol(Group& group, Batch const& batch, Index begin, Index end, int most) {
+  end = lesser(end, batch.samples.count);
+  int candidates = 0, due = 0;
+  for (Index i = begin; i < end; ++i)
+    candidates += batch.lines[i].verdict == Verdict::packet ? 1 : 0;
+  group.count = 0;
+  group.active = candidates > 0;
+  for (Index i = begin; i < end; ++i) {
+    if (batch.lines[i].verdict != Verdict::packet || (due += lesser(most, candidates)) < candidates)
+      continue;
+    due -= candidates;
+    group.members[group.count++] = static_cast<std::int32_t>(i);
+  }
+}
+
+template <class E>
+void form_pilots(E const& exec, Batch const& batch, Groups const& pilots, Channel const* start) {
+  for_each(
+      exec, "kernos::teletext::form_pilots", pilots.count, KOKKOS_LAMBDA(Index i) {
+        pilots.at[i].channel = *start;
+        enrol(pilots.at[i], batch, i * teletext::segment_lines, (i + 1) * teletext::segment_lines,
+              pilot_lines);
+      });
+}
+
+template <class E>
+void form_groups(E const& exec, Batch const& batch, Groups const& pilots, Groups const& groups) {
+  for_each(
+      exec, "kernos::teletext::form_groups", groups.count, KOKKOS_LAMBDA(Index i) {
+        groups.at[i].channel = pilots.at[i / Group::in_segment].channel;
+        enrol(groups.at[i], batch, i * Group::most, (i + 1) * Group::most, Group::most);
+      });
+}
+
+template <class E>
+class AdaptiveEngine : public Engine<E> {
+ public:
+  AdaptiveEngine(E const& exec, int samples, teletext::DeconvolveOptions const& options,
+                 bool uncoded)
+      : Engine<E>(samples,
+                  cpu_or_gpu<E>(greater(exec.concurrency() / 2, 1), 32) * teletext::segment_lines,
+                  true),
+        options_(options),
+        coding_{options.eight_bit, uncoded},
+        period_(static_cast<float>(options.sample_rate / bit_rate)),
+        start_(upload(exec, "kernos::teletext::model",
+                      std::vector{starting_channel(options.model, period_)})),
+        penalties_(upload(exec, "kernos::teletext::penalties", std::vector<Penalties>(1))) {}
+
+  void decode(E const& exec, Lines const& lines, Results const& results) override {
+    Batch const batch{lines,
+                      options_.line_start_begin,
+                      options_.line_start_end,
+                      period_,
+                      coding_,
+                      BitFilter(period_),
+                      penalties_.data(),
+                      memory_.template take<Line>(exec, "kernos::teletext::lines", lines.count)};
+    auto const take_groups = [&](char const* name, Index lines_in_each) {
+      Index const count = ceil_div(lines.count, lines_in_each);
+      return Groups{memory_.template take<Group>(exec, name, count), count};
+    };
+    Groups const pilots = take_groups("kernos::teletext::pilots", teletext::segment_lines);
+    Groups const groups = take_groups("kernos::teletext::groups", Group::most);
+
+    lock_lines(exec, batch);
+    form_pilots(exec, batch, pilots, start_.data());
+    find_periods(exec, batch, pilots);
+    adapt(exec, batch, pilots, rounds_without_echo, pilot_gain);
+    form_groups(exec, batch, pilots, groups);
+    adapt(exec, batch, groups, 0, group_gain);
+    finish_lines(exec, batch, groups, results);
+  }
+
+ private:
+  static void adapt(E const& exec, Batch const& batch, Groups const& groups, int plain_rounds,
+                    float gain) {
+    for (int round = 0; round < most_rounds; ++round) {
+      decode_groups(exec, batch, groups, round == 0);
+      FitRule const rule = round < plain_rounds ? FitRule{false, -1} : FitRule{true, gain};
+      if (fit_groups(exec, batch, groups, rule) == 0) break;
+    }
+  }
+
+  teletext::DeconvolveOptions options_;
+  Coding coding_;
+  float period_;
+  Vector<Channel, E> start_;
+  Vector<Penalties, E> penalties_;
+  Workspace<E> memory_;
+};
+
+}  // namespace
+
+template <class E>
+std::shared_ptr<Engine<E>> make_adaptive_engine(E const& exec, int line_length,
+                                                teletext::DeconvolveOptions const& options,
+                                                bool uncoded) {
+  require<OptionError>(
+      options.extra_roll == 0, call,
+      ": extra_roll is for tables and slicing; the adaptive decoder finds the timing itself");
+  return std::make_shared<AdaptiveEngine<E>>(exec, line_length, options, uncoded);
+}
+
+#define KERNOS_INSTANTIATE(E)                               \
+  template std::shared_ptr<Engine<E>> make_adaptive_engine( \
+      E const&, int, teletext::DeconvolveOptions const&, bool);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,225 @@
+#pragma once
+
+// Decodes one line with a channel: takes its levels, finds the likeliest packet, and then moves the
+// timing, gain and offset to where that packet fits best.
+
+#include "teletext/adaptive/batch.hpp"
+#include "teletext/adaptive/trellis.hpp"
+
+namespace kernos::detail::vbi {
+
+template <class E>
+class LineReader {
+ public:
+  using Workers = typename Trellis<E>::Workers;
+
+  static std::size_t bytes(Batch const& batch) {
+    return scratch_bytes<Memory>(1) + scratch_bytes<float>(signal_size(batch));
+  }
+
+  KOKKOS_FUNCTION LineReader(Workers& team, Batch const& batch)
+      : team_(team),
+        batch_(batch),
+        memory_(*team.template scratch<Memory>(1)),
+        signal_{team.template scratch<float>(signal_size(batch)), 0, signal_size(batch)} {}
+
+  KOKKOS_FUNCTION void open(Index line) {
+    signal_.first =
+        static_cast<int>(std::floor(batch_.lines[line].lock.start - 4 * batch_.period)) - 2;
+    signal_.load(team_, batch_.samples, line, batch_.filter, memory_.spare);
+    team_.each(3, [&](int i) { memory_.bits[i] = static_cast<std::uint8_t>(preamble >> 8 * i); });
+  }
+
+  /// Decodes up to `passes` times, until the timing stays where it is.
+  KOKKOS_FUNCTION Reading read(Channel const& channel, Timing timing, int passes) const {
+    Reading reading{timing, 0};
+    for (int pass = 0; pass < passes; ++pass) {
+      take_levels(channel, reading.timing);
+      search().run(channel.branches);
+      if (retime(channel, reading)) break;
+    }
+    return reading;
+  }
+
+  /// Stores the reading just made.
+  KOKKOS_FUNCTION void keep(Reading const& reading, Line& line) const {
+    if (team_.leader()) line.reading = reading;
+    team_.each(line_bits / 8, [&](int i) { line.bits[i] = memory_.bits[i]; });
+    team_.each(line_bits, [&](int n) { line.levels[n] = rounded_within(memory_.levels[n], 255); });
+    team_.barrier();
+  }
+
+  /// The log of the odds that a stored reading is of teletext. Any smooth signal can be fitted by
+  /// some packet, but only teletext obeys the codes when it is not made to.
+  KOKKOS_FUNCTION float evidence(Channel const& channel, Line const& line) const {
+    take_levels(channel, line.reading.timing);
+    search().run_without_codes(channel.branches);
+    Address const address = address_of(line.bits + 3);
+    float sum = 0;
+    // On a worn tape 7 in 10 Hamming bytes and 8 in 10 others are legal; by chance, 1/16 and 1/2.
+    for (int byte = 0; byte < packet_size; ++byte) {
+      Code const code = batch_.coding.of(address, byte);
+      bool const legal = is_legal(code, memory_.bits[3 + byte]);
+      sum += code == Code::hamming ? (legal ? 2.4F : -1.1F)
+             : code == Code::full  ? 0
+             : legal               ? 0.47F
+                                   : -0.92F;
+    }
+    return sum;
+  }
+
+  /// The confidence in each byte of a stored reading. Where the noise is high, as in a dropout, a
+  /// margin counts for less.
+  KOKKOS_FUNCTION void weigh(Channel const& channel, Line const& line,
+                             std::uint8_t* confidence) const {
+    read(channel, line.reading.timing, 1);
+    float const noise = greater(line.reading.misfit * channel.signal, 1.0F);
+    search().weigh(channel.branches, line.bits + 3, memory_.backward, [&](int byte, float margin) {
+      std::int16_t const* const errors =
+          memory_.rows[error] + preamble_bits - 2 - first_fitted + 8 * byte;
+      float const local = static_cast<float>(dot(errors, errors, 12)) / (12 * square(error_scale));
+      if (team_.leader())
+        confidence[byte] =
+            static_cast<std::uint8_t>(clamped(2 * margin / greater(noise, local), 0.0F, 255.0F));
+    });
+  }
+
+ private:
+  /// The columns of the regression that retimes a line.
+  enum Row { expected, one, slope, slope_times_place, error, row_count };
+  static constexpr int row_size = 352, middle_bit = 192, half_span = 256;
+  static constexpr float error_scale = 4;
+
+  struct Memory {
+    union {
+      std::int32_t costs[PacketSearch<E>::cost_count];
+      float spare[PacketSearch<E>::cost_count];
+    };
+    std::int32_t exchange[2 * states], backward[2 * states];
+    float levels[line_bits], slopes[line_bits];  // the change of the level over a bit
+    std::int32_t observed[8 * trellis_bytes];
+    alignas(64) std::int16_t rows[row_count][row_size];
+    std::int32_t products[row_count][row_count];
+    double equations[error][error + 1];
+    std::uint8_t bits[line_bits / 8 + 1];
+  };
+
+  /// Room for a packet that is a few bits late or long.
+  KOKKOS_FUNCTION static int signal_size(Batch const& batch) {
+    return static_cast<int>((line_bits + 16) * batch.period) + 6;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION PacketSearch<E> search() const {
+    return {{team_, memory_.exchange}, *batch_.penalties, batch_.coding, memory_.costs,
+            memory_.observed,          memory_.bits + 3};
+  }
+
+  struct Echo {
+    float weight[echo_terms];
+
+    KOKKOS_FORCEINLINE_FUNCTION explicit Echo(Channel const& channel) : weight{} {
+      for (int k = 0; k < echo_terms; ++k) weight[k] = channel.echo()[k];
+    }
+    KOKKOS_FORCEINLINE_FUNCTION float removed(float const* value) const {
+      float rest = *value;
+      for (int k = 0; k < echo_terms; ++k) rest -= weight[k] * value[-1 - k];
+      return rest;
+    }
+  };
+
+  KOKKOS_FUNCTION void take_levels(Channel const& channel, Timing const timing) const {
+    Memory& memory = memory_;
+    signal_.interpolate(team_, timing.start + timing.period / 2, timing.period, line_bits,
+                        memory.spare, [&](int n, float value, float change) {
+                          memory.levels[n] = (value - timing.offset) * timing.gain;
+                          memory.slopes[n] = change * timing.period * timing.gain;
+                        });
+    Echo const echo(channel);
+    constexpr int first = preamble_bits - window_lead, count = first_fitted + fitted_levels - first;
+    team_.each(count, [&](int i) {
+      memory.observed[i] = observed_word(echo.removed(memory.levels + first + i));
+    });
+    team_.each(8 * trellis_bytes - count, [&](int i) { memory.observed[count + i] = 0; });
+  }
+
+  /// Errors are clipped, so that a dropout counts for little.
+  KOKKOS_FORCEINLINE_FUNCTION void fill_rows(Channel const& channel) const {
+    Memory& memory = memory_;
+    Echo const echo(channel);
+    float* const wanted = reinterpret_cast<float*>(memory.exchange);
+    static_assert(fitted_levels <= 4 * states, "`wanted` runs on into `backward`");
+    team_.each(fitted_levels, [&](int i) {
+      wanted[i] = channel.expected[window_at(memory.bits, first_fitted + i)];
+    });
+    int const clip = rounded_within(0.6F * error_scale * std::sqrt(channel.signal), 1000);
+    team_.each(fitted_levels, [&](int i) {
+      int const n = first_fitted + i;
+      float const change = echo.removed(memory.slopes + n);
+      memory.rows[expected][i] = rounded_within(wanted[i], 1000);
+      memory.rows[one][i] = 1;
+      memory.rows[slope][i] = rounded_within(change, 1000);
+      memory.rows[slope_times_place][i] =
+          rounded_within(change * static_cast<float>(n - middle_bit) / half_span, 1000);
+      memory.rows[error][i] =
+          rounded_within(error_scale * (echo.removed(memory.levels + n) - wanted[i]), clip);
+    });
+    team_.each(row_size - fitted_levels, [&](int i) {
+      for (auto& row : memory.rows) row[fitted_levels + i] = 0;
+    });
+    team_.barrier();
+  }
+
+  /// One Gauss-Newton step. Returns whether it was too small to change the packet.
+  KOKKOS_FUNCTION bool retime(Channel const& channel, Reading& reading) const {
+    Memory& memory = memory_;
+    fill_rows(channel);
+    team_.each(row_count * row_count, [&](int i) {
+      int const a = i / row_count, b = i % row_count;
+      if (a > b) return;
+      memory.products[a][b] = memory.products[b][a] = dot(memory.rows[a], memory.rows[b], row_size);
+    });
+    team_.barrier();
+    team_.each(error * row_count, [&](int i) {
+      int const a = i / row_count, b = i % row_count;
+      memory.equations[a][b] = a == b ? 1.001 * memory.products[a][a] + 1 : memory.products[a][b];
+    });
+    solve<error>(team_, memory.equations);
+
+    double explained = 0;
+    for (int a = 0; a < error; ++a)
+      explained += memory.equations[a][error] * memory.products[a][error];
+    double const rest = memory.products[error][error] - explained;
+    reading.misfit =
+        static_cast<float>(rest / (fitted_levels * square(error_scale))) / channel.signal;
+    auto const found = [&](Row row, float limit) {
+      return clamped(static_cast<float>(memory.equations[row][error]) / error_scale, -limit, limit);
+    };
+    float steady = 1;  // what the whitening leaves of a constant
+    for (int k = 0; k < echo_terms; ++k) steady -= channel.echo()[k];
+    move(reading.timing, 1 / (1 + found(expected, 0.3F)), found(one, 40) / greater(steady, 0.25F),
+         found(slope, 0.4F), found(slope_times_place, 0.6F) / half_span);
+    return explained < 0.15 * rest;
+  }
+
+  /// The levels were too high by `excess`, and bit n was read late + (n - middle_bit) drift bits
+  /// too late. The levels at hand are mended to first order.
+  KOKKOS_FORCEINLINE_FUNCTION void move(Timing& timing, float factor, float excess, float late,
+                                        float drift) const {
+    Memory& memory = memory_;
+    team_.each(line_bits, [&](int n) {
+      float const shift = late + drift * static_cast<float>(n - middle_bit);
+      memory.levels[n] = (memory.levels[n] - shift * memory.slopes[n] - excess) * factor;
+    });
+    team_.barrier();
+    timing = {timing.start - (late - drift * (middle_bit + 0.5F)) * timing.period,
+              timing.period * (1 - drift), clamped(timing.gain * factor, 0.1F, 30.0F),
+              clamped(timing.offset + excess / timing.gain, 0.0F, 256.0F)};
+  }
+
+  Workers& team_;
+  Batch const& batch_;
+  Memory& memory_;
+  Signal signal_;
+};
+
+}  // namespace kernos::detail::vbi

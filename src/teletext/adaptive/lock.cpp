@@ -1,0 +1,151 @@
+// Finds the preamble by correlation, at every quarter of a bit in the start range. Smoothing over
+// three bits flattens the run-in, as tape does, so one template serves any recording.
+
+#include "teletext/adaptive/batch.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+/// The template has a point for each bit from the black before the run-in to the framing code.
+constexpr int first_point = -4, points = preamble_bits - 1 - first_point, steps_in_bit = 4;
+constexpr float least_correlation = 0.8F, least_amplitude = 5, least_swing = 16;
+/// The amplitude of the preamble, as it is measured here, on the scale of the levels.
+constexpr float nominal_amplitude = 84;
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr float template_at(int point) {
+  auto const sent = [](int n) { return n >= 0 && (preamble >> n & 1) != 0 ? 1.0F : -1.0F; };
+  int const n = first_point + point;
+  return (sent(n - 1) + 2 * sent(n) + sent(n + 1)) / 4;
+}
+
+/// The least squares of values on the template, over the points that lie within the line.
+template <class Real>
+struct Regression {
+  Real n{}, t{}, tt{}, v{}, vv{}, tv{};
+
+  template <int W>
+  KOKKOS_FORCEINLINE_FUNCTION void gather(float const* values, float const* present) {
+    KERNOS_UNROLL
+    for (int point = 0; point < points; ++point) {
+      Real const weight = load<W>(present + steps_in_bit * point),
+                 value = load<W>(values + steps_in_bit * point);
+      n += weight, t += weight * template_at(point), tt += weight * square(template_at(point));
+      v += value, vv += value * value, tv += value * template_at(point);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Real covariance() const { return n * tv - t * v; }
+  KOKKOS_FORCEINLINE_FUNCTION Real amplitude() const {
+    return covariance() / (n * tt - t * t + 1e-3F);
+  }
+  /// The square of the correlation, or 0 if that is negative.
+  KOKKOS_FORCEINLINE_FUNCTION Real score() const {
+    return greater(amplitude(), Real{}) * covariance() / (n * vv - v * v + n * n + 1);
+  }
+};
+
+template <class E>
+struct Lock {
+  static constexpr int threads = cpu_or_gpu<E>(1, 64), W = simd_width<float, E>;
+  static constexpr int lines_in_team = cpu_or_gpu<E>(64, 1);
+  using Workers = Team<E, threads>;
+
+  Batch batch;
+  float step, earliest;
+  int places, grid, samples;
+
+  explicit Lock(Batch const& given) : batch(given), step(given.period / steps_in_bit) {
+    // A range that touches the beginning of the line may cut into the run-in.
+    earliest =
+        static_cast<float>(batch.start_begin) - (batch.start_begin == 0 ? 9 : 2) * batch.period;
+    places = static_cast<int>((static_cast<float>(batch.start_end) - earliest) / step) +
+             2 * steps_in_bit;
+    grid = static_cast<int>(round_up(places, 16)) + steps_in_bit * (points + 2);
+    samples = static_cast<int>(static_cast<float>(grid) * step) + 8;
+  }
+
+  KOKKOS_FUNCTION int spare_size() const {
+    return greater(6 * grid, samples + 2 * BitFilter::reach);
+  }
+  std::size_t bytes() const {
+    return scratch_bytes<float>(samples) + scratch_bytes<float>(grid) +
+           scratch_bytes<float>(spare_size());
+  }
+
+  KOKKOS_FUNCTION void operator()(Workers& team) const {
+    float const origin = earliest + (first_point - 0.5F) * batch.period;
+    Signal const signal{team.template scratch<float>(samples),
+                        static_cast<int>(std::floor(origin)) - 2, samples};
+    float* __restrict const rough = team.template scratch<float>(grid);
+    float* const spare = team.template scratch<float>(spare_size());
+    float *const values = spare, *const present = spare + grid, *const scores = spare + 2 * grid;
+
+    for (Index i = team.item() * lines_in_team;
+         i < lesser(batch.samples.count, (team.item() + 1) * lines_in_team); ++i) {
+      signal.load(team, batch.samples, i, batch.filter, spare);
+      signal.interpolate(team, origin, step, grid, spare,
+                         [&](int k, float value, float) { rough[k] = value; });
+      int const absent = static_cast<int>(-origin / step);
+      team.each(grid - 2 * steps_in_bit, [&](int k) {
+        present[k] = k > absent ? 1.0F : 0.0F;
+        values[k] =
+            present[k] *
+            ((rough[k] + 2 * rough[k + steps_in_bit] + rough[k + 2 * steps_in_bit]) / 4 - 100);
+      });
+      team.barrier();
+      team.each(static_cast<int>(ceil_div(places, W)), [&](int k) {
+        Regression<Lanes<float, W>> fit;
+        fit.template gather<W>(values + k * W, present + k * W);
+        store(scores + k * W, fit.score());
+      });
+      team.barrier();
+      if (team.leader()) choose(values, present, scores, batch.lines[i]);
+    }
+  }
+
+  KOKKOS_FUNCTION void choose(float const* values, float const* present, float const* scores,
+                              Line& line) const {
+    int best = 1;
+    for (int k = 2; k < places - 1; ++k) best = scores[k] > scores[best] ? k : best;
+    Regression<float> fit;
+    fit.gather<1>(values + best, present + best);
+    float const amplitude = fit.amplitude();
+    if (scores[best] < square(least_correlation) || amplitude < least_amplitude) {
+      line.verdict = swing(values, present) < least_swing ? Verdict::blank : Verdict::no_preamble;
+      return;
+    }
+    float const bend = 2 * scores[best] - scores[best - 1] - scores[best + 1];
+    float const between =
+        bend > 0 ? clamped((scores[best + 1] - scores[best - 1]) / (2 * bend), -1.0F, 1.0F) : 0;
+    line.verdict = Verdict::packet;
+    line.lock = {earliest + (static_cast<float>(best) + between) * step, batch.period,
+                 nominal_amplitude / amplitude, 100 + (fit.v - amplitude * fit.t) / fit.n};
+  }
+
+  KOKKOS_FUNCTION float swing(float const* values, float const* present) const {
+    float low = 1000, high = -1000;
+    for (int k = steps_in_bit * -first_point; k < places + steps_in_bit * (points - 1); k += 2) {
+      if (present[k] > 0) low = lesser(low, values[k]), high = greater(high, values[k]);
+    }
+    return high - low;
+  }
+};
+
+}  // namespace
+
+template <class E>
+void lock_lines(E const& exec, Batch const& batch) {
+  Lock<E> const kernel(batch);
+  Index const teams = ceil_div(batch.samples.count, Lock<E>::lines_in_team);
+  if constexpr (is_gpu<E>) {
+    if (kernel.bytes() <= portable_scratch_limit)
+      return for_each_team<Lock<E>::threads, 0>(exec, "kernos::teletext::lock", teams,
+                                                kernel.bytes(), kernel);
+  }
+  for_each_team<Lock<E>::threads, 1>(exec, "kernos::teletext::lock", teams, kernel.bytes(), kernel);
+}
+
+#define KERNOS_INSTANTIATE(E) template void lock_lines(E const&, Batch const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::vbi

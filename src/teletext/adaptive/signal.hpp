@@ -1,0 +1,103 @@
+#pragma once
+
+// From a line's samples to levels at any place and rate. Floating point is used only element by
+// element, and sums along a line are of whole numbers, so all back ends agree to the bit.
+
+#include "core/simd.hpp"
+#include "core/team.hpp"
+#include "teletext/engine.hpp"
+
+namespace kernos::detail::vbi {
+
+/// Bit n has its middle at the sample start + (n + 1/2) period. Its level is (value - offset) gain,
+/// which spans about -128 to 128.
+struct Timing {
+  float start, period, gain, offset;
+};
+
+/// The nearest whole number, for values within 2^15.
+KOKKOS_FORCEINLINE_FUNCTION int rounded(float x) { return static_cast<int>(x + 32768.5F) - 32768; }
+
+KOKKOS_FORCEINLINE_FUNCTION std::int16_t rounded_within(float x, int limit) {
+  return static_cast<std::int16_t>(clamped(rounded(x), -limit, limit));
+}
+
+/// The mean over the length of a bit.
+struct BitFilter {
+  static constexpr int reach = 4;
+  float weight[reach + 1]{};
+
+  explicit BitFilter(double period) {
+    for (int k = 0; k <= reach; ++k)
+      weight[k] = static_cast<float>(clamped(period / 2 + 0.5 - k, 0.0, 1.0) / period);
+  }
+};
+
+/// A stretch of a line, filtered. Past its ends the line goes on with its end values.
+struct Signal {
+  float* values;
+  int first, count;
+
+  /// `spare` holds count + 2 reach values.
+  template <class Workers>
+  KOKKOS_FORCEINLINE_FUNCTION void load(Workers const& team, Lines const& lines, Index line,
+                                        BitFilter const filter, float* __restrict spare) const {
+    constexpr int reach = BitFilter::reach;
+    int const samples = static_cast<int>(lines.samples.extent[1]), from = first - reach;
+    int const size = count + 2 * reach;
+    int const begin = clamped(-from, 0, size), end = clamped(samples - from, begin, size);
+    team.barrier();
+    lines.with_line(line, [&](auto const& read) {
+      team.each(begin, [&](int i) { spare[i] = read(0); });
+      team.each(end - begin, [&](int i) { spare[begin + i] = read(from + begin + i); });
+      team.each(size - end, [&](int i) { spare[end + i] = read(samples - 1); });
+    });
+    team.barrier();
+    float* __restrict const to = values;
+    team.each(count, [&](int i) {
+      float const* const x = spare + reach + i;
+      float sum = filter.weight[0] * x[0];
+      for (int k = 1; k <= reach; ++k) sum += filter.weight[k] * (x[-k] + x[k]);
+      to[i] = sum;
+    });
+    team.barrier();
+  }
+
+  /// Calls use(i, value, slope) at the samples place + i step, for i < n, by cubic interpolation.
+  /// `spare` holds 6 n values. The gather has a loop of its own, so that the others vectorise.
+  template <class Workers, class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void interpolate(Workers const& team, float place, float step, int n,
+                                               float* spare, Use const& use) const {
+    float* __restrict const taps = spare;
+    float* __restrict const fraction = spare + 4 * n;
+    int* __restrict const whole = reinterpret_cast<int*>(spare + 5 * n);
+    float const from = place - static_cast<float>(first);
+    int const last = count - 3;
+    team.each(n, [&](int i) {
+      float const at = from + static_cast<float>(i) * step;
+      whole[i] = clamped(static_cast<int>(at), 1, last);
+      fraction[i] = at - static_cast<float>(static_cast<int>(at));
+    });
+    float const* __restrict const source = values;
+    team.each(n, [&](int i) {
+      for (int k = 0; k < 4; ++k) taps[4 * i + k] = source[whole[i] - 1 + k];
+    });
+    team.each(n, [&](int i) {
+      float const *const p = taps + 4 * i, f = fraction[i];
+      float const linear = 0.5F * (p[2] - p[0]),
+                  cubic = 0.5F * (p[3] - p[0]) + 1.5F * (p[1] - p[2]);
+      float const quadratic = p[2] - p[1] - linear - cubic;
+      use(i, p[1] + f * (linear + f * (quadratic + f * cubic)),
+          linear + f * (2 * quadratic + f * 3 * cubic));
+    });
+    team.barrier();
+  }
+};
+
+KOKKOS_FORCEINLINE_FUNCTION std::int32_t dot(std::int16_t const* a, std::int16_t const* b, int n) {
+  std::int32_t sum = 0;
+  for (int i = 0; i < n; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+}  // namespace kernos::detail::vbi

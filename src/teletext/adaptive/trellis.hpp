@@ -1,0 +1,232 @@
+#pragma once
+
+// The Viterbi algorithm, a byte at a time. A state is the last 7 bits. The low 8 bits of its cost
+// record the choices that led to it, so a minimum does all the work of a step, and at the end of a
+// byte they name the state before that byte.
+
+#include "core/integer_lanes.hpp"
+#include "teletext/adaptive/channel.hpp"
+
+namespace kernos::detail::vbi {
+
+inline constexpr int states = 128;
+/// The packet's bytes, and the black after them.
+inline constexpr int trellis_bytes = packet_size + 1;
+
+/// A cost for each byte that its code forbids: by Code, and last for the black.
+struct Penalties {
+  static constexpr int black = 3;
+  /// More than any two states can differ by.
+  static constexpr std::int32_t forbidden = 1 << 29;
+
+  BranchTable by_code[4]{};
+
+  Penalties() {
+    for (int byte = 0; byte < 256; ++byte) {
+      for (int code = 0; code < 4; ++code) {
+        bool const legal = code == black ? byte == 0 : is_legal(static_cast<Code>(code), byte);
+        by_code[code].set(byte, legal ? 0 : forbidden);
+      }
+    }
+  }
+};
+
+/// A line's states lie across SIMD lanes on a CPU, and across the team on a GPU.
+template <class E>
+struct Trellis {
+  static constexpr int threads = cpu_or_gpu<E>(1, 64), W = cpu_or_gpu<E>(integer_width, 1);
+  static constexpr int V = states / 2 / (threads * W);
+  using Workers = Team<E, threads>;
+  using Costs = Lanes<std::int32_t, W>;
+  enum Direction { forward, backward };
+
+  /// State s and s + 64 both follow from states 2 s and 2 s + 1.
+  struct Held {
+    Costs even[V], odd[V];
+  };
+
+  Workers const& team;
+  std::int32_t* exchange;  // [2, states], on a GPU
+
+  KOKKOS_FORCEINLINE_FUNCTION int place(int v) const { return (team.rank() * V + v) * W; }
+
+  /// Makes `state` the only one.
+  KOKKOS_FORCEINLINE_FUNCTION void start(int state, std::int32_t* costs) const {
+    team.barrier();
+    team.each(states, [&](int s) { costs[s] = s == state ? 0 : Penalties::forbidden; });
+    team.barrier();
+  }
+
+  /// Takes the costs of the states across one byte. `observed` is the level of its first step, and
+  /// `anchor` a state that can be reached before it, whose cost is taken from all.
+  KOKKOS_FORCEINLINE_FUNCTION void advance(Direction direction, std::int32_t const* before,
+                                           int anchor, std::int32_t const* observed,
+                                           BranchTable const& branches,
+                                           BranchTable const& penalties,
+                                           std::int32_t* after) const {
+    std::int32_t const* const words = branches.at[direction];
+    Held held = read(before);
+    std::int32_t const base = before[anchor] & ~255;
+    KERNOS_UNROLL
+    for (int v = 0; v < V; ++v) {
+      held.even[v] = (held.even[v] & ~255) - base;
+      held.odd[v] = (held.odd[v] & ~255) - base;
+    }
+    KERNOS_UNROLL
+    for (int step = 0; step < 8; ++step) {
+      auto const level = broadcast<Costs>(observed[direction == forward ? step : -step]);
+      Costs next[2 * V];
+      KERNOS_UNROLL
+      for (int i = 0; i < 2 * V; ++i) {
+        int const s = i / V * states / 2 + place(i % V);
+        Costs from_even = add_short_products(held.even[i % V], level, load<W>(words + s));
+        Costs from_odd =
+            add_short_products(held.odd[i % V] + (1 << step), level, load<W>(words + states + s));
+        if (step == 7) {  // the window is now the byte
+          from_even += load<W>(penalties.at[direction] + s);
+          from_odd += load<W>(penalties.at[direction] + states + s);
+        }
+        next[i] = lesser(from_even, from_odd);
+      }
+      if (step == 7) {
+        write(next, after);
+      } else if constexpr (threads > 1) {
+        write(next, exchange + step % 2 * states);
+        held = read(exchange + step % 2 * states);
+      } else {
+        held = dealt(next);
+      }
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static Held dealt(Costs const* in_order) {
+    Held held;
+    KERNOS_UNROLL
+    for (int v = 0; v < V; ++v) {
+      held.even[v] = alternate_lanes<false>(in_order[2 * v], in_order[2 * v + 1]);
+      held.odd[v] = alternate_lanes<true>(in_order[2 * v], in_order[2 * v + 1]);
+    }
+    return held;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Held read(std::int32_t const* costs) const {
+    Costs in_order[2 * V];
+    KERNOS_UNROLL
+    for (int i = 0; i < 2 * V; ++i) in_order[i] = load<W>(costs + 2 * place(0) + i * W);
+    return dealt(in_order);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void write(Costs const* next, std::int32_t* costs) const {
+    KERNOS_UNROLL
+    for (int i = 0; i < 2 * V; ++i) store(costs + i / V * states / 2 + place(i % V), next[i]);
+    team.barrier();
+  }
+};
+
+/// Finds the likeliest packet whose bytes obey their codes.
+template <class E>
+struct PacketSearch {
+  using Steps = Trellis<E>;
+  /// Every code allows this byte's state.
+  static constexpr int common_state = hamming_encode(0) >> 1;
+  static constexpr int framing_state = preamble >> 17;
+  static constexpr int cost_count = (trellis_bytes + 1) * states;
+
+  Steps steps;
+  Penalties const& penalties;
+  Coding coding;
+  std::int32_t* costs;  // [trellis_bytes + 1, states]: before each byte, and after the last
+  std::int32_t const*
+      observed;  // [8 trellis_bytes]: the word that each bit after the preamble completes
+  std::uint8_t* packet;
+
+  /// The address says which codes follow, so it is guessed from a few bytes, and then checked.
+  KOKKOS_FUNCTION void run(BranchTable const& branches) const {
+    steps.start(framing_state, costs);
+    Address address{0, 1, 0};
+    for (int pass = 0; pass < 3; ++pass) {
+      int const end = pass == 0 ? 4 : trellis_bytes;
+      for (int byte = pass == 0 ? 0 : 2; byte < end; ++byte)
+        advance(byte, branches,
+                pass == 0 && byte == 3 ? static_cast<int>(Code::full) : code(address, byte));
+      trace_back(end, pass == 0 ? cheapest_state(costs + end * states) : 0);
+      Address const guess = address;
+      address = address_of(packet);
+      if (pass > 0 && same_codes(guess, address)) break;
+    }
+  }
+
+  /// The same, but with any bytes allowed.
+  KOKKOS_FUNCTION void run_without_codes(BranchTable const& branches) const {
+    steps.start(framing_state, costs);
+    for (int byte = 0; byte < trellis_bytes; ++byte)
+      advance(byte, branches, byte < packet_size ? static_cast<int>(Code::full) : Penalties::black);
+    trace_back(trellis_bytes, 0);
+  }
+
+  /// After run(), calls use(byte, margin) with how much more the best packet with another value in
+  /// that byte costs than `chosen`. `spare` holds two sets of states.
+  template <class Use>
+  KOKKOS_FUNCTION void weigh(BranchTable const& branches, std::uint8_t const* chosen,
+                             std::int32_t* spare, Use const& use) const {
+    Address const address = address_of(packet);
+    steps.start(0, spare);
+    for (int byte = packet_size - 1; byte >= 0; --byte) {
+      std::int32_t* const later = spare + (packet_size - byte) % 2 * states;
+      std::int32_t const* const earlier = costs + (byte + 1) * states;
+      steps.advance(Steps::backward, spare + (packet_size - 1 - byte) % 2 * states,
+                    byte == packet_size - 1 ? 0 : reversed_byte(2 * common_state + 1) >> 1,
+                    observed + 8 * byte + 14, branches, penalties.by_code[code(address, byte)],
+                    later);
+      // Both halves hold the cost of the byte's own window.
+      auto const total = [&](int value) {
+        return (earlier[value >> 1] >> 8) + (later[reversed_byte(value) >> 1] >> 8) -
+               (add_short_products(0, observed[8 * byte + 7],
+                                   branches.at[0][BranchTable::place(value)]) >>
+                8);
+      };
+      std::int32_t rival = Penalties::forbidden;
+      steps.team.each(states, [&](int state) {
+        int const value = 2 * state + (earlier[state] >> 7 & 1);
+        bool const joined = (later[reversed_byte(value) >> 1] >> 7 & 1) == value >> 7;
+        rival = lesser(rival, joined && value != chosen[byte] ? total(value) : rival);
+      });
+      use(byte,
+          static_cast<float>(steps.team.min(rival) - total(chosen[byte])) / square(trellis_scale));
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void advance(int byte, BranchTable const& branches, int code) const {
+    steps.advance(Steps::forward, costs + byte * states, byte == 0 ? framing_state : common_state,
+                  observed + 8 * byte, branches, penalties.by_code[code],
+                  costs + (byte + 1) * states);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION int code(Address const& address, int byte) const {
+    return byte == packet_size ? Penalties::black : static_cast<int>(coding.of(address, byte));
+  }
+
+  KOKKOS_FUNCTION bool same_codes(Address const& a, Address const& b) const {
+    for (int const byte : {2, 3, 9, 10, 22, 41}) {
+      if (coding.of(a, byte) != coding.of(b, byte)) return false;
+    }
+    return true;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static int cheapest_state(std::int32_t const* of) {
+    std::int32_t least = Penalties::forbidden;
+    for (int s = 0; s < states; ++s) least = lesser(least, (of[s] & ~255) | s);
+    return least & 255;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void trace_back(int bytes, int state) const {
+    for (int byte = bytes - 1; steps.team.leader() && byte >= 0; --byte) {
+      int const choices = costs[(byte + 1) * states + state] & 255;
+      packet[byte] = static_cast<std::uint8_t>(2 * state + (choices >> 7));
+      state = choices & 127;
+    }
+    steps.team.barrier();
+  }
+};
+
+}  // namespace kernos::detail::vbi

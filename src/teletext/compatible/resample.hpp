@@ -1,0 +1,136 @@
+#pragma once
+
+#include "core/team.hpp"
+#include "teletext/compatible/front_end.hpp"
+
+namespace kernos::detail::vbi {
+
+/// A team takes one line on a GPU, and a line in each SIMD lane on a CPU.
+template <class E>
+struct LineTeam {
+  static constexpr int threads = cpu_or_gpu<E>(1, 256), W = simd_width<float, E>;
+  using Workers = Team<E, threads>;
+  using Real = Lanes<float, W>;
+  using Whole = Lanes<std::int32_t, W>;
+};
+
+/// The transforms of a line. They work in two areas of scratch memory.
+template <class E>
+struct Resampler : LineTeam<E> {
+  using Plan = FrontEndPlan<E>;
+  using LineTeam<E>::W;
+  using typename LineTeam<E>::Workers;
+  using typename LineTeam<E>::Real;
+  static constexpr int overhang = Plan::overhang;
+
+  Plan const& plan;
+  Workers const& team;
+  Real *line, *spare;
+
+  KOKKOS_FUNCTION static int line_size(Plan const& plan) {
+    return greater(2 * plan.fft_size, plan.geometry.pitch());
+  }
+  KOKKOS_FUNCTION static int spare_size(Plan const& plan) {
+    LineGeometry const& shape = plan.geometry;
+    return greater(2 * (shape.samples + 2 * overhang),
+                   2 * Plan::grid_size + shape.differences() + Plan::spreading_taps);
+  }
+
+  /// Leaves the lines from `first` in `line`, at 8 samples a bit.
+  KOKKOS_FORCEINLINE_FUNCTION void resample(Lines const& lines, Index first) const {
+    LineGeometry const& shape = plan.geometry;
+    load_samples(lines, first);
+    fill_halfway();
+    team.each(shape.pitch(), [&](int m) {
+      line[m] = apply(plan.resampling(lesser(m, shape.resampled - 1)), spare);
+    });
+    team.barrier();
+  }
+
+  /// The magnitudes of the first bins of the spectrum of the line's differences, within `spare`.
+  KOKKOS_FORCEINLINE_FUNCTION Real const* spectrum() const {
+    auto* const grid = reinterpret_cast<Complex<Real>*>(spare);
+    Real* const steps = spare + 2 * Plan::grid_size;
+    int const count = plan.geometry.differences();
+    team.each(count + Plan::spreading_taps, [&](int i) {
+      int const n = i < count ? i : i - count;
+      steps[i] = line[n + 1] - line[n];
+    });
+    team.barrier();
+    team.each(Plan::grid_size, [&](int m) { grid[m] = {apply(plan.spreading(m), steps), Real{}}; });
+    team.barrier();
+    fft().forward(grid, Plan::grid_size, Plan::grid_size);
+    team.each(spectrum_bins, [&](int k) {
+      int place = 0;
+      for (int digit = 1; digit < Plan::grid_size; digit *= 4) place = 4 * place + k / digit % 4;
+      steps[k] = plan.bin_gains(k) * map_lanes<W>(square(grid[place].re) + square(grid[place].im),
+                                                  [](float x) { return std::sqrt(x); });
+    });
+    team.barrier();
+    return steps;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Fft<Workers, float> fft() const { return {team, plan.roots.data()}; }
+
+  /// The line at twice its rate lies in `spare`.
+  KOKKOS_FORCEINLINE_FUNCTION Real& sample(int n) const { return spare[2 * (n + overhang)]; }
+  KOKKOS_FORCEINLINE_FUNCTION Real& halfway(int n) const { return spare[2 * (n + overhang) + 1]; }
+
+  template <int Taps>
+  KOKKOS_FORCEINLINE_FUNCTION static Real apply(FilterRow<Taps> const& row, Real const* input,
+                                                int step = 1) {
+    std::conditional_t<is_gpu<E>, Packet<float, Taps>, Packet<float, Taps> const&> const weight =
+        row.weight;
+    Real sums[2] = {};
+    KERNOS_UNROLL
+    for (int tap = 0; tap < Taps; ++tap)
+      sums[tap % 2] += weight.at[tap] * input[(row.first + tap) * step];
+    return sums[0] + sums[1];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void load_samples(Lines const& lines, Index first) const {
+    LineGeometry const& shape = plan.geometry;
+    constexpr int piece = cpu_or_gpu<E>(64, largest_fft);  // a CPU transposes within its cache
+    for (int begin = 0; begin < shape.samples; begin += piece) {
+      for (int l = 0; l < W; ++l) {
+        lines.with_line(lesser(first + l, lines.count - 1), [&](auto const& read) {
+          team.each(lesser(piece, shape.samples - begin), [&](int i) {
+            reinterpret_cast<float*>(&sample(begin + i))[l] = read(begin + i);
+          });
+        });
+      }
+    }
+    team.barrier();
+    // The DFT sees the padded line as periodic.
+    team.each(2 * overhang, [&](int i) {
+      int const n = outside(i), same = (n + shape.padded) % shape.padded;
+      sample(n) = same < shape.samples ? sample(same) : Real{};
+    });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION int outside(int i) const {
+    return i - overhang + (i < overhang ? 0 : plan.geometry.samples);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void fill_halfway() const {
+    int const samples = plan.geometry.samples, size = plan.fft_size;
+    auto* const z = reinterpret_cast<Complex<Real>*>(line);
+    team.each(size, [&](int n) {
+      Real const x = n < samples ? sample(n) : Real{};
+      z[n] = {x * plan.twist(n).re, x * plan.twist(n).im};
+    });
+    team.barrier();
+    fft().convolve(z, size, plan.halfway_spectrum.data(), cpu_or_gpu<E>(64, largest_fft));
+    auto const sum_at = [&](int n) {
+      Complex<Real> const both = z[n & (size - 1)] * plan.twist(n & (size - 1)).conjugate();
+      return n < 0 ? -both.im : n < size ? both.re : both.im;
+    };
+    team.each(samples, [&](int n) { halfway(n) = sum_at(n); });
+    team.each(2 * overhang, [&](int i) {
+      halfway(outside(i)) = sum_at(outside(i)) + apply(plan.wrapped(i), &sample(0), 2);
+    });
+    team.barrier();
+  }
+};
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,16 @@
+#pragma once
+
+// Which of the voted versions are real pages.
+
+#include "teletext/pages/voting.hpp"
+
+namespace kernos::detail::vbi {
+
+/// Adds the versions of one page and subcode that these transmissions show.
+void add_versions(std::span<Transmission const> transmissions, TextPrior const& prior,
+                  int min_copies, std::vector<teletext::Page>& pages);
+
+/// Removes the pages that only repeat a far commoner one under a slightly wrong number.
+void drop_ghosts(std::vector<teletext::Page>& pages);
+
+}  // namespace kernos::detail::vbi

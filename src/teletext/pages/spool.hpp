@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "core/check.hpp"
+#include "teletext/pages/transmission.hpp"
+
+namespace kernos::detail::vbi {
+
+/// Packets that wait in a temporary file: first all are written, and then read in any order.
+class Spool {
+ public:
+  Spool() : file_(std::tmpfile(), &std::fclose) { check(file_ != nullptr); }
+
+  std::int64_t size() const { return size_; }
+
+  void append(std::span<Received const> packets) {
+    check(std::fwrite(packets.data(), sizeof(Received), packets.size(), file_.get()) ==
+          packets.size());
+    size_ += std::ssize(packets);
+  }
+
+  std::vector<Received> read(std::int64_t first, std::size_t count) const {
+    std::vector<Received> packets(count);
+    check(fseeko(file_.get(), first * static_cast<std::int64_t>(sizeof(Received)), SEEK_SET) == 0 &&
+          std::fread(packets.data(), sizeof(Received), count, file_.get()) == count);
+    return packets;
+  }
+
+ private:
+  static void check(bool done) {
+    if (!done)
+      throw FileError(
+          concat("the temporary file for squashing cannot be written: ", std::strerror(errno)));
+  }
+
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace kernos::detail::vbi

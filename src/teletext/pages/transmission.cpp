@@ -1,0 +1,202 @@
+#include "teletext/pages/transmission.hpp"
+
+#include <bitset>
+#include <utility>
+
+#include "core/check.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+/// No page has as many packets, so its end was lost.
+constexpr std::size_t longest_transmission = 4096;
+constexpr int sure_confidence = 12;
+
+bool allows(std::vector<int> const& list, int value) {
+  return list.empty() || std::ranges::count(list, value) > 0;
+}
+
+/// If a header is lost, the next page's rows repeat this one's; they are cut off.
+void cut_at_lost_header(std::vector<Received>& packets) {
+  std::bitset<slot_count> seen;
+  for (std::size_t i = 0, repeats = 0; i < packets.size(); ++i) {
+    repeats = seen[packets[i].slot] ? repeats + 1 : 0;
+    seen.set(packets[i].slot);
+    if (repeats == 3) return packets.resize(i - 2);
+  }
+}
+
+/// Of two packets for a slot, one that came in order is kept before the later one.
+void keep_one_in_each_slot(std::vector<Received>& packets) {
+  for (std::size_t i = 1; i < packets.size(); ++i) {
+    int const before = packets[i - 1].slot, own = packets[i].slot;
+    int const after = i + 1 < packets.size() ? packets[i + 1].slot : slot_count;
+    packets[i].stray = own <= last_text_row && before < after && (own <= before || own >= after);
+  }
+  std::vector<Received> kept;
+  for (Received const& packet : packets) {
+    auto const rival = std::ranges::find(kept, packet.slot, &Received::slot);
+    if (rival == kept.end()) {
+      kept.push_back(packet);
+    } else if (rival->stray && !packet.stray) {
+      *rival = packet;
+    }
+  }
+  packets = std::move(kept);
+}
+
+}  // namespace
+
+void check_selection(teletext::Selection const& selection) {
+  auto const check = [](char const* name, std::vector<int> const& list, int low, int high,
+                        auto base) {
+    for (int const value : list) {
+      require<OptionError>(value >= low && value <= high, base, std::uppercase, "a ", name, " is ",
+                           value, "; expected ", low, " to ", high);
+    }
+  };
+  check("magazine", selection.magazines, 1, 8, std::dec);
+  check("row", selection.rows, 0, 31, std::dec);
+  check("page", selection.pages, 0x100, 0x8FF, std::hex);
+  check("subcode", selection.subcodes, 0, 0x3F7F, std::hex);
+}
+
+bool is_selected(teletext::Selection const& selection, Address const& address) {
+  return allows(selection.magazines, (address.magazine + 7) % 8 + 1) &&
+         allows(selection.rows, address.row);
+}
+
+bool is_selected(teletext::Selection const& selection, PageKey const& key) {
+  return allows(selection.pages, key.number) && allows(selection.subcodes, key.subcode);
+}
+
+std::uint16_t crc_of(Slots const& page) {
+  // The register is linear in its two halves and the byte.
+  static auto const tables = [] {
+    std::array<std::array<std::uint16_t, 256>, 3> steps{};
+    for (int i = 0; i < 256; ++i)
+      steps[0][i] = crc_step(i << 8, 0), steps[1][i] = crc_step(i, 0), steps[2][i] = crc_step(0, i);
+    return steps;
+  }();
+  std::uint16_t crc = 0;
+  for (int row = 0; row <= last_text_row; ++row) {
+    auto const& packet = page[row];
+    for (int byte = row == 0 ? header_text : 2; byte < (row == 0 ? header_clock : packet_size);
+         ++byte)
+      crc =
+          tables[0][crc >> 8] ^ tables[1][crc & 255] ^ tables[2][packet ? (*packet)[byte] : space];
+  }
+  return crc;
+}
+
+teletext::Crc check_crc(Slots const& page) {
+  auto const& links = page[crc_slot];
+  if (!links) return teletext::Crc::absent;
+  return crc_of(page) == ((*links)[40] << 8 | (*links)[41]) ? teletext::Crc::passed
+                                                            : teletext::Crc::failed;
+}
+
+Slots slots_of(Transmission const& transmission) {
+  Slots slots;
+  for (Received const& packet : transmission.packets) slots[packet.slot] = packet.bytes;
+  return slots;
+}
+
+teletext::Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies) {
+  teletext::Page page{key.number, key.subcode, copies, check_crc(slots), {}};
+  for (auto const& packet : slots) {
+    if (packet) page.packets.insert(page.packets.end(), packet->begin(), packet->end());
+  }
+  return page;
+}
+
+Assembler::Assembler(teletext::Selection selection, bool compatible, UseTransmission use,
+                     UseLoose loose)
+    : selection_(std::move(selection)),
+      compatible_(compatible),
+      use_(std::move(use)),
+      loose_(std::move(loose)) {
+  check_selection(selection_);
+}
+
+void Assembler::add(std::span<std::uint8_t const> packets,
+                    std::span<std::uint8_t const> confidence) {
+  for (std::size_t at = 0; at < packets.size(); at += packet_size, ++position_) {
+    Received packet{};
+    std::copy_n(&packets[at], packet_size, packet.bytes.begin());
+    if (packet.bytes == Bytes{}) continue;
+    packet.confidence.fill(255);
+    if (!confidence.empty()) std::copy_n(&confidence[at], packet_size, packet.confidence.begin());
+    packet.slot = static_cast<std::int8_t>(slot_of(address_of(packet.bytes.data())));
+    compatible_ ? add_compatible(packet) : add_checked(packet);
+  }
+}
+
+void Assembler::finish() {
+  for (int magazine = 0; magazine < 8; ++magazine) close(magazine);
+}
+
+void Assembler::add_compatible(Received packet) {
+  Address const address = address_of(packet.bytes.data());
+  if (!is_selected(selection_, address)) return;
+  auto& open = open_[address.magazine];
+  if (address.row == 0) {
+    close(address.magazine);
+    open = {
+        key_of([&](int byte) { return hamming_decode(packet.bytes[byte]); }), position_, false, {}};
+  }
+  if (open) open->packets.push_back(packet);
+}
+
+void Assembler::add_checked(Received packet) {
+  auto const nibble = [&](int byte) { return hamming_correct(packet.bytes[byte]); };
+  if (nibble(0) < 0) return;
+  Address address = address_of(packet.bytes.data());
+  if (nibble(0) < 8 && nibble(1) <= 0) {
+    // Text is seldom Hamming code, so these bytes tell a header from a row with a wrong address.
+    int readable = 0;
+    for (int byte = 2; byte < header_text; ++byte) readable += nibble(byte) >= 0 ? 1 : 0;
+    address.row = packet.slot = 0;
+    bool const links =
+        nibble(1) < 0 && std::all_of(&packet.bytes[header_text], &packet.bytes[20],
+                                     [](auto byte) { return hamming_correct(byte) >= 0; });
+    if (readable >= 6 && !links && is_selected(selection_, address))
+      open_checked(packet, address.magazine);
+    return;
+  }
+  if (nibble(1) < 0 || !is_selected(selection_, address)) return;
+  if (address.row >= 26 && address.row <= 29 && nibble(2) < 0) return;
+  auto& open = open_[address.magazine];
+  if (packet.slot < 0) {
+    if (loose_) loose_(packet);
+  } else if (open && open->packets.size() < longest_transmission) {
+    open->packets.push_back(packet);
+  }
+}
+
+void Assembler::open_checked(Received const& header, int magazine) {
+  auto const nibble = [&](int byte) { return hamming_correct(header.bytes[byte]); };
+  if (nibble(9) >= 0) serial_ = std::clamp(serial_ + (nibble(9) % 2 == 1 ? 1 : -1), -3, 3);
+  serial_ > 1 ? finish() : close(magazine);
+  // Page FF only ends the page before it.
+  if (nibble(2) < 0 || nibble(3) < 0 || (nibble(2) == 15 && nibble(3) == 15)) return;
+  bool doubtful = false;
+  for (int byte = 0; byte < 8; ++byte)
+    doubtful |=
+        !is_legal(Code::hamming, header.bytes[byte]) || header.confidence[byte] < sure_confidence;
+  // Most digits of subcodes are 0; if that is wrong, the content will not match.
+  open_[magazine] = {
+      key_of([&](int byte) { return std::max(nibble(byte), 0); }), position_, doubtful, {header}};
+}
+
+void Assembler::close(int magazine) {
+  auto closed = std::exchange(open_[magazine], std::nullopt);
+  if (!closed || !is_selected(selection_, closed->key)) return;
+  if (!compatible_) {
+    cut_at_lost_header(closed->packets);
+    keep_one_in_each_slot(closed->packets);
+  }
+  use_(std::move(*closed));
+}
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,108 @@
+#pragma once
+
+// Packets, gathered into the transmissions of pages.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include <kernos/teletext_squash.hpp>
+
+#include "teletext/codes.hpp"
+
+namespace kernos::detail::vbi {
+
+using Bytes = std::array<std::uint8_t, packet_size>;
+
+/// Rows 0 to 25 have a slot each, and rows 26 to 28 one for each designation code.
+inline constexpr int slot_count = 74, crc_slot = 26 + 16, last_text_row = 25;
+/// The text of a header, without its clock.
+inline constexpr int header_text = 10, header_clock = 34;
+inline constexpr std::uint8_t space = 0x20;
+
+/// -1 for a row that belongs to no page.
+constexpr int slot_of(Address const& address) {
+  return address.row < 26   ? address.row
+         : address.row < 29 ? 26 + 16 * (address.row - 26) + address.designation
+                            : -1;
+}
+
+constexpr Address address_of_slot(int magazine, int slot) {
+  return slot < 26 ? Address{magazine, slot, 0}
+                   : Address{magazine, 26 + (slot - 26) / 16, (slot - 26) % 16};
+}
+
+struct PageKey {
+  int number, subcode;  // from 0x100 to 0x8FF, and up to 0x3F7F
+
+  int magazine() const { return number / 0x100 % 8; }
+  auto operator<=>(PageKey const&) const = default;
+};
+
+/// `nibble` gives the value of a byte of the header.
+template <class Nibble>
+constexpr PageKey key_of(Nibble const& nibble) {
+  return {0x100 * ((nibble(0) + 7) % 8 + 1) + nibble(2) + 16 * nibble(3),
+          nibble(4) + 16 * (nibble(5) % 8) + 256 * nibble(6) + 4096 * (nibble(7) % 4)};
+}
+
+inline bool erases(Bytes const& header) { return hamming_correct(header[5]) >= 8; }
+
+struct Received {
+  Bytes bytes;
+  Bytes confidence;  // all 255 if the stream has none
+  std::int8_t slot;
+  bool stray;  // it came out of order, so its address may be wrong
+};
+
+struct Transmission {
+  PageKey key;
+  std::int64_t position;          // of its header in the stream
+  bool doubtful;                  // its address was corrected, or has little confidence
+  std::vector<Received> packets;  // the header first
+};
+
+/// A page's packets by slot.
+using Slots = std::array<std::optional<Bytes>, slot_count>;
+
+/// Throws an OptionError for a number out of range.
+void check_selection(teletext::Selection const& selection);
+bool is_selected(teletext::Selection const& selection, Address const& address);
+bool is_selected(teletext::Selection const& selection, PageKey const& key);
+
+/// The CRC that row 27 should carry.
+std::uint16_t crc_of(Slots const& page);
+teletext::Crc check_crc(Slots const& page);
+Slots slots_of(Transmission const& transmission);
+teletext::Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies);
+
+class Assembler {
+ public:
+  using UseTransmission = std::function<void(Transmission&&)>;
+  using UseLoose = std::function<void(Received const&)>;
+
+  /// In compatible mode every packet joins its magazine's transmission. Otherwise those with
+  /// unreadable addresses are dropped, rows 29 to 31 go to `loose`, and a slot has one packet.
+  Assembler(teletext::Selection selection, bool compatible, UseTransmission use,
+            UseLoose loose = {});
+
+  /// `confidence` may be empty.
+  void add(std::span<std::uint8_t const> packets, std::span<std::uint8_t const> confidence);
+  void finish();
+
+ private:
+  void add_compatible(Received packet);
+  void add_checked(Received packet);
+  void open_checked(Received const& header, int magazine);
+  void close(int magazine);
+
+  teletext::Selection selection_;
+  bool compatible_;
+  UseTransmission use_;
+  UseLoose loose_;
+  std::array<std::optional<Transmission>, 8> open_;
+  std::int64_t position_ = 0;
+  int serial_ = 0;  // above 0 while most headers say that pages come one at a time
+};
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,90 @@
+#include "teletext/pages/voting.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+using Member = std::array<Bytes const*, slot_count>;
+
+Member member_of(Transmission const& transmission, bool ignore_empty) {
+  auto const empties = [](Bytes const& bytes) { return std::ranges::count(bytes, 0x80); };
+  Member member{};
+  for (Received const& packet : transmission.packets) {
+    if (packet.slot < 0) continue;
+    Bytes const*& held = member[packet.slot];
+    if (held == nullptr || !ignore_empty || empties(packet.bytes) <= empties(*held))
+      held = &packet.bytes;
+  }
+  return member;
+}
+
+int differences(Member const& a, Member const& b) {
+  int count = 0;
+  for (int slot = 0; slot < slot_count; ++slot) {
+    if (a[slot] == nullptr || b[slot] == nullptr) continue;
+    for (int byte = 0; byte < packet_size; ++byte)
+      count += (*a[slot])[byte] != (*b[slot])[byte] ? 1 : 0;
+  }
+  return count;
+}
+
+/// The smallest of the most frequent.
+std::uint32_t commonest(std::vector<std::uint32_t>& values) {
+  std::ranges::sort(values);
+  std::pair<std::ptrdiff_t, std::uint32_t> best;
+  for (auto run = values.begin(); run != values.end();) {
+    auto const end = std::upper_bound(run, values.end(), *run);
+    if (end - run > best.first) best = {end - run, *run};
+    run = end;
+  }
+  return best.second;
+}
+
+Bytes vote_slot(std::vector<Bytes const*> const& packets, int row) {
+  Bytes result = *packets.front();
+  bool const triplets = row == 26 || row == 28;
+  std::vector<std::uint32_t> values(packets.size());
+  for (int byte = row < 26 ? 2 : 3; byte < packet_size; byte += triplets ? 3 : 1) {
+    std::ranges::transform(packets, values.begin(), [&](Bytes const* packet) -> std::uint32_t {
+      return triplets ? read_triplet(&(*packet)[byte]) : (*packet)[byte];
+    });
+    std::uint32_t const winner = commonest(values);
+    triplets ? write_triplet(&result[byte], winner)
+             : void(result[byte] = static_cast<std::uint8_t>(winner));
+  }
+  return result;
+}
+
+Slots vote_group(std::vector<Member> const& group) {
+  Slots slots;
+  for (int slot = 0; slot < slot_count; ++slot) {
+    std::vector<Bytes const*> packets;
+    for (Member const& member : group) {
+      if (member[slot] != nullptr) packets.push_back(member[slot]);
+    }
+    if (2 * packets.size() > group.size())
+      slots[slot] = vote_slot(packets, address_of_slot(0, slot).row);
+  }
+  return slots;
+}
+
+}  // namespace
+
+std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies,
+                                            teletext::SquashOptions const& options) {
+  std::vector<std::vector<Member>> groups;
+  for (Transmission const& copy : copies) {
+    Member const member = member_of(copy, options.ignore_empty);
+    auto const group = std::ranges::find_if(groups, [&](auto const& members) {
+      return options.threshold == -1 || differences(members.front(), member) < options.threshold;
+    });
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(member);
+  }
+  std::vector<teletext::Page> pages;
+  for (auto const& group : groups) {
+    if (std::ssize(group) >= options.min_copies)
+      pages.push_back(page_of(copies.front().key, vote_group(group), std::ssize(group)));
+  }
+  return pages;
+}
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,157 @@
+#include "teletext/pages/vote_packet.hpp"
+
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace kernos::detail::vbi {
+namespace {
+
+/// A byte also speaks for those a few bits away, which is how one with bad parity gets a say.
+constexpr std::array<double, 9> support_at_distance{1, 0.5, 0.2, 0.05};
+/// Copies share their errors, so more confidence than this adds nothing.
+constexpr double full_confidence = 48;
+constexpr double stray_weight = 0.4, hint_weight = 0.9, clear_margin = 1.5;
+
+struct Voter {
+  Received const* packet;
+  double weight;
+
+  double weight_of(int byte) const {
+    return weight * (0.1 + 0.9 * std::min(packet->confidence[byte] / full_confidence, 1.0));
+  }
+};
+
+class Ballot {
+ public:
+  Ballot(Address const& address, TextPrior const& prior, Hint const& hint)
+      : address_(address), prior_(prior), hint_(hint) {}
+
+  VotedPacket run(std::vector<Voter> const& voters) const {
+    VotedPacket result{{}, static_cast<int>(voters.size()), {}};
+    write_address(result.bytes.data(), address_.magazine, address_.row);
+    if (address_.row >= 26) result.bytes[2] = hamming_encode(address_.designation);
+    for (int byte = address_.row >= 26 ? 3 : 2; byte < packet_size; ++byte)
+      vote_byte(voters, byte, result);
+    for (int byte = 3; has_triplets(address_) && byte < packet_size; byte += 3)
+      vote_triplet(voters, byte, result.bytes);
+    return result;
+  }
+
+ private:
+  void vote_byte(std::vector<Voter> const& voters, int byte, VotedPacket& result) const {
+    std::vector<std::pair<std::uint8_t, double>>& votes = votes_;
+    votes.clear();
+    double total = 0;
+    auto const add = [&](std::uint8_t value, double weight) {
+      auto const same = std::ranges::find(votes, value, &std::pair<std::uint8_t, double>::first);
+      (same != votes.end() ? *same : votes.emplace_back(value, 0)).second += weight;
+      total += weight;
+    };
+    for (Voter const& voter : voters) add(voter.packet->bytes[byte], voter.weight_of(byte));
+    double const unit = total / static_cast<double>(voters.size());
+    if (hint_.bytes != nullptr && !hint_.except[byte])
+      add((*hint_.bytes)[byte], hint_weight * unit);
+
+    Code const code = code_of(address_, byte);
+    auto const [leader, lead] =
+        std::ranges::max(votes, {}, &std::pair<std::uint8_t, double>::second);
+    result.bytes[byte] = leader;
+    if (is_legal(code, leader) && (votes.size() == 1 || 2 * lead - total > clear_margin * unit))
+      return;
+
+    std::array<std::pair<double, std::uint8_t>, 2> best{{{-1, leader}, {-1, leader}}};
+    for (int value = 0; value < 256; ++value) {
+      if (!is_legal(code, value)) continue;
+      double score = code == Code::parity ? unit * prior_[value] : 0;
+      for (auto const& [seen, weight] : votes)
+        score += weight * support_at_distance[count_ones(seen ^ value)];
+      if (score > best[1].first) best[1] = {score, value};
+      if (score > best[0].first) std::swap(best[0], best[1]);
+    }
+    result.bytes[byte] = best[0].second;
+    result.close_calls.push_back({byte, best[1].second, (best[0].first - best[1].first) / unit});
+  }
+
+  /// Among the codewords that the copies, and the vote by bytes, can be corrected to.
+  static void vote_triplet(std::vector<Voter> const& voters, int byte, Bytes& result) {
+    std::map<std::uint32_t, double> scores{{triplet_correct(read_triplet(&result[byte])), 0}};
+    for (Voter const& voter : voters)
+      scores[triplet_correct(read_triplet(&voter.packet->bytes[byte]))] = 0;
+    scores.erase(0);
+    if (scores.empty()) return;
+    for (auto& [codeword, score] : scores) {
+      for (Voter const& voter : voters)
+        score += voter.weight *
+                 std::pow(0.5, count_ones(codeword ^ read_triplet(&voter.packet->bytes[byte])));
+    }
+    write_triplet(&result[byte], std::ranges::max_element(scores, {}, [](auto const& entry) {
+                                   return entry.second;
+                                 })->first);
+  }
+
+  Address address_;
+  TextPrior const& prior_;
+  Hint const& hint_;
+  mutable std::vector<std::pair<std::uint8_t, double>> votes_;  // kept for its memory
+};
+
+int differences(Bytes const& a, Bytes const& b, int begin, int end) {
+  return std::inner_product(&a[begin], a.data() + end, &b[begin], 0, std::plus(),
+                            std::not_equal_to());
+}
+
+/// The clock differs from copy to copy, so it is that of one copy: a sound one, near the vote.
+void take_clock(std::vector<Voter> const& voters, Bytes& header) {
+  Voter const& best = std::ranges::min(voters, {}, [&](Voter const& voter) {
+    Bytes const& own = voter.packet->bytes;
+    return std::pair(std::count_if(&own[header_clock], own.end(),
+                                   [](auto byte) { return !has_odd_parity(byte); }),
+                     differences(own, header, header_clock, packet_size));
+  });
+  for (int byte = header_clock; byte < packet_size; ++byte) {
+    if (has_odd_parity(best.packet->bytes[byte])) header[byte] = best.packet->bytes[byte];
+  }
+}
+
+}  // namespace
+
+TextPrior text_prior(std::array<std::int64_t, 256> const& counts) {
+  auto const most = static_cast<double>(std::ranges::max(counts));
+  TextPrior prior{};
+  for (int value = 0; value < 256; ++value)
+    prior[value] =
+        0.05 * std::max(0.0, 7 + std::log((static_cast<double>(counts[value]) + 1) / (most + 1)));
+  return prior;
+}
+
+VotedPacket vote_packet(std::span<Received const* const> copies, Address const& address,
+                        TextPrior const& prior, Hint const& hint) {
+  std::vector<Voter> voters;
+  for (Received const* const packet : copies)
+    voters.push_back({packet, packet->stray ? stray_weight : 1});
+  Ballot const ballot(address, prior, hint);
+  VotedPacket const first = ballot.run(voters);
+
+  // Packets from other rows or pages drop out, and the rest count by how clean they are.
+  auto const likeness_of = [&](Voter const& voter) {
+    Likeness likeness;
+    likeness.add(voter.packet->bytes, first.bytes);
+    return likeness;
+  };
+  double const least = likeness_of(std::ranges::min(voters, {}, [&](Voter const& voter) {
+                         return likeness_of(voter).unlikeness();
+                       })).unlikeness();
+  std::erase_if(voters, [&](Voter const& voter) {
+    return address.row > 0 && !likeness_of(voter).alike() &&
+           likeness_of(voter).unlikeness() > least;
+  });
+  for (Voter& voter : voters)
+    voter.weight /= 1 + 0.1 * differences(voter.packet->bytes, first.bytes, 2,
+                                          address.row == 0 ? header_clock : packet_size);
+  VotedPacket result = ballot.run(voters);
+  if (address.row == 0) take_clock(voters, result.bytes);
+  return result;
+}
+
+}  // namespace kernos::detail::vbi

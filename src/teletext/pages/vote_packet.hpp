@@ -1,0 +1,30 @@
+#pragma once
+
+#include "teletext/pages/voting.hpp"
+
+namespace kernos::detail::vbi {
+
+/// A byte whose second choice came close.
+struct CloseCall {
+  int byte;
+  std::uint8_t second;
+  double margin;
+};
+
+struct VotedPacket {
+  Bytes bytes;
+  int support;  // the copies that show this content
+  std::vector<CloseCall> close_calls;
+};
+
+/// What other versions of the page have, and where that does not apply.
+struct Hint {
+  Bytes const* bytes = nullptr;
+  std::bitset<packet_size> except;
+};
+
+/// Votes among the copies of one packet. Each byte of the result obeys its code.
+VotedPacket vote_packet(std::span<Received const* const> copies, Address const& address,
+                        TextPrior const& prior, Hint const& hint = {});
+
+}  // namespace kernos::detail::vbi

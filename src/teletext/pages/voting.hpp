@@ -1,0 +1,62 @@
+#pragma once
+
+// From the transmissions of one page and subcode to its versions.
+
+#include <bitset>
+
+#include "teletext/pages/transmission.hpp"
+
+namespace kernos::detail::vbi {
+
+/// The versions that vhs-teletext gives.
+std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies,
+                                            teletext::SquashOptions const& options);
+
+/// A transmission by slot; null where it has no packet.
+struct Copy {
+  Transmission const* source;
+  std::array<Received const*, slot_count> at{};
+
+  explicit Copy(Transmission const& transmission) : source(&transmission) {
+    for (Received const& packet : transmission.packets) at[packet.slot] = &packet;
+  }
+};
+
+using Copies = std::vector<Copy const*>;
+/// A bit for each byte of each slot.
+using Places = std::array<std::bitset<packet_size>, slot_count>;
+
+/// Whether rows show the same text. Noise changes a bit or two of a byte, and other text more.
+struct Likeness {
+  int same = 0, other = 0;  // bytes that are equal and not blank; bytes that differ widely
+
+  static bool differ_widely(std::uint8_t a, std::uint8_t b) { return count_ones(a ^ b) > 2; }
+  void add(Bytes const& a, Bytes const& b) {
+    for (int byte = 2; byte < packet_size; ++byte) {
+      same += static_cast<int>(a[byte] == b[byte] && a[byte] != space);
+      other += static_cast<int>(differ_widely(a[byte], b[byte]));
+    }
+  }
+  double unlikeness() const { return other / (same + other + 4.0); }
+  bool alike() const { return unlikeness() < 0.55; }
+};
+
+/// Copies of much the same content, each list in order of time.
+std::vector<Copies> group_by_content(std::span<Copy const> copies);
+
+struct Version {
+  Copies copies;
+  Places own;  // where it differs from other versions
+};
+
+/// Parts such copies where they differ more consistently than noise would make them.
+std::vector<Version> split_into_versions(Copies const& copies);
+
+/// How common each character is in the stream, as a small bonus that breaks ties.
+using TextPrior = std::array<double, 256>;
+TextPrior text_prior(std::array<std::int64_t, 256> const& counts);
+
+/// The best packet for each slot. `pooled` may hold that of all the versions together.
+Slots vote(Version const& version, TextPrior const& prior, Slots const* pooled = nullptr);
+
+}  // namespace kernos::detail::vbi

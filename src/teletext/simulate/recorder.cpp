@@ -1,0 +1,98 @@
+#include "teletext/simulate/recorder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/random.hpp"
+#include "teletext/codes.hpp"
+
+namespace kernos::detail::vbi {
+namespace {
+
+constexpr int pulse_reach = 8, pulse_steps = 64;  // in bits, and in each bit
+constexpr float black = 55, swing = 130;
+
+class Dice {
+ public:
+  Dice(std::uint64_t seed, std::int64_t line) : seed_(seed), line_(line) {}
+
+  double uniform() {
+    return static_cast<double>(philox(seed_, thrown_++, line_).low >> 11) * 0x1p-53;
+  }
+
+  /// Nearly normal: the sum of 16 bytes.
+  double normal() {
+    auto const [low, high] = philox(seed_, thrown_++, line_);
+    int sum = 0;
+    for (int shift = 0; shift < 64; shift += 8)
+      sum += static_cast<int>((low >> shift & 255) + (high >> shift & 255));
+    return (sum - 16 * 127.5) / 295.6;
+  }
+
+ private:
+  std::uint64_t seed_, line_, thrown_ = 0;
+};
+
+double smeared_bit(double time, double blur) {
+  return (std::erf((time + 0.5) / (blur * std::numbers::sqrt2)) -
+          std::erf((time - 0.5) / (blur * std::numbers::sqrt2))) /
+         2;
+}
+
+/// Adds noise that is smooth over `width` samples.
+void add_noise(Dice& dice, double level, double width, std::span<float> line) {
+  double before = 0, after = dice.normal(), phase = 1;
+  for (float& sample : line) {
+    if ((phase += 1 / width) >= 1)
+      phase -= std::floor(phase), before = after, after = dice.normal();
+    sample += static_cast<float>(level * 1.22 * (before + phase * (after - before)));
+  }
+}
+
+}  // namespace
+
+Recorder::Recorder(Tape const& tape, double sample_rate, double start, std::uint64_t seed)
+    : tape_(tape),
+      period_(sample_rate / bit_rate * (1 + tape.rate_error * 1e-6)),
+      start_(start),
+      seed_(seed) {
+  for (int i = 0; i <= 2 * pulse_reach * pulse_steps; ++i) {
+    double const time = static_cast<double>(i) / pulse_steps - pulse_reach;
+    double const level = smeared_bit(time, tape.blur) -
+                         tape.sharpening * smeared_bit(time, 2 * tape.blur) +
+                         tape.echo * smeared_bit(time - 2.6, tape.blur);
+    pulse_.push_back(static_cast<float>(level / (1 - tape.sharpening + tape.echo)));
+  }
+}
+
+void Recorder::record(std::int64_t number, std::uint8_t const* packet, Filler filler,
+                      std::span<float> line) const {
+  Dice dice(seed_, number);
+  std::ranges::fill(line, 0.0F);
+  auto const size = static_cast<int>(line.size());
+  double const start = start_ + 2 * tape_.jitter * period_ * dice.normal();
+  double const period = period_ * (1 + tape_.jitter * dice.normal() / packet_bits);
+  for (int n = 0; packet != nullptr && n < packet_bits; ++n) {
+    if (((n < preamble_bits ? preamble >> n : packet[n / 8 - 3] >> n % 8) & 1) == 0) continue;
+    double const first = start + (n + 0.5 - pulse_reach) * period;
+    for (int i = std::max(0, static_cast<int>(std::ceil(first)));
+         i < size && i < first + 2 * pulse_reach * period; ++i)
+      line[i] += pulse_[static_cast<std::size_t>((i - first) / period * pulse_steps + 0.5)];
+  }
+  if (packet == nullptr && filler == Filler::picture) {
+    auto const picture = line.subspan(std::clamp(static_cast<int>(start), 0, size));
+    std::ranges::fill(picture, 0.5F);
+    add_noise(dice, 0.3, period * (2 + 20 * dice.uniform()), picture);
+  }
+  for (float& sample : line)
+    sample = black + swing * sample * (1 - static_cast<float>(tape_.squeeze) * (sample - 1));
+  add_noise(dice, tape_.noise, 0.7 * period, line);
+
+  if (dice.uniform() >= tape_.dropouts) return;
+  auto const begin = static_cast<int>(size * dice.uniform());
+  int const end = std::min(size, begin + static_cast<int>(period * (4 + 24 * dice.uniform())));
+  std::fill(line.begin() + begin, line.begin() + end, dice.uniform() < 0.5 ? 230.0F : 25.0F);
+}
+
+}  // namespace kernos::detail::vbi

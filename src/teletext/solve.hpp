@@ -1,0 +1,34 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+
+namespace kernos::detail::vbi {
+
+/// Stands for a team where the host runs a kernel's step.
+struct OneThread {
+  template <class Body>
+  KOKKOS_FUNCTION void each(int n, Body const& body) const {
+    for (int i = 0; i < n; ++i) body(i);
+  }
+  KOKKOS_FUNCTION void barrier() const {}
+  KOKKOS_FUNCTION bool leader() const { return true; }
+};
+
+/// Solves N normal equations, each a row that ends in its right-hand side, and leaves the solution
+/// in that column.
+template <int N, class Workers>
+KOKKOS_FORCEINLINE_FUNCTION void solve(Workers const& team, double (*rows)[N + 1]) {
+  for (int pivot = 0; pivot < N; ++pivot) {
+    team.barrier();
+    team.each(N, [&](int i) {
+      if (i == pivot) return;
+      double const factor = rows[i][pivot] / rows[pivot][pivot];
+      for (int k = pivot + 1; k <= N; ++k) rows[i][k] -= factor * rows[pivot][k];
+    });
+  }
+  team.barrier();
+  team.each(N, [&](int i) { rows[i][N] /= rows[i][i]; });
+  team.barrier();
+}
+
+}  // namespace kernos::detail::vbi

@@ -1,0 +1,172 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from plain_pages import (
+    changed,
+    header,
+    nibbles,
+    packet,
+    page,
+    page_errors,
+    pages_in,
+    prose,
+    text,
+    triplet,
+)
+
+PAGE = page(0x100, prose(0))
+
+
+@pytest.fixture
+def squash(kernos):
+    def run(*transmissions, options=""):
+        stream = b"".join(row for packets in transmissions for row in packets)
+        return kernos("teletext squash", options, input=stream).stdout
+
+    return run
+
+
+def joined(*transmissions):
+    return b"".join(row for packets in transmissions for row in packets)
+
+
+def damaged(random, packets, rate):
+    """Each bit flips with that probability, and one row in ten is lost."""
+    rows = np.frombuffer(joined(packets), np.uint8).reshape(-1, 42)
+    rows = rows ^ np.packbits(random.random((len(rows), 8 * 42)) < rate, axis=1)
+    return [row.tobytes() for i, row in enumerate(rows) if i == 0 or random.random() > 0.1]
+
+
+def test_bad_parity_loses_to_one_good_copy(squash):
+    bad = changed(PAGE, 3, 20, PAGE[3][20] ^ 4)
+    assert squash(bad, bad, PAGE) == joined(PAGE)
+    assert squash(bad, bad, PAGE, options="--compatible") == joined(bad)
+
+
+def test_triplets_are_corrected_and_data_rows_pass_without_a_vote(squash):
+    triplets = nibbles(0) + b"".join(triplet(0x12345 + 999 * i) for i in range(13))
+    sent = [*PAGE, packet(1, 26, triplets), packet(1, 28, triplets), packet(1, 29, triplets)]
+    copy = sent
+    for place in (-1, -2, -3):
+        copy = changed(copy, place, 7, sent[place][7] ^ 0x10)
+    data = [packet(8, 30 + i % 2, bytes(range(i, i + 40))) for i in range(3)]
+    assert squash(*([*copy, row] for row in data)) == joined(sent, data)
+
+
+def test_magazine_8_is_found_by_either_number(squash):
+    eight = page(0x8A0, prose(1))
+    for options in ("-p 8A0", "-p 0a0 -p 200", "-m 8", "-m 2 -m 8 -s 0 --compatible"):
+        assert squash(*3 * [PAGE, eight], options=options) == joined(eight)
+
+
+def test_a_wrong_address_invents_no_page(squash):
+    ghost = changed(PAGE, 0, 2, nibbles(5)[0])
+    assert squash(*12 * [PAGE], *3 * [ghost]) == joined(PAGE)
+    assert len(pages_in(squash(*12 * [PAGE], *3 * [ghost], options="--compatible"))) == 2
+    other = page(0x105, prose(2))
+    corrected = changed(other, 0, 2, other[0][2] ^ 1)
+    assert squash(PAGE, corrected, options="-d 1") == joined(PAGE)
+    assert squash(PAGE, other, options="-d 1") == joined(PAGE, other)
+
+
+def test_rows_after_a_lost_header_stay_out_of_the_page_before(squash):
+    next_page = page(0x101, prose(3, 12))
+    assert squash(*3 * [PAGE, next_page[1:]]) == joined(PAGE)
+    serial, rival = (page(n, prose(n, rows), control=1) for n, rows in ((0x100, 3), (0x200, 3)))
+    stray = [packet(1, 9, text("from a page whose header was lost"))]
+    assert squash(rival, *3 * [serial, rival, stray]) == joined(serial, rival)
+
+
+@pytest.mark.parametrize("copies", [4, 30, 700])
+@pytest.mark.parametrize("crc", [False, True])
+def test_changing_pages_stay_apart_however_often_they_are_seen(squash, copies, crc):
+    random = np.random.default_rng(copies)
+    scores = [["Leeds 0 York 0", "first half"], ["Leeds 1 York 0", "Smith 53"], ["Leeds 1 York 2"]]
+    versions = [page(0x300, [*prose(4), *score, ""][:10], crc) for score in scores]
+    carousel = [page(0x301, prose(5 + i), crc) for i in range(2)]
+    stream = [
+        damaged(random, packets, 0.001 if copies == 4 else 0.004)
+        for i in range(3 * copies)
+        for packets in (versions[i // copies], carousel[i % 2])
+    ]
+    assert pages_in(squash(*stream)) == pages_in(joined(*versions, *carousel))
+
+
+def test_an_error_that_recurs_is_no_new_version(squash):
+    random = np.random.default_rng(0)
+    weak = [(int(random.integers(1, 9)), int(random.integers(2, 42))) for _ in range(30)]
+    stream = []
+    for _ in range(60):
+        copy = PAGE
+        for row, byte in weak:
+            copy = changed(copy, row, byte, PAGE[row][byte] ^ 6 * (random.random() < 0.25))
+        stream.append(copy)
+    assert squash(*stream) == joined(PAGE)
+
+
+def test_the_crc_overrules_a_close_vote_and_the_clock_is_not_blended(squash):
+    sent = page(0x100, prose(0), crc=True)
+    first, second = (changed(sent, row, 9, sent[row][9] ^ 0x81) for row in (2, 5))
+    both = changed(first, 5, 9, second[5][9])
+    clocks = ["12:09/58", "12:10/08", "12:19/01"]
+    copies = [
+        [header(0x100, clock=c), *p[1:]] for c, p in zip(clocks, (first, second, both), strict=True)
+    ]
+    result = squash(*copies)
+    assert result[42:] == joined(sent[1:])
+    assert result[34:42] in [text(clock, 8) for clock in clocks]
+
+
+def test_one_sure_byte_outweighs_two_unsure_ones(kernos):
+    wrong = changed(PAGE, 1, 5, PAGE[1][5] ^ 0x0F)
+    unsure = bytes(5 * [255] + [2] + 36 * [255])
+    records = [
+        row + (unsure if p is wrong else 42 * b"\xff") for p in (wrong, wrong, PAGE) for row in p
+    ]
+    Path("in.t42c").write_bytes(b"kernos t42c\n\x01".ljust(84, b"\0") + b"".join(records))
+    assert kernos("teletext squash in.t42c").stdout == joined(PAGE)
+    Path("in.t42c").write_bytes(b"kernos t42c\n\x02".ljust(84, b"\0"))
+    kernos.fails(1, "has version 2 of the .t42c format", "teletext squash in.t42c -o o.t42")
+
+
+def test_a_stored_t42c_of_format_1_still_opens(kernos):
+    listed = kernos("teletext pages", Path(__file__).parents[1] / "stored/packets-1.t42c").stdout
+    assert b"100   0000          1  passed" in listed
+
+
+@pytest.mark.parametrize(("tape", "frames"), [("worn", 60), ("poor", 60), ("poor", 200)])
+def test_worn_tape_keeps_at_most_half_the_errors_of_compatible_mode(kernos, tape, frames):
+    kernos("teletext simulate -o t.vbi --sent sent.t42 --pages 15 --tape", tape, "--frames", frames)
+    kernos("teletext deconvolve t.vbi -o t.t42")
+    truth = pages_in(kernos("teletext squash sent.t42").stdout)
+    own, theirs = (
+        pages_in(kernos("teletext squash t.t42", o).stdout) for o in ("", "--compatible")
+    )
+    assert page_errors(own, truth) <= page_errors(theirs, truth) / 2
+    assert len(own) <= len(truth) and {p[:2] for p in own} <= {p[:2] for p in truth}
+
+
+def test_options_of_vhs_teletext(kernos, squash):
+    wst = b"".join(row + b"\xff" + b"\0" + 42 * b"\x15" for row in 3 * PAGE)
+    assert kernos("teletext squash --wst --compatible", input=wst).stdout == joined(PAGE)
+    assert squash(PAGE, PAGE, options="-d 1 --start 9 --stop 13") == joined(PAGE[:4])
+    assert squash(PAGE, options="-d 1 --step 2 --limit 3") == joined(PAGE[:6:2])
+    assert squash(*3 * [PAGE], options="-r 0 -r 2,3") == joined([PAGE[0], *PAGE[2:4]])
+    empty = packet(1, 1, 40 * b"\x80")
+    assert squash([*PAGE, empty], options="--compatible -d 1 -i") == joined(PAGE)
+    assert empty in squash([*PAGE, empty], options="--compatible -d 1")
+
+
+def test_bad_input(kernos):
+    done = kernos("teletext squash", input=joined(*3 * [PAGE]) + b"half")
+    assert done.stdout == joined(PAGE) and b"the last 4 bytes are not a whole packet" in done.stderr
+    assert b"no page was seen 3 times" in kernos("teletext squash", input=joined(PAGE)).stderr
+    for text_, options in {
+        "are for compatible mode": "-t 100",
+        "a magazine is 9; expected 1 to 8": "-m 9",
+        "--page is '900'; expected a hexadecimal number up to 8FF": "-p 900",
+        "--step is 0": "--step 0",
+    }.items():
+        kernos.fails(2, text_, "teletext squash -o o.t42", options, input=b"")

@@ -1,0 +1,239 @@
+// The steps inside the decoders, against values recorded from vhs-teletext and from the methods
+// that the default decoder follows.
+
+#include <kernos/io.hpp>
+
+#include "io/capture.hpp"
+#include "io/hdf5.hpp"
+#include "match/searcher.hpp"
+#include "support.hpp"
+#include "teletext/adaptive/trellis.hpp"
+#include "teletext/compatible/front_end.hpp"
+#include "teletext/training.hpp"
+
+namespace kernos::test {
+
+namespace vbi = detail::vbi;
+
+/// Decodes each line from the words of its steps, with fixed timing.
+template <class E>
+struct ViterbiKernel {
+  vbi::Penalties const* penalties;
+  vbi::BranchTable const* branches;
+  std::int32_t const* observed;
+  std::uint8_t* packets;
+
+  KOKKOS_FUNCTION void operator()(typename vbi::Trellis<E>::Workers& team) const {
+    auto* const memory = team.template scratch<std::int32_t>(0);
+    vbi::PacketSearch<E>{{team, memory},
+                         *penalties,
+                         {},
+                         memory + 2 * vbi::states,
+                         observed + team.item() * 8 * vbi::trellis_bytes,
+                         packets + team.item() * vbi::trellis_bytes}
+        .run(*branches);
+  }
+};
+
+namespace {
+
+using Bytes = std::vector<std::uint8_t>;
+using vbi::line_bits;
+
+io::Path data_folder() {
+  char const* const given = std::getenv("KERNOS_REFERENCE_DATA");
+  return io::Path(given != nullptr ? given : KERNOS_DEFAULT_DATA) / "teletext";
+}
+
+template <class E>
+class TeletextRecorded : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!exists(data_folder())) GTEST_SKIP() << "no reference data at " << data_folder();
+  }
+};
+TYPED_TEST_SUITE(TeletextRecorded, EnabledSpaces, SpaceName);
+
+struct FrontEndResult {
+  std::vector<vbi::LineLock> locks;
+  std::vector<float> levels, resampled;
+};
+
+template <class E>
+FrontEndResult front_end_of(std::string const& capture, io::Card const& card) {
+  E const exec;
+  io::InputStream in(data_folder() / capture);
+  io::CaptureReader reader(in, card, {});
+  Index const n = reader.total();
+  Bytes bytes(n * card.line_bytes());
+  reader.read(reinterpret_cast<std::byte*>(bytes.data()), n);
+  auto const shape = vbi::line_geometry(
+      card.line_length, {card.sample_rate, card.line_start_begin, card.line_start_end});
+  Buffer<std::uint8_t, E> const lines(bytes);
+  Buffer<float, E> const levels(n * line_bits), resampled(n * shape.pitch());
+  auto const locks = detail::allocate<vbi::LineLock>(exec, "test", n);
+  vbi::run_front_end(
+      exec, vbi::plan_front_end(exec, shape), {},
+      {detail::row_major_ref(lines.flat.data(), card.type, {n, card.line_length}), 0, n},
+      locks.data(), levels.flat.data(), resampled.flat.data());
+  return {detail::to_host(exec, locks), levels.host(), resampled.host()};
+}
+
+void expect_same_locks(FrontEndResult const& found, io::Hdf5 const& recorded,
+                       char const* levels_name) {
+  auto const numbers = [&](char const* name) { return recorded.read_vector<double>(name); };
+  auto const flag = numbers("is_teletext"), detect = numbers("detect"),
+             edge = numbers("start_edge"), framing = numbers("start_framing"),
+             start = numbers("start"), levels = numbers(levels_name);
+  ASSERT_EQ(found.locks.size(), flag.size());
+  for (std::size_t i = 0; i < flag.size(); ++i) {
+    SCOPED_TRACE(detail::concat(recorded.name(), ", line ", i));
+    auto const& lock = found.locks[i];
+    ASSERT_EQ(lock.verdict == teletext::Verdict::packet, flag[i] != 0);
+    ASSERT_NEAR(lock.peak, detect[3 * i], 1e-3);
+    ASSERT_NEAR(lock.floor, detect[3 * i + 1], 1e-3);
+    ASSERT_NEAR(lock.harmonics, detect[3 * i + 2], 0.1);
+    if (flag[i] == 0) continue;
+    ASSERT_EQ(std::tuple(lock.edge, lock.framing, lock.start),
+              std::tuple(edge[i], framing[i], start[i]));
+    for (std::size_t k = i * line_bits; k < std::min(levels.size(), (i + 1) * line_bits); ++k)
+      ASSERT_NEAR(found.levels[k], levels[k], 1e-3);
+  }
+}
+
+TYPED_TEST(TeletextRecorded, DetectionAndLockAreThoseOfVhsTeletext) {
+  auto const real = io::Hdf5::open(data_folder() / "real/ceefax.h5");
+  auto const found = front_end_of<TypeParam>("real/ceefax.vbi", io::cards[0]);
+  expect_same_locks(found, real, "levels");
+  auto const resampled = real.read_vector<float>("resampled_first4");
+  for (std::size_t i = 0; i < resampled.size(); ++i)
+    ASSERT_NEAR(found.resampled[i], resampled[i], 1e-3);
+
+  auto const synthetic = io::Hdf5::open(data_folder() / "synthetic/lines.h5");
+  expect_same_locks(front_end_of<TypeParam>("synthetic/bt8x8_poor.vbi", io::cards[0]),
+                    synthetic.at("bt8x8_poor"), "levels_first16");
+  for (auto const& card : io::cards) {
+    auto const name =
+        detail::concat("synthetic/", card.name, card.type == io::ScalarType::u8 ? ".vbi" : ".tbc");
+    expect_same_locks(front_end_of<TypeParam>(name, card), synthetic.at(card.name),
+                      "levels_first16");
+  }
+}
+
+/// The nearest pattern to the query of each byte of each line, and its distance.
+template <class E>
+std::pair<std::vector<int>, std::vector<double>> match_all(teletext::PatternSet const& set,
+                                                           std::vector<float> const& levels) {
+  Index const n = std::ssize(levels) / line_bits * 42;
+  std::vector<Index> rows(n);
+  for (Index i = 0; i < n; ++i) rows[i] = i / 42 * line_bits / 8 + 2 + i % 42;
+  Buffer<std::uint8_t, E> const patterns(set.patterns);
+  Buffer<float, E> const signal(levels);
+  Buffer<int, E> const index(n);
+  Buffer<double, E> const distance(n);
+  detail::matching::find_nearest(
+      E{},
+      detail::matching::make_searcher(
+          E{}, detail::array_ref(patterns.view(std::ssize(set.labels), 24)), set.start, set.end),
+      {detail::array_ref(signal.flat), n, 8, 1, Buffer<Index, E>(rows).flat}, index.flat,
+      distance.flat);
+  return {index.host(), distance.host()};
+}
+
+TYPED_TEST(TeletextRecorded, MatchesAreThoseOfVhsTeletext) {
+  auto const real = io::Hdf5::open(data_folder() / "real/ceefax.h5");
+  auto const tables = io::load_tables(data_folder() / "tables/vhs");
+  auto const used = real.read_vector<int>("table"), index = real.read_vector<int>("index");
+  auto const distance = real.read_vector<double>("distance"),
+             second = real.read_vector<double>("second_distance");
+  int number = 0;
+  for (auto const* const set : {&tables.hamming, &tables.parity, &tables.full}) {
+    auto const [own_index, own_distance] =
+        match_all<TypeParam>(*set, real.read_vector<float>("levels"));
+    ++number;
+    for (std::size_t i = 0; i < used.size(); ++i) {
+      if (used[i] != number) continue;
+      ASSERT_TRUE(own_index[i] == index[i] || second[i] - distance[i] < 0.5) << i;
+      ASSERT_NEAR(own_distance[i], distance[i], 1e-4 * distance[i]) << i;
+    }
+  }
+}
+
+/// The default model was fitted to levels from the framing code's start, without the template.
+template <class E>
+std::vector<float> levels_from_framing() {
+  auto const found = front_end_of<E>("real/ceefax.vbi", io::cards[0]);
+  std::vector<float> levels(found.levels.size());
+  for (std::size_t i = 0; i < found.locks.size(); ++i) {
+    float const* const line =
+        &found.resampled[i * found.resampled.size() / found.locks.size() + found.locks[i].framing];
+    std::span const own(&levels[i * line_bits], line_bits);
+    for (int n = 0; n < 8 * line_bits; ++n) own[n / 8] += line[n];
+    auto const [low, high] = std::ranges::minmax(own);
+    for (float& level : own) level = 255 * (level - low) / (high - low);
+  }
+  return levels;
+}
+
+TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
+  auto const recorded = io::Hdf5::open(data_folder() / "real/ceefax.h5").at("default_model");
+  auto const tables = vbi::tables_of({});
+  auto const patterns = recorded.read_vector<int>("parity_patterns");
+  ASSERT_EQ(tables.parity.labels, recorded.read_vector<std::uint8_t>("parity_bytes"));
+  for (std::size_t i = 0; i < patterns.size(); ++i)
+    ASSERT_NEAR(tables.parity.patterns[i], patterns[i], 1);
+
+  auto const levels = levels_from_framing<TypeParam>();
+  auto const expected = recorded.read_vector<std::uint8_t>("table_packets");
+  int wrong = 0, code = 0;
+  for (auto const* const set : {&tables.hamming, &tables.parity, &tables.full}) {
+    auto const index = match_all<TypeParam>(*set, levels).first;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      auto const* const packet = &expected[i - i % 42];
+      if (packet[0] != 0 && static_cast<int>(vbi::code_of(vbi::address_of(packet), i % 42)) == code)
+        wrong += set->labels[index[i]] != expected[i] ? 1 : 0;
+    }
+    ++code;
+  }
+  EXPECT_LE(wrong, 7);
+}
+
+TYPED_TEST(TeletextRecorded, ViterbiWithTheDefaultModelGivesTheRecordedPackets) {
+  TypeParam const exec;
+  teletext::ChannelModel const model;
+  std::array<float, vbi::window_terms> terms{};
+  for (int term = 0; term < vbi::model_terms; ++term)
+    terms[term] = static_cast<float>(vbi::coefficient(model, term));
+  std::vector<vbi::BranchTable> branches(1);
+  for (int window = 0; window < 256; ++window)
+    branches[0].set(window, vbi::expected_word(vbi::level_of_window(terms.data(), window) - 128));
+
+  auto const levels = levels_from_framing<TypeParam>();
+  Index const n = std::ssize(levels) / line_bits;
+  std::vector<std::int32_t> words;
+  for (Index i = 0; i < n; ++i) {
+    for (int bit = vbi::preamble_bits; bit < line_bits; ++bit)
+      words.push_back(bit < 365 ? vbi::observed_word(levels[i * line_bits + bit - 3] - 128) : 0);
+  }
+  auto const penalties = detail::upload(exec, "test", std::vector<vbi::Penalties>(1));
+  auto const table = detail::upload(exec, "test", branches);
+  Buffer<std::int32_t, TypeParam> const observed(words);
+  Buffer<std::uint8_t, TypeParam> const packets(n * vbi::trellis_bytes);
+  detail::for_each_team<vbi::Trellis<TypeParam>::threads>(
+      exec, "test", n, 4 * (2 * vbi::states + vbi::PacketSearch<TypeParam>::cost_count),
+      ViterbiKernel<TypeParam>{penalties.data(), table.data(), observed.flat.data(),
+                               packets.flat.data()});
+
+  auto const found = packets.host();
+  auto const expected = io::Hdf5::open(data_folder() / "real/ceefax.h5")
+                            .read_vector<std::uint8_t>("default_model/viterbi_packets");
+  int wrong = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    wrong += expected[i - i % 42] != 0 && found[i / 42 * vbi::trellis_bytes + i % 42] != expected[i]
+                 ? 1
+                 : 0;
+  EXPECT_LE(wrong, 7);
+}
+
+}  // namespace
+}  // namespace kernos::test
