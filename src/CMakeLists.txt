@@ -16,7 +16,8 @@ add_library(kernos
   teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp
   teletext/adaptive/lock.cpp teletext/compatible/engine.cpp teletext/compatible/front_end.cpp
   teletext/compatible/plan.cpp teletext/deconvolve.cpp teletext/pages/select.cpp
-  teletext/pages/squasher.cpp teletext/pages/transmission.cpp teletext/pages/versions.cpp
+  teletext/pages/squasher.cpp teletext/pages/text_model.cpp teletext/pages/transmission.cpp
+  teletext/pages/versions.cpp
   teletext/pages/vote_compatible.cpp teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
   teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
   forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp

@@ -156,7 +156,8 @@ Output& Run::output(std::string const& name, std::vector<std::string> const& ext
 
 Output& Run::output_in_folder(io::Path const& folder, std::string const& name) {
   claim({folder / name, ""});
-  return outputs_.emplace_back(io::Location{folder / name, ""}, settings_.force, true);
+  // The output that made a folder must be the last to go, or the folder would not be empty yet.
+  return outputs_.emplace_front(io::Location{folder / name, ""}, settings_.force, true);
 }
 
 void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill) {

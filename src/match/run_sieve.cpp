@@ -131,7 +131,8 @@ class Search {
     auto const never = broadcast<Words>(largest);
     Words least = never;
     for (int i = 0; i < nodes_; i += W) {
-      Words const gaps = counting_ + i < nodes_ ? gaps_to(node_boxes_, i) : never;
+      Words const measured = gaps_to(node_boxes_, i);
+      Words const gaps = counting_ + i < nodes_ ? measured : never;
       store(lists_.node_gaps + i, gaps);
       least = lesser(least, (gaps >> 2 & 0x1FFFF) << 14 | (counting_ + i));
     }

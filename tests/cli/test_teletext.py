@@ -94,7 +94,7 @@ def test_every_card_and_geometry_is_decoded_from_a_file_or_a_pipe(kernos, card):
 @pytest.mark.parametrize("tape", ["clean", "good"])
 def test_blank_and_repetitive_lines_are_kept(kernos, tape):
     rows = [packet(1, 1 + i, text(40 * c)) for i, c in enumerate(" U*\x7f\0 ")]
-    Path("in.t42").write_bytes(b"".join(8 * [*rows, packet(1, 31, bytes(40))]))
+    Path("in.t42").write_bytes(b"".join(8 * [*rows, packet(1, 31, b"\x15" + bytes(39))]))
     expect_decoded(kernos, simulate(kernos, "--packets in.t42 --tape", tape), "t.vbi")
 
 

@@ -94,6 +94,12 @@ def test_changing_pages_stay_apart_however_often_they_are_seen(squash, copies, c
     assert pages_in(squash(*stream)) == pages_in(joined(*versions, *carousel))
 
 
+def test_two_texts_seen_once_are_not_blended(squash):
+    texts = ["Frost leaves the coast at noon.", "Frost closes in on the hills."]
+    first, second = (page(0x100, [*prose(0), words]) for words in texts)
+    assert squash(first, second, options="-d 1") == joined(second)
+
+
 def test_an_error_that_recurs_is_no_new_version(squash):
     random = np.random.default_rng(0)
     weak = [(int(random.integers(1, 9)), int(random.integers(2, 42))) for _ in range(30)]
@@ -133,13 +139,21 @@ def test_one_sure_byte_outweighs_two_unsure_ones(kernos):
 
 def test_a_stored_t42c_of_format_1_still_opens(kernos):
     listed = kernos("teletext pages", Path(__file__).parents[1] / "stored/packets-1.t42c").stdout
-    assert b"100   0000          1  passed" in listed
+    assert b"100   0000          1  none    WEATHER for area 14" in listed
 
 
-@pytest.mark.parametrize(("tape", "frames"), [("worn", 60), ("poor", 60), ("poor", 200)])
-def test_worn_tape_keeps_at_most_half_the_errors_of_compatible_mode(kernos, tape, frames):
-    kernos("teletext simulate -o t.vbi --sent sent.t42 --pages 15 --tape", tape, "--frames", frames)
-    kernos("teletext deconvolve t.vbi -o t.t42")
+@pytest.mark.parametrize(
+    ("tape", "decoder"),
+    [
+        ("--tape poor --frames 60", ""),
+        ("--tape worn --frames 200", ""),
+        ("--tape worn --frames 100", "--compatible --tables good"),
+    ],
+)
+def test_worn_tape_keeps_at_most_half_the_errors_of_compatible_mode(kernos, tape, decoder):
+    kernos("teletext train -o good", input=kernos("teletext simulate --frames 10").stdout)
+    kernos("teletext simulate -o t.vbi --sent sent.t42 --pages 15", tape)
+    kernos("teletext deconvolve t.vbi -o t.t42", decoder)
     truth = pages_in(kernos("teletext squash sent.t42").stdout)
     own, theirs = (
         pages_in(kernos("teletext squash t.t42", o).stdout) for o in ("", "--compatible")

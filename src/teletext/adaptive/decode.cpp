@@ -45,6 +45,8 @@ void read_lines(E const& exec, char const* name, Batch const& batch, Index n, Wo
 /// A few lines of each pilot, each at rates a thousandth apart; retiming covers the gaps.
 struct TryPeriods {
   static constexpr int lines = 4, reach = 20, periods = 2 * reach + 1;
+  /// On a poor tape some far rate fits a little better by chance.
+  static constexpr float far_handicap = 1.2F;
 
   Groups pilots;
   Reading* trials;  // [pilot, line, period]
@@ -75,6 +77,7 @@ struct TryPeriods {
         misfit += own[line * periods + period].misfit;
         mean += own[line * periods + period].timing.period / lines;
       }
+      if (period < reach - 1 || period > reach + 1) misfit *= far_handicap;
       if (misfit < least) least = misfit, pilots.at[pilot].channel.bias.period = mean;
     }
   }

@@ -89,6 +89,8 @@ class LineReader {
   enum Row { expected, one, slope, slope_times_place, error, row_count };
   static constexpr int row_size = 352, middle_bit = 192, half_span = 256;
   static constexpr float error_scale = 4;
+  /// A step that removes less than this share of the noise hardly ever changes the packet.
+  static constexpr double settled_share = 0.15;
 
   struct Memory {
     union {
@@ -198,7 +200,7 @@ class LineReader {
     for (int k = 0; k < echo_terms; ++k) steady -= channel.echo()[k];
     move(reading.timing, 1 / (1 + found(expected, 0.3F)), found(one, 40) / greater(steady, 0.25F),
          found(slope, 0.4F), found(slope_times_place, 0.6F) / half_span);
-    return explained < 0.15 * rest;
+    return explained < settled_share * rest;
   }
 
   /// The levels were too high by `excess`, and bit n was read late + (n - middle_bit) drift bits

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/check.hpp"
+#include "teletext/pages/vote_packet.hpp"
 
 namespace kernos::detail::vbi {
 namespace {
@@ -42,9 +43,9 @@ Slots slots_of(Page const& page) {
 
 /// A copy that passes its own CRC is a version, however seldom it comes. The other copies are voted
 /// on, unless the outcome fails where some copy has passed.
-void add_candidates(Version const& version, TextPrior const& prior, Slots const* pooled,
+void add_candidates(Version const& version, TextModel const& model, Slots const* pooled,
                     std::vector<Candidate>& found) {
-  Candidate whole(vote(version, prior, pooled), version.copies);
+  Candidate whole(vote(version, model, pooled), version.copies);
   std::map<std::uint16_t, Copies> proven;
   for (Copy const* const copy : version.copies) {
     Slots const own = slots_of(*copy->source);
@@ -53,7 +54,7 @@ void add_candidates(Version const& version, TextPrior const& prior, Slots const*
       proven[crc_of(own)].push_back(copy);
   }
   for (auto const& [crc, copies] : proven) {
-    found.emplace_back(vote({copies, {}}, prior), copies);
+    found.emplace_back(vote({copies, {}}, model), copies);
     whole.copies -= std::ssize(copies);
   }
   if (whole.copies > 0 && (whole.crc == Crc::passed || proven.empty())) {
@@ -101,7 +102,7 @@ bool repeats(Page const& ghost, Page const& real) {
 
 }  // namespace
 
-void add_versions(std::span<Transmission const> transmissions, TextPrior const& prior,
+void add_versions(std::span<Transmission const> transmissions, TextModel const& model,
                   int min_copies, std::vector<Page>& pages) {
   std::vector<Copy> const copies(transmissions.begin(), transmissions.end());
   std::vector<Candidate> kept;
@@ -112,10 +113,10 @@ void add_versions(std::span<Transmission const> transmissions, TextPrior const& 
     if (std::ssize(group) < min_copies || !vouched) continue;
     auto const versions = split_into_versions(group);
     auto const pooled =
-        versions.size() > 1 ? std::optional(vote({group, {}}, prior)) : std::nullopt;
+        versions.size() > 1 ? std::optional(vote({group, {}}, model)) : std::nullopt;
     std::vector<Candidate> found;
     for (Version const& version : versions)
-      add_candidates(version, prior, pooled ? &*pooled : nullptr, found);
+      add_candidates(version, model, pooled ? &*pooled : nullptr, found);
     merge_damaged(found);
     // A page that changes too often for any version to count still shows its commonest.
     Candidate const* const commonest = &*std::ranges::max_element(found, {}, &Candidate::copies);
@@ -143,6 +144,24 @@ void add_versions(std::span<Transmission const> transmissions, TextPrior const& 
   }
 }
 
+void count_text(std::span<Transmission const> transmissions, TextModel const& model,
+                TextCounts& counts) {
+  std::vector<Copy> const copies(transmissions.begin(), transmissions.end());
+  for (Copies const& group : group_by_content(copies)) {
+    for (Version const& version : split_into_versions(group)) {
+      for (int row = 1; row <= last_text_row; ++row) {
+        auto packets = packets_in(version.copies, row);
+        if (packets.size() < 3) continue;
+        Bytes const voted = vote_packet(packets, {1, row, 0}, model).bytes;
+        std::erase_if(packets, [&](Received const* packet) {
+          return !Likeness(packet->bytes, voted).alike();
+        });
+        counts.add(voted, packets);
+      }
+    }
+  }
+}
+
 void drop_ghosts(std::vector<Page>& pages) {
   std::map<PageKey, double> copies;
   for (Page const& page : pages)
@@ -155,7 +174,7 @@ void drop_ghosts(std::vector<Page>& pages) {
     double const needed = copies[{page.number, page.subcode}] / ghost_share;
     for (auto const& [number, others] : by_number) {
       int const change = number ^ page.number;
-      if (((change & 0xF00) != 0) + ((change & 0xF0) != 0) + ((change & 0xF) != 0) > 1) continue;
+      if (((change & 0xF00) != 0) + ((change & 0xF0) != 0) + ((change & 0xF) != 0) > 2) continue;
       for (auto other = others.begin(); other != others.end() && other->first >= needed; ++other) {
         if (repeats(page, *other->second)) return true;
       }

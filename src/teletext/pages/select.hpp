@@ -7,8 +7,12 @@
 namespace kernos::detail::vbi {
 
 /// Adds the versions of one page and subcode that these transmissions show.
-void add_versions(std::span<Transmission const> transmissions, TextPrior const& prior,
+void add_versions(std::span<Transmission const> transmissions, TextModel const& model,
                   int min_copies, std::vector<teletext::Page>& pages);
+
+/// Adds the rows of these transmissions of one page, and their votes.
+void count_text(std::span<Transmission const> transmissions, TextModel const& model,
+                TextCounts& counts);
 
 /// Removes the pages that only repeat a far commoner one under a slightly wrong number.
 void drop_ghosts(std::vector<teletext::Page>& pages);

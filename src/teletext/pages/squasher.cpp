@@ -34,11 +34,6 @@ struct SquashState {
                        static_cast<std::uint32_t>(transmission.packets.size()),
                        transmission.doubtful});
     pages.append(transmission.packets);
-    for (Received const& packet : transmission.packets) {
-      for (int byte = 2; packet.slot > 0 && packet.slot <= last_text_row && byte < packet_size;
-           ++byte)
-        ++characters[packet.bytes[byte]];
-    }
   }
 
   void store_loose(Received const& packet) {
@@ -56,6 +51,29 @@ struct SquashState {
     return copies;
   }
 
+  /// Votes on a sample of the pages, learns from the outcome, and does so again.
+  TextModel learn_text() const {
+    constexpr std::size_t sample_pages = 200, sample_copies = 12, rounds = 3;
+    auto const repeated = [](auto const& page) { return page.second.size() >= 3; };
+    std::size_t const step = std::ranges::count_if(index, repeated) / sample_pages + 1;
+    std::vector<std::vector<Transmission>> sample;
+    std::size_t passed = 0;
+    for (auto const& page : index) {
+      std::span const entries(page.second);
+      std::size_t const count = std::min(entries.size(), sample_copies);
+      if (repeated(page) && passed++ % step == 0)
+        sample.push_back(
+            load(page.first, entries.subspan(passed % (entries.size() - count + 1), count)));
+    }
+    TextModel model;
+    for (std::size_t round = 0; round < rounds; ++round) {
+      TextCounts counts;
+      for (auto const& copies : sample) count_text(copies, model, counts);
+      model = TextModel(counts);
+    }
+    return model;
+  }
+
   void write_compatible(UsePage const& use) const {
     for (PageKey const& key : order) {
       if (std::ssize(index.at(key)) < options.min_copies) continue;
@@ -63,7 +81,7 @@ struct SquashState {
     }
   }
 
-  void write_pages(UsePage const& use, TextPrior const& prior) const {
+  void write_pages(UsePage const& use, TextModel const& model) const {
     std::vector<teletext::Page> all;
     for (auto const& [key, entries] : index) {
       if (std::ssize(entries) < options.min_copies) continue;
@@ -73,7 +91,7 @@ struct SquashState {
       for (std::size_t part = 0; part < parts; ++part) {
         std::span const some(entries.begin() + part * n / parts,
                              entries.begin() + (part + 1) * n / parts);
-        add_versions(load(key, some), prior, options.min_copies, versions);
+        add_versions(load(key, some), model, options.min_copies, versions);
       }
       std::ranges::move(versions, std::back_inserter(all));
     }
@@ -83,11 +101,11 @@ struct SquashState {
 
   /// Row 29 serves a whole magazine, and is voted on. Rows 30 and 31 are data, and pass as they
   /// are.
-  void write_loose(UsePacket const& use, TextPrior const& prior) const {
+  void write_loose(UsePacket const& use, TextModel const& model) const {
     for (auto const& [place, packets] : magazine_rows) {
       std::vector<Received const*> copies;
       for (Received const& packet : packets) copies.push_back(&packet);
-      auto const voted = vote_packet(copies, {place.first, 29, place.second}, prior);
+      auto const voted = vote_packet(copies, {place.first, 29, place.second}, model);
       if (voted.support >= options.min_copies) use(voted.bytes);
     }
     constexpr std::int64_t block = 4096;
@@ -103,7 +121,6 @@ struct SquashState {
   std::map<PageKey, std::vector<Entry>> index;
   std::vector<PageKey> order;  // in which their first transmissions closed
   std::map<std::pair<int, int>, std::vector<Received>> magazine_rows;
-  std::array<std::int64_t, 256> characters{};
 };
 
 }  // namespace detail::vbi
@@ -149,9 +166,9 @@ void Squasher::finish(std::function<void(Page const&)> const& use_page,
   auto const state = std::move(state_);
   state->assembler.finish();
   if (state->options.compatible) return state->write_compatible(use_page);
-  auto const prior = detail::vbi::text_prior(state->characters);
-  state->write_pages(use_page, prior);
-  if (use_packet) state->write_loose(use_packet, prior);
+  auto const model = state->learn_text();
+  state->write_pages(use_page, model);
+  if (use_packet) state->write_loose(use_packet, model);
 }
 
 }  // namespace teletext

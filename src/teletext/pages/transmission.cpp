@@ -16,13 +16,16 @@ bool allows(std::vector<int> const& list, int value) {
   return list.empty() || std::ranges::count(list, value) > 0;
 }
 
-/// If a header is lost, the next page's rows repeat this one's; they are cut off.
+/// If a header is lost, the next page's rows follow: a rising run that mostly repeats earlier ones.
 void cut_at_lost_header(std::vector<Received>& packets) {
   std::bitset<slot_count> seen;
-  for (std::size_t i = 0, repeats = 0; i < packets.size(); ++i) {
-    repeats = seen[packets[i].slot] ? repeats + 1 : 0;
-    seen.set(packets[i].slot);
-    if (repeats == 3) return packets.resize(i - 2);
+  for (std::size_t begin = 0, end = 0; begin < packets.size(); begin = end) {
+    std::size_t repeats = 0;
+    do {
+      repeats += seen[packets[end].slot] ? 1 : 0;
+      seen.set(packets[end++].slot);
+    } while (end < packets.size() && packets[end].slot > packets[end - 1].slot);
+    if (repeats >= 2 && 3 * repeats > end - begin) return packets.resize(begin);
   }
 }
 

@@ -47,6 +47,7 @@ constexpr PageKey key_of(Nibble const& nibble) {
 }
 
 inline bool erases(Bytes const& header) { return hamming_correct(header[5]) >= 8; }
+inline bool is_subtitle(Bytes const& header) { return hamming_correct(header[7]) >= 8; }
 
 struct Received {
   Bytes bytes;

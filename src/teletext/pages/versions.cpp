@@ -16,6 +16,8 @@ constexpr std::size_t recent_groups = 100;
 /// How many of the commonest rivals are tried as the mark of a version, and of the longest runs.
 constexpr std::size_t seeds = 10;
 constexpr double least_gain = 2.5;
+/// Subtitles are short and sent once, so two with a word in common are not copies.
+constexpr double subtitle_unlikeness = 0.12;
 
 double log_choose(int n, int k) {
   return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
@@ -210,7 +212,10 @@ std::vector<Copies> group_by_content(std::span<Copy const> copies) {
       std::pair const rank{
           false,
           likeness ? likeness->unlikeness() - 0.03 * std::log(contents[i].copies.size()) : 0};
-      if (likeness && likeness->alike() && rank < least) best = i, least = rank;
+      bool const alike =
+          likeness && (is_subtitle(copy.at[0]->bytes) ? likeness->unlikeness() < subtitle_unlikeness
+                                                      : likeness->alike());
+      if (alike && rank < least) best = i, least = rank;
     }
     (best < contents.size() ? contents[best] : contents.emplace_back()).add(copy);
   }

@@ -7,11 +7,11 @@
 namespace kernos::detail::vbi {
 namespace {
 
-/// A byte also speaks for those a few bits away, which is how one with bad parity gets a say.
-constexpr std::array<double, 9> support_at_distance{1, 0.5, 0.2, 0.05};
+/// Outside the text: the log of the probability of an error, by its number of bits.
+constexpr std::array<double, 9> log_of_error{0, -3.5, -5.5, -7, -7.5, -8, -8, -8, -8};
 /// Copies share their errors, so more confidence than this adds nothing.
 constexpr double full_confidence = 48;
-constexpr double stray_weight = 0.4, hint_weight = 0.9, clear_margin = 1.5;
+constexpr double stray_weight = 0.4, hint_weight = 0.9, clear_share = 0.85;
 
 struct Voter {
   Received const* packet;
@@ -24,22 +24,24 @@ struct Voter {
 
 class Ballot {
  public:
-  Ballot(Address const& address, TextPrior const& prior, Hint const& hint)
-      : address_(address), prior_(prior), hint_(hint) {}
+  Ballot(Address const& address, TextModel const& model, Hint const& hint)
+      : address_(address), model_(model), hint_(hint) {}
 
-  VotedPacket run(std::vector<Voter> const& voters) const {
+  /// `earlier` is the outcome of an earlier ballot, if any, for each byte's neighbours.
+  VotedPacket run(std::vector<Voter> const& voters, Bytes const* earlier = nullptr) const {
     VotedPacket result{{}, static_cast<int>(voters.size()), {}};
     write_address(result.bytes.data(), address_.magazine, address_.row);
     if (address_.row >= 26) result.bytes[2] = hamming_encode(address_.designation);
     for (int byte = address_.row >= 26 ? 3 : 2; byte < packet_size; ++byte)
-      vote_byte(voters, byte, result);
+      vote_byte(voters, byte, earlier, result);
     for (int byte = 3; has_triplets(address_) && byte < packet_size; byte += 3)
       vote_triplet(voters, byte, result.bytes);
     return result;
   }
 
  private:
-  void vote_byte(std::vector<Voter> const& voters, int byte, VotedPacket& result) const {
+  void vote_byte(std::vector<Voter> const& voters, int byte, Bytes const* earlier,
+                 VotedPacket& result) const {
     std::vector<std::pair<std::uint8_t, double>>& votes = votes_;
     votes.clear();
     double total = 0;
@@ -57,20 +59,24 @@ class Ballot {
     auto const [leader, lead] =
         std::ranges::max(votes, {}, &std::pair<std::uint8_t, double>::second);
     result.bytes[byte] = leader;
-    if (is_legal(code, leader) && (votes.size() == 1 || 2 * lead - total > clear_margin * unit))
-      return;
+    if (is_legal(code, leader) && lead > clear_share * total) return;
 
-    std::array<std::pair<double, std::uint8_t>, 2> best{{{-1, leader}, {-1, leader}}};
+    bool const is_text = code == Code::parity && earlier != nullptr;
+    std::uint8_t const left = byte > 2 ? result.bytes[byte - 1] : space;
+    std::uint8_t const right = is_text && byte + 1 < packet_size ? (*earlier)[byte + 1] : space;
+    std::array<std::pair<double, std::uint8_t>, 2> best{{{-1e300, leader}, {-1e300, leader}}};
     for (int value = 0; value < 256; ++value) {
       if (!is_legal(code, value)) continue;
-      double score = code == Code::parity ? unit * prior_[value] : 0;
+      double score = is_text ? model_.of_text(left, value, right) : 0;
       for (auto const& [seen, weight] : votes)
-        score += weight * support_at_distance[count_ones(seen ^ value)];
+        score += weight / unit *
+                 (code == Code::parity ? model_.of_seeing(seen, value)
+                                       : log_of_error[count_ones(seen ^ value)]);
       if (score > best[1].first) best[1] = {score, value};
       if (score > best[0].first) std::swap(best[0], best[1]);
     }
     result.bytes[byte] = best[0].second;
-    result.close_calls.push_back({byte, best[1].second, (best[0].first - best[1].first) / unit});
+    result.close_calls.push_back({byte, best[1].second, best[0].first - best[1].first});
   }
 
   /// Among the codewords that the copies, and the vote by bytes, can be corrected to.
@@ -91,7 +97,7 @@ class Ballot {
   }
 
   Address address_;
-  TextPrior const& prior_;
+  TextModel const& model_;
   Hint const& hint_;
   mutable std::vector<std::pair<std::uint8_t, double>> votes_;  // kept for its memory
 };
@@ -116,28 +122,24 @@ void take_clock(std::vector<Voter> const& voters, Bytes& header) {
 
 }  // namespace
 
-TextPrior text_prior(std::array<std::int64_t, 256> const& counts) {
-  auto const most = static_cast<double>(std::ranges::max(counts));
-  TextPrior prior{};
-  for (int value = 0; value < 256; ++value)
-    prior[value] =
-        0.05 * std::max(0.0, 7 + std::log((static_cast<double>(counts[value]) + 1) / (most + 1)));
-  return prior;
-}
-
 VotedPacket vote_packet(std::span<Received const* const> copies, Address const& address,
-                        TextPrior const& prior, Hint const& hint) {
+                        TextModel const& model, Hint const& hint) {
   std::vector<Voter> voters;
+  // Ties go to the latest copy, in all bytes alike.
   for (Received const* const packet : copies)
-    voters.push_back({packet, packet->stray ? stray_weight : 1});
-  Ballot const ballot(address, prior, hint);
+    voters.push_back(
+        {packet, (packet->stray ? stray_weight : 1) + 0.02 * voters.size() / copies.size()});
+  // Two that differ by more than noise are two texts, and a vote would blend them.
+  if (voters.size() == 2 && address.row > 0 && address.row <= last_text_row &&
+      Likeness(copies[0]->bytes, copies[1]->bytes).other >
+          3 + 6 * packet_size * model.wide_errors())
+    voters = {std::ranges::max(voters, {}, &Voter::weight)};
+  Ballot const ballot(address, model, hint);
   VotedPacket const first = ballot.run(voters);
 
   // Packets from other rows or pages drop out, and the rest count by how clean they are.
   auto const likeness_of = [&](Voter const& voter) {
-    Likeness likeness;
-    likeness.add(voter.packet->bytes, first.bytes);
-    return likeness;
+    return Likeness(voter.packet->bytes, first.bytes);
   };
   double const least = likeness_of(std::ranges::min(voters, {}, [&](Voter const& voter) {
                          return likeness_of(voter).unlikeness();
@@ -149,7 +151,7 @@ VotedPacket vote_packet(std::span<Received const* const> copies, Address const& 
   for (Voter& voter : voters)
     voter.weight /= 1 + 0.1 * differences(voter.packet->bytes, first.bytes, 2,
                                           address.row == 0 ? header_clock : packet_size);
-  VotedPacket result = ballot.run(voters);
+  VotedPacket result = ballot.run(voters, &first.bytes);
   if (address.row == 0) take_clock(voters, result.bytes);
   return result;
 }

@@ -8,7 +8,7 @@ namespace kernos::detail::vbi {
 struct CloseCall {
   int byte;
   std::uint8_t second;
-  double margin;
+  double margin;  // the log of the odds against it
 };
 
 struct VotedPacket {
@@ -25,6 +25,6 @@ struct Hint {
 
 /// Votes among the copies of one packet. Each byte of the result obeys its code.
 VotedPacket vote_packet(std::span<Received const* const> copies, Address const& address,
-                        TextPrior const& prior, Hint const& hint = {});
+                        TextModel const& model, Hint const& hint = {});
 
 }  // namespace kernos::detail::vbi

@@ -70,18 +70,15 @@ void repair(Slots& page, std::vector<Change> changes) {
 
 class PageVote {
  public:
-  PageVote(Version const& version, TextPrior const& prior, Slots const* pooled)
+  PageVote(Version const& version, TextModel const& model, Slots const* pooled)
       : version_(version), pooled_(pooled), copies_(static_cast<int>(version.copies.size())) {
     std::vector<int> supports;
     for (int slot = 0; slot < slot_count; ++slot) {
-      std::vector<Received const*> packets;
-      for (Copy const* const copy : version.copies) {
-        if (copy->at[slot] != nullptr) packets.push_back(copy->at[slot]);
-      }
+      auto const packets = packets_in(version.copies, slot);
       if (packets.empty()) continue;
       voted_[slot] =
           vote_packet(packets, address_of_slot(version.copies[0]->source->key.magazine(), slot),
-                      prior, {pooled_row(slot), version.own[slot]});
+                      model, {pooled_row(slot), version.own[slot]});
       all_stray_[slot] = std::ranges::all_of(packets, &Received::stray);
       if (slot > 0) supports.push_back(voted_[slot].support);
     }
@@ -103,7 +100,7 @@ class PageVote {
       if (slot > 0 && slot <= last_text_row &&
           (!kept || voted.support < arrival_ * copies_ / 2 + 0.6))
         changes.push_back(
-            {kept ? 0.6 : 0.8, slot, -1, 0, kept ? std::nullopt : std::optional(*row)});
+            {kept ? 3.0 : 4.0, slot, -1, 0, kept ? std::nullopt : std::optional(*row)});
       for (CloseCall const& call : voted.close_calls) {
         if (kept && is_in_crc(slot, call.byte))
           changes.push_back({call.margin, slot, call.byte, call.second, {}});
@@ -142,8 +139,7 @@ class PageVote {
   /// As a packet does whose row number is wrong.
   bool repeats_another_row(int slot) const {
     return std::ranges::any_of(voted_, [&](VotedPacket const& other) {
-      Likeness likeness;
-      likeness.add(other.bytes, voted_[slot].bytes);
+      Likeness const likeness(other.bytes, voted_[slot].bytes);
       return other.support > voted_[slot].support && likeness.same >= 5 &&
              likeness.unlikeness() < 0.2;
     });
@@ -159,8 +155,8 @@ class PageVote {
 
 }  // namespace
 
-Slots vote(Version const& version, TextPrior const& prior, Slots const* pooled) {
-  return PageVote(version, prior, pooled).page();
+Slots vote(Version const& version, TextModel const& model, Slots const* pooled) {
+  return PageVote(version, model, pooled).page();
 }
 
 }  // namespace kernos::detail::vbi

@@ -4,7 +4,7 @@
 
 #include <bitset>
 
-#include "teletext/pages/transmission.hpp"
+#include "teletext/pages/text_model.hpp"
 
 namespace kernos::detail::vbi {
 
@@ -23,12 +23,24 @@ struct Copy {
 };
 
 using Copies = std::vector<Copy const*>;
+
+inline std::vector<Received const*> packets_in(Copies const& copies, int slot) {
+  std::vector<Received const*> packets;
+  for (Copy const* const copy : copies) {
+    if (copy->at[slot] != nullptr) packets.push_back(copy->at[slot]);
+  }
+  return packets;
+}
+
 /// A bit for each byte of each slot.
 using Places = std::array<std::bitset<packet_size>, slot_count>;
 
 /// Whether rows show the same text. Noise changes a bit or two of a byte, and other text more.
 struct Likeness {
   int same = 0, other = 0;  // bytes that are equal and not blank; bytes that differ widely
+
+  Likeness() = default;
+  Likeness(Bytes const& a, Bytes const& b) { add(a, b); }
 
   static bool differ_widely(std::uint8_t a, std::uint8_t b) { return count_ones(a ^ b) > 2; }
   void add(Bytes const& a, Bytes const& b) {
@@ -52,11 +64,7 @@ struct Version {
 /// Parts such copies where they differ more consistently than noise would make them.
 std::vector<Version> split_into_versions(Copies const& copies);
 
-/// How common each character is in the stream, as a small bonus that breaks ties.
-using TextPrior = std::array<double, 256>;
-TextPrior text_prior(std::array<std::int64_t, 256> const& counts);
-
 /// The best packet for each slot. `pooled` may hold that of all the versions together.
-Slots vote(Version const& version, TextPrior const& prior, Slots const* pooled = nullptr);
+Slots vote(Version const& version, TextModel const& model, Slots const* pooled = nullptr);
 
 }  // namespace kernos::detail::vbi

@@ -26,7 +26,7 @@ constexpr double rate_step = 1.035;
 struct Trial {
   io::Card card;
   teletext::Summary summary;
-  double score = 0;  // the mean confidence over all lines, which a wrong rate lowers
+  double score = 0;  // the sum of the confidence, which a wrong rate lowers
 };
 
 Trial try_layout(Run& run, Sample const& sample, io::Card card) {
@@ -48,28 +48,40 @@ Trial try_layout(Run& run, Sample const& sample, io::Card card) {
   }
   auto const decoded = decode_lines(run, {.card = card, .with_confidence = true}, lines);
   trial.summary = decoded.summary;
-  if (decoded.summary.packets() >= 2) {
-    trial.score = std::accumulate(decoded.confidence.begin(), decoded.confidence.end(), 0.0) /
-                  static_cast<double>(decoded.confidence.size());
-  }
+  if (decoded.summary.packets() >= 2)
+    trial.score = std::accumulate(decoded.confidence.begin(), decoded.confidence.end(), 0.0);
   return trial;
 }
 
-/// The shortest distance at which the bytes nearly repeat as well as at any, or 0.
+double variance_of(auto const& values) {
+  std::int64_t sum = 0, squares = 0;
+  for (std::int64_t const value : values) sum += value, squares += value * value;
+  auto const n = static_cast<double>(values.size());
+  return static_cast<double>(squares) / n - std::pow(static_cast<double>(sum) / n, 2);
+}
+
+/// How much the mean of the bytes varies along a line, beyond chance, if lines have that length.
+double profile_of(std::span<std::uint8_t const> bytes, int length, double variance) {
+  auto const lines = static_cast<int>(std::min<std::size_t>(bytes.size() / length, 24));
+  std::vector<std::uint16_t> sums(length);
+  for (int line = 0; line < lines; ++line)
+    std::transform(sums.begin(), sums.end(), &bytes[static_cast<std::size_t>(line) * length],
+                   sums.begin(), std::plus());
+  return (variance_of(sums) / lines - variance) / (lines - 1);
+}
+
+/// The shortest length whose lines have about as clear a profile as any, or 0.
 int guess_line_bytes(std::span<std::uint8_t const> bytes) {
-  constexpr int shortest = packet_bits, longest = 8192, compared = 1 << 16;
-  auto const count = std::min<std::int64_t>(compared, std::ssize(bytes) - longest);
-  if (count < longest) return 0;
-  std::vector<int> differences(longest + 1, std::numeric_limits<int>::max());
-  for (int lag = shortest; lag <= longest; ++lag) {
-    differences[lag] =
-        std::inner_product(bytes.begin(), bytes.begin() + count, bytes.begin() + lag, 0,
-                           std::plus(), [](int a, int b) { return std::abs(a - b); });
-  }
-  auto const best = static_cast<int>(std::ranges::min_element(differences) - differences.begin());
+  constexpr int shortest = packet_bits;
+  auto const longest = static_cast<int>(std::min<std::size_t>(8192, bytes.size() / 12));
+  if (longest < shortest) return 0;
+  std::vector<double> profiles(longest + 1);
+  double const variance = variance_of(bytes);
+  for (int length = shortest; length <= longest; ++length)
+    profiles[length] = profile_of(bytes, length, variance);
+  auto const best = static_cast<int>(std::ranges::max_element(profiles) - profiles.begin());
   for (int parts = best / shortest; parts > 1; --parts) {
-    if (best % parts == 0 && differences[best / parts] <= 1.25 * differences[best])
-      return best / parts;
+    if (best % parts == 0 && profiles[best / parts] >= 0.6 * profiles[best]) return best / parts;
   }
   return best;
 }

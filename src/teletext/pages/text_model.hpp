@@ -1,0 +1,43 @@
+#pragma once
+
+// What a stream shows about its own text and errors. Tape turns some bytes into others far more
+// often than back, so a plain majority is often wrong on a worn one.
+
+#include "teletext/pages/transmission.hpp"
+
+namespace kernos::detail::vbi {
+
+/// Rows as they were voted, and the copies that they were voted from.
+struct TextCounts {
+  template <class T>
+  using Square = std::vector<std::array<T, 256>>;
+
+  Square<double> seen = Square<double>(256);   // [sent, seen]
+  Square<double> pairs = Square<double>(256);  // [left, right]
+
+  void add(Bytes const& voted, std::span<Received const* const> copies);
+};
+
+/// All values are logs of probabilities, up to a constant.
+class TextModel {
+ public:
+  /// Without counts, errors are taken to be of a bit or two, and all text to be equally likely.
+  explicit TextModel(TextCounts const& counts = {});
+
+  float of_seeing(std::uint8_t seen, std::uint8_t sent) const { return seeing_[seen][sent]; }
+  float of_text(std::uint8_t left, std::uint8_t sent, std::uint8_t right) const {
+    return alone_[sent] + beside_[left][sent] + beside_[sent][right];
+  }
+
+  /// The share of the bytes that are wrong in more than two bits.
+  double wide_errors() const { return wide_errors_; }
+
+ private:
+  void learn_text(TextCounts const& counts, double trust);
+
+  TextCounts::Square<float> seeing_, beside_;
+  std::array<float, 256> alone_{};
+  double wide_errors_ = 0;
+};
+
+}  // namespace kernos::detail::vbi
