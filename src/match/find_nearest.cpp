@@ -172,7 +172,7 @@ void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& 
                   Vector<std::int32_t, E> const& index, Vector<double, E> const& distance) {
   auto const is_left = KOKKOS_LAMBDA(Index i) { return index(i) == unsettled; };
   Vector<Index, E> left;
-  if (searcher.sieve.nodes > 0) {
+  if (searcher.sieve.nodes > 0 && queries.count > 0) {
     if constexpr (!is_gpu<E>)
       run_sieve(exec, searcher.sieve, searcher.table, queries, index.data(), distance.data());
     left = indices_where<Index>(exec, "kernos::match::unsettled", queries.count, is_left);

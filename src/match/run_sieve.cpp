@@ -248,8 +248,17 @@ void launch(E const& exec, Sieve const& sieve, PatternTable<E> const& table,
     if (sieve.words > N) return launch<N + 1>(exec, sieve, table, queries, index, distance);
   }
   using Kernel = SieveKernel<E, N>;
-  for_each_team<1>(exec, "kernos::match::sieve", ceil_div(queries.count, Kernel::group),
-                   Lists::bytes(sieve), Kernel{sieve, table, queries, index, distance});
+  // Not through for_each_team, whose body must compile for a GPU too.
+  using Worker = Team<E, 1>;
+  Kernel const kernel{sieve, table, queries, index, distance};
+  std::size_t const bytes = Lists::bytes(sieve) + scratch_alignment;
+  typename Worker::Policy policy(exec, static_cast<int>(ceil_div(queries.count, Kernel::group)), 1);
+  policy.set_scratch_size(1, Kokkos::PerTeam(bytes + scratch_alignment));
+  policy.set_chunk_size(1);
+  Kokkos::parallel_for("kernos::match::sieve", policy, [&](typename Worker::Member const& member) {
+    Worker team(member, static_cast<char*>(member.team_scratch(1).get_shmem(bytes)));
+    kernel(team);
+  });
   fence(exec, "kernos::match::sieve");
 }
 

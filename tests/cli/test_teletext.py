@@ -185,7 +185,7 @@ def test_training_gives_a_model_and_tables_for_another_recorder(kernos, signal):
     assert kernos.report("teletext train t.vbi -o own", signal)["packets"] > 270
     other = "" if signal else "--training-tape"
     kernos.fails(1, "--training-tape", "teletext train t.vbi -o wrong", other)
-    sent = simulate(kernos, "--frames 4 --seed 1", recorder)
+    sent = simulate(kernos, "--frames 4 --seed 1 --active-lines 16", recorder)
     expect_decoded(kernos, sent, "t.vbi --model own/model.h5")
     expect_decoded(kernos, sent, "t.vbi --compatible --tables own", share=0.1)
     assert (

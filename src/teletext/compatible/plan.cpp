@@ -87,14 +87,14 @@ std::vector<FilterRow<Taps>> resampling_rows(LineGeometry const& shape, int over
   return rows;
 }
 
-double spreading_weight(double cells) { return window(cells / 3, 13.8); }
+double spreading_weight(double cells) { return window(cells / 4, 18.4); }
 
 template <int Taps>
 std::vector<FilterRow<Taps>> spreading_rows(int points, int cells) {
   std::vector<FilterRow<Taps>> rows(cells);
   double const spacing = static_cast<double>(points) / cells;
   for (int m = 0; m < cells; ++m) {
-    auto const first = static_cast<int>(std::ceil((m - 3) * spacing));
+    auto const first = static_cast<int>(std::ceil((m - 4) * spacing));
     rows[m].first = (first + points) % points;
     for (int tap = 0; tap < Taps; ++tap)
       rows[m].weight.at[tap] = static_cast<float>(spreading_weight((first + tap) / spacing - m));
@@ -106,7 +106,7 @@ std::vector<float> bin_gains(int cells) {
   std::vector<float> gains(spectrum_bins);
   for (int k = 0; k < spectrum_bins; ++k) {
     double response = 0;
-    for (int i = -24; i <= 24; ++i)
+    for (int i = -32; i <= 32; ++i)
       response += spreading_weight(i / 8.0) * std::cos(2 * pi * k * i / 8 / cells) / 8;
     gains[k] = static_cast<float>(1 / response);
   }

@@ -23,9 +23,11 @@ double total_of(auto const& values) { return std::accumulate(values.begin(), val
 }  // namespace
 
 void TextCounts::add(Bytes const& voted, std::span<Received const* const> copies) {
+  // Errors recur in one place, so many copies of it tell little more than a few.
+  double const weight = 3.0 / static_cast<double>(copies.size());
   for (int byte = 2; byte < packet_size; ++byte) {
     ++pairs[byte > 2 ? voted[byte - 1] : space][voted[byte]];
-    for (Received const* const copy : copies) ++seen[voted[byte]][copy->bytes[byte]];
+    for (Received const* const copy : copies) seen[voted[byte]][copy->bytes[byte]] += weight;
   }
 }
 
