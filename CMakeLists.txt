@@ -5,6 +5,7 @@ project(Kernos VERSION 0.1.0 LANGUAGES CXX
 include(CMakeDependentOption)
 option(Kernos_ENABLE_IO "Build Kernos::io, which needs HDF5" ON)
 cmake_dependent_option(Kernos_ENABLE_NIFTI "Read and write NIfTI images" ON Kernos_ENABLE_IO OFF)
+cmake_dependent_option(Kernos_ENABLE_ONNX "Export forests to ONNX" ON Kernos_ENABLE_IO OFF)
 cmake_dependent_option(Kernos_ENABLE_PNG "Read PNG images and write pictures" ON Kernos_ENABLE_IO OFF)
 cmake_dependent_option(Kernos_ENABLE_TIFF "Read and write TIFF and GeoTIFF" ON Kernos_ENABLE_IO OFF)
 cmake_dependent_option(Kernos_ENABLE_COMMAND "Build the kernos command" ON Kernos_ENABLE_IO OFF)

@@ -13,8 +13,9 @@ add_library(kernos
   interpolate/weights.cpp
   match/filter.cpp match/find_nearest.cpp match/match.cpp match/pattern_table.cpp
   teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
-  forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
-  forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp
+  forest/bins.cpp forest/collect_trees.cpp forest/evaluate.cpp forest/fit.cpp forest/large_nodes.cpp
+  forest/layout.cpp forest/model.cpp forest/options.cpp forest/predict.cpp forest/subtrees.cpp
+  forest/training.cpp
   commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp
   commit/pairs.cpp commit/problem.cpp commit/sparse_product.cpp
 )

@@ -16,6 +16,9 @@ void save_forest(std::filesystem::path const& file, Forest const& forest);
 /// Reads a model from save_forest or `kernos forest fit`, and checks it.
 Forest load_forest(std::filesystem::path const& file);
 
+/// Writes a model for other programs, by the file's extension: .onnx, or .tl for Treelite.
+void export_forest(std::filesystem::path const& file, Forest const& forest);
+
 /// Reads hamming.dat, parity.dat and full.dat, in vhs-teletext's format.
 teletext::Tables load_tables(std::filesystem::path const& directory);
 

@@ -30,6 +30,8 @@ std::unique_ptr<Command> match_command();
 std::unique_ptr<Command> teletext_deconvolve_command();
 std::unique_ptr<Command> forest_fit_command();
 std::unique_ptr<Command> forest_predict_command();
+std::unique_ptr<Command> forest_importance_command();
+std::unique_ptr<Command> forest_export_command();
 std::unique_ptr<Command> commit_fit_command();
 std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> demo_command();

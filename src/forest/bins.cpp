@@ -1,174 +1,209 @@
+#include "forest/bins.hpp"
+
 #include "core/racing.hpp"
-#include "core/radix_sort.hpp"
-#include "core/random.hpp"
-#include "core/simd.hpp"
-#include "forest/features.hpp"
+#include "forest/team_sort.hpp"
 
 namespace kernos::detail::forest {
 namespace {
 
-constexpr Index bin_slots = 256;
 constexpr Index sample_rows = 1 << 15;
 
-/// Each bin's upper limit. The last bin's, and those after it, are infinite.
-template <class E, class T>
-struct Edges {
-  Vector<T, E> upper;                 // [column, bin_slots]
-  Vector<int, E> count;               // of bins
-  Vector<std::uint8_t, E> per_value;  // whether each value seen has its own bin
-
-  /// From n sorted values, missing ones last.
-  template <class Sorted>
-  KOKKOS_FUNCTION void choose(Index column, Index n, int max_bins, Sorted const& value) const {
-    n = partition_index(Index{0}, n, [&](Index i) { return is_finite(value(i)); });
-    auto const end_of_run = [&](Index i) {
-      return partition_index(i, n, [&](Index j) { return value(j) == value(i); });
-    };
-    int distinct = 0;
-    for (Index i = 0; i < n && distinct <= max_bins; i = end_of_run(i)) ++distinct;
-
-    int bins = 0;
-    for (Index i = 0; i < n; ++bins) {
-      i = end_of_run(distinct <= max_bins ? i : i + ceil_div(n - i, max_bins - bins) - 1);
-      upper(column * bin_slots + bins) = value(i - 1);
-    }
-    count(column) = greater(bins, 1);
-    per_value(column) = distinct <= max_bins;
-    for (int bin = count(column) - 1; bin < bin_slots; ++bin)
-      upper(column * bin_slots + bin) = static_cast<T>(infinity);
-  }
-};
-
-/// Chooses the edges of some columns from n rows: all, or one from each of n equal stretches.
-template <class E, class T>
-void find_edges(E const& exec, Vector<T const, E> const& table, Index width,
-                Vector<int, E> const& columns, Index n, int max_bins, Edges<E, T> const& edges) {
-  Index const rows = length(table) / width;
-  Index const batch = greater<Index>(1, (Index{1} << 21) / n);
-  for (Index first = 0; first < length(columns); first += batch) {
-    Index const count = lesser(batch, length(columns) - first);
-    auto keys = allocate<BitsOf<T>>(exec, "kernos::forest::sample", count * n);
-    for_each(
-        exec, "kernos::forest::sample", n, KOKKOS_LAMBDA(Index i) {
-          Index const begin = i * rows / n, end = (i + 1) * rows / n;
-          Index const row =
-              begin + below(philox(0, i, 0).low, static_cast<std::uint32_t>(end - begin));
-          for (Index c = 0; c < count; ++c) {
-            T const value = table(row * width + columns(first + c));
-            keys(i * count + c) = to_ordered(is_nan(value) ? static_cast<T>(infinity) : value);
-          }
-        });
-    // Two stable sorts, by value and then by column, sort all the columns at once.
-    auto column_of = radix_sort(exec, keys, 8 * sizeof(T));
-    for_each(
-        exec, "kernos::forest::sample_columns", count * n,
-        KOKKOS_LAMBDA(Index i) { column_of(i) %= static_cast<std::uint32_t>(count); });
-    auto const places = radix_sort(exec, column_of, bit_width(count - 1));
-    auto const sorted = gather(exec, "kernos::forest::sorted_sample", keys, places);
-    for_each(
-        exec, "kernos::forest::edges", count, KOKKOS_LAMBDA(Index c) {
-          edges.choose(columns(first + c), n, max_bins,
-                       [&](Index i) { return from_ordered<T>(sorted(c * n + i)); });
-        });
-  }
+/// A power of two above the number of bins.
+int slots_for(Training const& training, int max_bins) {
+  return 1 << bit_width(lesser<Index>(training.weighed.count, max_bins));
 }
 
-/// Bins every value, and finds each bin's true range.
+struct ColumnBins {
+  int count;
+  bool per_value;  // each value that was sorted has its own bin
+  int shared;      // and yet a bin has received another value
+};
+
+/// What both steps of binning see.
+template <class T>
+struct Binning {
+  Features table;
+  WeighedRows rows;
+  int max_bins, slots;
+  BitsOf<T>* limits;
+  ColumnBins* columns;
+
+  KOKKOS_FUNCTION BitsOf<T>* low(Index column) const { return limits + 2 * column * slots; }
+  KOKKOS_FUNCTION BitsOf<T>* high(Index column) const { return low(column) + slots; }
+};
+
+/// Sorts some rows of each column, and cuts them into bins. A team has consecutive columns.
 template <class E, class T>
-struct Assign {
-  static constexpr int rows_per_item = cpu_or_gpu<E>(64, 1);
-  static constexpr int together = cpu_or_gpu<E>(8, 1);  // searches that overlap their latencies
+struct ChooseEdges : Binning<T> {
+  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  using Workers = Team<E, threads>;
+  using Sort = TeamSort<Workers>;
 
-  Vector<T const, E> table;
-  Index width;
-  Edges<E, T> edges;
-  Vector<std::uint8_t, E> bins;
-  Vector<BitsOf<T>, E> lowest;  // [column, bin_slots, 2]: of the values and of their negatives
+  Vector<int, E> wanted;
+  Index teams;
+  WeighedRows sample;
+  std::uint64_t* memory;
 
-  KOKKOS_FUNCTION void operator()(Index item) const {
-    Index const column = item % width, begin = item / width * rows_per_item;
-    Index const end = lesser(begin + rows_per_item, length(table) / width);
-    T const* const upper = &edges.upper(column * bin_slots);
-    for (Index first = begin; first < end; first += together) {
-      T value[together];
-      int bin[together] = {};
-      for (int i = 0; i < together; ++i)
-        value[i] = table(lesser(first + i, end - 1) * width + column);
-      for (int step = bin_slots / 2; step > 0; step /= 2) {
-        KERNOS_UNROLL
-        for (int i = 0; i < together; ++i)
-          bin[i] += step & -int{upper[bin[i] + step - 1] < value[i]};
-      }
-      for (int i = 0; i < lesser<Index>(together, end - first); ++i)
-        put(first + i, column, bin[i], value[i]);
+  KOKKOS_FUNCTION void operator()(Workers& team) const {
+    auto const n = static_cast<std::uint32_t>(sample.count);
+    Sort const sort{team, n, memory + team.item() * Sort::words_per_item * n,
+                    team.template scratch<std::byte>(Sort::room_bytes)};
+    for (Index i = team.item() * length(wanted) / teams;
+         i < (team.item() + 1) * length(wanted) / teams; ++i) {
+      int const column = wanted(i);
+      team.each(2 * this->slots, [&](int slot) { this->low(column)[slot] = ~BitsOf<T>{0}; });
+      Sorted const sorted = sort([&](std::uint32_t j) { return sort_key(value(j, column)); });
+      if (team.leader()) cut(column, sorted);
+      team.barrier();
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void put(Index row, Index column, int bin, T value) const {
-    bins(row * width + column) = static_cast<std::uint8_t>(is_nan(value) ? missing_bin : bin);
-    if (is_nan(value)) return;
-    auto* const range = &lowest(2 * (column * bin_slots + bin));
-    auto const key = to_ordered(value);
-    if (key < stale_load(range)) Kokkos::atomic_fetch_min(range, key);
-    if (~key < stale_load(range + 1)) Kokkos::atomic_fetch_min(range + 1, ~key);
+  KOKKOS_FORCEINLINE_FUNCTION T value(std::uint32_t item, int column) const {
+    return *this->table.template at<T>(sample(item), column);
+  }
+
+  KOKKOS_FUNCTION void cut(int column, Sorted const& sorted) const {
+    std::uint32_t const n = sorted.present;
+    auto const end_of_run = [&](std::uint32_t i) {
+      if (i + 1 == n || sorted.differ(i, i + 1)) return i + 1;
+      return partition_index(i + 2, n, [&](std::uint32_t j) { return !sorted.differ(i, j); });
+    };
+    int distinct = 0, bins = 0;
+    for (std::uint32_t i = 0; i < n && distinct <= this->max_bins; i = end_of_run(i)) ++distinct;
+    bool const per_value = distinct <= this->max_bins;
+    for (std::uint32_t i = 0; i < n; ++bins) {
+      i = end_of_run(per_value ? i : i + (n - i - 1) / (this->max_bins - bins));
+      this->high(column)[bins] = to_ordered(value(sorted.item(i - 1), column));
+    }
+    this->columns[column] = {greater(bins, 1), per_value, 0};
   }
 };
 
+/// Bins every value, and finds each bin's least one.
 template <class E, class T>
-Bins<E> bin_table(E const& exec, Vector<T const, E> const& table, Index width, int max_bins) {
-  Index const rows = length(table) / width;
-  Bins<E> bins{allocate<std::uint8_t>(exec, "kernos::forest::bins", rows * width),
-               allocate<double>(exec, "kernos::forest::bin_low", width * bin_slots),
-               allocate<double>(exec, "kernos::forest::bin_high", width * bin_slots)};
-  Edges<E, T> const edges{allocate<T>(exec, "kernos::forest::edges", width * bin_slots),
-                          allocate<int>(exec, "kernos::forest::bin_counts", width),
-                          allocate<std::uint8_t>(exec, "kernos::forest::per_value", width)};
-  auto const lowest =
-      allocate<BitsOf<T>>(exec, "kernos::forest::bin_ranges", 2 * width * bin_slots);
-  auto const bin_with = [&](Vector<int, E> const& columns, Index n) {
-    find_edges(exec, table, width, columns, n, max_bins, edges);
-    fill(exec, lowest, ~BitsOf<T>{0});
-    for_each(exec, "kernos::forest::assign_bins",
-             ceil_div(rows, Assign<E, T>::rows_per_item) * width,
-             Assign<E, T>{table, width, edges, bins.of, lowest});
-  };
-  bin_with(indices_where<int>(
-               exec, "kernos::forest::columns", width, KOKKOS_LAMBDA(Index) { return true; }),
-           lesser(rows, sample_rows));
+struct Assign : Binning<T> {
+  static constexpr int rows_per_item = cpu_or_gpu<E>(128, 1);
+  static constexpr int together = cpu_or_gpu<E>(8, 1);  // searches that overlap their latencies
 
+  std::uint8_t* bins;
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    // A copy, because the compiler must assume that the bytes alias every member.
+    Binning<T> const in = *this;
+    Index const column = item % in.table.columns, begin = item / in.table.columns * rows_per_item;
+    Index const end = lesser(begin + rows_per_item, in.rows.count);
+    BitsOf<T>*const low = in.low(column), *const high = in.high(column);
+    int const last = in.columns[column].count - 1;
+    bool shared = false;
+    for (Index first = begin; first < end; first += together) {
+      Index row[together];
+      BitsOf<T> key[together];
+      bool missing[together];
+      int bin[together] = {};
+      for (int i = 0; i < together; ++i) {
+        row[i] = in.rows(lesser(first + i, end - 1));
+        T const value = *in.table.template at<T>(row[i], column);
+        key[i] = to_ordered(value);
+        missing[i] = is_nan(value);
+      }
+      for (int step = in.slots / 2; step > 0; step /= 2) {
+        KERNOS_UNROLL
+        for (int i = 0; i < together; ++i) bin[i] += step & -int{high[bin[i] + step - 1] < key[i]};
+      }
+      for (int i = 0; i < together; ++i) {
+        int const own = lesser(bin[i], last);
+        bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : own;
+        if (missing[i]) continue;
+        if (key[i] < stale_load(low + own)) Kokkos::atomic_fetch_min(low + own, key[i]);
+        shared |= key[i] != high[own];
+      }
+    }
+    if (shared && in.columns[column].per_value) racing_store(&in.columns[column].shared, 1);
+  }
+};
+
+/// One row from each of n equal stretches.
+template <class E>
+Vector<std::uint32_t, E> sample_of(E const& exec, WeighedRows const& rows, Index n) {
+  auto const sample = allocate<std::uint32_t>(exec, "kernos::forest::sample", n);
+  for_each(
+      exec, "kernos::forest::sample", n, KOKKOS_LAMBDA(Index i) {
+        Index const begin = i * rows.count / n, end = (i + 1) * rows.count / n;
+        sample(i) = static_cast<std::uint32_t>(
+            rows(begin + below(philox(0, i, 0).low, static_cast<std::uint32_t>(end - begin))));
+      });
+  return sample;
+}
+
+template <class E, class T>
+void bin_columns(E const& exec, Binning<T> const& binning, Vector<int, E> const& wanted,
+                 WeighedRows const& sample, Index sort_bytes, std::uint8_t* bins) {
+  using Edges = ChooseEdges<E, T>;
+  Index const words = Edges::Sort::words_per_item * sample.count;
+  Index const teams =
+      clamped<Index>(sort_bytes / 8 / words, 1,
+                     lesser<Index>(length(wanted), is_gpu<E> ? 1024 : exec.concurrency()));
+  auto const memory = allocate<std::uint64_t>(exec, "kernos::forest::sort", teams * words);
+  for_each_team<Edges::threads>(exec, "kernos::forest::edges", teams, Edges::Sort::room_bytes,
+                                Edges{binning, wanted, teams, sample, memory.data()});
+  for_each(exec, "kernos::forest::assign_bins",
+           ceil_div(binning.rows.count, Assign<E, T>::rows_per_item) * binning.table.columns,
+           Assign<E, T>{binning, bins});
+  fence(exec, "kernos::forest::bins");
+}
+
+template <class T, class E>
+Bins bin_table(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
+               Index sort_bytes) {
+  Index const width = training.features.columns;
+  int const slots = slots_for(training, max_bins);
+  auto const columns = allocate<ColumnBins>(exec, "kernos::forest::column_bins", width);
+  auto* const bins = workspace.template take<std::uint8_t>(exec, "kernos::forest::bins",
+                                                           training.features.rows * width);
+  Binning<T> const binning{
+      training.features,
+      training.weighed,
+      max_bins,
+      slots,
+      workspace.template take<BitsOf<T>>(exec, "kernos::forest::bin_limits", 2 * width * slots),
+      columns.data()};
+
+  auto const sample =
+      sample_of(exec, training.weighed, lesser(training.weighed.count, sample_rows));
+  auto const all = indices_where<int>(
+      exec, "kernos::forest::columns", width, KOKKOS_LAMBDA(Index) { return true; });
+  bin_columns(exec, binning, all, {length(sample), sample.data()}, sort_bytes, bins);
   // A sample may miss the rare values of a column that has few. Such columns are read in full.
   auto const again = indices_where<int>(
-      exec, "kernos::forest::columns", width, KOKKOS_LAMBDA(Index column) {
-        bool shared = false;
-        for (Index bin = column * bin_slots; bin < (column + 1) * bin_slots; ++bin)
-          shared |= lowest(2 * bin) < ~lowest(2 * bin + 1);
-        return shared && edges.per_value(column) != 0;
-      });
-  if (length(again) > 0) bin_with(again, rows);
+      exec, "kernos::forest::columns", width,
+      KOKKOS_LAMBDA(Index column) { return columns(column).shared != 0; });
+  if (length(again) > 0) bin_columns(exec, binning, again, training.weighed, sort_bytes, bins);
 
-  for_each(
-      exec, "kernos::forest::bin_ranges", width * bin_slots, KOKKOS_LAMBDA(Index bin) {
-        bins.low(bin) = from_ordered<T>(lowest(2 * bin));
-        bins.high(bin) = from_ordered<T>(~lowest(2 * bin + 1));
-      });
-  bins.used = -min_of<int>(
-      exec, "kernos::forest::bins_used", width,
-      KOKKOS_LAMBDA(Index column) { return -edges.count(column); });
-  bins.any_missing = 0 < sum_of<Index>(
-                             exec, "kernos::forest::any_missing", rows * width,
-                             KOKKOS_LAMBDA(Index i) { return Index{bins.of(i) == missing_bin}; });
-  return bins;
+  Bins result{bins, binning.limits, training.features.is_float, slots, 0, true};
+  for (auto const& column : to_host(exec, columns)) {
+    result.used = greater(result.used, column.count);
+    result.lossless &= column.per_value;
+  }
+  return result;
 }
 
 }  // namespace
 
-template <class E>
-Bins<E> make_bins(E const& exec, Features<E> const& features, int max_bins) {
-  return features.is_float() ? bin_table(exec, features.floats, features.columns, max_bins)
-                             : bin_table(exec, features.doubles, features.columns, max_bins);
+Index bytes_of_limits(Training const& training, int max_bins) {
+  return 2 * training.features.columns * slots_for(training, max_bins) *
+         (training.features.is_float ? 4 : 8);
 }
 
-#define KERNOS_INSTANTIATE(E) template Bins<E> make_bins(E const&, Features<E> const&, int);
+template <class E>
+Bins make_bins(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
+               Index sort_bytes) {
+  return (training.features.is_float
+              ? bin_table<float, E>
+              : bin_table<double, E>)(exec, workspace, training, max_bins, sort_bytes);
+}
+
+#define KERNOS_INSTANTIATE(E) \
+  template Bins make_bins(E const&, Workspace<E>&, Training const&, int, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

@@ -1,94 +1,178 @@
+// A team takes each tree: it numbers the slots in use, and then writes them out without gaps.
+
+#include <numeric>
+
+#include "core/team.hpp"
 #include "forest/growth.hpp"
+#include "forest/host_threads.hpp"
 
 namespace kernos::detail::forest {
 namespace {
 
-/// The batch's nodes and leaf entries without gaps, numbered within each tree.
 template <class E>
-struct Compacted {
-  Vector<std::int32_t, E> feature, right, leaf_begin, leaf_class;
-  Vector<double, E> threshold, leaf_weight;
-  Vector<std::uint8_t, E> missing_left;
+using Workers = Team<E, cpu_or_gpu<E>(1, 512)>;
+
+/// A tree's sizes, and where its arrays are to be written.
+struct Destination {
+  Index nodes, entries;
+  double largest_gain;
+  std::int32_t *feature, *right, *leaf_begin, *leaf_class;
+  double *threshold, *leaf_value;
+  std::uint8_t* missing_left;
 };
+
+/// Calls visit(vector of the tree, its pointer in the destination, its length).
+template <class Visit>
+void each_array(DecisionTree& tree, Destination& to, Visit const& visit) {
+  visit(tree.feature, to.feature, to.nodes);
+  visit(tree.threshold, to.threshold, to.nodes);
+  visit(tree.missing_left, to.missing_left, to.nodes);
+  visit(tree.right, to.right, to.nodes);
+  visit(tree.leaf_begin, to.leaf_begin, to.nodes + 1);
+  visit(tree.leaf_class, to.leaf_class, to.entries);
+  visit(tree.leaf_value, to.leaf_value, to.entries);
+}
+
+struct Collector {
+  Growth growth;
+  std::uint32_t const* sizes;
+  Destination* destinations;
+  Index* gains;  // [tree, feature], as whole numbers, so that their order does not matter
+
+  /// Calls visit(slot, nodes before it, entries before it) for the slots that the team's tree uses,
+  /// and returns the totals: nodes in the low half, and entries in the high.
+  template <class Team, class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION Index each_node(Team& team, Visit const& visit) const {
+    Index const first = 2 * team.item() * growth.tree_samples;
+    Index const end = first + 2 * Index{sizes[team.item()]} - 1;
+    Index done = 0;
+    for (Index slot = first + team.rank(); slot - team.rank() < end; slot += Team::size) {
+      bool const used = slot < end && growth.numbers[slot] != unused_slot;
+      Index more = 0;
+      Index const own = used ? 1 + (Index{greater(0, -growth.slots[slot].feature)} << 32) : 0;
+      Index const before = done + team.exclusive_sum(own, more);
+      done += more;
+      if (used) visit(slot, static_cast<int>(before & 0xFFFFFFFF), static_cast<int>(before >> 32));
+    }
+    return done;
+  }
+
+  template <class Team>
+  KOKKOS_FUNCTION void number(Team& team) const {
+    double largest = 0;
+    Index const totals = each_node(team, [&](Index slot, int node, int) {
+      growth.numbers[slot] = node;
+      largest = greater(largest, growth.slots[slot].gain);
+    });
+    largest = -team.min(-largest);
+    if (!team.leader()) return;
+    Destination& to = destinations[team.item()];
+    to.nodes = totals & 0xFFFFFFFF;
+    to.entries = totals >> 32;
+    to.largest_gain = largest;
+  }
+
+  template <class Team>
+  KOKKOS_FUNCTION void write(Team& team) const {
+    Destination const to = destinations[team.item()];
+    Index* const own_gains = gains + team.item() * growth.features.columns;
+    double const shrink = shrink_for(to.largest_gain),
+                 unit = power_of_two(60 - bit_width(to.nodes));
+    each_node(team, [&](Index place, int node, int first_entry) {
+      Slot const slot = growth.slots[place];
+      bool const splits = slot.feature >= 0;
+      to.feature[node] = greater(slot.feature, -1);
+      to.threshold[node] = slot.threshold;
+      to.missing_left[node] = slot.missing_left;
+      to.right[node] = splits ? growth.numbers[slot.link] : -1;
+      to.leaf_begin[node] = first_entry;
+      if (splits)
+        team.fetch_add(own_gains[slot.feature], static_cast<Index>(slot.gain * shrink * unit));
+      for (int i = 0; i < -slot.feature; ++i) {
+        Sample const entry = growth.samples[0][slot.link + i];
+        to.leaf_class[first_entry + i] = static_cast<std::int32_t>(entry.row);
+        to.leaf_value[first_entry + i] = entry.target;
+      }
+    });
+    if (team.leader()) to.leaf_begin[to.nodes] = static_cast<std::int32_t>(to.entries);
+  }
+};
+
+/// Sizes the trees' vectors. A CPU writes into them, and a GPU into a block of the workspace.
+template <class E>
+void make_room(E const& exec, Workspace<E>& workspace, DecisionTree* trees,
+               std::vector<Destination>& destinations) {
+  Index const count = std::ssize(destinations);
+  auto const each = [&](Index i, auto const& visit) {
+    each_array(trees[i], destinations[i], visit);
+  };
+  Index bytes = 0;
+  for (Index i = 0; i < count; ++i) {
+    each(i, [&](auto& vector, auto*& to, Index n) {
+      vector.reserve(n);
+      bytes += round_up(n * sizeof *to, 8);
+    });
+  }
+  // Touching the pages takes longer than filling them.
+  for_each_tree_on_host(exec, "kernos::forest::size_trees", count, [&](Index i) {
+    each(i, [](auto& vector, auto*& to, Index n) { vector.resize(n), to = vector.data(); });
+  });
+  if (!is_gpu<E>) return;
+  auto* block = workspace.template take<std::byte>(exec, "kernos::forest::trees", bytes);
+  for (Index i = 0; i < count; ++i) {
+    each(i, [&](auto& vector, auto*& to, Index n) {
+      to = reinterpret_cast<decltype(vector.data())>(block);
+      block += round_up(n * sizeof *to, 8);
+    });
+  }
+}
+
+void keep_gains(DecisionTree& tree, Index const* gains, Index columns) {
+  auto const total = static_cast<double>(std::accumulate(gains, gains + columns, Index{0}));
+  for (int feature = 0; feature < columns; ++feature) {
+    if (gains[feature] == 0) continue;
+    tree.gain_feature.push_back(feature);
+    tree.gain_share.push_back(static_cast<double>(gains[feature]) / total);
+  }
+}
 
 }  // namespace
 
 template <class E>
-void collect_trees(E const& exec, Growth<E> const& growth,
-                   Vector<std::uint32_t, E> const& first_sample, Forest& forest) {
-  Index const trees = length(first_sample) - 1;
-  Index const slots = 2 * Index{read_element(exec, first_sample, trees)};
-  auto const used = indices_where<std::uint32_t>(
-      exec, "kernos::forest::used_slots", slots,
-      KOKKOS_LAMBDA(Index slot) { return growth.entries(slot) != unused_slot; });
-  Index const nodes = length(used);
-  auto const entries = offsets_of(
-      exec, "kernos::forest::entry_offsets", nodes,
-      KOKKOS_LAMBDA(Index node) { return growth.entries(used(node)); });
-  auto const roots = allocate<Index>(exec, "kernos::forest::roots", trees + 1);
-  for_each(
-      exec, "kernos::forest::roots", trees + 1, KOKKOS_LAMBDA(Index tree) {
-        roots(tree) = partition_index(
-            Index{0}, nodes, [&](Index node) { return used(node) < 2 * first_sample(tree); });
-      });
+void collect_trees(E const& exec, Workspace<E>& workspace, Growth const& growth,
+                   std::uint32_t const* sizes, Index trees, Forest& forest) {
+  Index const columns = growth.features.columns;
+  Collector collector{
+      growth, sizes, workspace.template take<Destination>(exec, "kernos::forest::sizes", trees),
+      workspace.template take_filled<Index>(exec, "kernos::forest::gains", trees * columns)};
+  for_each_team<Workers<E>::size>(
+      exec, "kernos::forest::number_nodes", trees, 0,
+      KOKKOS_LAMBDA(Workers<E> & team) { collector.number(team); });
+  std::vector<Destination> destinations(trees);
+  download(exec, collector.destinations, trees, destinations.data());
 
-  char const* const name = "kernos::forest::trees";
-  Compacted<E> const out{
-      allocate<std::int32_t>(exec, name, nodes), allocate<std::int32_t>(exec, name, nodes),
-      allocate<std::int32_t>(exec, name, nodes), allocate<std::int32_t>(exec, name, entries.total),
-      allocate<double>(exec, name, nodes),       allocate<double>(exec, name, entries.total),
-      allocate<std::uint8_t>(exec, name, nodes)};
-  for_each(
-      exec, "kernos::forest::compact", nodes, KOKKOS_LAMBDA(Index node) {
-        Index const root = roots(
-            partition_index(Index{1}, trees, [&](Index tree) { return roots(tree) <= node; }) - 1);
-        Slot const slot = growth.slots(used(node));
-        Index const link = slot.link;
-        out.feature(node) = slot.feature;
-        out.threshold(node) = slot.threshold;
-        out.missing_left(node) = slot.missing_left;
-        // The right child lies no more nodes on than it lies slots on.
-        out.right(node) =
-            slot.feature < 0
-                ? -1
-                : static_cast<std::int32_t>(
-                      partition_index(node + 2, lesser(nodes, node + link - used(node)),
-                                      [&](Index later) { return used(later) < link; }) -
-                      root);
-        out.leaf_begin(node) = static_cast<std::int32_t>(entries.begin(node) - entries.begin(root));
-        for (Index entry = entries.begin(node); entry < entries.begin(node + 1); ++entry) {
-          Sample const sample = growth.samples(link + entry - entries.begin(node));
-          out.leaf_class(entry) = sample.code;
-          out.leaf_weight(entry) = sample.weight;
-        }
-      });
+  forest.trees.resize(forest.trees.size() + trees);
+  DecisionTree* const added = forest.trees.data() + forest.trees.size() - trees;
+  make_room(exec, workspace, added, destinations);
+  auto const placed = upload(exec, "kernos::forest::destinations", destinations);
+  collector.destinations = placed.data();
+  for_each_team<Workers<E>::size>(
+      exec, "kernos::forest::write_nodes", trees, 0,
+      KOKKOS_LAMBDA(Workers<E> & team) { collector.write(team); });
 
-  auto const node_at = to_host(exec, roots);
-  auto const entry_at =
-      to_host(exec, gather(exec, "kernos::forest::first_entries", entries.begin, roots));
+  std::vector<Index> gains(columns);
   for (Index i = 0; i < trees; ++i) {
-    auto const of_nodes = [&](auto const& all) {
-      return to_host(exec, slice(all, node_at[i], node_at[i + 1]));
-    };
-    auto const of_entries = [&](auto const& all) {
-      return to_host(exec, slice(all, entry_at[i], entry_at[i + 1]));
-    };
-    DecisionTree& tree = forest.trees.emplace_back(DecisionTree{of_nodes(out.feature),
-                                                                of_nodes(out.threshold),
-                                                                of_nodes(out.missing_left),
-                                                                of_nodes(out.right),
-                                                                {},
-                                                                of_entries(out.leaf_class),
-                                                                of_entries(out.leaf_weight)});
-    tree.leaf_begin.assign(tree.feature.size() + 1,
-                           static_cast<std::int32_t>(tree.leaf_class.size()));
-    download(exec, &out.leaf_begin.data()[node_at[i]], std::ssize(tree.feature),
-             tree.leaf_begin.data());
+    download(exec, collector.gains + i * columns, columns, gains.data());
+    keep_gains(added[i], gains.data(), columns);
+    each_array(added[i], destinations[i], [&](auto& vector, auto* from, Index n) {
+      if (is_gpu<E>) download(exec, from, n, vector.data());
+    });
   }
 }
 
-#define KERNOS_INSTANTIATE(E) \
-  template void collect_trees(E const&, Growth<E> const&, Vector<std::uint32_t, E> const&, Forest&);
+#define KERNOS_INSTANTIATE(E)                                                                      \
+  template void collect_trees(E const&, Workspace<E>&, Growth const&, std::uint32_t const*, Index, \
+                              Forest&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

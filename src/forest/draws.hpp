@@ -21,9 +21,9 @@ KOKKOS_INLINE_FUNCTION std::uint64_t root_key(std::uint64_t seed, Index tree) {
 /// The keys of the left and the right child.
 KOKKOS_INLINE_FUNCTION RandomBits child_keys(std::uint64_t key) { return philox(key, 0, 0); }
 
-/// The feature at a place in a node's own random order of n. A Feistel network permutes the next
-/// power of four, and is repeated until it lands below n, so no thread stores an order.
-KOKKOS_INLINE_FUNCTION int feature_at(std::uint64_t key, int place, int n) {
+/// The item at a place in a key's own random order of n <= 2^30. A Feistel network permutes the
+/// next power of four, and is repeated until it lands below n, so no thread stores an order.
+KOKKOS_INLINE_FUNCTION int shuffled(std::uint64_t key, int place, int n) {
   int const half = greater(2, (bit_width(n - 1) + 1) / 2);
   auto x = static_cast<std::uint32_t>(place);
   do {
@@ -40,5 +40,39 @@ KOKKOS_INLINE_FUNCTION int feature_at(std::uint64_t key, int place, int n) {
   auto const rotated = static_cast<int>(x + below(key, n));
   return rotated < n ? rotated : rotated - n;
 }
+
+/// The top half of a 128-bit product.
+KOKKOS_INLINE_FUNCTION std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
+  constexpr std::uint64_t low = 0xFFFFFFFF;
+  std::uint64_t const middle = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32);
+  return (a >> 32) * (b >> 32) + (middle >> 32) + (((a & low) * (b >> 32) + (middle & low)) >> 32);
+}
+
+/// How the trees draw their rows.
+struct Bootstrap {
+  std::uint64_t seed = 0;
+  Index draws = 0, rows = 0;
+  Index const* weight_before = nullptr;  // [rows + 1], as whole numbers; none if all weigh the same
+
+  KOKKOS_FORCEINLINE_FUNCTION Index row_of(std::uint64_t bits) const {
+    if (weight_before == nullptr) return below(bits, static_cast<std::uint32_t>(rows));
+    auto const point = static_cast<Index>(multiply_high(bits, weight_before[rows]));
+    // Without a branch, so that the searches of successive draws overlap.
+    Index row = 0;
+    for (Index span = rows; span > 1; span -= span / 2)
+      row += span / 2 & -Index{weight_before[row + span / 2] <= point};
+    return row;
+  }
+
+  /// Calls visit(row) for each of a tree's draws, on any of the team's threads.
+  template <class Workers, class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_draw(Workers& team, Index tree, Visit const& visit) const {
+    team.each(ceil_div(draws, 2), [&](Index pair) {
+      auto const bits = bootstrap_bits(seed, tree, pair);
+      visit(row_of(bits.low));
+      if (2 * pair + 1 < draws) visit(row_of(bits.high));
+    });
+  }
+};
 
 }  // namespace kernos::detail::forest

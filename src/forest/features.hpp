@@ -3,48 +3,52 @@
 #include <cstdint>
 
 #include "core/packing.hpp"
+#include "core/workspace.hpp"
 
 namespace kernos::detail::forest {
 
-/// A row-major table of floats or doubles.
-template <class E>
+/// A table of floats or doubles, in any layout.
 struct Features {
-  Index rows = 0, columns = 0;
-  Vector<float const, E> floats;
-  Vector<double const, E> doubles;
+  void const* data = nullptr;
+  bool is_float = false;
+  Index rows = 0, columns = 0, row_stride = 0, column_stride = 0;
 
-  KOKKOS_FORCEINLINE_FUNCTION bool is_float() const { return floats.data() != nullptr; }
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T const* at(Index row, Index column) const {
+    return static_cast<T const*>(data) + row * row_stride + column * column_stride;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void const* address(Index row, Index column) const {
+    return is_float ? static_cast<void const*>(at<float>(row, column)) : at<double>(row, column);
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION double operator()(Index row, Index column) const {
-    return is_float() ? floats(row * columns + column) : doubles(row * columns + column);
+    return is_float ? *at<float>(row, column) : *at<double>(row, column);
+  }
+
+  Features some_rows(Index first, Index count) const {
+    return {address(first, 0), is_float, count, columns, row_stride, column_stride};
   }
 };
 
-/// Never narrows: only types that a float holds exactly become floats.
+/// A row-major copy. It never narrows: only types that a float holds exactly become floats.
 template <class E>
-Features<E> features_of(E const& exec, ArrayRef const& table) {
-  Features<E> features{table.extent[0], table.extent[1], {}, {}};
-  if (table.type == ScalarType::f32 || size_of(table.type) <= 2) {
-    features.floats = packed<float>(exec, "kernos::forest::table", table);
-  } else {
-    features.doubles = packed<double>(exec, "kernos::forest::table", table);
-  }
-  return features;
+Features copy_of_table(E const& exec, Workspace<E>& workspace, ArrayRef const& table) {
+  bool const is_float = table.type == ScalarType::f32 || size_of(table.type) <= 2;
+  auto const type = is_float ? ScalarType::f32 : ScalarType::f64;
+  auto const* const data = workspace.template take<std::byte>(
+      exec, "kernos::forest::table", table.size() * static_cast<Index>(size_of(type)));
+  copy(exec, table, row_major_ref(data, type, shape_of(table)));
+  return {data, is_float, table.extent[0], table.extent[1], table.extent[1], 1};
 }
 
-inline constexpr int missing_bin = 255;
-
-/// The table at a byte a value. Rows are adjacent: a node's rows are scattered, and one cache line
-/// then serves all the features that it tries.
+/// The caller's own memory, unless it holds integers.
 template <class E>
-struct Bins {
-  Vector<std::uint8_t, E> of;   // [row, column]
-  Vector<double, E> low, high;  // [column, 256]: the least and largest value in each bin
-  int used = 0;                 // the most bins that any column has
-  bool any_missing = false;
-};
-
-/// A bin for each distinct value if they fit, else bins of about equal row count.
-template <class E>
-Bins<E> make_bins(E const& exec, Features<E> const& features, int max_bins);
+Features features_of(E const& exec, Workspace<E>& workspace, ArrayRef const& table) {
+  if (is_integer(table.type)) return copy_of_table(exec, workspace, table);
+  return {table.data,      table.type == ScalarType::f32,
+          table.extent[0], table.extent[1],
+          table.stride[0], table.stride[1]};
+}
 
 }  // namespace kernos::detail::forest

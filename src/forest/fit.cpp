@@ -1,193 +1,218 @@
 #include <cmath>
 #include <utility>
 
-#include "core/radix_sort.hpp"
-#include "forest/score.hpp"
+#include "core/team.hpp"
+#include "forest/growth.hpp"
 
 namespace kernos::detail {
 namespace forest {
 namespace {
 
 constexpr char const* call = "kernos::fit_forest";
-constexpr Index max_rows = Index{1} << 30;
-constexpr Index max_classes = Index{1} << 20;
 
-Rules rules_of(ForestOptions const& options, Index features) {
-  auto const within = [](char const* name, Index value, Index low,
-                         Index high = std::numeric_limits<int>::max()) {
-    require<OptionError>(value >= low, call, ": ", name, " is ", value, "; expected ", low,
-                         " or more");
-    require<OptionError>(value <= high, call, ": ", name, " is ", value, "; expected at most ",
-                         high);
-  };
-  within("n_estimators", options.n_estimators, 1);
-  within("first_tree", options.first_tree, 0, options.n_estimators);
-  within("max_depth", options.max_depth, -1);
-  within("max_features", options.max_features, 0, features);
-  within("min_samples_split", options.min_samples_split, 2);
-  within("min_samples_leaf", options.min_samples_leaf, 1);
-  within("max_bins", options.max_bins, 2, 255);
-  return {options.max_depth,
-          options.max_features > 0 ? options.max_features : static_cast<int>(std::sqrt(features)),
+Rules rules_of(ForestOptions const& options, Index columns) {
+  require<OptionError>(options.max_features <= columns, call, ": max_features is ",
+                       options.max_features, "; expected at most ", columns,
+                       ", the number of features");
+  auto const usual =
+      static_cast<int>(options.task == ForestTask::regression ? columns : std::sqrt(columns));
+  return {options.max_depth, options.max_features > 0 ? options.max_features : usual,
           options.min_samples_split, options.min_samples_leaf};
 }
 
-template <class E>
-void refuse_infinities(E const& exec, Features<E> const& table) {
-  Index const row = find_first(
-      exec, "kernos::forest::check_table", table.rows, KOKKOS_LAMBDA(Index i) {
-        bool infinite = false;
-        for (Index column = 0; column < table.columns; ++column)
-          infinite |= std::abs(table(i, column)) == infinity;
-        return infinite;
-      });
-  if (row < 0) return;
-  Index const column = find_first(
-      exec, "kernos::forest::check_table", table.columns,
-      KOKKOS_LAMBDA(Index j) { return std::abs(table(row, j)) == infinity; });
-  throw DataError(concat(call, ": table is infinite in row ", row, ", column ", column,
-                         "; expected a finite value or NaN"));
-}
+/// How the workspace is shared out.
+struct Plan {
+  Index samples = 0;      // the most that a tree can have
+  Index large_nodes = 0;  // the most on one level of a tree
+  bool binned = false;
+  Index trees = 0, nodes_at_once = 0;
+  Index sort_bytes = 0;  // for binning, which is over before the trees take their part
+};
 
-/// Lists the classes in rising order, and returns each row's place in that list.
 template <class E>
-Vector<std::int32_t, E> encode_classes(E const& exec, ArrayRef const& given,
-                                       std::vector<std::int32_t>& classes) {
-  auto const labels = packed_classes(exec, call, "labels", given);
-  Index const n = length(labels);
-  auto keys = allocate<std::uint32_t>(exec, "kernos::forest::label_keys", n);
-  for_each(
-      exec, "kernos::forest::label_keys", n,
-      KOKKOS_LAMBDA(Index i) { keys(i) = static_cast<std::uint32_t>(labels(i)) ^ 1U << 31; });
-  auto const rows = radix_sort(exec, keys, 32);
-  auto const codes = allocate<std::int32_t>(exec, "kernos::forest::codes", n);
-  auto const distinct = allocate<std::int32_t>(exec, "kernos::forest::classes", n);
-  auto const is_new = KOKKOS_LAMBDA(Index i) { return i == 0 || keys(i) != keys(i - 1); };
-  Index const count = scan(
-      exec, "kernos::forest::encode", n, is_new, KOKKOS_LAMBDA(Index i, Index before) {
-        if (is_new(i)) distinct(before++) = labels(rows(i));
-        codes(rows(i)) = static_cast<std::int32_t>(before - 1);
-      });
-  require<DataError>(count <= max_classes, call, ": labels has ", count,
-                     " classes; the limit is 2^20");
-  classes = to_host(exec, slice(distinct, 0, count));
-  return codes;
-}
+Plan plan_for(E const& exec, Training const& training, ForestOptions const& options) {
+  Features const& table = training.features;
+  Plan plan;
+  plan.samples = training.weighed.count;
+  if (options.bootstrap) plan.samples = lesser(plan.samples, training.bootstrap.draws);
+  plan.large_nodes = plan.samples / exact_node_rows + 1;
+  plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows;
 
-/// Draws the rows of as many trees as first_sample has room for, and puts their roots on the level.
-template <class E>
-void plant(E const& exec, Growth<E> const& growth, Vector<std::int32_t, E> const& codes,
-           ForestOptions const& options, Index first_tree,
-           Vector<std::uint32_t, E> const& first_sample, Level<E> const& level) {
-  Index const rows = growth.features.rows, trees = length(first_sample) - 1,
-              pairs = ceil_div(rows, 2);
-  std::uint64_t const seed = options.seed;
-  auto const drawn = slice(growth.entries, 0, trees * rows);  // free until the trees grow
-  fill(exec, drawn, options.bootstrap ? 0 : 1);
-  for_each(
-      exec, "kernos::forest::bootstrap", options.bootstrap ? trees * pairs : 0,
-      KOKKOS_LAMBDA(Index i) {
-        Index const tree = i / pairs, pair = i % pairs;
-        auto const bits = bootstrap_bits(seed, first_tree + tree, pair);
-        Kokkos::atomic_add(&drawn(tree * rows + below(bits.low, rows)), 1);
-        if (2 * pair + 1 < rows)
-          Kokkos::atomic_add(&drawn(tree * rows + below(bits.high, rows)), 1);
-      });
-  Index const samples = scan(
-      exec, "kernos::forest::samples", trees * rows + 1,
-      KOKKOS_LAMBDA(Index i) { return i < trees * rows && drawn(i) > 0; },
-      KOKKOS_LAMBDA(Index i, Index before) {
-        auto const row = static_cast<std::uint32_t>(i) % static_cast<std::uint32_t>(rows);
-        if (row == 0) first_sample(i / rows) = static_cast<std::uint32_t>(before);
-        if (i < trees * rows && drawn(i) > 0) growth.samples(before) = {row, drawn(i), codes(row)};
-      });
-  fill(exec, slice(growth.entries, 0, 2 * samples), unused_slot);
-  fill(exec, level.counts, 0);
-  for_each(
-      exec, "kernos::forest::plant", trees, KOKKOS_LAMBDA(Index tree) {
-        std::uint32_t const begin = first_sample(tree);
-        level.add({root_key(seed, first_tree + tree), begin, first_sample(tree + 1) - begin,
-                   2 * begin, 0});
-      });
+  constexpr Index per_sample = 2 * (sizeof(Sample) + sizeof(Slot) + 4) + 4;
+  Index const per_tree = per_sample * plan.samples + 2 * Index{sizeof(Task)} * plan.large_nodes +
+                         4 * table.rows + bytes_of_collecting<E>(plan.samples, table.columns);
+  Index const per_node = bytes_of_class_tables<E>(std::ssize(training.classes));
+  Index const limits = plan.binned ? bytes_of_limits(training, options.max_bins) : 0;
+  Index const least = per_node + greater(per_tree, plan.binned ? 24 * training.weighed.count : 0);
+  Index const free = workspace_allowed(call, options, limits + least) - limits;
+  plan.sort_bytes = lesser<Index>(free, 1 << 28);
+  plan.nodes_at_once =
+      per_node > 0 ? lesser<Index>(1 + (free - least) / 4 / per_node, 4096) : max_rows;
+
+  // A CPU wants just enough trees to keep every core busy from the roots down.
+  Index const most =
+      lesser((free - plan.nodes_at_once * per_node) / per_tree, max_rows / plan.samples);
+  Index const wanted =
+      is_gpu<E> ? most : exec.concurrency() * greater<Index>(1, (1 << 17) / table.rows);
+  plan.trees = lesser(lesser(wanted, most), Index{options.n_estimators - options.first_tree});
+  return plan;
 }
 
 template <class E>
-void grow(E const& exec, Growth<E> const& growth, Level<E> level, Level<E> next) {
-  for (bool more = true; more; std::swap(level, next)) {
-    auto const counts = to_host(exec, level.counts);
-    grow_subtrees(exec, growth, level, counts[1]);
-    fill(exec, next.counts, 0);
-    split_large_nodes(exec, growth, level, counts[0], next);
-    more = counts[0] > 0;
+Scoring scoring_of(E const& exec, Workspace<E>& workspace, Training const& training,
+                   ForestOptions const& options) {
+  auto const criterion = options.criterion.value_or(
+      options.task == ForestTask::regression ? Criterion::squared_error : Criterion::gini);
+  Index const total = options.bootstrap ? training.bootstrap.draws : training.features.rows;
+  bool const counts = options.bootstrap || training.weights == nullptr;
+  if (criterion != Criterion::entropy || !counts || total > training.features.rows)
+    return {criterion, nullptr};
+  auto* const terms = workspace.template take<double>(exec, "kernos::forest::entropy", total + 1);
+  for_each(
+      exec, "kernos::forest::entropy", total + 1,
+      KOKKOS_LAMBDA(Index c) { terms[c] = entropy_term(static_cast<double>(c)); });
+  return {criterion, terms};
+}
+
+/// A team draws a tree's rows, lists those that it has, and queues the root.
+template <class E>
+struct Plant {
+  using Workers = Team<E, cpu_or_gpu<E>(1, 512)>;
+
+  Growth growth;
+  Queues queues;
+  Bootstrap bootstrap;
+  double const* targets;
+  std::uint64_t seed;
+  std::int32_t* all_counts;  // [tree, row]
+  std::uint32_t* sizes;
+  Index first_tree = 0;
+
+  KOKKOS_FUNCTION void operator()(Workers& team) const {
+    Index const tree = first_tree + team.item(), rows = growth.features.rows;
+    std::int32_t* const counts = all_counts + team.item() * rows;
+    team.each(rows, [&](Index row) {
+      counts[row] =
+          bootstrap.draws == 0 && (growth.row_weights == nullptr || growth.row_weights[row] > 0);
+    });
+    team.barrier();
+    bootstrap.each_draw(team, tree, [&](Index row) { team.fetch_add(counts[row], 1); });
+    team.barrier();
+
+    auto const begin = static_cast<std::uint32_t>(team.item() * growth.tree_samples);
+    std::uint32_t size = 0;
+    for (Index row = team.rank(); row - team.rank() < rows; row += Workers::size) {
+      int const count = row < rows ? counts[row] : 0;
+      std::uint32_t more = 0;
+      std::uint32_t const place = size + team.exclusive_sum(std::uint32_t{count > 0}, more);
+      size += more;
+      if (count > 0)
+        growth.samples[0][begin + place] = {static_cast<std::uint32_t>(row), count, targets[row]};
+    }
+    team.each(2 * size, [&](std::uint32_t i) { growth.numbers[2 * begin + i] = unused_slot; });
+    team.barrier();
+    if (!team.leader()) return;
+    sizes[team.item()] = size;
+    queues.add(growth, {root_key(seed, tree), begin, size, 2 * begin, 0});
   }
-}
+};
 
-/// Enough trees to keep every core busy from the roots down, within a few GB.
+/// The memory of a batch of trees, which each batch uses again.
 template <class E>
-Index trees_per_batch(E const& exec, Index rows, Index trees) {
-  Index const most = (Index{1} << 25) / rows;
-  Index const threads = exec.concurrency();
-  Index const wanted = is_gpu<E> ? most : greater(threads, (threads << 17) / rows);
-  Index const batches = ceil_div(trees, greater<Index>(1, lesser(wanted, most)));
-  return ceil_div(trees, batches);
-}
+class Nursery {
+ public:
+  Nursery(E const& exec, Workspace<E>& workspace, Training const& training,
+          ForestOptions const& options, Rules const& rules)
+      : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options)) {
+    Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
+    Growth const growth{
+        training.features,
+        training.any_missing,
+        plan_.binned ? make_bins(exec, workspace, training, options.max_bins, plan_.sort_bytes)
+                     : Bins{},
+        static_cast<int>(training.classes.size()),
+        rules,
+        scoring_of(exec, workspace, training, options),
+        options.bootstrap ? nullptr : training.weights,
+        shrink_for(training.largest_target),
+        plan_.samples,
+        {take<Sample>("kernos::forest::samples", samples),
+         take<Sample>("kernos::forest::parted_samples", samples)},
+        take<Slot>("kernos::forest::slots", 2 * samples),
+        take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
+    Queues const queues{take<Task>("kernos::forest::level", large),
+                        take<std::uint32_t>("kernos::forest::small_nodes", samples),
+                        take<int>("kernos::forest::queue_lengths", 2)};
+    other_level_ = take<Task>("kernos::forest::other_level", large);
+    plant_ = {growth,
+              queues,
+              training.bootstrap,
+              training.targets,
+              options.seed,
+              take<std::int32_t>("kernos::forest::draws", plan_.trees * training.features.rows),
+              take<std::uint32_t>("kernos::forest::tree_sizes", plan_.trees)};
+  }
+
+  /// Appends as many of the trees before `end` as one batch holds.
+  void grow(Forest& forest, Index end) {
+    plant_.first_tree = forest.first_tree + std::ssize(forest.trees);
+    Index const trees = lesser(plan_.trees, end - plant_.first_tree);
+    Queues queues = plant_.queues;
+    clear(queues.counts, 2);
+    for_each_team<Plant<E>::Workers::size>(exec_, "kernos::forest::plant", trees, 0, plant_);
+    int waiting[2];
+    for (Task* level = other_level_; download(exec_, queues.counts, 2, waiting), waiting[0] > 0;) {
+      std::swap(level, queues.large);
+      clear(queues.counts, 1);
+      split_large_nodes(exec_, workspace_, plant_.growth, level, waiting[0], plan_.nodes_at_once,
+                        queues);
+    }
+    grow_subtrees(exec_, plant_.growth, queues.small, waiting[1]);
+    collect_trees(exec_, workspace_, plant_.growth, plant_.sizes, trees, forest);
+  }
+
+ private:
+  template <class T>
+  T* take(char const* name, Index n) {
+    return workspace_.template take<T>(exec_, name, n);
+  }
+
+  void clear(int* counts, Index n) { for_each(exec_, "kernos::fill", n, Fill<int>{counts, 0}); }
+
+  E const& exec_;
+  Workspace<E>& workspace_;
+  Plan plan_;
+  Plant<E> plant_{};
+  Task* other_level_ = nullptr;
+};
 
 }  // namespace
 }  // namespace forest
 
 template <class E>
-Forest fit_forest(E const& exec, ArrayRef const& table, ArrayRef const& labels,
-                  ForestOptions const& options) {
+Forest fit_forest(E const& exec, TrainingArrays const& data, ForestOptions const& options) {
   using namespace forest;
   Region const region(call);
-  require_matrix(call, "table", table, "a sample");
-  Index const rows = table.extent[0], columns = table.extent[1];
-  require<DataError>(rows >= 1 && rows <= max_rows && columns >= 1 && columns <= max_rows, call,
-                     ": table is ", to_string(shape_of(table)),
-                     "; expected 1 to 2^30 rows and columns");
-  require_shape(call, "labels", labels, {{rows}});
-  Rules const rules = rules_of(options, columns);
-  auto const features = features_of(exec, table);
-  refuse_infinities(exec, features);
-  Forest result{columns, {}, {}};
-  auto const codes = encode_classes(exec, labels, result.classes);
+  check_forest_options(options);
+  check_shapes(call, data);
+  Rules const rules = rules_of(options, data.table.extent[1]);
+  Workspace<E> workspace;
+  Training const training = prepare_training(exec, workspace, call, data, options);
+  Forest result{
+      options.task, training.features.columns,         training.classes, {}, options.first_tree,
+      options.seed, data.table.type == ScalarType::f64};
   if (options.first_tree == options.n_estimators) return result;
 
-  Index const batch = trees_per_batch(exec, rows, options.n_estimators - options.first_tree);
-  auto const terms = options.criterion == Criterion::entropy
-                         ? allocate<double>(exec, "kernos::forest::entropy_terms", rows + 1)
-                         : Vector<double, E>();
-  for_each(
-      exec, "kernos::forest::entropy_terms", length(terms),
-      KOKKOS_LAMBDA(Index c) { terms(c) = entropy_term(c); });
-  Growth<E> const growth{features,
-                         make_bins(exec, features, options.max_bins),
-                         static_cast<int>(result.classes.size()),
-                         rules,
-                         terms,
-                         allocate<Sample>(exec, "kernos::forest::samples", 2 * batch * rows),
-                         allocate<Slot>(exec, "kernos::forest::slots", 2 * batch * rows),
-                         allocate<std::int32_t>(exec, "kernos::forest::entries", 2 * batch * rows)};
-  auto const new_level = [&] {
-    return Level<E>{
-        allocate<Task>(exec, "kernos::forest::level", batch * (2 * rows / exact_node_rows + 1)),
-        allocate<int>(exec, "kernos::forest::level_counts", 2)};
-  };
-  Level<E> const level = new_level(), next = new_level();
-
-  for (Index first = options.first_tree; first < options.n_estimators; first += batch) {
-    auto const first_sample = allocate<std::uint32_t>(
-        exec, "kernos::forest::first_sample", lesser(batch, options.n_estimators - first) + 1);
-    plant(exec, growth, codes, options, first, first_sample, level);
-    grow(exec, growth, level, next);
-    collect_trees(exec, growth, first_sample, result);
+  Nursery<E> nursery(exec, workspace, training, options, rules);
+  while (result.first_tree + std::ssize(result.trees) < options.n_estimators) {
+    nursery.grow(result, options.n_estimators);
     if (options.progress) options.progress(result);
   }
   return result;
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Forest fit_forest(E const&, ArrayRef const&, ArrayRef const&, ForestOptions const&);
+  template Forest fit_forest(E const&, TrainingArrays const&, ForestOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail

@@ -4,18 +4,10 @@
 
 #include <cstdint>
 
-#include <kernos/forest.hpp>
-
-#include "forest/draws.hpp"
-#include "forest/features.hpp"
+#include "forest/bins.hpp"
+#include "forest/score.hpp"
 
 namespace kernos::detail::forest {
-
-/// A row in one tree: how often it was drawn, and its class.
-struct Sample {
-  std::uint32_t row;
-  std::int32_t weight, code;
-};
 
 /// A node still to be split. Its samples are [begin, begin + size) of the buffer that its depth
 /// names. A subtree of n samples owns 2 n - 1 slots, root first, so slots are in pre-order with no
@@ -27,19 +19,20 @@ struct Task {
 };
 
 struct Slot {
-  double threshold;
-  std::int32_t feature;
+  double threshold, gain;
+  std::int32_t feature;     // in a leaf, minus the number of its entries
   std::uint32_t link : 31;  // the right child's slot, or where a leaf's entries begin
   std::uint32_t missing_left : 1;
 };
 
+inline constexpr std::int32_t unused_slot = -1;
+
 struct Rules {
   int max_depth, max_features, min_samples_split, min_samples_leaf;
 
-  KOKKOS_FUNCTION bool may_split(Task const& node, int classes) const {
+  KOKKOS_FUNCTION bool may_split(Task const& node) const {
     auto const size = static_cast<int>(node.size);
-    return classes > 1 && node.depth != max_depth && size >= min_samples_split &&
-           size / 2 >= min_samples_leaf;
+    return node.depth != max_depth && size >= min_samples_split && size / 2 >= min_samples_leaf;
   }
 };
 
@@ -47,77 +40,128 @@ struct Rules {
 KOKKOS_INLINE_FUNCTION double threshold_between(double low, double high) {
   if (high == infinity) return infinity;
   double const middle = low / 2 + high / 2;
-  return low <= middle && middle < high ? middle : low + 0.0;
+  return (low <= middle && middle < high ? middle : low) + 0.0;  // never -0
 }
 
-inline constexpr std::int32_t unused_slot = -1;
+/// A split as it has turned out.
+struct Parting {
+  int feature;
+  double threshold;
+  bool has_missing;
+  std::uint32_t left_size;
+};
 
-template <class E>
+struct Children {
+  Task left, right;
+};
+
 struct Growth {
-  Features<E> features;
-  Bins<E> bins;
-  int classes;
+  Features features;
+  bool any_missing;
+  Bins bins;
+  int classes;  // 0 in regression
   Rules rules;
-  Vector<double, E> entropy_terms;  // c log2(c) for each weight c; empty for gini
+  Scoring scoring;
+  double const* row_weights;  // none if a sample weighs its count
+  double target_shrink;       // the unit in which all nodes give their gains
 
-  Vector<Sample, E> samples;  // two buffers; a finished leaf keeps its entries in the first
-  Vector<Slot, E> slots;
-  Vector<std::int32_t, E>
-      entries;  // for each slot: unused_slot, 0 for a split, or a leaf's classes
+  Index tree_samples;  // the room that each tree has in a buffer
+  Sample* samples[2];  // a finished leaf keeps its entries in the first
+  Slot* slots;
+  std::int32_t* numbers;  // for each slot: unused_slot, or in the end its node's number
 
-  KOKKOS_FUNCTION Sample* samples_of(Task const& node, int depth) const {
-    return &samples(depth % 2 * (length(samples) / 2) + node.begin);
+  KOKKOS_FUNCTION int columns() const { return static_cast<int>(features.columns); }
+  KOKKOS_FUNCTION int feature_at(Task const& node, int place) const {
+    return shuffled(node.key, place, columns());
   }
 
-  /// Makes the node a leaf, and returns room for its entries.
-  KOKKOS_FUNCTION Sample* put_leaf(Task const& node, int count) const {
-    slots(node.slot) = {0, -1, node.begin, 0};
-    entries(node.slot) = count;
-    return samples_of(node, 0);
+  /// Whether all sums are counts of draws, which need no scale.
+  KOKKOS_FUNCTION bool counts() const { return classes > 0 && row_weights == nullptr; }
+
+  KOKKOS_FUNCTION Sample* samples_of(Task const& node, int depth) const {
+    return (depth % 2 == 0 ? samples[0] : samples[1]) + node.begin;
+  }
+
+  /// Until a node is split its slots are free: 6 words for each sample, less 3.
+  KOKKOS_FUNCTION std::uint64_t* free_words_of(Task const& node) const {
+    return reinterpret_cast<std::uint64_t*>(slots + node.slot);
+  }
+
+  /// Takes a Slot, or the Task of a subtree that waits. As bytes, since slots change their type.
+  template <class T>
+  KOKKOS_FUNCTION void put(std::uint32_t slot, T const& content) const {
+    static_assert(sizeof(T) == sizeof(Slot));
+    memcpy(reinterpret_cast<T*>(slots + slot), &content, sizeof content);
+    numbers[slot] = 0;
+  }
+
+  KOKKOS_FUNCTION Task waiting_in(std::uint32_t slot) const {
+    return reinterpret_bits<Task>(slots[slot]);
+  }
+
+  KOKKOS_FUNCTION void put_leaf(Task const& node, int entries) const {
+    put(node.slot, Slot{0, 0, -entries, node.begin, 0});
+  }
+
+  KOKKOS_FUNCTION void put_entry(Task const& node, int place, int code, double value) const {
+    samples_of(node, 0)[place] = {static_cast<std::uint32_t>(code), 0, value};
   }
 
   /// Makes the node a split. Without missing values in it, later ones follow the larger child.
-  KOKKOS_FUNCTION void put_split(Task const& node, int feature, double threshold, bool has_missing,
-                                 bool missing_left, std::uint32_t left_size, Task& left,
-                                 Task& right) const {
+  KOKKOS_FUNCTION Children put_split(Task const& node, NodeSums const& sums, Scale const& scale,
+                                     Choice const& choice, Parting const& parting) const {
+    double gain = greater(0.0, choice.score - sums.purity(scoring));
+    if (!counts()) gain /= scale.per_weight;
+    if (scoring.regression()) gain *= square(target_shrink / scale.shrink / scale.per_amount);
+    std::uint32_t const left_size = parting.left_size, right_slot = node.slot + 2 * left_size;
+    put(node.slot, Slot{parting.threshold, gain, parting.feature, right_slot,
+                        parting.has_missing ? choice.missing_left : 2 * left_size > node.size});
     auto const keys = child_keys(node.key);
-    std::uint32_t const right_slot = node.slot + 2 * left_size;
-    slots(node.slot) = {threshold, feature, right_slot,
-                        has_missing ? missing_left : 2 * left_size > node.size};
-    entries(node.slot) = 0;
-    left = {keys.low, node.begin, left_size, node.slot + 1, node.depth + 1};
-    right = {keys.high, node.begin + left_size, node.size - left_size, right_slot, node.depth + 1};
+    return {{keys.low, node.begin, left_size, node.slot + 1, node.depth + 1},
+            {keys.high, node.begin + left_size, node.size - left_size, right_slot, node.depth + 1}};
   }
 };
 
-/// The nodes of the next level: large ones from the front, and small ones from the back.
-template <class E>
-struct Level {
-  Vector<Task, E> tasks;
-  Vector<int, E> counts;  // large, small
+/// The nodes that wait: large ones for the next level, and small ones for the end of the batch.
+struct Queues {
+  Task* large;
+  std::uint32_t* small;  // the slots that hold them
+  int* counts;           // large, small
 
-  KOKKOS_FUNCTION Task& small(Index i) const { return tasks(length(tasks) - 1 - i); }
-
-  KOKKOS_FUNCTION void add(Task const& node) const {
-    bool const is_small = node.size <= exact_node_rows;
-    int const place = Kokkos::atomic_fetch_add(&counts(is_small ? 1 : 0), 1);
-    (is_small ? small(place) : tasks(place)) = node;
+  KOKKOS_FUNCTION void add(Growth const& growth, Task const& node) const {
+    if (node.size > exact_node_rows) {
+      large[Kokkos::atomic_fetch_add(&counts[0], 1)] = node;
+    } else {
+      growth.put(node.slot, node);
+      small[Kokkos::atomic_fetch_add(&counts[1], 1)] = node.slot;
+    }
   }
 };
 
-/// Splits the first n large nodes of a level, and adds their children to the next.
+/// What split_large_nodes takes from the workspace for each node that it splits at once.
 template <class E>
-void split_large_nodes(E const& exec, Growth<E> const& growth, Level<E> const& level, Index n,
-                       Level<E> const& next);
+constexpr Index bytes_of_class_tables(Index classes) {
+  return is_gpu<E> && classes > 256 ? 12 * round_up(classes, 2) : 0;
+}
 
-/// Grows the whole subtrees of the first n small nodes of a level.
+/// Splits n large nodes, at most `at_once` at a time, and queues the descendants that are left.
 template <class E>
-void grow_subtrees(E const& exec, Growth<E> const& growth, Level<E> const& level, Index n);
+void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
+                       Task const* tasks, Index n, Index at_once, Queues const& next);
 
-/// Closes the gaps between the slots and appends the trees. Tree i has the samples from
-/// first_sample(i).
+/// Grows the whole subtrees of the small nodes that wait in n slots.
 template <class E>
-void collect_trees(E const& exec, Growth<E> const& growth,
-                   Vector<std::uint32_t, E> const& first_sample, Forest& forest);
+void grow_subtrees(E const& exec, Growth const& growth, std::uint32_t const* slots, Index n);
+
+/// What collect_trees takes from the workspace for each tree.
+template <class E>
+constexpr Index bytes_of_collecting(Index samples, Index columns) {
+  return 8 * columns + 128 + (is_gpu<E> ? 54 * samples + 128 : 0);
+}
+
+/// Closes the gaps between the slots and appends the trees. Tree i has sizes[i] samples.
+template <class E>
+void collect_trees(E const& exec, Workspace<E>& workspace, Growth const& growth,
+                   std::uint32_t const* sizes, Index trees, Forest& forest);
 
 }  // namespace kernos::detail::forest

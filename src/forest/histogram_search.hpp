@@ -1,107 +1,117 @@
 #pragma once
 
-#include "core/team.hpp"
-#include "forest/score.hpp"
+#include "forest/large_node.hpp"
 
 namespace kernos::detail::forest {
 
-/// A large node, with its classes numbered from 0 without gaps.
-struct LargeNode {
-  Task task;
-  Sample const* samples;
-  NodeClasses classes;
-  std::int32_t const* local_code;
-};
-
-/// Searches a group of features through one histogram [bin, class, feature] in scratch memory.
-template <class E, class Workers>
+/// Searches a group of features through one histogram [bin, sum, feature] in scratch memory. Its
+/// counters are 32-bit integers if the sums are counts, and otherwise doubles.
+template <class E, class Workers, class Counter>
 struct HistogramSearch {
-  static constexpr int W = simd_width<double, E>, W32 = simd_width<std::int32_t, E>;
+  static constexpr bool counts = std::is_integral_v<Counter>;
+  static constexpr int W = simd_width<double, E>, counter_lanes = simd_width<Counter, E>;
   using Real = Lanes<double, W>;
 
   Workers& team;
-  Growth<E> const& growth;
+  Growth const& growth;
   LargeNode const& node;
-  std::int32_t* counters;
+  Room room;
   int* features;
-  Choice* choices;
   int group = 0, pitch = 0;
 
   /// Fits the group to the room there is; false if not even one pack of lanes fits.
-  KOKKOS_FORCEINLINE_FUNCTION bool fit(Index capacity) {
-    int const columns = node.classes.count + (growth.rules.min_samples_leaf > 1);
-    Index const room = capacity / (growth.bins.used + 1) / W32 * W32 / columns;
-    group = static_cast<int>(
-        lesser(room, round_up(lesser(feature_group, growth.rules.max_features), W)) / W * W);
-    pitch = static_cast<int>(round_up(Index{columns} * group, W32));
+  KOKKOS_FORCEINLINE_FUNCTION bool fit() {
+    int const sums = node.sums.count + (growth.rules.min_samples_leaf > 1);
+    int const per_bin = static_cast<int>(room.bytes / sizeof(Counter)) / (growth.bins.used + 1);
+    int const wanted =
+        static_cast<int>(round_up(lesser(feature_group, growth.rules.max_features), W));
+    group = lesser(per_bin / counter_lanes * counter_lanes / sums, wanted) / W * W;
+    pitch = static_cast<int>(round_up(Index{sums} * group, counter_lanes));
     return group > 0;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION Choice operator()(int begin, int end) const {
-    team.each(end - begin, [&](int g) {
-      features[g] = feature_at(node.task.key, begin + g, static_cast<int>(growth.features.columns));
-    });
-    team.each((growth.bins.used + 1) * pitch, [out = counters](int i) { out[i] = 0; });
+    team.each(end - begin, [&](int g) { features[g] = growth.feature_at(node.task, begin + g); });
+    team.each((growth.bins.used + 1) * pitch, [out = room.as<Counter>()](int i) { out[i] = 0; });
     team.barrier();
     count(end - begin);
     team.barrier();
     accumulate();
     team.barrier();
-    return team.reduce(score(begin, end), choices,
-                       [](Choice const& a, Choice const& b) { return Choice::join(a, b); });
+    Choice const own = with_criterion(growth.scoring, [&](auto by) {
+      constexpr Criterion criterion = decltype(by)::value;
+      if constexpr (counts && criterion == Criterion::squared_error) {
+        return Choice{};
+      } else {
+        return score<criterion>(begin, end);
+      }
+    });
+    team.barrier();
+    return own.of_team(team, room.data);
   }
 
   /// Missing values fall into a spare bin after the last.
   KOKKOS_FORCEINLINE_FUNCTION void count(int n_features) const {
     // Copies, because the compiler must assume that the counters alias every member.
     int column[feature_group];
-    for (int g = 0; g < feature_group; ++g) column[g] = g < n_features ? features[g] : 0;
-    std::uint8_t const* const bins = growth.bins.of.data();
+    for (int g = 0; g < feature_group; ++g) column[g] = features[g < n_features ? g : 0];
+    std::uint8_t const* const bins = growth.bins.of;
     Index const width = growth.features.columns;
     int const spare = growth.bins.used, step = pitch, lanes = group;
-    int const rows_column = growth.rules.min_samples_leaf > 1 ? node.classes.count * group : 0;
+    bool const with_rows = growth.rules.min_samples_leaf > 1;
+    bool const regression = growth.scoring.regression();
     LargeNode const here = node;
-    std::int32_t* const histogram = counters;
+    Counter* const histogram = room.as<Counter>();
 
     team.each(here.task.size, [&](std::uint32_t i) {
-      if constexpr (!is_gpu<E>) {
-        std::uint8_t const* const ahead =
-            bins + here.samples[lesser(i + 16, here.task.size - 1)].row * width;
-        prefetch(ahead);
-        prefetch(ahead + width - 1);
-      }
+      if constexpr (!is_gpu<E>) prefetch_row(bins + here.row_ahead_of(i) * width, width, column);
       Sample const sample = here.samples[i];
       std::uint8_t const* const row = bins + sample.row * width;
-      std::int32_t* const own = histogram + here.local_code[sample.code] * lanes;
       int offset[feature_group];
       KERNOS_UNROLL
       for (int g = 0; g < feature_group; ++g)
         offset[g] = lesser<int>(row[column[g]], spare) * step + g;
-      KERNOS_UNROLL
-      for (int g = 0; g < feature_group; ++g) {
-        if (g < n_features) team.fetch_add(own[offset[g]], sample.weight);
+      auto const add = [&](int sum, Counter value) {
+        KERNOS_UNROLL
+        for (int g = 0; g < feature_group; ++g) {
+          if (g < n_features) team.fetch_add(histogram[sum * lanes + offset[g]], value);
+        }
+      };
+      if constexpr (counts) {
+        add(here.sum_of_class[sample.code()], sample.count);
+      } else if (regression) {
+        here.contribute<Criterion::squared_error>(sample, add);
+      } else {
+        here.contribute<Criterion::gini>(sample, add);
       }
-      if (rows_column == 0) return;
-      KERNOS_UNROLL
-      for (int g = 0; g < feature_group; ++g) {
-        if (g < n_features) team.fetch_add(histogram[rows_column + offset[g]], 1);
-      }
+      if (with_rows) add(here.sums.count, 1);
     });
   }
 
-  /// Afterwards each bin holds the weight at or below it.
+  KOKKOS_FORCEINLINE_FUNCTION static void prefetch_row(std::uint8_t const* row, Index width,
+                                                       int const* column) {
+    if (width <= 64) {
+      prefetch(row);
+      prefetch(row + width - 1);
+    } else {
+      for (int g = 0; g < feature_group; ++g) prefetch(row + column[g]);
+    }
+  }
+
+  /// Afterwards each bin holds the sums at or below it.
   KOKKOS_FORCEINLINE_FUNCTION void accumulate() const {
     int const bins = growth.bins.used, step = pitch;
-    team.each(step / W32, [&](int pack) {
-      Lanes<std::int32_t, W32> sum{};
-      std::int32_t* at = counters + pack * W32;
-      for (int bin = 0; bin < bins; ++bin, at += step) store(at, sum += load<W32>(at));
+    team.each(step / counter_lanes, [&](int pack) {
+      Lanes<Counter, counter_lanes> sum{};
+      Counter* at = room.as<Counter>() + pack * counter_lanes;
+      for (int bin = 0; bin < bins; ++bin, at += step) store(at, sum += load<counter_lanes>(at));
     });
   }
 
   /// An empty bin scores as the one before it, which wins the tie.
+  template <Criterion By>
   KOKKOS_FORCEINLINE_FUNCTION Choice score(int begin, int end) const {
-    constexpr int together = cpu_or_gpu<E>(W >= 8 ? 4 : 2, 1);
+    constexpr int together = By == Criterion::entropy ? 1 : cpu_or_gpu<E>(W >= 8 ? 4 : 2, 1);
     int const bins = growth.bins.used;
     auto const packs = static_cast<int>(ceil_div(end - begin, W));
     int const shares = greater(1, Workers::size / packs);
@@ -109,22 +119,24 @@ struct HistogramSearch {
     team.each(shares * packs, [&](int item) {
       int const first_lane = item % packs * W;
       auto const at_or_below = [&](int bin, int c) {
-        return load_as_double<W>(counters + bin * pitch + c * group + first_lane);
+        Counter const* const at = room.as<Counter>() + bin * pitch + c * group + first_lane;
+        if constexpr (counts) {
+          return load_as_double<W>(at);
+        } else {
+          return load<W>(at);
+        }
       };
       auto const missing_of = [&](int c) {
-        return static_cast<double>(c < node.classes.count ? node.classes.weights[c]
-                                                          : node.classes.rows) -
-               at_or_below(bins - 1, c);
+        return (c < node.sums.count ? node.sums.of[c] : node.sums.rows) - at_or_below(bins - 1, c);
       };
-      LaneSearch<W, together> lanes{node.classes, growth.rules.min_samples_leaf,
-                                    growth.entropy_terms.data(), growth.bins.any_missing};
+      LaneSearch<By, W, together> lanes{node.sums, growth.rules.min_samples_leaf, growth.scoring,
+                                        growth.any_missing};
       for (int first = item / packs * together; first < bins; first += shares * together) {
         Real limits[together];
         for (int i = 0; i < together; ++i)
           limits[i] = broadcast<Real>(static_cast<double>(first + i));
-        auto const left_of = [&](int c, Real* weights) {
-          for (int i = 0; i < together; ++i)
-            weights[i] = at_or_below(lesser(first + i, bins - 1), c);
+        auto const left_of = [&](int c, Real* sums) {
+          for (int i = 0; i < together; ++i) sums[i] = at_or_below(lesser(first + i, bins - 1), c);
         };
         lanes.consider(limits, left_of, missing_of);
       }

@@ -1,138 +1,234 @@
-// A team takes a node of more than 64 rows: it searches the bins, and parts the samples while they
-// are still in the cache.
+// A team takes a node of more than 64 rows: it sums the node, searches it, and parts the samples
+// while they are still in the cache.
 
+#include "forest/histogram_search.hpp"
 #include "forest/sorted_search.hpp"
 
 namespace kernos::detail::forest {
 namespace {
 
-template <class E>
+/// What a launch may search with. A GPU kernel that holds fewer searches takes fewer registers.
+enum class Histograms { none, of_counts, of_reals };
+
+template <class E, Histograms Kind>
 struct SplitLargeNode {
   static constexpr int threads = cpu_or_gpu<E>(1, 256);
+  /// The team goes on with a child of up to this many rows, which are then in its cache.
+  static constexpr std::uint32_t kept_rows = cpu_or_gpu<E>(1 << 14, 0);
   using Workers = Team<E, threads>;
 
-  Growth<E> growth;
-  Level<E> level, next;
-  Index counters;  // the room for a histogram
+  Growth growth;
+  Task const* tasks;
+  Queues next;
+  std::byte* class_tables;  // for each team, if its scratch memory has no room for them
+  Index room_bytes = 0;
 
-  struct Shared {
-    int classes, features[feature_group];
-    Choice choice;
+  struct Scratch {
+    double* sums;
+    std::int32_t* sum_of_class;
+    int* features;
+    Room room;
   };
 
+  KOKKOS_FUNCTION Index sums() const { return round_up(greater(growth.classes, 2), 2); }
+  KOKKOS_FUNCTION Index own_table_bytes() const {
+    return class_tables != nullptr ? 0 : 12 * sums();
+  }
+
   std::size_t bytes() const {
-    return 2 * scratch_bytes<std::int32_t>(growth.classes) + scratch_bytes<Shared>(1) +
-           scratch_bytes<Choice>(threads) + scratch_bytes<std::int32_t>(counters);
+    return scratch_bytes<std::byte>(own_table_bytes()) + scratch_bytes<int>(feature_group) +
+           scratch_bytes<std::byte>(room_bytes);
   }
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
-    auto* const weights = team.template scratch<std::int32_t>(growth.classes);
-    auto* const local_code = team.template scratch<std::int32_t>(growth.classes);
-    Shared& shared = *team.template scratch<Shared>(1);
-    auto* const choices = team.template scratch<Choice>(threads);
-    auto* const histogram = team.template scratch<std::int32_t>(counters);
-    Task const task = level.tasks(team.item());
+    std::byte* tables = team.template scratch<std::byte>(own_table_bytes());
+    if (class_tables != nullptr) tables = class_tables + team.item() * 12 * sums();
+    Scratch const scratch{reinterpret_cast<double*>(tables),
+                          reinterpret_cast<std::int32_t*>(tables + 8 * sums()),
+                          team.template scratch<int>(feature_group),
+                          {team.template scratch<std::byte>(room_bytes), room_bytes}};
+
+    Task stack[cpu_or_gpu<E>(32, 1)];  // the smaller child goes first, so it cannot fill
+    int pending = 0;
+    auto const pass_on = [&](Task const& child) {
+      if (child.size > exact_node_rows && child.size <= kept_rows) {
+        stack[pending++] = child;
+      } else {
+        next.add(growth, child);
+      }
+    };
+    for (Task task = tasks[team.item()];; task = stack[--pending]) {
+      take(team, scratch, task, [&](Children children) {
+        if (children.left.size < children.right.size)
+          exchange_values(children.left, children.right);
+        pass_on(children.left);
+        pass_on(children.right);
+      });
+      if (pending == 0) return;
+    }
+  }
+
+  template <class PassOn>
+  KOKKOS_FORCEINLINE_FUNCTION void take(Workers& team, Scratch const& scratch, Task const& task,
+                                        PassOn const& pass_on) const {
     LargeNode node{task,
                    growth.samples_of(task, task.depth),
-                   {0, weights, static_cast<int>(task.size)},
-                   local_code};
-    node.classes.count = count_classes(team, node, weights, local_code, shared.classes);
+                   {},
+                   {2, scratch.sums, static_cast<int>(task.size)},
+                   scratch.sum_of_class};
+    if (!growth.counts()) node.scale = scale_of(team, node, scratch.room);
+    bool const regression = growth.scoring.regression();
+    regression ? sum_targets(team, node, scratch) : sum_classes(team, node, scratch);
+    bool const mixed = regression ? node.scale.low < node.scale.high : node.sums.count > 1;
 
     Choice choice;
-    bool binned = true;
-    if (growth.rules.may_split(task, node.classes.count)) {
-      HistogramSearch<E, Workers> search{team, growth, node, histogram, shared.features, choices};
-      bool const fits = search.fit(counters);
-      if (fits) choice = choose_split(growth.rules.max_features, features(), search.group, search);
-      for (int exact = fits ? 1 : 0; exact <= 1 && !choice.found(); ++exact) {
-        binned = exact == 0;
-        choice = search_sorted(team, node, histogram, binned, shared.choice);
-      }
-    }
-    if (choice.found()) {
-      split(team, node, choice, binned);
-    } else if (team.leader()) {
-      Sample* entry = growth.put_leaf(task, node.classes.count);
-      for (int code = 0; code < growth.classes; ++code) {
-        if (local_code[code] >= 0) *entry++ = {0, weights[local_code[code]], code};
-      }
-    }
+    bool binned = Kind != Histograms::none;
+    if (mixed && growth.rules.may_split(task)) choice = search(team, node, scratch, binned);
+    if (!choice.found()) return put_leaf(team, node);
+    Parting const parting = part(team, node, choice, binned);
+    if (team.leader()) pass_on(growth.put_split(task, node.sums, node.scale, choice, parting));
   }
 
-  KOKKOS_FUNCTION int features() const { return static_cast<int>(growth.features.columns); }
+  KOKKOS_FORCEINLINE_FUNCTION Scale scale_of(Workers& team, LargeNode const& node,
+                                             Room room) const {
+    Extremes own;
+    team.each(node.task.size,
+              [&](std::uint32_t i) { own.add(node.samples[i], growth.row_weights); });
+    auto const join = [](Extremes const& a, Extremes const& b) { return Extremes::join(a, b); };
+    return Scale::of(team.reduce(own, room.as<Extremes>(), join), node.task.size,
+                     growth.row_weights);
+  }
 
-  KOKKOS_FORCEINLINE_FUNCTION int count_classes(Workers& team, LargeNode const& node,
-                                                std::int32_t* weights, std::int32_t* local_code,
-                                                int& present) const {
-    team.each(growth.classes, [&](int code) { weights[code] = 0; });
-    team.barrier();
+  KOKKOS_FORCEINLINE_FUNCTION void sum_targets(Workers& team, LargeNode const& node,
+                                               Scratch const& scratch) const {
+    using Pair = Packet<double, 2>;
+    Pair own{};
     team.each(node.task.size, [&](std::uint32_t i) {
-      team.fetch_add(weights[node.samples[i].code], node.samples[i].weight);
+      node.contribute<Criterion::squared_error>(node.samples[i],
+                                                [&](int c, double value) { own.at[c] += value; });
+    });
+    Pair const all = team.reduce(own, scratch.room.template as<Pair>(), [](Pair a, Pair b) {
+      return Pair{{a.at[0] + b.at[0], a.at[1] + b.at[1]}};
+    });
+    if (team.leader()) scratch.sums[0] = all.at[0], scratch.sums[1] = all.at[1];
+    team.barrier();
+  }
+
+  /// Numbers the classes that the node has without gaps, and sums their weights.
+  KOKKOS_FORCEINLINE_FUNCTION void sum_classes(Workers& team, LargeNode& node,
+                                               Scratch const& scratch) const {
+    std::int32_t* const table = scratch.sum_of_class;  // at first, of each class's draws
+    team.each(growth.classes, [&](int code) { table[code] = 0; });
+    team.barrier();
+    team.each(node.task.size, [&, samples = node.samples](std::uint32_t i) {
+      team.fetch_add(table[samples[i].code()], samples[i].count);
     });
     team.barrier();
-    if (team.leader()) {
-      present = 0;
-      for (int code = 0; code < growth.classes; ++code) {
-        local_code[code] = weights[code] > 0 ? present : -1;
-        if (weights[code] > 0) weights[present++] = weights[code];
-      }
+    int present = 0;
+    for (int code = team.rank(); code - team.rank() < growth.classes; code += threads) {
+      int const draws = code < growth.classes ? table[code] : 0;
+      int more = 0;
+      int const place = present + team.exclusive_sum(int{draws > 0}, more);
+      present += more;
+      if (code < growth.classes) table[code] = draws > 0 ? place : -1;
+      if (draws > 0) scratch.sums[place] = growth.counts() ? draws : 0;
     }
+    node.sums.count = present;
     team.barrier();
-    return present;
+    if (growth.counts()) return;
+    team.each(node.task.size, [&](std::uint32_t i) {
+      node.contribute<Criterion::gini>(
+          node.samples[i], [&](int c, double value) { team.fetch_add(scratch.sums[c], value); });
+    });
+    team.barrier();
   }
 
-  KOKKOS_FUNCTION Choice search_sorted(Workers& team, LargeNode const& node, std::int32_t* left,
-                                       bool binned, Choice& shared) const {
-    team.barrier();
-    if (team.leader()) {
-      shared = choose_split(
-          growth.rules.max_features, features(), 1,
-          SortedSearch<E>{growth, node, growth.samples_of(node.task, node.task.depth + 1), left,
-                          binned});
+  /// A node that its bins cannot part is searched by value, and `binned` is then false.
+  KOKKOS_FORCEINLINE_FUNCTION Choice search(Workers& team, LargeNode const& node,
+                                            Scratch const& scratch, bool& binned) const {
+    int const max_features = growth.rules.max_features;
+    Choice choice;
+    bool searched = false;
+    if constexpr (Kind != Histograms::none) {
+      using Counter = std::conditional_t<Kind == Histograms::of_counts, std::int32_t, double>;
+      HistogramSearch<E, Workers, Counter> histogram{team, growth, node, scratch.room,
+                                                     scratch.features};
+      searched = histogram_pays(node) && histogram.fit();
+      if (searched)
+        choice = choose_split(max_features, growth.columns(), histogram.group, histogram);
     }
-    team.barrier();
-    return shared;
+    for (;; searched = true) {
+      if (searched && (choice.found() || !binned || growth.bins.lossless)) return choice;
+      if (searched) binned = false;
+      choice = choose_split(max_features, growth.columns(), 1,
+                            SortedSearch<E, Workers>{team, growth, node, scratch.room, binned});
+    }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void split(Workers& team, LargeNode const& node, Choice const& choice,
-                                         bool binned) const {
-    int const feature = feature_at(node.task.key, choice.place, features());
-    std::uint8_t const* const bins = growth.bins.of.data() + feature;
-    Index const width = growth.features.columns;
-    auto const last_bin = static_cast<int>(binned ? choice.last_left : 0);
-    int next_bin = missing_bin, largest_bin = 0;
-    double next_value = infinity;
+  /// Clearing and scanning the counters must not cost more than sorting the rows would.
+  KOKKOS_FUNCTION bool histogram_pays(LargeNode const& node) const {
+    return Index{growth.bins.used} * node.sums.count <=
+           cpu_or_gpu<E>(24, 256) * Index{node.task.size};
+  }
 
-    std::uint32_t const left_size = partition(team, node, [&](std::uint32_t row) {
-      int const bin = bins[row * width];
-      largest_bin = greater(largest_bin, bin);
-      bool const left_as_missing = (bin == missing_bin) & choice.missing_left;
-      if (binned) {
+  KOKKOS_FORCEINLINE_FUNCTION void put_leaf(Workers& team, LargeNode const& node) const {
+    NodeSums const& sums = node.sums;
+    team.barrier();
+    if (growth.scoring.regression()) {
+      if (team.leader()) growth.put_entry(node.task, 0, 0, node.scale.mean(sums.of[0], sums.of[1]));
+    } else {
+      double const weight = sums.class_weight();
+      team.each(growth.classes, [&](int code) {
+        int const place = node.sum_of_class[code];
+        if (place >= 0) growth.put_entry(node.task, place, code, sums.of[place] / weight);
+      });
+    }
+    if (team.leader()) growth.put_leaf(node.task, growth.scoring.regression() ? 1 : sums.count);
+  }
+
+  /// Moves the samples to their sides, and finds the threshold on the way.
+  KOKKOS_FORCEINLINE_FUNCTION Parting part(Workers& team, LargeNode const& node,
+                                           Choice const& choice, bool binned) const {
+    int const feature = growth.feature_at(node.task, choice.place);
+    bool const missing_left = choice.missing_left;
+    int missing = 0;
+    double last_value = choice.last_left, next_value = infinity;
+    std::uint32_t left_size = 0;
+    if (binned) {
+      std::uint8_t const* const bins = growth.bins.of + feature;
+      Index const width = growth.features.columns;
+      auto const last_bin = static_cast<int>(choice.last_left);
+      int next_bin = missing_bin;
+      left_size = partition(team, node, [&](Index row, Index ahead) {
+        prefetch(bins + ahead * width);
+        int const bin = bins[row * width];
+        missing |= bin == missing_bin;
         next_bin = lesser(next_bin, bin | (-int{bin <= last_bin} & missing_bin));
-        return (bin <= last_bin) | left_as_missing;
-      }
-      double const value = growth.features(row, feature);
-      if (value > choice.last_left) next_value = lesser(value, next_value);
-      return (value <= choice.last_left) | left_as_missing;
-    });
-
-    Index const first_bin = Index{feature} * 256;
-    if (next_bin != missing_bin) next_value = growth.bins.low(first_bin + next_bin);
-    next_value = team.min(next_value);
-    bool const has_missing = growth.bins.any_missing && -team.min(-largest_bin) == missing_bin;
-    if (!team.leader()) return;
-    double const threshold = threshold_between(
-        binned ? growth.bins.high(first_bin + last_bin) : choice.last_left, next_value);
-    Task left{}, right{};
-    growth.put_split(node.task, feature, threshold, has_missing, choice.missing_left, left_size,
-                     left, right);
-    next.add(left);
-    next.add(right);
+        return (bin <= last_bin) | ((bin == missing_bin) & missing_left);
+      });
+      last_value = growth.bins.high(feature, last_bin);
+      if (next_bin != missing_bin) next_value = growth.bins.low(feature, next_bin);
+    } else {
+      Features const table = growth.features;
+      std::uint64_t const last_key = to_ordered(last_value);
+      std::uint64_t next_key = to_ordered(infinity);
+      left_size = partition(team, node, [&](Index row, Index ahead) {
+        prefetch(table.address(ahead, feature));
+        double const value = table(row, feature);
+        std::uint64_t const key = to_ordered(value) | -std::uint64_t{is_nan(value)};
+        missing |= is_nan(value);
+        next_key = lesser(next_key, key | -std::uint64_t{key <= last_key});
+        return (key <= last_key) | (is_nan(value) & missing_left);
+      });
+      next_value = from_ordered<double>(next_key);
+    }
+    return {feature, threshold_between(last_value, team.min(next_value)),
+            growth.any_missing && team.min(-missing) < 0, left_size};
   }
 
   /// Fills the other buffer from both ends; no result depends on the order within a node.
   template <class GoesLeft>
-  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t partition(Workers& team, LargeNode const& node,
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t partition(Workers& team, LargeNode const node,
                                                       GoesLeft const& goes_left) const {
     constexpr int per_thread = cpu_or_gpu<E>(1, 8);
     Sample const* const in = node.samples;
@@ -146,8 +242,9 @@ struct SplitLargeNode {
       std::uint32_t sides = 0, own = 0, all = 0;
       KERNOS_UNROLL
       for (int j = 0; j < per_thread; ++j) {
-        if (first + j * threads >= n) continue;
-        std::uint32_t const right = !goes_left(in[first + j * threads].row);
+        std::uint32_t const i = first + j * threads;
+        if (i >= n) continue;
+        std::uint32_t const right = !goes_left(in[i].row, node.row_ahead_of(i));
         sides |= right << j;
         own += 1U << 16 * right;
       }
@@ -168,31 +265,40 @@ struct SplitLargeNode {
   }
 };
 
+template <Histograms Kind, class E>
+void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Queues const& next,
+            std::byte* class_tables) {
+  using Kernel = SplitLargeNode<E, Kind>;
+  Kernel kernel{growth, tasks, next, class_tables};
+  if (is_gpu<E> && Kind == Histograms::none) {
+    kernel.room_bytes = TeamSort<typename Kernel::Workers>::room_bytes;
+  } else {
+    kernel.room_bytes = is_gpu<E> ? portable_scratch_limit - kernel.bytes() : 1 << 20;
+  }
+  for_each_team<Kernel::threads>(exec, "kernos::forest::large_nodes", n, kernel.bytes(), kernel);
+}
+
 }  // namespace
 
 template <class E>
-void split_large_nodes(E const& exec, Growth<E> const& growth, Level<E> const& level, Index n,
-                       Level<E> const& next) {
-  using Kernel = SplitLargeNode<E>;
-  Index const per_feature =
-      (growth.bins.used + 1) * round_up(growth.classes + 1, simd_width<std::int32_t, E>);
-  Kernel kernel{growth, level, next, 0};
-  auto const fast_room =
-      (static_cast<Index>(portable_scratch_limit) - static_cast<Index>(kernel.bytes())) / 4;
-  if (is_gpu<E> && per_feature <= fast_room) {
-    kernel.counters = lesser(fast_room, per_feature * feature_group);
-    for_each_team<Kernel::threads>(exec, "kernos::forest::large_nodes", n, kernel.bytes(), kernel);
-  } else {
-    kernel.counters = greater<Index>(
-        growth.classes, lesser<Index>(per_feature * feature_group, 1 << cpu_or_gpu<E>(21, 19)));
-    for_each_team<Kernel::threads, 1>(exec, "kernos::forest::large_nodes", n, kernel.bytes(),
-                                      kernel);
+void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
+                       Task const* tasks, Index n, Index at_once, Queues const& next) {
+  Index const table_bytes = bytes_of_class_tables<E>(growth.classes);
+  std::byte* tables = nullptr;
+  if (table_bytes > 0) {
+    tables = workspace.template take<std::byte>(exec, "kernos::forest::class_tables",
+                                                at_once * table_bytes);
   }
+  auto const run = growth.bins.of == nullptr ? launch<Histograms::none, E>
+                   : growth.counts()         ? launch<Histograms::of_counts, E>
+                                             : launch<Histograms::of_reals, E>;
+  for (Index first = 0; first < n; first += at_once)
+    run(exec, growth, tasks + first, lesser(at_once, n - first), next, tables);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                         \
-  template void split_large_nodes(E const&, Growth<E> const&, Level<E> const&, Index, \
-                                  Level<E> const&);
+#define KERNOS_INSTANTIATE(E)                                                                 \
+  template void split_large_nodes(E const&, Workspace<E>&, Growth const&, Task const*, Index, \
+                                  Index, Queues const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

@@ -1,188 +1,205 @@
 #include <cmath>
-
-#include <kernos/forest.hpp>
+#include <utility>
 
 #include "core/simd.hpp"
-#include "forest/features.hpp"
+#include "forest/votes.hpp"
 
 namespace kernos::detail {
 namespace forest {
 namespace {
 
-constexpr std::int32_t pure_leaf = -1, mixed_leaf = -2;
-
-/// The largest float that is not above x, so that no float32 value changes side.
-float round_down(double x) {
-  auto const nearest = static_cast<float>(x);
-  return nearest > x ? std::nextafter(nearest, -std::numeric_limits<float>::infinity()) : nearest;
-}
-
-/// The trees with siblings side by side, so that a walk has no branch on the side.
-struct HostLayout {
-  std::vector<std::uint32_t> roots;
-  std::vector<ForestNode> nodes;
-  std::vector<double> thresholds;
-  std::vector<LeafShare> shares;
-
-  void add(DecisionTree const& tree) {
-    std::size_t const count = tree.feature.size();
-    require<DataError>(
-        nodes.size() + count + shares.size() + tree.leaf_class.size() < std::size_t{1} << 32,
-        "kernos::ForestPredictor: the forest is past the limit of 2^32 nodes and leaf entries");
-    auto free = static_cast<std::uint32_t>(nodes.size());
-    std::vector<std::uint32_t> place(count);
-    roots.push_back(place[0] = free++);
-    nodes.resize(nodes.size() + count);
-    thresholds.resize(nodes.size());
-    for (std::size_t i = 0; i < count; ++i) {
-      if (tree.feature[i] < 0) {
-        nodes[place[i]] = leaf(tree, tree.leaf_begin[i], tree.leaf_begin[i + 1]);
-        continue;
-      }
-      nodes[place[i]] = {round_down(tree.threshold[i]),
-                         2 * tree.feature[i] + (tree.missing_left[i] == 0), free};
-      thresholds[place[i]] = tree.threshold[i];
-      place[i + 1] = free++;
-      place[tree.right[i]] = free++;
-    }
-  }
-
-  ForestNode leaf(DecisionTree const& tree, int begin, int end) {
-    if (end - begin == 1) return {0, pure_leaf, static_cast<std::uint32_t>(tree.leaf_class[begin])};
-    ForestNode const node{0, mixed_leaf, static_cast<std::uint32_t>(shares.size())};
-    double total = 0;
-    for (int i = begin; i < end; ++i) total += tree.leaf_weight[i];
-    for (int i = begin; i < end; ++i)
-      shares.push_back({tree.leaf_weight[i] / total, tree.leaf_class[i], i + 1 == end});
-    return node;
-  }
-};
-
-/// Takes a block of rows through one tree at a time, several rows in step to hide the cache misses.
+/// Takes a block of rows through one tree at a time, which so stays in the cache.
 template <class E, class T>
-struct Predict {
-  static constexpr int together = cpu_or_gpu<E>(8, 1);
+struct Vote {
+  /// Rows that descend side by side, so that their cache misses overlap.
+  static constexpr int together = cpu_or_gpu<E>(128, 1);
 
-  ForestLayout<typename E::memory_space> forest;
-  T const* table;
-  Index rows, block;
-  double* probability;
-  std::int32_t* prediction;
+  Layout<E> forest;
+  Features table;
+  Votes out;
+  Index block;
 
   KOKKOS_FUNCTION void operator()(Index item) const {
-    Index const begin = item * block, end = lesser(begin + block, rows),
-                classes = length(forest.classes);
-    for (Index i = begin * classes; i < end * classes; ++i) probability[i] = 0;
+    Index const begin = item * block, end = lesser(begin + block, table.rows);
+    for (Index i = begin * forest.outputs; i < end * forest.outputs; ++i) {
+      out.means[i] = 0;
+      if (out.spread != nullptr) out.spread[i] = 0;
+    }
     for (Index tree = 0; tree < length(forest.roots); ++tree) {
+      ForestRoot const root = forest.roots(tree);
       for (Index first = begin; first < end; first += together) {
-        walk(forest.roots(tree), first, static_cast<int>(lesser<Index>(together, end - first)));
+        auto const count = static_cast<int>(lesser<Index>(together, end - first));
+        std::int32_t links[together];
+        descend(tree, root, first, count, links);
+        for (int i = 0; i < count; ++i) {
+          if (!passes_over(tree, first + i))
+            add_leaf(tree, first + i, root.first_entry + ~links[i]);
+        }
       }
     }
-    for (Index row = begin; row < end; ++row) {
-      double* const shares = probability + row * classes;
-      Index best = 0;
-      for (Index c = 0; c < classes; ++c) {
-        shares[c] /= static_cast<double>(length(forest.roots));
-        if (shares[c] > shares[best]) best = c;
+    for (Index row = begin; row < end; ++row) finish(row);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool passes_over(Index tree, Index row) const {
+    return out.drawn != nullptr && (out.drawn[tree * out.words + row / 32] >> row % 32 & 1) != 0;
+  }
+
+  /// All rows take a step, and then those that have reached a leaf drop out. No branch depends on
+  /// the data.
+  KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
+                                           int count, std::int32_t* links) const {
+    ForestSplit const* const splits = forest.splits.data() + root.first_split;
+    double const* const thresholds = forest.thresholds.data() + root.first_split;
+    T const* const rows = table.at<T>(first, 0);
+    Index const row_stride = table.row_stride, column_stride = table.column_stride;
+    auto const step = [&](int row, std::int32_t at) {
+      ForestSplit const& split = splits[at];
+      T const value = rows[row * row_stride + split.test / 2 * column_stride];
+      T const threshold =
+          std::is_same_v<T, float> ? split.threshold : static_cast<T>(thresholds[at]);
+      return split.child[(value > threshold) | (is_nan(value) & split.test)];
+    };
+    if constexpr (together == 1) {
+      links[0] = passes_over(tree, first) ? -1 : root.link;
+      while (links[0] >= 0) links[0] = step(0, links[0]);
+    } else {
+      int active[together], n = 0;
+      for (int row = 0; row < count; ++row) {
+        links[row] = root.link;
+        active[n] = row;
+        n += root.link >= 0 && !passes_over(tree, first + row);
       }
-      prediction[row] = forest.classes(best);
+      while (n > 0) {
+        for (int i = 0; i < n; ++i) {
+          int const row = active[i];
+          std::int32_t const next = links[row] = step(row, links[row]);
+          prefetch(splits + greater(next, 0));
+          if (std::is_same_v<T, double>) prefetch(thresholds + greater(next, 0));
+        }
+        int const before = std::exchange(n, 0);
+        for (int i = 0; i < before; ++i) {
+          int const row = active[n] = active[i];
+          n += links[row] >= 0;
+        }
+      }
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void walk(std::uint32_t root, Index first, int count) const {
-    std::uint32_t at[together];
-    for (auto& node : at) node = root;
-    for (std::int32_t all_leaves = 0; all_leaves >= 0;) {
-      all_leaves = -1;
-      KERNOS_UNROLL
-      for (int i = 0; i < together; ++i) {
-        ForestNode const node = forest.nodes(at[i]);
-        T const value =
-            table[(first + lesser(i, count - 1)) * forest.n_features + greater(node.test, 0) / 2];
-        T const threshold =
-            std::is_same_v<T, float> ? node.threshold : static_cast<T>(forest.thresholds(at[i]));
-        std::uint32_t const child = node.next + ((value > threshold) | (is_nan(value) & node.test));
-        std::uint32_t const stays = node.test >> 31;
-        at[i] = (at[i] & stays) | (child & ~stays);
-        all_leaves &= node.test;
+  KOKKOS_FORCEINLINE_FUNCTION void add_leaf(Index tree, Index row, Index entry) const {
+    if (out.leaves != nullptr)
+      out.leaves[row * length(forest.roots) + tree] = forest.entry_nodes(entry);
+    if (forest.task == ForestTask::regression) {
+      double const value = forest.entry_values(entry), before = out.means[row];
+      out.means[row] = before + value;
+      // Welford's update, since the targets may lie far from 0.
+      if (out.spread != nullptr && tree > 0) {
+        auto const n = static_cast<double>(tree);
+        out.spread[row] += square(value - before / n) * (n / (n + 1));
       }
-    }
-    for (int i = 0; i < count; ++i)
-      add_leaf(forest.nodes(at[i]), probability + (first + i) * length(forest.classes));
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void add_leaf(ForestNode const& leaf, double* shares) const {
-    if (leaf.test == pure_leaf) {
-      shares[leaf.next] += 1;
       return;
     }
-    for (LeafShare const* share = &forest.shares(leaf.next);; ++share) {
-      shares[share->code] += share->probability;
-      if (share->last) return;
+    for (int tag = 0; (tag & last_entry) == 0; ++entry) {
+      tag = forest.entry_tags(entry);
+      double const share = (tag & only_entry) != 0 ? 1 : forest.entry_values(entry);
+      Index const place = row * forest.outputs + (tag >> 2);
+      out.means[place] += share;
+      if (out.spread != nullptr) out.spread[place] += share * share;
     }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Index row) const {
+    Index voters = length(forest.roots);
+    for (Index tree = 0; out.drawn != nullptr && tree < length(forest.roots); ++tree)
+      voters -= passes_over(tree, row);
+    auto const n = static_cast<double>(voters);
+    double* const means = out.means + row * forest.outputs;
+    Index best = 0;
+    for (Index c = 0; c < forest.outputs; ++c) {
+      means[c] = voters > 0 ? means[c] / n : not_a_number;
+      best = means[c] > means[best] ? c : best;
+      if (out.spread == nullptr) continue;
+      double& spread = out.spread[row * forest.outputs + c];
+      double const offset = forest.task == ForestTask::regression ? 0 : square(means[c]);
+      spread = std::sqrt(greater(0.0, spread / n - offset));
+    }
+    if (out.classes != nullptr) out.classes[row] = forest.classes(best);
   }
 };
 
-template <class E, class T>
-void predict_rows(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-                  T const* table, Index rows, double* probability, std::int32_t* prediction) {
-  Index const block =
-      is_gpu<E> ? 1 : round_up(lesser<Index>(ceil_div(rows, exec.concurrency()), 4096), 8);
-  for_each(exec, "kernos::forest::predict", ceil_div(rows, block),
-           Predict<E, T>{forest, table, rows, block, probability, prediction});
+/// A tree is worth keeping in the cache for about as many rows as it has leaves; beyond that, it is
+/// better to keep the rows.
+template <class E>
+Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
+  if (is_gpu<E>) return 1;
+  Index const wanted = clamped<Index>(length(forest.splits) / length(forest.roots), 512, 1 << 16);
+  Index const threads = exec.concurrency();
+  return ceil_div(rows, round_up(ceil_div(rows, wanted), threads));
 }
 
 }  // namespace
+
+template <class E>
+void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
+  if (table.rows == 0) return;
+  Index const block = rows_of_block(exec, forest, table.rows), blocks = ceil_div(table.rows, block);
+  char const* const name = "kernos::forest::vote";
+  table.is_float ? for_each(exec, name, blocks, Vote<E, float>{forest, table, votes, block})
+                 : for_each(exec, name, blocks, Vote<E, double>{forest, table, votes, block});
+}
+
 }  // namespace forest
 
 template <class E>
-ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest const& forest) {
-  Region const region("kernos::ForestPredictor");
-  check_forest(forest);
-  forest::HostLayout host;
-  for (auto const& tree : forest.trees) host.add(tree);
-  return {forest.n_features,
-          upload(exec, "kernos::forest::classes", forest.classes),
-          upload(exec, "kernos::forest::roots", host.roots),
-          upload(exec, "kernos::forest::nodes", host.nodes),
-          upload(exec, "kernos::forest::thresholds", host.thresholds),
-          upload(exec, "kernos::forest::shares", host.shares)};
-}
-
-template <class E>
 void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-             ArrayRef const& table, ArrayRef const& prediction, ArrayRef const& probability) {
-  char const* const call = "kernos::ForestPredictor::predict";
+             ArrayRef const& table, ForestOutputs const& outputs) {
+  char const* const call = "kernos::ForestPredictor";
   Region const region(call);
   require_matrix(call, "table", table, "a sample");
-  Index const rows = table.extent[0], classes = length(forest.classes);
-  require_shape(call, "table", table, {{rows, forest.n_features}});
-  require_shape(call, "prediction", prediction, {{rows}});
-  if (probability.given()) require_shape(call, "probability", probability, {{rows, classes}});
+  Index const rows = table.extent[0], width = forest.outputs, trees = length(forest.roots);
+  bool const regression = forest.task == ForestTask::regression;
+  auto const check = [&](char const* name, ArrayRef const& array, Shape const& shape) {
+    if (array.given()) require_shape(call, name, array, {shape});
+  };
+  check("table", table, {rows, forest.n_features});
+  check("prediction", outputs.prediction, {rows});
+  require<DataError>(!regression || !outputs.probability.given(), call,
+                     ": a regression forest has no probabilities");
+  require<DataError>(
+      !regression || !outputs.prediction.given() || !is_integer(outputs.prediction.type), call,
+      ": prediction holds integers; expected float or double in regression");
+  check("probability", outputs.probability, {rows, width});
+  check("spread", outputs.spread, regression ? Shape{rows} : Shape{rows, width});
+  check("leaves", outputs.leaves, {rows, trees});
 
-  auto const features = forest::features_of(exec, table);
-  PackedOutput<std::int32_t, E> const winners(exec, "kernos::forest::prediction", prediction);
-  PackedOutput<double, E> const shares(exec, "kernos::forest::probability", probability);
-  // Probabilities that nobody asked for pass through a bounded buffer.
-  Index const batch = probability.given() ? rows : lesser(rows, 1 + (Index{1} << 24) / classes);
-  auto const sums = probability.given()
-                        ? shares.view
-                        : allocate<double>(exec, "kernos::forest::probability", batch * classes);
+  Workspace<E> workspace;
+  auto const features = forest::features_of(exec, workspace, table);
+  ArrayRef const& given_means = regression ? outputs.prediction : outputs.probability;
+  PackedOutput<double, E> const means(exec, "kernos::forest::means", given_means),
+      spread(exec, "kernos::forest::spread", outputs.spread);
+  PackedOutput<std::int32_t, E> const leaves(exec, "kernos::forest::leaves", outputs.leaves),
+      classes(exec, "kernos::forest::prediction", regression ? ArrayRef{} : outputs.prediction);
+  Index const batch = given_means.given() ? rows : forest::rows_of_buffer(rows, width);
+  double* const sums = given_means.given() ? means.view.data()
+                                           : workspace.template take<double>(
+                                                 exec, "kernos::forest::means", batch * width);
   for (Index first = 0; first < rows; first += batch) {
-    auto const run = [&](auto const& values) {
-      forest::predict_rows(exec, forest, values.data() + first * forest.n_features,
-                           lesser(batch, rows - first), sums.data(), winners.view.data() + first);
+    auto const part = [&](auto const& output, Index per_row) {
+      return length(output.view) > 0 ? output.view.data() + first * per_row : nullptr;
     };
-    features.is_float() ? run(features.floats) : run(features.doubles);
+    forest::vote(exec, forest, features.some_rows(first, lesser(batch, rows - first)),
+                 {sums, part(classes, 1), part(spread, width), part(leaves, trees)});
   }
-  winners.finish(exec);
-  shares.finish(exec);
+  means.finish(exec);
+  spread.finish(exec);
+  leaves.finish(exec);
+  classes.finish(exec);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                            \
-  template ForestLayout<E::memory_space> lay_out_forest(E const&, Forest const&);        \
-  template void predict(E const&, ForestLayout<E::memory_space> const&, ArrayRef const&, \
-                        ArrayRef const&, ArrayRef const&);
+#define KERNOS_INSTANTIATE(E)                                                             \
+  template void forest::vote(E const&, forest::Layout<E> const&, forest::Features const&, \
+                             forest::Votes const&);                                       \
+  template void predict(E const&, ForestLayout<E::memory_space> const&, ArrayRef const&,  \
+                        ForestOutputs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail

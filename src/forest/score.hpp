@@ -1,10 +1,12 @@
 #pragma once
 
-// The one score routine, and the choice among candidates. Weights are whole numbers, and classes
-// are added in rising order, so every search gives a split the same bits.
+// The one score routine, and the choice among candidates. Sums are whole numbers, and classes are
+// added in rising order, so every search gives a split the same bits.
+
+#include <kernos/types/forest.hpp>
 
 #include "core/simd.hpp"
-#include "forest/growth.hpp"
+#include "forest/scale.hpp"
 
 namespace kernos::detail::forest {
 
@@ -12,35 +14,95 @@ namespace kernos::detail::forest {
 inline constexpr int feature_group = 8;
 
 /// c log2(c) from the four basic operations: the vendors' logarithms differ in the last bit.
-KOKKOS_INLINE_FUNCTION double entropy_term(Index c) {
+KOKKOS_INLINE_FUNCTION double entropy_term(double c) {
   if (c == 0) return 0;
-  int const exponent = bit_width(c + c / 2) - 1;
-  double const mantissa =
-      static_cast<double>(c) / static_cast<double>(Index{1} << exponent);  // 2/3 to 4/3
+  int const exponent = exponent_above(1.5 * c) - 1;
+  double const mantissa = c * power_of_two(-exponent);  // 2/3 to 4/3
   double const z = (mantissa - 1) / (mantissa + 1);
   double series = 0;
+  KERNOS_UNROLL
   for (int k = 25; k >= 1; k -= 2) series = series * (z * z) + 1.0 / k;
-  return static_cast<double>(c) * (exponent + 2.8853900817779268 * z * series);  // 2 / ln 2
+  return c * (exponent + 2.8853900817779268 * z * series);  // 2 / ln 2
 }
 
-/// The classes on one side of a split, for W splits at once.
-template <int W>
+struct Scoring {
+  Criterion criterion;
+  double const* entropy_terms;  // for each weight, if weights are counts
+
+  KOKKOS_FORCEINLINE_FUNCTION bool regression() const {
+    return criterion == Criterion::squared_error;
+  }
+
+  template <int W>
+  KOKKOS_FORCEINLINE_FUNCTION Lanes<double, W> entropy(Lanes<double, W> c) const {
+    if (entropy_terms != nullptr)
+      return map_lanes<W>(c, [&](double x) { return entropy_terms[static_cast<Index>(x)]; });
+    return computed_entropy<W>(c);
+  }
+
+  /// Only real weights need it, so it stays out of the kernels' loops.
+  template <int W>
+  __attribute__((noinline)) KOKKOS_FUNCTION static Lanes<double, W> computed_entropy(
+      Lanes<double, W> c) {
+    return map_lanes<W>(c, [](double x) { return entropy_term(x); });
+  }
+};
+
+/// One side of a split, for W splits at once. It is given the sums of NodeSums in their order.
+template <Criterion By, int W>
 struct Side {
   using Real = Lanes<double, W>;
   Real weight{}, sum{};
 
-  KOKKOS_FORCEINLINE_FUNCTION static Real term(Real c, double const* entropy_terms) {
-    if (entropy_terms == nullptr) return c * c;
-    return map_lanes<W>(c, [=](double x) { return entropy_terms[static_cast<Index>(x)]; });
+  KOKKOS_FORCEINLINE_FUNCTION void add(int place, Real value, Scoring const& scoring) {
+    if (By == Criterion::squared_error) {
+      weight = place == 0 ? value : weight;
+      sum = value * value;
+    } else {
+      weight += value;
+      sum += By == Criterion::gini ? value * value : scoring.entropy<W>(value);
+    }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void add(Real class_weight, double const* entropy_terms) {
-    weight += class_weight;
-    sum += term(class_weight, entropy_terms);
+  KOKKOS_FORCEINLINE_FUNCTION Real purity(Scoring const& scoring) const {
+    return By == Criterion::entropy ? sum - scoring.entropy<W>(weight) : sum / weight;
+  }
+};
+
+template <Criterion By>
+using CriterionTag = std::integral_constant<Criterion, By>;
+
+/// Calls body(CriterionTag), which takes the choice out of the innermost loops.
+template <class Body>
+KOKKOS_FORCEINLINE_FUNCTION auto with_criterion(Scoring const& scoring, Body const& body) {
+  if (scoring.criterion == Criterion::gini) return body(CriterionTag<Criterion::gini>{});
+  if (scoring.criterion == Criterion::entropy) return body(CriterionTag<Criterion::entropy>{});
+  return body(CriterionTag<Criterion::squared_error>{});
+}
+
+/// The weight of each class that a node has; or in regression, its weight and its amount.
+struct NodeSums {
+  int count;
+  double const* of;
+  int rows;
+
+  template <Criterion By>
+  KOKKOS_FORCEINLINE_FUNCTION int count_for() const {
+    return By == Criterion::squared_error ? 2 : count;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Real purity(double const* entropy_terms) const {
-    return entropy_terms == nullptr ? sum / weight : sum - term(weight, entropy_terms);
+  KOKKOS_FUNCTION double purity(Scoring const& scoring) const {
+    return with_criterion(scoring, [&](auto by) {
+      Side<decltype(by)::value, 1> side;
+      for (int c = 0; c < count; ++c) side.add(c, of[c], scoring);
+      return side.purity(scoring);
+    });
+  }
+
+  KOKKOS_FUNCTION double class_weight() const {
+    double total = 0;
+    for (int c = 0; c < count; ++c) total += of[c];
+    return total;
   }
 };
 
@@ -65,29 +127,28 @@ struct Choice {
     result.first_varying = lesser(a.first_varying, b.first_varying);
     return result;
   }
-};
 
-/// The classes present in a node.
-struct NodeClasses {
-  int count;
-  std::int32_t const* weights;
-  int rows;
+  /// The best of the threads' choices. `spare` is scratch memory for one from each.
+  template <class Workers>
+  KOKKOS_FORCEINLINE_FUNCTION Choice of_team(Workers& team, void* spare) const {
+    return team.reduce(*this, static_cast<Choice*>(spare),
+                       [](Choice const& a, Choice const& b) { return join(a, b); });
+  }
 };
 
 /// Scores candidates for W features at once, N candidates at a time.
-template <int W, int N>
+template <Criterion By, int W, int N>
 struct LaneSearch {
   using Real = Lanes<double, W>;
 
-  NodeClasses node;
+  NodeSums node;
   int min_rows;
-  double const* entropy_terms;
+  Scoring scoring;
   bool any_missing;
   Real score = broadcast<Real>(-infinity), last_left{}, missing_left{}, varies{};
 
-  /// left_of(c, weights) gives the weight of class c at or below each limit, and missing_of(c) its
-  /// missing weight. Class node.count stands for the number of rows, and is asked for only if
-  /// min_rows > 1.
+  /// left_of(c, sums) gives sum c of the rows at or below each limit, and missing_of(c) that of the
+  /// missing rows. Sum node.count is the number of rows, and is asked for only if min_rows > 1.
   template <class LeftOf, class MissingOf>
   KOKKOS_FORCEINLINE_FUNCTION void consider(Real const* limits, LeftOf const& left_of,
                                             MissingOf const& missing_of) {
@@ -98,29 +159,30 @@ struct LaneSearch {
   template <bool MissingLeft, class LeftOf, class MissingOf>
   KOKKOS_FORCEINLINE_FUNCTION void consider_side(Real const* limits, LeftOf const& left_of,
                                                  MissingOf const& missing_of) {
-    Side<W> left[N], right[N];
-    Real weights[N] = {}, all_missing{};
-    for (int c = 0; c < node.count; ++c) {
-      left_of(c, weights);
+    Side<By, W> left[N], right[N];
+    Real sums[N] = {}, missing_weight{};
+    for (int c = 0; c < node.count_for<By>(); ++c) {
+      left_of(c, sums);
       Real const missing = MissingLeft ? missing_of(c) : Real{};
-      all_missing += missing;
+      if (By != Criterion::squared_error || c == 0) missing_weight += missing;
       KERNOS_UNROLL
       for (int i = 0; i < N; ++i) {
-        if constexpr (MissingLeft) weights[i] += missing;
-        left[i].add(weights[i], entropy_terms);
-        right[i].add(static_cast<double>(node.weights[c]) - weights[i], entropy_terms);
+        if constexpr (MissingLeft) sums[i] += missing;
+        left[i].add(c, sums[i], scoring);
+        right[i].add(c, node.of[c] - sums[i], scoring);
       }
     }
-    if (min_rows > 1) left_of(node.count, weights);
+    if (min_rows > 1) left_of(node.count, sums);
+    Real const missing_rows = MissingLeft && min_rows > 1 ? missing_of(node.count) : Real{};
     KERNOS_UNROLL
     for (int i = 0; i < N; ++i) {
       Real const rejected = broadcast<Real>(-infinity);
-      Real candidate = left[i].purity(entropy_terms) + right[i].purity(entropy_terms);
+      Real candidate = left[i].purity(scoring) + right[i].purity(scoring);
       candidate =
-          lesser(left[i].weight - all_missing, right[i].weight) > 0.0 ? candidate : rejected;
+          lesser(left[i].weight - missing_weight, right[i].weight) > 0.0 ? candidate : rejected;
       if constexpr (!MissingLeft) varies = candidate > rejected ? broadcast<Real>(1.0) : varies;
       if (min_rows > 1) {
-        Real const rows = MissingLeft ? weights[i] + missing_of(node.count) : weights[i];
+        Real const rows = sums[i] + missing_rows;
         candidate =
             lesser(rows, static_cast<double>(node.rows) - rows) >= static_cast<double>(min_rows)
                 ? candidate
@@ -140,12 +202,15 @@ struct LaneSearch {
 
   /// Joins the lanes, which hold the features from first_place on, into a choice.
   KOKKOS_FORCEINLINE_FUNCTION void join_into(Choice& choice, int first_place, int end_place) const {
-    for (int l = 0; l < lesser(W, end_place - first_place); ++l) {
-      int const place = first_place + l;
-      choice = Choice::join(choice,
-                            {lane(score, l), lane(last_left, l), place, lane(missing_left, l) > 0,
-                             lane(varies, l) > 0 ? place : Choice::none});
+    int best = 0, first_varying = Choice::none;
+    double best_score = -infinity;
+    for (int l = lesser(W, end_place - first_place) - 1; l >= 0; --l) {
+      best += (l - best) & -int{lane(score, l) >= best_score};
+      best_score = greater<double>(lane(score, l), best_score);
+      first_varying = lane(varies, l) > 0 ? first_place + l : first_varying;
     }
+    choice = Choice::join(choice, {best_score, lane(last_left, best), first_place + best,
+                                   lane(missing_left, best) > 0, first_varying});
   }
 };
 

@@ -1,72 +1,157 @@
 #pragma once
 
-#include "core/heap.hpp"
-#include "forest/histogram_search.hpp"
+#include "forest/large_node.hpp"
+#include "forest/team_sort.hpp"
 
 namespace kernos::detail::forest {
 
-/// One thread sorts a large node by one feature and sweeps it. This serves the rare nodes that the
-/// bins cannot part, and those with more classes than a histogram has room for.
-template <class E>
+/// Sorts a large node by one feature and sweeps it, each thread a stretch. By value, this is the
+/// exact splitter. By bin, it gives what a histogram would, for a node with too many classes.
+template <class E, class Workers>
 struct SortedSearch {
-  Growth<E> const& growth;
+  using Sort = TeamSort<Workers>;
+
+  Workers& team;
+  Growth const& growth;
   LargeNode const& node;
-  Sample* sorted;      // room for the node's samples
-  std::int32_t* left;  // room for its classes
+  Room room;
   bool binned;
 
-  /// A bin or a value; infinite if missing.
-  KOKKOS_FUNCTION double key(Sample const& sample, int feature) const {
-    double const value = growth.features(sample.row, feature);
-    if (is_nan(value)) return infinity;
-    return binned ? growth.bins.of(sample.row * growth.features.columns + feature) : value;
-  }
-
-  KOKKOS_FUNCTION Choice operator()(int place, int /*end*/) const {
-    int const feature = feature_at(node.task.key, place, static_cast<int>(growth.features.columns));
-    int const n = node.classes.rows;
+  KOKKOS_FORCEINLINE_FUNCTION Choice operator()(int place, int /*end*/) const {
+    int const feature = growth.feature_at(node.task, place);
+    Sorted const sorted = Sort{team, node.task.size, growth.free_words_of(node.task),
+                               room.data}([&](std::uint32_t i) { return key_of(i, feature); });
     Choice choice;
-    int i = 1;
-    while (i < n && key(node.samples[i], feature) == key(node.samples[0], feature)) ++i;
-    if (i == n) return choice;
+    if (!sorted.varies) return choice;
 
+    for (int side = 0; side < (sorted.present < node.task.size ? 2 : 1); ++side) {
+      Best const best = with_criterion(growth.scoring, [&](auto by) {
+        return sweep<decltype(by)::value>(sorted, side == 0 ? 0 : node.task.size - sorted.present);
+      });
+      team.barrier();
+      if (best.score == -infinity) continue;
+      Index const row = node.samples[sorted.item(best.last)].row;
+      double const last_left = binned ? bin_of(row, feature) : growth.features(row, feature);
+      choice = Choice::join(choice, {best.score, last_left, place, side == 1});
+    }
     choice.first_varying = place;
-    for (i = 0; i < n; ++i) sorted[i] = node.samples[i];
-    heap_sort(sorted, n,
-              [&](Sample const& a, Sample const& b) { return key(a, feature) < key(b, feature); });
-    int const present =
-        partition_index(0, n, [&](int j) { return key(sorted[j], feature) < infinity; });
-    sweep(choice, place, feature, present, false);
-    if (present < n) sweep(choice, place, feature, present, true);
-    return choice;
+    return choice.of_team(team, room.data);
   }
 
-  KOKKOS_FUNCTION void sweep(Choice& choice, int place, int feature, int present,
-                             bool missing_left) const {
-    int const n = node.classes.rows, missing = missing_left ? n - present : 0;
-    auto const move_left = [&](Sample const& sample) {
-      left[node.local_code[sample.code]] += sample.weight;
+  KOKKOS_FORCEINLINE_FUNCTION std::uint8_t const& bin_of(Index row, int feature) const {
+    return growth.bins.of[row * growth.features.columns + feature];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t key_of(std::uint32_t i, int feature) const {
+    Index const row = node.samples[i].row;
+    if (binned) {
+      if constexpr (!is_gpu<E>) prefetch(&bin_of(node.row_ahead_of(i), feature));
+      return bin_of(row, feature) == missing_bin ? missing_key : bin_of(row, feature);
+    }
+    Features const& table = growth.features;
+    if constexpr (!is_gpu<E>) prefetch(table.address(node.row_ahead_of(i), feature));
+    return table.is_float ? sort_key(*table.at<float>(row, feature))
+                          : sort_key(*table.at<double>(row, feature));
+  }
+
+  struct Best {
+    double score = -infinity;
+    std::uint32_t last = 0;  // the last place in the order that goes left
+  };
+
+  /// The part of a sweep that one thread has.
+  struct Stretch {
+    Sorted sorted;
+    std::uint32_t n, lead;  // `lead` missing rows come first
+    std::uint32_t begin, end;
+
+    KOKKOS_FORCEINLINE_FUNCTION std::uint32_t place(std::uint32_t step) const {
+      return step < lead ? n - lead + step : step - lead;
+    }
+  };
+
+  /// Moves the samples to the left one by one. This thread's best candidate comes back.
+  template <Criterion By>
+  KOKKOS_FORCEINLINE_FUNCTION Best sweep(Sorted const& sorted, std::uint32_t lead) const {
+    std::uint32_t const n = node.task.size;
+    int const sums = node.sums.count;
+    // A node has at least as many rows as sums, so its free words hold those of two sweepers.
+    Index const in_room = room.bytes / 8, in_slots = 2 * Index{n};
+    Index const wanted = lesser<Index>(Workers::size, n / 2);
+    bool const fits = in_room >= lesser(wanted * sums, in_slots);
+    auto const sweepers = static_cast<int>(lesser(wanted, (fits ? in_room : in_slots) / sums));
+    double* const all_left = fits ? room.as<double>()
+                                  : reinterpret_cast<double*>(growth.free_words_of(node.task) +
+                                                              Index{Sort::words_per_item} * n);
+    auto const length = static_cast<std::uint32_t>(ceil_div(n, sweepers));
+    std::uint32_t const begin = team.rank() < sweepers ? lesser(n, team.rank() * length) : n;
+    Stretch const own{sorted, n, lead, begin, lesser(n, begin + length)};
+    sum_earlier_stretches<By>(own, all_left, sweepers);
+    if (begin == n) return {};
+    return sweep_stretch<By>(own, all_left + Index{team.rank()} * sums);
+  }
+
+  template <Criterion By>
+  KOKKOS_FORCEINLINE_FUNCTION void sum_earlier_stretches(Stretch const& own, double* all_left,
+                                                         int sweepers) const {
+    Index const sums = node.sums.count;
+    team.each(sweepers * sums, [&](Index i) { all_left[i] = 0; });
+    team.barrier();
+    for (std::uint32_t step = own.begin; team.rank() + 1 < sweepers && step < own.end; ++step) {
+      node.contribute<By>(node.samples[own.sorted.item(own.place(step))], [&](int c, double value) {
+        all_left[(team.rank() + 1) * sums + c] += value;
+      });
+    }
+    team.barrier();
+    team.each(sums, [&](Index c) {
+      double before = 0;
+      for (Index i = sums + c; i < sweepers * sums; i += sums) all_left[i] = before += all_left[i];
+    });
+    team.barrier();
+  }
+
+  template <Criterion By>
+  KOKKOS_FORCEINLINE_FUNCTION Best sweep_stretch(Stretch const own, double* left) const {
+    // Copies, because the compiler must assume that the sums alias every member.
+    LargeNode const here = node;
+    Scoring const scoring = growth.scoring;
+    Side<By, 1> lower, upper;
+    auto const add_up = [&] {
+      lower = upper = {};
+      for (int c = 0; c < here.sums.count_for<By>(); ++c) {
+        lower.add(c, left[c], scoring);
+        upper.add(c, here.sums.of[c] - left[c], scoring);
+      }
     };
-    for (int c = 0; c < node.classes.count; ++c) left[c] = 0;
-    for (int i = n - missing; i < n; ++i) move_left(sorted[i]);
-    for (int i = 0; i < present; ++i) {
-      move_left(sorted[i]);
-      int const rows = missing + i + 1;
-      if (lesser(rows, n - rows) < growth.rules.min_samples_leaf ||
-          key(sorted[i], feature) == key(sorted[i + 1], feature))
-        continue;
-      choice = Choice::join(choice, {score(), key(sorted[i], feature), place, missing_left});
-    }
-  }
+    add_up();
+    // While the squares of counts stay exact, a step need only change that of its own class.
+    bool const stepwise =
+        By == Criterion::gini && growth.counts() && lower.weight + upper.weight <= 0x1p26;
 
-  KOKKOS_FUNCTION double score() const {
-    double const* const terms = growth.entropy_terms.data();
-    Side<1> lower, upper;
-    for (int c = 0; c < node.classes.count; ++c) {
-      lower.add(left[c], terms);
-      upper.add(node.classes.weights[c] - left[c], terms);
+    auto const min_rows = static_cast<std::uint32_t>(growth.rules.min_samples_leaf);
+    std::uint32_t const first = greater(own.lead, min_rows - 1);
+    std::uint32_t const end =
+        lesser(own.end, lesser(own.lead + own.sorted.present, own.n - min_rows));
+    Best best;
+    for (std::uint32_t step = own.begin; step < end; ++step) {
+      std::uint32_t const place = own.place(step);
+      if constexpr (!is_gpu<E>)
+        prefetch(here.samples + own.sorted.item(lesser(place + 16, own.n - 1)));
+      here.contribute<By>(here.samples[own.sorted.item(place)], [&](int c, double value) {
+        if (stepwise) {
+          lower.sum += value * (2 * left[c] + value);
+          upper.sum -= value * (2 * (here.sums.of[c] - left[c]) - value);
+          lower.weight += value;
+          upper.weight -= value;
+        }
+        left[c] += value;
+      });
+      if (step < first || !own.sorted.differ(place, place + 1)) continue;
+      if (!stepwise) add_up();
+      double const score = lower.purity(scoring) + upper.purity(scoring);
+      if (score > best.score) best = {score, place};
     }
-    return lower.purity(terms) + upper.purity(terms);
+    return best;
   }
 };
 

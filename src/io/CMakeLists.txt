@@ -29,6 +29,14 @@ kernos_settings(kernos_io)
 target_link_libraries(kernos_io INTERFACE $<LINK_ONLY:kernos>
   PRIVATE HDF5::HDF5 fmt::fmt-header-only OpenMP::OpenMP_CXX)
 
+find_package(nlohmann_json REQUIRED)
+target_sources(kernos_io PRIVATE bar_chart.cpp forest_export.cpp hdf5_text.cpp treelite.cpp)
+target_link_libraries(kernos_io PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+if(Kernos_ENABLE_ONNX)
+  find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+  target_sources(kernos_io PRIVATE onnx.cpp)
+  target_include_directories(kernos_io SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+endif()
 if(Kernos_ENABLE_NIFTI)
   # Debian's CMake package for this library names wrong paths.
   find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)

@@ -2,7 +2,8 @@
 
 #include <kernos/config.hpp>
 
-#include "io/geotiff.hpp"
+#include "io/forest_export.hpp"
+#include "io/geotiff_reader.hpp"
 #include "io/image_formats.hpp"
 #include "io/nifti.hpp"
 
@@ -17,6 +18,10 @@ namespace {
 
 #if !KERNOS_ENABLE_PNG
 StoredImage read_png(Path const& file) { absent(file, "PNG"); }
+#endif
+
+#if !KERNOS_ENABLE_ONNX
+void write_onnx(PendingFile const& file, Forest const&) { absent(file.target(), "ONNX"); }
 #endif
 
 #if !KERNOS_ENABLE_NIFTI
@@ -35,6 +40,8 @@ void write_tiff_stack(PendingFile const& file, Array const&, ImageGeometry const
 }
 RasterHeader read_geotiff_header(Path const& file) { absent(file, "TIFF"); }
 Raster read_geotiff(Path const& file) { absent(file, "TIFF"); }
+GeoTiffReader::GeoTiffReader(Path const& file) { absent(file, "TIFF"); }
+Array GeoTiffReader::read(std::int64_t) { return {}; }
 struct GeoTiffWriter::State {};
 GeoTiffWriter::GeoTiffWriter(PendingFile const& file, RasterHeader const&, int) {
   absent(file.target(), "TIFF");

@@ -1,6 +1,10 @@
 #include "io/forest_model.hpp"
 
+#include <zlib.h>
+
 #include <kernos/io.hpp>
+
+#include "io/text.hpp"
 
 namespace kernos::io {
 namespace {
@@ -8,76 +12,171 @@ namespace {
 constexpr char const* format = "kernos forest";
 constexpr std::int64_t version = 1;
 
-/// Calls visit(dataset, member, where each tree's part begins, extra items for each tree).
-template <class Visit>
-void each_array(std::vector<std::int64_t> const& node_begin,
-                std::vector<std::int64_t> const& entry_begin, Visit const& visit) {
-  visit("feature", &DecisionTree::feature, node_begin, 0);
-  visit("threshold", &DecisionTree::threshold, node_begin, 0);
-  visit("missing_left", &DecisionTree::missing_left, node_begin, 0);
-  visit("right", &DecisionTree::right, node_begin, 0);
-  visit("leaf_begin", &DecisionTree::leaf_begin, node_begin, 1);
-  visit("leaf_class", &DecisionTree::leaf_class, entry_begin, 0);
-  visit("leaf_weight", &DecisionTree::leaf_weight, entry_begin, 0);
+using Offsets = std::vector<std::int64_t>;
+
+/// Where each tree's part of the datasets begins, and their end.
+struct TreeOffsets {
+  Offsets nodes{0}, entries{0}, gains{0};
+
+  /// Calls visit(dataset, member, offsets, extra items for each tree).
+  template <class Visit>
+  void each_array(Visit const& visit) const {
+    visit("feature", &DecisionTree::feature, nodes, 0);
+    visit("threshold", &DecisionTree::threshold, nodes, 0);
+    visit("missing_left", &DecisionTree::missing_left, nodes, 0);
+    visit("right", &DecisionTree::right, nodes, 0);
+    visit("leaf_begin", &DecisionTree::leaf_begin, nodes, 1);
+    visit("leaf_class", &DecisionTree::leaf_class, entries, 0);
+    visit("leaf_value", &DecisionTree::leaf_value, entries, 0);
+    visit("gain_feature", &DecisionTree::gain_feature, gains, 0);
+    visit("gain_share", &DecisionTree::gain_share, gains, 0);
+  }
+};
+
+/// Finds the damage that leaves a tree well formed, such as a changed threshold.
+std::int64_t checksum_of(Forest const& forest) {
+  uLong crc = 0;
+  auto const add = [&](auto const& values) {
+    if (values.empty()) return;
+    crc = crc32_z(crc, reinterpret_cast<Bytef const*>(values.data()),
+                  values.size() * sizeof values[0]);
+  };
+  add(forest.classes);
+  TreeOffsets().each_array([&](char const*, auto member, Offsets const&, int) {
+    for (auto const& tree : forest.trees) add(tree.*member);
+  });
+  return static_cast<std::int64_t>(crc);
+}
+
+void write_trees(Hdf5 const& group, std::vector<DecisionTree> const& trees) {
+  TreeOffsets offsets;
+  for (auto const& tree : trees) {
+    offsets.nodes.push_back(offsets.nodes.back() + std::ssize(tree.feature));
+    offsets.entries.push_back(offsets.entries.back() + std::ssize(tree.leaf_class));
+    offsets.gains.push_back(offsets.gains.back() + std::ssize(tree.gain_feature));
+  }
+  group.write("node_begin", offsets.nodes);
+  group.write("entry_begin", offsets.entries);
+  group.write("gain_begin", offsets.gains);
+  offsets.each_array([&]<class T>(char const* name, std::vector<T> DecisionTree::*member,
+                                  Offsets const& begin, int extra) {
+    auto const dataset = group.create_dataset(name, detail::scalar_type_of<T>(),
+                                              {begin.back() + extra * std::ssize(trees)});
+    for (std::int64_t i = 0; i < std::ssize(trees); ++i) {
+      auto const& values = trees[i].*member;
+      dataset.write_block({begin[i] + extra * i},
+                          detail::row_major_ref(values.data(), {std::ssize(values)}));
+    }
+  });
+}
+
+void write_names(Hdf5 const& group, ForestNames const& names) {
+  if (!names.target.empty()) group.set("target", names.target);
+  if (!names.features.empty()) group.write_text("feature_names", names.features);
+  if (!names.classes.empty()) group.write_text("class_names", names.classes);
+  if (names.levels.empty()) return;
+  std::vector<std::int32_t> features;
+  std::vector<std::string> texts;
+  for (auto const& [feature, levels] : names.levels) {
+    features.insert(features.end(), levels.size(), feature);
+    texts.insert(texts.end(), levels.begin(), levels.end());
+  }
+  group.write("level_feature", features);
+  group.write_text("level_text", texts);
+}
+
+std::vector<DecisionTree> read_trees(Hdf5 const& group) {
+  TreeOffsets const offsets{group.read_vector<std::int64_t>("node_begin"),
+                            group.read_vector<std::int64_t>("entry_begin"),
+                            group.read_vector<std::int64_t>("gain_begin")};
+  require<DataError>(!offsets.nodes.empty() && offsets.nodes.size() == offsets.entries.size() &&
+                         offsets.nodes.size() == offsets.gains.size(),
+                     "node_begin, entry_begin and gain_begin differ in length");
+  std::vector<DecisionTree> trees(offsets.nodes.size() - 1);
+  offsets.each_array([&]<class T>(char const* name, std::vector<T> DecisionTree::*member,
+                                  Offsets const& begin, int extra) {
+    auto const dataset = group.at(name);
+    auto const shape = dataset.info().shape;
+    require<DataError>(shape.size() == 1 && begin.front() == 0 && std::ranges::is_sorted(begin) &&
+                           begin.back() == shape[0] - extra * std::ssize(trees),
+                       name, " has ", to_string(shape), " items, which its offsets do not fit");
+    for (std::int64_t i = 0; i < std::ssize(trees); ++i) {
+      auto const part = dataset.read_block(
+          {begin[i] + extra * i}, {begin[i + 1] - begin[i] + extra}, detail::scalar_type_of<T>());
+      (trees[i].*member).assign(part.template as<T>().begin(), part.template as<T>().end());
+    }
+  });
+  return trees;
+}
+
+std::string text_of(Hdf5 const& group, std::string const& key) {
+  return to_string(group.attribute(key).value_or(std::string()));
+}
+
+template <class T>
+T whole_number(Hdf5 const& group, std::string const& key) {
+  auto const value = parse_number<T>(text_of(group, key));
+  if (!value) throw DataError(concat("expected a whole number in the attribute ", key));
+  return *value;
+}
+
+ForestNames read_names(Hdf5 const& group) {
+  auto const optional = [&](char const* path) {
+    return group.has(path) ? group.at(path).read_text() : std::vector<std::string>();
+  };
+  ForestNames names{
+      optional("feature_names"), optional("class_names"), text_of(group, "target"), {}};
+  if (!group.has("level_feature") && !group.has("level_text")) return names;
+  auto const features = group.read_vector<std::int32_t>("level_feature");
+  auto const texts = group.at("level_text").read_text();
+  require<DataError>(features.size() == texts.size(),
+                     "level_feature and level_text differ in length");
+  for (std::size_t i = 0; i < texts.size(); ++i) names.levels[features[i]].push_back(texts[i]);
+  return names;
+}
+
+ForestTask read_task(Hdf5 const& group) {
+  auto const text = text_of(group, "task");
+  for (auto const task : {ForestTask::classification, ForestTask::regression}) {
+    if (text == name_of(task)) return task;
+  }
+  throw DataError(
+      concat("the task is '", excerpt(text), "'; expected classification or regression"));
 }
 
 }  // namespace
 
 void write_forest(Hdf5 const& group, Forest const& forest) {
-  std::vector<std::int64_t> node_begin{0}, entry_begin{0};
-  for (auto const& tree : forest.trees) {
-    node_begin.push_back(node_begin.back() + std::ssize(tree.feature));
-    entry_begin.push_back(entry_begin.back() + std::ssize(tree.leaf_class));
-  }
   group.stamp(format, version);
-  group.set("task", std::string("classification"));
+  group.set("task", std::string(name_of(forest.task)));
   group.set("n_features", forest.n_features);
+  group.set("first_tree", std::int64_t{forest.first_tree});
+  group.set("seed", forest.seed);
+  group.set("trained_on_float64", forest.trained_on_float64);
   group.set("exact_node_rows", std::int64_t{detail::exact_node_rows});
+  group.set("checksum", checksum_of(forest));
   group.write("classes", forest.classes);
-  group.write("node_begin", node_begin);
-  group.write("entry_begin", entry_begin);
-  each_array(node_begin, entry_begin,
-             [&]<class T>(char const* name, std::vector<T> DecisionTree::*member, auto const& begin,
-                          int extra) {
-               std::vector<T> joined;
-               joined.reserve(begin.back() + extra * forest.trees.size());
-               for (auto const& tree : forest.trees)
-                 joined.insert(joined.end(), (tree.*member).begin(), (tree.*member).end());
-               group.write(name, joined);
-             });
+  write_trees(group, forest.trees);
+  write_names(group, forest.names);
 }
 
-Forest read_forest(Hdf5 const& group) {
+Forest read_forest(Hdf5 const& group) try {
   group.require_format(format, version);
-  auto const node_begin = group.read_vector<std::int64_t>("node_begin");
-  auto const entry_begin = group.read_vector<std::int64_t>("entry_begin");
-  require<FileError>(!node_begin.empty() && node_begin.size() == entry_begin.size(), group.name(),
-                     ": is damaged: node_begin and entry_begin differ in length");
-  double const features = group.number("n_features");
-  Forest forest{features >= 1 && features < 0x1p62 ? static_cast<std::int64_t>(features) : 0,
+  Forest forest{read_task(group),
+                whole_number<std::int64_t>(group, "n_features"),
                 group.read_vector<std::int32_t>("classes"),
-                std::vector<DecisionTree>(node_begin.size() - 1)};
-  each_array(node_begin, entry_begin,
-             [&]<class T>(char const* name, std::vector<T> DecisionTree::*member, auto const& begin,
-                          int extra) {
-               auto const joined = group.at(name).read(detail::scalar_type_of<T>());
-               auto const trees = std::ssize(forest.trees);
-               require<FileError>(begin.front() == 0 &&
-                                      std::is_sorted(begin.begin(), begin.end()) &&
-                                      begin.back() == joined.size() - extra * trees,
-                                  group.name(), ": is damaged: ", name, " has ", joined.size(),
-                                  " items, which its offsets do not fit");
-               auto const all = joined.template as<T>().begin();
-               for (std::int64_t i = 0; i < trees; ++i)
-                 (forest.trees[i].*member)
-                     .assign(all + begin[i] + extra * i, all + begin[i + 1] + extra * (i + 1));
-             });
-  try {
-    detail::check_forest(forest);
-  } catch (DataError const& error) {
-    throw FileError(concat(group.name(), ": is damaged: ", error.what()));
-  }
+                read_trees(group),
+                whole_number<int>(group, "first_tree"),
+                whole_number<std::uint64_t>(group, "seed"),
+                whole_number<int>(group, "trained_on_float64") != 0,
+                read_names(group)};
+  detail::check_forest(forest);
+  require<DataError>(!group.attribute("checksum") ||
+                         whole_number<std::int64_t>(group, "checksum") == checksum_of(forest),
+                     "the trees do not have the checksum that they were saved with");
   return forest;
+} catch (DataError const& error) {
+  throw FileError(concat(group.name(), ": is damaged: ", error.what()));
 }
 
 void save_forest(Path const& file, Forest const& forest) {

@@ -8,6 +8,10 @@
 
 namespace kernos::io {
 
+inline char const* name_of(ForestTask task) {
+  return task == ForestTask::regression ? "regression" : "classification";
+}
+
 void write_forest(Hdf5 const& group, Forest const& forest);
 Forest read_forest(Hdf5 const& group);
 

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "io/geotiff.hpp"
+#include "io/geotiff_reader.hpp"
 #include "io/geotiff_tags.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/text.hpp"
@@ -126,16 +126,32 @@ RasterHeader read_geotiff_header(Path const& file) {
   return header_of(tiff, inspect_page(tiff));
 }
 
-Raster read_geotiff(Path const& file) {
-  return naming_file(file, [&] {
-    TiffFile const tiff(file);
-    auto const page = inspect_page(tiff);
-    Raster raster{header_of(tiff, page),
-                  {stored_type(page), {page.samples, page.height, page.width}}};
-    read_page(tiff, page, raster.header.nodata.value_or(0), raster.values.data());
-    if (has_halves(page)) raster.values = widen_halves(raster.values);
-    return raster;
+struct GeoTiffReader::State {
+  explicit State(Path const& file) : tiff(file), page(inspect_page(tiff)) {}
+
+  TiffFile tiff;
+  TiffPage page;
+};
+
+GeoTiffReader::GeoTiffReader(Path const& file)
+    : state_(std::make_shared<State>(file)), header_(header_of(state_->tiff, state_->page)) {}
+
+Array GeoTiffReader::read(std::int64_t wanted) {
+  auto const& tiff = state_->tiff;
+  auto const& page = state_->page;
+  return naming_file(tiff.name(), [&] {
+    std::int64_t const block = rows_of_block(tiff, page);
+    std::int64_t const rows = std::min((wanted + block - 1) / block * block, page.height - done_);
+    Array values(stored_type(page), {page.samples, rows, page.width});
+    read_rows(tiff, page, done_, rows, header_.nodata.value_or(0), values.data());
+    done_ += rows;
+    return has_halves(page) ? widen_halves(values) : std::move(values);
   });
+}
+
+Raster read_geotiff(Path const& file) {
+  GeoTiffReader reader(file);
+  return {reader.header(), reader.read(reader.header().size[1])};
 }
 
 }  // namespace kernos::io

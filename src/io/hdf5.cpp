@@ -21,6 +21,21 @@ struct LinkOptions : Handle {
   LinkOptions() : Handle(H5Pcreate(H5P_LINK_CREATE)) { H5Pset_create_intermediate_group(*this, 1); }
 };
 
+/// Where a block lies in memory, and in its dataset.
+struct Selection {
+  Selection(hid_t dataset, Shape const& start, ArrayRef const& block)
+      : extents(block.extent.begin(), block.extent.begin() + block.rank),
+        memory(H5Screate_simple(block.rank, extents.data(), nullptr)),
+        stored(H5Dget_space(dataset)) {
+    std::vector<hsize_t> const first(start.begin(), start.end());
+    if (block.rank > 0)
+      H5Sselect_hyperslab(stored, H5S_SELECT_SET, first.data(), nullptr, extents.data(), nullptr);
+  }
+
+  std::vector<hsize_t> extents;
+  Handle memory, stored;
+};
+
 std::string list_of(std::vector<DatasetInfo> const& datasets) {
   constexpr std::size_t shown = 12;
   std::string text = datasets.empty() ? "none" : "";
@@ -179,6 +194,18 @@ Array Hdf5::read(std::optional<ScalarType> type) const {
   return array;
 }
 
+Array Hdf5::read_block(Shape const& start, Shape const& shape, ScalarType type) const {
+  if (!info().type) throw FileError(name() + ": holds text or records; expected numbers");
+  Array block(type, shape);
+  if (block.size() == 0) return block;
+  QuietErrors const quiet;
+  Selection const selection(*id_, start, block.ref());
+  check_hdf5(H5Dread(*id_, native_type(type), selection.memory, selection.stored, H5P_DEFAULT,
+                     block.data()),
+             name(), "cannot be read");
+  return block;
+}
+
 Hdf5 Hdf5::create_group(std::string const& path) const {
   if (path.empty() || path == "/") return *this;
   QuietErrors const quiet;
@@ -200,13 +227,9 @@ Hdf5 Hdf5::create_dataset(std::string const& path, ScalarType type, Shape const&
 void Hdf5::write_block(Shape const& start, ArrayRef const& block) const {
   if (block.size() == 0) return;
   QuietErrors const quiet;
-  std::vector<hsize_t> const first(start.begin(), start.end());
-  std::vector<hsize_t> const extents(block.extent.begin(), block.extent.begin() + block.rank);
-  Handle const memory(H5Screate_simple(block.rank, extents.data(), nullptr));
-  Handle const stored(H5Dget_space(*id_));
-  if (block.rank > 0)
-    H5Sselect_hyperslab(stored, H5S_SELECT_SET, first.data(), nullptr, extents.data(), nullptr);
-  check_hdf5(H5Dwrite(*id_, native_type(block.type), memory, stored, H5P_DEFAULT, block.data),
+  Selection const selection(*id_, start, block);
+  check_hdf5(H5Dwrite(*id_, native_type(block.type), selection.memory, selection.stored,
+                      H5P_DEFAULT, block.data),
              name(), "cannot be written");
 }
 

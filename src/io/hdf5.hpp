@@ -54,6 +54,13 @@ class Hdf5 {
     return {array.template as<T>().begin(), array.template as<T>().end()};
   }
 
+  /// Those elements of a dataset, which lie from `start` on.
+  Array read_block(Shape const& start, Shape const& shape, ScalarType type) const;
+  /// Whether this is a dataset of strings, of fixed or variable length.
+  bool holds_text() const;
+  std::vector<std::string> read_text() const;
+  Hdf5 write_text(std::string const& path, std::vector<std::string> const& texts) const;
+
   std::vector<std::string> attribute_names() const;
   /// Numbers or text; lists of text come joined by commas.
   std::optional<Value> attribute(std::string const& key) const;

@@ -5,24 +5,10 @@
 namespace kernos::io {
 namespace {
 
-std::string read_text(hid_t attribute, hid_t type, std::size_t count, std::string const& place) {
-  std::vector<std::string> parts;
-  if (H5Tis_variable_str(type) > 0) {
-    std::vector<char*> pointers(count);
-    check_hdf5(H5Aread(attribute, type, pointers.data()), place, "has a damaged attribute");
-    for (char* const text : pointers) {
-      parts.emplace_back(text != nullptr ? text : "");
-      H5free_memory(text);
-    }
-  } else {
-    std::size_t const width = H5Tget_size(type);
-    std::string all(count * width, '\0');
-    check_hdf5(H5Aread(attribute, type, all.data()), place, "has a damaged attribute");
-    for (std::size_t i = 0; i < count; ++i) {
-      auto const padded = all.substr(i * width, width);
-      parts.push_back(padded.substr(0, padded.find('\0')));
-    }
-  }
+std::string joined_text(hid_t attribute, hid_t type, std::size_t count, std::string const& place) {
+  auto const parts = read_strings(type, count, [&](void* out) {
+    check_hdf5(H5Aread(attribute, type, out), place, "has a damaged attribute");
+  });
   std::string joined;
   for (std::size_t i = 0; i < parts.size(); ++i) joined += (i > 0 ? "," : "") + parts[i];
   return joined;
@@ -59,7 +45,7 @@ std::optional<Value> Hdf5::attribute(std::string const& key) const {
   Handle const type(H5Aget_type(attribute));
   auto const count =
       static_cast<std::size_t>(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))));
-  if (H5Tget_class(type) == H5T_STRING) return read_text(attribute, type, count, name());
+  if (H5Tget_class(type) == H5T_STRING) return joined_text(attribute, type, count, name());
 
   auto const scalar = scalar_type(type);
   if (!scalar) return {};
@@ -96,11 +82,8 @@ void Hdf5::set(std::string const& key, Value const& value) const {
   std::visit(
       [&]<class T>(T const& held) {
         if constexpr (std::is_same_v<T, std::string>) {
-          Handle const type(H5Tcopy(H5T_C_S1));
-          H5Tset_size(type, H5T_VARIABLE);
-          H5Tset_cset(type, H5T_CSET_UTF8);
           char const* const text = held.c_str();
-          put(type, scalar, &text);
+          put(TextType(), scalar, &text);
         } else if constexpr (std::is_arithmetic_v<T>) {
           put(native_type(detail::scalar_type_of<T>()), scalar, &held);
         } else {

@@ -2,6 +2,8 @@
 
 // What the HDF5 sources share of its C interface.
 
+#include <functional>
+
 #include <hdf5.h>
 
 #include "io/hdf5.hpp"
@@ -24,6 +26,18 @@ class Handle {
  private:
   hid_t id_;
 };
+
+/// UTF-8 of any length.
+struct TextType : Handle {
+  TextType() : Handle(H5Tcopy(H5T_C_S1)) {
+    H5Tset_size(*this, H5T_VARIABLE);
+    H5Tset_cset(*this, H5T_CSET_UTF8);
+  }
+};
+
+/// Strings of a stored type, which read(buffer) is to fetch.
+std::vector<std::string> read_strings(hid_t type, std::size_t count,
+                                      std::function<void(void*)> const& read);
 
 /// Keeps HDF5 from printing its error stack, and then gives the host code its own handler back.
 class QuietErrors {

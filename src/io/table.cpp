@@ -29,11 +29,38 @@ struct Labels {
   std::vector<std::string> list;
 };
 
+using ColumnLabels = std::unordered_map<std::size_t, Labels>;
+
+/// Where a column's values go.
+struct Place {
+  double* first;
+  std::size_t stride;
+};
+using Places = std::vector<std::vector<Place>>;  // for each column
+
+/// Changes the codes of some rows from those of their own lists to those of the common ones.
+void renumber(ColumnLabels const& own, std::int64_t first_row, std::int64_t rows,
+              Places const& places, ColumnLabels& common) {
+  for (auto const& [column, labels] : own) {
+    std::vector<double> codes;
+    for (auto const& label : labels.list) codes.push_back(common[column].code_of(label));
+    for (auto const [first, stride] : places[column]) {
+      for (auto row = first_row; row < first_row + rows; ++row) {
+        if (double& code = first[row * stride]; code >= 0)
+          code = codes[static_cast<std::size_t>(code)];
+      }
+    }
+  }
+}
+
 }  // namespace
 
 struct Table::Content {
-  Content(Path const& path, int thread_count)
-      : name(path), file(path), layout(find_layout(path, file.bytes())), threads(thread_count) {
+  Content(Path const& path, int thread_count, std::vector<std::string> const& known_names)
+      : name(path),
+        file(path),
+        layout(find_layout(path, file.bytes(), known_names)),
+        threads(thread_count) {
     constexpr std::size_t part_bytes = 1 << 20;
     auto const& body = layout.body;
     for (std::size_t begin = 0, end = 0; begin < body.size(); begin = end) {
@@ -64,10 +91,13 @@ struct Table::Content {
     file.release({part.begin, part.end});
   }
 
+  std::int64_t line_at(char const* position) const {
+    return 1 + std::count(file.bytes().data(), position, layout.dialect.newline);
+  }
+
   template <class... Parts>
   [[noreturn]] void fail(char const* position, Parts const&... what) const {
-    auto const line = 1 + std::count(file.bytes().data(), position, layout.dialect.newline);
-    throw FileError(concat(name.string(), ": line ", line, what...));
+    throw FileError(concat(name.string(), ": line ", line_at(position), what...));
   }
 
   [[noreturn]] void fail_by_width(char const* row) const {
@@ -109,6 +139,25 @@ struct Table::Content {
                   : "; expected a number, or a blank or NA if it is missing");
   }
 
+  /// The places begin with `first_row`. Text becomes places in the lists that come back.
+  ColumnLabels read_part(Part const& part, std::int64_t first_row, Places const& places,
+                         std::vector<bool> const& as_text) const {
+    ColumnLabels labels;
+    bool const may_be_plain = layout.style.point_is_decimal();
+    each_cell(part, [&](Cursor& cursor, std::int64_t row, std::size_t column) {
+      if (places[column].empty()) return static_cast<void>(cursor.cell());
+      double value = std::numeric_limits<double>::quiet_NaN();
+      if (as_text[column]) {
+        auto const cell = cursor.cell();
+        if (!is_missing(cell.text)) value = labels[column].code_of(cell.unescaped());
+      } else if (!may_be_plain || !cursor.plain_number(value)) {
+        value = number_in(cursor.cell().text, column);
+      }
+      for (auto const [first, stride] : places[column]) first[(row - first_row) * stride] = value;
+    });
+    return labels;
+  }
+
   Path name;
   MappedFile file;
   TableLayout layout;
@@ -116,7 +165,8 @@ struct Table::Content {
   std::vector<Part> parts;
 };
 
-Table::Table(Path const& file, int threads) : content_(std::make_shared<Content>(file, threads)) {}
+Table::Table(Path const& file, int threads, std::vector<std::string> const& known_names)
+    : content_(std::make_shared<Content>(file, threads, known_names)) {}
 
 std::int64_t Table::rows() const {
   auto const& parts = content_->parts;
@@ -124,35 +174,59 @@ std::int64_t Table::rows() const {
 }
 
 bool Table::has_header() const { return content_->layout.has_header; }
+bool Table::has_row_names() const { return content_->layout.has_row_names; }
 std::vector<std::string> const& Table::names() const { return content_->layout.names; }
 bool Table::is_numeric(std::size_t column) const { return content_->layout.numeric.at(column); }
 
 std::vector<Array> Table::numbers(std::vector<Columns> const& groups) const {
-  struct Place {
-    double* first;
-    std::size_t stride;
+  return cells(groups, std::vector<bool>(names().size()), 0, rows()).groups;
+}
+
+Cells Table::cells(std::vector<Columns> const& groups, std::vector<bool> const& as_text,
+                   std::int64_t first_row, std::int64_t wanted) const {
+  auto const& table = *content_;
+  auto const from = [&](std::int64_t row) {
+    return std::ranges::lower_bound(table.parts, row, {}, &Part::first_row);
   };
-  std::vector<Array> arrays;
-  std::vector<std::vector<Place>> places(names().size());
+  std::span const parts(from(first_row), from(first_row + std::min(wanted, rows())));
+  std::int64_t const count =
+      parts.empty() ? 0 : parts.back().first_row + parts.back().rows - first_row;
+
+  Cells result;
+  Places places(names().size());
   for (auto const& group : groups) {
     auto const values =
-        arrays.emplace_back(ScalarType::f64, Shape{rows(), std::ssize(group)}).as<double>();
+        result.groups.emplace_back(ScalarType::f64, Shape{count, std::ssize(group)}).as<double>();
     for (std::size_t i = 0; i < group.size(); ++i)
       places.at(group[i]).push_back({values.data() + i, group.size()});
   }
 
-  auto const& table = *content_;
-  bool const may_be_plain = table.layout.style.point_is_decimal();
-  in_parallel(std::ssize(table.parts), table.threads, [&](std::int64_t i) {
-    table.each_cell(table.parts[i], [&](Cursor& cursor, std::int64_t row, std::size_t column) {
-      if (places[column].empty()) return static_cast<void>(cursor.cell());
-      double value = 0;
-      if (!may_be_plain || !cursor.plain_number(value))
-        value = table.number_in(cursor.cell().text, column);
-      for (auto const [first, stride] : places[column]) first[row * stride] = value;
+  // Each part numbers its own texts, so a few parts at a time keep those lists small.
+  bool const any_text = std::ranges::count(as_text, true) > 0;
+  std::size_t const wave = any_text ? 4 * std::max(table.threads, 1) : parts.size();
+  ColumnLabels all;
+  for (std::size_t first = 0; first < parts.size(); first += wave) {
+    auto const some = parts.subspan(first, std::min(wave, parts.size() - first));
+    std::vector<ColumnLabels> local(some.size());
+    in_parallel(std::ssize(some), table.threads, [&](std::int64_t i) {
+      local[i] = table.read_part(some[i], first_row, places, as_text);
     });
-  });
-  return arrays;
+    for (std::size_t i = 0; i < some.size(); ++i)
+      renumber(local[i], some[i].first_row - first_row, some[i].rows, places, all);
+  }
+  for (std::size_t column = 0; column < places.size(); ++column) {
+    if (as_text[column] && !places[column].empty())
+      result.labels[column] = std::move(all[column].list);
+  }
+  return result;
+}
+
+std::int64_t Table::line_of(std::int64_t row) const {
+  auto const& table = *content_;
+  Part const& part = *std::prev(std::ranges::upper_bound(table.parts, row, {}, &Part::first_row));
+  auto cursor = table.cursor_at(part.begin);
+  for (auto at = part.first_row; cursor.next_row(part.end) && at < row; ++at) cursor.pass_row();
+  return table.line_at(cursor.position());
 }
 
 TextColumn Table::text(std::size_t column) const {

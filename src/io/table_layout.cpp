@@ -148,6 +148,14 @@ Row const* find_header(Sample const& sample, std::span<Row const> above) {
   return header;
 }
 
+bool has_all(Row const& row, std::vector<std::string> const& names) {
+  if (names.empty()) return false;
+  std::set<std::string> cells;
+  for (auto const& cell : row.cells) cells.insert(lower_case(cell.unescaped()));
+  return std::ranges::all_of(names,
+                             [&](auto const& name) { return cells.contains(lower_case(name)); });
+}
+
 std::vector<std::string> names_in(Row const& header, Sample const& sample) {
   std::vector<std::string> names;
   // R writes no name above its quoted row names.
@@ -168,7 +176,8 @@ std::vector<std::string> names_in(Row const& header, Sample const& sample) {
 
 }  // namespace
 
-TableLayout find_layout(Path const& file, std::string_view text) {
+TableLayout find_layout(Path const& file, std::string_view text,
+                        std::vector<std::string> const& known_names) {
   require_in(file, text.substr(0, 1 << 12).find('\0') == text.npos,
              "is UTF-16 or binary; expected a table saved as CSV in UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -179,11 +188,16 @@ TableLayout find_layout(Path const& file, std::string_view text) {
 
   auto const data = std::ranges::find_if(rows, [&](Row const& row) { return sample.is_data(row); });
   Row const& first = data != rows.end() ? *data : rows.front();
-  TableLayout layout{sample.dialect, {}, true, {}, sample.numeric, {}};
+  TableLayout layout{sample.dialect, {}, true, false, {}, sample.numeric, {}};
   char const* body = first.begin;
   auto const commented = first_rows(first.comment, sample.dialect);  // as numpy.savetxt has it
-  if (Row const* header = find_header(sample, {rows.begin(), data})) {
+  Row const* header = find_header(sample, {rows.begin(), data});
+  if (has_all(first, known_names) && (header == nullptr || !has_all(*header, known_names)))
+    header = &first;
+  if (header != nullptr) {
     layout.names = names_in(*header, sample);
+    layout.has_row_names =
+        header->cells.front().text.empty() || layout.names.size() > header->size();
     auto const is_units = [&](Row const& row) {
       return row.count(Kind::number) == 0 && sample.under_numbers(row).size() >= 2;
     };

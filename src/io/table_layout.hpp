@@ -10,12 +10,14 @@ namespace kernos::io {
 struct TableLayout {
   Dialect dialect;
   NumberStyle style;
-  bool has_header = false;
+  bool has_header = false, has_row_names = false;
   std::vector<std::string> names;
   std::vector<bool> numeric;
   std::string_view body;  // the text below the titles and the header
 };
 
-TableLayout find_layout(Path const& file, std::string_view text);
+/// See Table for `known_names`.
+TableLayout find_layout(Path const& file, std::string_view text,
+                        std::vector<std::string> const& known_names);
 
 }  // namespace kernos::io

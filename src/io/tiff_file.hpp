@@ -65,6 +65,13 @@ ScalarType stored_type(TiffPage const& page);
 /// Decodes the current page as [sample, y, x]. Blocks that a sparse file leaves out get `blank`.
 void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out);
 
+/// The height of the current page's strips or tiles.
+std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page);
+
+/// As read_page, for some rows. They begin with a block, and end with one or with the page.
+void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
+               std::int64_t row_count, double blank, std::byte* out);
+
 /// Writes one page, in deflated strips, from rows that come in any portions.
 class PageWriter {
  public:

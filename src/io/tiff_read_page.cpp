@@ -128,7 +128,16 @@ ScalarType stored_type(TiffPage const& page) {
   return type_of_kind(page.kind, (page.bits + 7) / 8).value_or(ScalarType::u16);
 }
 
+std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page) {
+  return Blocks(tiff, page).height;
+}
+
 void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out) {
+  read_rows(tiff, page, 0, page.height, blank, out);
+}
+
+void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
+               std::int64_t row_count, double blank, std::byte* out) {
   if (tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
     tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);  // not subsampled YCbCr
   Blocks const blocks(tiff, page);
@@ -142,8 +151,9 @@ void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::by
                        y = block / blocks.across % blocks.down * blocks.height,
                        plane = block / blocks.across / blocks.down,
                        expected = blocks.stored_rows(page, block) * blocks.row_bytes;
+    if (y < first_row || y >= first_row + row_count) continue;
     auto const place = [&](std::int64_t sample, std::int64_t row) {
-      return out + (((plane + sample) * page.height + y + row) * page.width + x) * bytes;
+      return out + (((plane + sample) * row_count + y - first_row + row) * page.width + x) * bytes;
     };
     std::int64_t const rows = std::min(blocks.height, page.height - y),
                        columns = std::min(blocks.width, page.width - x);

@@ -1,9 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace kernos {
+
+enum class ForestTask { classification, regression };
+enum class Criterion { gini, entropy, squared_error };
+enum class Splitter { binned, exact };
 
 /// Nodes in pre-order, so a node's left child is the next one.
 struct DecisionTree {
@@ -12,30 +20,121 @@ struct DecisionTree {
   std::vector<std::uint8_t> missing_left;  ///< whether NaN goes left
   std::vector<std::int32_t> right;         ///< -1 in a leaf
 
-  /// Node i holds the entries [leaf_begin[i], leaf_begin[i + 1]); only leaves have any.
+  /// Node i holds the entries [leaf_begin[i], leaf_begin[i + 1]). A leaf has one for each of its
+  /// classes, or just one in regression; a split has none.
   std::vector<std::int32_t> leaf_begin;
-  std::vector<std::int32_t> leaf_class;  ///< a place in Forest::classes
-  std::vector<double> leaf_weight;       ///< of the training rows of that class
+  std::vector<std::int32_t> leaf_class;  ///< a place in Forest::classes, rising; 0 in regression
+  std::vector<double> leaf_value;        ///< that class's share of the weight, or the mean target
+
+  /// The features whose splits gain anything, rising, and their shares of the tree's gain.
+  std::vector<std::int32_t> gain_feature;
+  std::vector<double> gain_share;
 
   bool operator==(DecisionTree const&) const = default;
 };
 
+/// What a table's columns and classes are called. Fitting leaves all of it empty; a model file
+/// keeps it, and the command matches columns by it.
+struct ForestNames {
+  std::vector<std::string> features, classes;  ///< one for each, or none
+  std::string target;
+  /// For each feature that was text: the texts that its values 0, 1, ... stand for.
+  std::map<std::int32_t, std::vector<std::string>> levels;
+
+  bool operator==(ForestNames const&) const = default;
+};
+
 /// A trained forest, in host memory.
 struct Forest {
+  ForestTask task = ForestTask::classification;
   std::int64_t n_features = 0;
-  std::vector<std::int32_t> classes;  ///< rising
+  std::vector<std::int32_t> classes;  ///< rising; none in regression
   std::vector<DecisionTree> trees;
+  int first_tree = 0;  ///< the number of trees[0]
+  std::uint64_t seed = 0;
+  bool trained_on_float64 = false;
+  ForestNames names = {};
 
   bool operator==(Forest const&) const = default;
 };
+
+/// Multiplies each row's weight. Give one of the two.
+struct ClassWeight {
+  bool balanced = false;                         ///< every class then weighs the same in all
+  std::map<std::int32_t, double> of_class = {};  ///< a class that is not listed has 1
+};
+
+/// Names and defaults are scikit-learn's.
+struct ForestOptions {
+  ForestTask task = ForestTask::classification;
+  int n_estimators = 100;
+  std::optional<Criterion> criterion = {};  ///< by default gini, or squared_error in regression
+  Splitter splitter = Splitter::binned;
+  int max_bins = 255;
+  int max_depth = -1;  ///< the root has depth 0; -1 is no limit
+  /// Tried at each node. 0 is the square root of their number, rounded down, or all in regression.
+  int max_features = 0;
+  int min_samples_split = 2;
+  int min_samples_leaf = 1;
+  bool bootstrap = true;
+  std::int64_t max_samples = 0;  ///< the draws of each tree; 0 is as many as there are rows
+  ClassWeight class_weight = {};
+  std::uint64_t seed = 0;
+  /// Grows only the trees [first_tree, n_estimators); see join_forests.
+  int first_tree = 0;
+  /// The most memory for the trees that grow at once. It changes no result. 0 is 4 GiB, or what one
+  /// tree needs if that is more.
+  std::int64_t workspace_bytes = 0;
+  /// Called with the trees grown so far, after each batch of them.
+  std::function<void(Forest const&)> progress = {};
+};
+
+struct OutOfBag {
+  double score = 0;                ///< accuracy or R²; NaN if no row has a prediction
+  std::int64_t rows_left_out = 0;  ///< those that every tree drew
+  std::vector<double> prediction;  ///< each row's class or number; NaN for those left out
+};
+
+struct PermutationOptions {
+  int n_repeats = 5;
+  std::uint64_t seed = 0;
+  /// Called with the number of features that are done.
+  std::function<void(std::int64_t)> progress = {};
+};
+
+/// How far the score falls when a column is shuffled: for each feature, over the repeats.
+struct PermutationImportance {
+  double score = 0;  ///< accuracy or R², with nothing shuffled
+  std::vector<double> mean, deviation;
+};
+
+/// Appends the trees of `later`, whose first_tree must be the number after the last of `earlier`.
+/// If both come from the same data and options, the result is the forest that one call gives.
+/// Throws DataError if they differ in task, features, classes or seed, or are not consecutive.
+Forest join_forests(Forest earlier, Forest later);
+
+/// Each feature's share of a tree's gain, averaged over the trees that gain anything; all 0 if none
+/// does. Throws DataError if the forest is empty or malformed.
+std::vector<double> impurity_importance(Forest const& forest);
 
 namespace detail {
 
 /// Nodes of at most this many rows are split on exact values, not on bins. It shapes the model.
 inline constexpr int exact_node_rows = 64;
 
+/// The numbers that a forest gives for a row: a probability for each class, or one mean.
+inline std::int64_t outputs_of(Forest const& forest) {
+  return forest.task == ForestTask::regression ? 1 : std::ssize(forest.classes);
+}
+
+/// The largest float that is not above the threshold, so that no float32 value changes side.
+float float_threshold(double threshold);
+
 /// Throws a DataError unless the forest is safe to predict with.
 void check_forest(Forest const& forest);
+
+/// Throws an OptionError for options that suit no table.
+void check_forest_options(ForestOptions const& options);
 
 }  // namespace detail
 }  // namespace kernos

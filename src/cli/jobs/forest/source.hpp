@@ -1,0 +1,51 @@
+#pragma once
+
+#include <limits>
+
+#include "io/geotiff.hpp"
+#include "io/hdf5.hpp"
+#include "io/table.hpp"
+
+namespace kernos::cli::forest {
+
+using io::Columns;
+
+/// A table, a matrix, or a raster with a row for each cell, read in portions.
+class Source {
+ public:
+  static constexpr std::int64_t all_rows = std::numeric_limits<std::int64_t>::max();
+
+  virtual ~Source() = default;
+
+  /// Some rows of each group of columns, as float32 or float64. They begin at row 0 or where the
+  /// last call ended, and are about as many as wanted; at least one, if any is left. A raster is
+  /// read only once.
+  virtual io::Cells read(std::vector<Columns> const& groups, std::int64_t first_row,
+                         std::int64_t wanted) = 0;
+
+  /// Such as "line 12", for a message.
+  virtual std::string place_of(std::int64_t row) const { return io::concat("row ", row); }
+
+  /// Text that an HDF5 file keeps beside the table, such as its class_names; or none.
+  virtual std::vector<std::string> beside(std::string const& /*name*/) const { return {}; }
+
+  io::Path name;
+  std::int64_t rows = 0;
+  std::vector<std::string> columns;  // numbers stand in for the names that the file lacks
+  bool has_names = false;
+  bool is_csv = false;
+  bool has_row_names = false;  // in its first column
+  /// Which columns read() takes as text. For a CSV file this is a guess, and may be changed.
+  std::vector<bool> is_text;
+  std::optional<io::RasterHeader> raster;
+};
+
+/// By the name's extension. `known_names` help to find a CSV file's header.
+std::unique_ptr<Source> open_source(std::string const& name, int threads,
+                                    std::vector<std::string> const& known_names);
+
+/// The text of a dataset in the same group as this one; none if there is no such text.
+std::vector<std::string> text_beside(io::Path const& file, io::Hdf5 const& dataset,
+                                     std::string const& name);
+
+}  // namespace kernos::cli::forest

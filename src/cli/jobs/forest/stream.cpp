@@ -1,0 +1,79 @@
+#include "cli/jobs/forest/stream.hpp"
+
+#include <cmath>
+
+namespace kernos::cli::forest {
+
+using io::ScalarType;
+
+Stream::Stream(Run& run, Source& source, Columns columns, Forest const& forest,
+               Engine const& engine, Extras const& extras, double portion_bytes)
+    : run_(run),
+      source_(source),
+      columns_(std::move(columns)),
+      forest_(forest),
+      engine_(engine),
+      extras_(extras) {
+  auto const one = room_for(1);
+  auto const row_bytes = 8 * source.columns.size() + one.prediction.bytes() +
+                         one.probability.bytes() + one.spread.bytes() + one.leaves.bytes();
+  portion_rows_ =
+      std::llround(std::clamp(portion_bytes / static_cast<double>(row_bytes), 1.0, 0x1p40));
+}
+
+Predictions Stream::room_for(std::int64_t rows) const {
+  bool const regression = forest_.task == ForestTask::regression;
+  auto const shape = regression ? io::Shape{rows} : io::Shape{rows, std::ssize(forest_.classes)};
+  return {Array(regression ? ScalarType::f64 : ScalarType::i32, {rows}),
+          extras_.probability ? Array(ScalarType::f64, shape) : Array(),
+          extras_.spread ? Array(ScalarType::f64, shape) : Array(),
+          extras_.leaves ? Array(ScalarType::i32, {rows, std::ssize(forest_.trees)}) : Array()};
+}
+
+std::optional<Portion> Stream::next() {
+  if (done_ == source_.rows) return {};
+  auto const table = run_.timed(Phase::read, [&] {
+    auto cells = source_.read({columns_}, done_, portion_rows_);
+    unseen_levels += apply_levels(cells, columns_, forest_);
+    return std::move(cells.groups[0]);
+  });
+  Portion portion{room_for(table.shape()[0]), done_, table.shape()[0]};
+  run_.timed(Phase::compute, [&] {
+    engine_.predict(table, portion);
+    if (source_.raster) blank_empty_cells(table, portion);
+  });
+  done_ += portion.rows;
+  run_.progress().update(source_.raster ? "cells" : "rows", done_, source_.rows);
+  return portion;
+}
+
+std::int32_t Stream::no_class() const {
+  std::int32_t code = -1;
+  while (std::ranges::binary_search(forest_.classes, code)) --code;
+  return code;
+}
+
+void Stream::blank_empty_cells(Array const& table, Portion const& portion) {
+  auto const blank = [&](Array const& array, std::int64_t row, std::int32_t whole) {
+    std::int64_t const width = array.size() / portion.rows;
+    if (array.type() == ScalarType::f64) {
+      std::fill_n(array.as<double>().data() + row * width, width, std::nan(""));
+    } else {
+      std::fill_n(array.as<std::int32_t>().data() + row * width, width, whole);
+    }
+  };
+  std::int32_t const none = no_class();
+  auto const scan = [&](auto const& values) {
+    for (std::int64_t row = 0; row < portion.rows; ++row) {
+      auto const cell = values.subspan(row * columns_.size(), columns_.size());
+      if (!std::ranges::all_of(cell, [](auto value) { return std::isnan(value); })) continue;
+      ++empty_cells;
+      blank(portion.prediction, row, none);
+      for (auto const* const array : {&portion.probability, &portion.spread, &portion.leaves})
+        blank(*array, row, -1);
+    }
+  };
+  table.type() == ScalarType::f32 ? scan(table.as<float>()) : scan(table.as<double>());
+}
+
+}  // namespace kernos::cli::forest

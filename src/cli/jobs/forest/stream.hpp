@@ -1,0 +1,53 @@
+#pragma once
+
+#include "cli/jobs/forest/columns.hpp"
+#include "cli/jobs/forest/engine.hpp"
+
+namespace kernos::cli::forest {
+
+/// What to give besides the prediction.
+struct Extras {
+  bool probability = false, spread = false, leaves = false;
+};
+
+/// Consecutive rows of a source, and what the forest makes of them.
+struct Portion : Predictions {
+  std::int64_t first = 0, rows = 0;
+};
+
+/// Reads a source and predicts it, a portion at a time.
+class Stream {
+ public:
+  /// The engine must have loaded the forest.
+  Stream(Run& run, Source& source, Columns columns, Forest const& forest, Engine const& engine,
+         Extras const& extras, double portion_bytes);
+
+  Source const& source() const { return source_; }
+  Forest const& forest() const { return forest_; }
+
+  /// Arrays of the right kinds for so many rows.
+  Predictions room_for(std::int64_t rows) const;
+  /// None after the last.
+  std::optional<Portion> next();
+
+  /// The class of a raster's cells that have no value in any band. Their numbers are NaN.
+  std::int32_t no_class() const;
+
+  std::int64_t unseen_levels = 0, empty_cells = 0;
+
+ private:
+  void blank_empty_cells(Array const& table, Portion const& portion);
+
+  Run& run_;
+  Source& source_;
+  Columns columns_;
+  Forest const& forest_;
+  Engine const& engine_;
+  Extras extras_;
+  std::int64_t portion_rows_, done_ = 0;
+};
+
+/// Runs the stream into an output, by its extension.
+void write_predictions(Run& run, Output const& output, Stream& stream);
+
+}  // namespace kernos::cli::forest

@@ -1,0 +1,177 @@
+#include <cmath>
+
+#include "cli/jobs/forest/stream.hpp"
+#include "core/scalars.hpp"
+#include "io/csv_writer.hpp"
+
+namespace kernos::cli::forest {
+namespace {
+
+using io::ArrayRef;
+using io::ScalarType;
+using io::Shape;
+
+/// Calls visit(name, array) for those that are given.
+template <class Visit>
+void each_array(Predictions const& arrays, Visit const& visit) {
+  using Entry = std::pair<char const*, Array const*>;
+  for (auto const& [name, array] :
+       {Entry{"prediction", &arrays.prediction}, Entry{"probability", &arrays.probability},
+        Entry{"spread", &arrays.spread}, Entry{"leaves", &arrays.leaves}}) {
+    if (!array->shape().empty()) visit(std::string(name), *array);
+  }
+}
+
+std::string class_name(Forest const& forest, std::size_t place) {
+  return forest.names.classes.empty() ? std::to_string(forest.classes[place])
+                                      : forest.names.classes[place];
+}
+
+/// The columns of all the arrays, side by side.
+std::vector<ArrayRef> columns_of(Predictions const& arrays) {
+  std::vector<ArrayRef> columns;
+  each_array(arrays, [&](std::string const&, Array const& array) {
+    std::int64_t const width = array.shape().size() == 1 ? 1 : array.shape()[1];
+    for (std::int64_t i = 0; i < width; ++i)
+      columns.push_back(
+          {array.data() + i * size_of(array.type()), array.type(), 1, {array.shape()[0]}, {width}});
+  });
+  return columns;
+}
+
+std::vector<std::string> names_of_columns(Stream const& stream) {
+  std::vector<std::string> names;
+  each_array(stream.room_for(0), [&](std::string const& name, Array const& array) {
+    if (array.shape().size() == 1) return names.push_back(name);
+    for (std::int64_t i = 0; i < array.shape()[1]; ++i)
+      names.push_back(name == "leaves" ? concat("leaf_", i)
+                                       : concat(name, "_", class_name(stream.forest(), i)));
+  });
+  return names;
+}
+
+void write_hdf5(io::Hdf5 const& group, Stream& stream) {
+  auto const& raster = stream.source().raster;
+  // A raster's cells keep their rows and columns.
+  auto const placed = [&](std::int64_t rows, Shape const& of_array) {
+    Shape shape = raster ? Shape{rows / raster->size[0], raster->size[0]} : Shape{rows};
+    shape.insert(shape.end(), of_array.begin() + 1, of_array.end());
+    return shape;
+  };
+  each_array(stream.room_for(0), [&](std::string const& name, Array const& array) {
+    group.create_dataset(name, array.type(), placed(stream.source().rows, array.shape()));
+  });
+  while (auto const portion = stream.next()) {
+    each_array(*portion, [&](std::string const& name, Array const& array) {
+      Shape const shape = placed(portion->rows, array.shape());
+      Shape start(shape.size());
+      start[0] = placed(portion->first, array.shape())[0];
+      group.at(name).write_block(start, detail::row_major_ref(array.data(), array.type(), shape));
+    });
+  }
+
+  auto const& forest = stream.forest();
+  if (!forest.classes.empty()) group.write("classes", forest.classes);
+  if (!forest.names.classes.empty()) group.write_text("class_names", forest.names.classes);
+  if (!raster) return;
+  auto const prediction = group.at("prediction");
+  if (!forest.classes.empty()) prediction.set("nodata", std::int64_t{stream.no_class()});
+  prediction.set("origin", std::vector(raster->origin.begin(), raster->origin.end()));
+  prediction.set("step", std::vector(raster->step.begin(), raster->step.end()));
+}
+
+void write_csv(io::PendingFile const& file, int threads, Stream& stream) {
+  auto const& forest = stream.forest();
+  io::CsvWriter writer(file, names_of_columns(stream), threads);
+  while (auto const portion = stream.next()) {
+    std::vector<io::CsvColumn> columns;
+    for (auto const& column : columns_of(*portion)) columns.push_back({column});
+    if (!forest.names.classes.empty()) {
+      for (auto& code : portion->prediction.as<std::int32_t>())
+        code = static_cast<std::int32_t>(std::ranges::lower_bound(forest.classes, code) -
+                                         forest.classes.begin());
+      columns[0].labels = forest.names.classes;
+    }
+    writer.append(columns);
+  }
+  writer.finish();
+}
+
+/// A map of classes alone takes bytes if they fit; any other holds real numbers.
+io::RasterHeader map_header(Stream const& stream, io::RasterHeader header) {
+  auto const& forest = stream.forest();
+  header.bands.clear();
+  header.palette.clear();
+  for (auto const& name : names_of_columns(stream)) header.bands.push_back({name});
+  for (std::size_t i = 0; i < forest.names.classes.size(); ++i)
+    header.bands[0].name +=
+        concat(i == 0 ? ": " : ", ", forest.classes[i], " ", forest.names.classes[i]);
+  if (forest.classes.empty() || header.bands.size() > 1) {
+    header.type = ScalarType::f64, header.nodata = std::nan("");
+  } else if (forest.classes.front() < 0 || forest.classes.back() >= 255) {
+    header.type = ScalarType::i32, header.nodata = stream.no_class();
+  } else {
+    header.type = ScalarType::u8, header.nodata = 255;
+    for (int code = 0; code < 255; ++code) header.palette.push_back(io::label_colour(code));
+  }
+  return header;
+}
+
+void write_map(io::PendingFile const& file, int threads, Stream& stream,
+               io::RasterHeader const& source) {
+  auto const header = map_header(stream, source);
+  io::GeoTiffWriter writer(file, header, threads);
+  while (auto const portion = stream.next()) {
+    auto const columns = columns_of(*portion);
+    Array const cells(header.type,
+                      {std::ssize(columns), portion->rows / header.size[0], header.size[0]});
+    detail::visit_scalar(header.type, [&]<class T>(T) {
+      T* out = cells.as<T>().data();
+      for (auto const& column : columns) {
+        double const blank = !is_integer(column.type) ? std::nan("")
+                             : &column == &columns[0] ? stream.no_class()
+                                                      : -1;
+        for (std::int64_t row = 0; row < portion->rows; ++row) {
+          auto const value = detail::element<double>(column, row * column.stride[0]);
+          *out++ = static_cast<T>(value == blank ? header.nodata.value_or(0) : value);
+        }
+      }
+    });
+    writer.append(cells.ref());
+  }
+  writer.finish();
+}
+
+/// Of every n-th row and column, if the raster is large.
+void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader const& source) {
+  auto const [width, height] = source.size;
+  std::int64_t const step = 1 + (std::max(width, height) - 1) / 4096;
+  std::vector<double> shown;
+  while (auto const portion = stream.next()) {
+    for (std::int64_t first = 0; first < portion->rows; first += width) {
+      if ((portion->first + first) / width % step != 0) continue;
+      for (std::int64_t x = 0; x < width; x += step)
+        shown.push_back(portion->prediction[first + x]);
+    }
+  }
+  auto const picture =
+      detail::row_major_ref(shown.data(), {1 + (height - 1) / step, 1 + (width - 1) / step});
+  stream.forest().classes.empty() ? io::write_value_picture(file, picture, std::nan(""))
+                                  : io::write_label_picture(file, picture, stream.no_class());
+}
+
+}  // namespace
+
+void write_predictions(Run& run, Output const& output, Stream& stream) {
+  if (output.is_hdf5())
+    return run.write_hdf5(output, [&](io::Hdf5 const& group) { write_hdf5(group, stream); });
+  run.timed(Phase::write, [&] {
+    auto const& raster = stream.source().raster;
+    if (!raster) return write_csv(output.file(), file_threads(run), stream);
+    if (io::extension_of(output.location().file) == ".png")
+      return write_picture(output.file(), stream, *raster);
+    write_map(output.file(), file_threads(run), stream, *raster);
+  });
+}
+
+}  // namespace kernos::cli::forest

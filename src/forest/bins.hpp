@@ -1,0 +1,41 @@
+#pragma once
+
+#include "forest/training.hpp"
+
+namespace kernos::detail::forest {
+
+inline constexpr int missing_bin = 255;
+
+/// The table at a byte a value. Rows are adjacent: a node's rows are scattered, and one cache line
+/// then serves all the features that it tries.
+struct Bins {
+  std::uint8_t const* of = nullptr;  // [row, column]; none for the exact splitter
+  /// [column, 2, slots]: each bin's least and largest value, as to_ordered gives them.
+  void const* limits = nullptr;
+  bool is_float = false;
+  int slots = 0;
+  int used = 0;           // the most bins that any column has
+  bool lossless = false;  // whether every value has its own bin
+
+  KOKKOS_FUNCTION double low(Index column, int bin) const {
+    return limit(2 * column * slots + bin);
+  }
+  /// Of a column's last bin, this is only the largest value of a sample.
+  KOKKOS_FUNCTION double high(Index column, int bin) const { return low(column, slots + bin); }
+
+  KOKKOS_FUNCTION double limit(Index i) const {
+    return is_float ? from_ordered<float>(static_cast<std::uint32_t const*>(limits)[i])
+                    : from_ordered<double>(static_cast<std::uint64_t const*>(limits)[i]);
+  }
+};
+
+/// What the bins of a table keep, besides the byte for each value.
+Index bytes_of_limits(Training const& training, int max_bins);
+
+/// A bin for each distinct value if they fit, else bins of about equal row count. Rows without
+/// weight play no part. Its sorts keep within `sort_bytes` if that is 24 bytes a row or more.
+template <class E>
+Bins make_bins(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
+               Index sort_bytes);
+
+}  // namespace kernos::detail::forest

@@ -1,0 +1,147 @@
+// What needs only a trained forest, and no back end.
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <limits>
+
+#include <kernos/types/forest.hpp>
+
+#include "core/check.hpp"
+
+namespace kernos {
+namespace {
+
+using detail::require;
+
+template <class Iterator>
+bool rises(Iterator begin, Iterator end) {
+  return std::adjacent_find(begin, end, std::greater_equal<>()) == end;
+}
+
+bool is_share(double value) { return value >= 0 && value <= 1; }
+
+// Each of these gives the first fault that it finds, or nullptr.
+
+char const* fault_in_lengths(DecisionTree const& tree) {
+  auto const nodes = std::ssize(tree.feature);
+  if (nodes == 0) return "has no nodes";
+  bool const agree = std::ssize(tree.threshold) == nodes &&
+                     std::ssize(tree.missing_left) == nodes && std::ssize(tree.right) == nodes &&
+                     std::ssize(tree.leaf_begin) == nodes + 1 && tree.leaf_begin.front() == 0 &&
+                     tree.leaf_begin.back() == std::ssize(tree.leaf_class) &&
+                     tree.leaf_value.size() == tree.leaf_class.size() &&
+                     tree.gain_share.size() == tree.gain_feature.size();
+  return agree ? nullptr : "has arrays of unequal lengths";
+}
+
+char const* fault_in_leaf(DecisionTree const& tree, Forest const& forest, int begin, int end) {
+  if (begin >= end || end > tree.leaf_begin.back()) return "has a leaf with wrong entries";
+  auto const classes = tree.leaf_class.begin();
+  if (!rises(classes + begin, classes + end) || classes[begin] < 0 ||
+      classes[end - 1] >= detail::outputs_of(forest))
+    return "predicts a class that does not exist";
+  if (forest.task == ForestTask::regression)
+    return std::isfinite(tree.leaf_value[begin]) ? nullptr : "predicts a number that is not finite";
+  double total = 0;
+  for (int i = begin; i < end; ++i) total += is_share(tree.leaf_value[i]) ? tree.leaf_value[i] : 2;
+  return std::abs(total - 1) < 1e-6 ? nullptr : "has a leaf whose shares do not add up to 1";
+}
+
+char const* fault_in_nodes(DecisionTree const& tree, Forest const& forest) {
+  auto const nodes = std::ssize(tree.feature);
+  std::vector<std::int64_t> pending{nodes};  // where each open subtree must end
+  for (std::int64_t node = 0; node < nodes; ++node) {
+    if (pending.empty()) return "has nodes that cannot be reached";
+    int const begin = tree.leaf_begin[node], end = tree.leaf_begin[node + 1];
+    if (tree.feature[node] == -1) {
+      if (char const* const fault = fault_in_leaf(tree, forest, begin, end)) return fault;
+      if (pending.back() != node + 1) return "is not in pre-order";
+      pending.pop_back();
+    } else {
+      if (tree.feature[node] < 0 || tree.feature[node] >= forest.n_features)
+        return "tests a feature that does not exist";
+      if (begin != end || std::isnan(tree.threshold[node])) return "has a malformed split";
+      pending.push_back(tree.right[node]);
+    }
+  }
+  return pending.empty() ? nullptr : "is cut short";
+}
+
+char const* fault_in_gains(DecisionTree const& tree, Forest const& forest) {
+  auto const& features = tree.gain_feature;
+  bool const sound =
+      rises(features.begin(), features.end()) &&
+      std::all_of(tree.gain_share.begin(), tree.gain_share.end(), is_share) &&
+      (features.empty() || (features[0] >= 0 && features.back() < forest.n_features));
+  return sound ? nullptr : "has malformed gains";
+}
+
+void check_names(Forest const& forest) {
+  auto const& names = forest.names;
+  require<DataError>(names.features.empty() || std::ssize(names.features) == forest.n_features,
+                     "the forest has ", names.features.size(), " names for ", forest.n_features,
+                     " features");
+  require<DataError>(names.classes.empty() || names.classes.size() == forest.classes.size(),
+                     "the forest has ", names.classes.size(), " names for ", forest.classes.size(),
+                     " classes");
+  for (auto const& entry : names.levels) {
+    require<DataError>(entry.first >= 0 && entry.first < forest.n_features,
+                       "the forest has levels for feature ", entry.first, ", which does not exist");
+  }
+}
+
+}  // namespace
+
+void detail::check_forest(Forest const& forest) {
+  require<DataError>(!forest.trees.empty(), "the forest has no trees");
+  require<DataError>(forest.n_features >= 1 && forest.n_features <= 1 << 30, "the forest has ",
+                     forest.n_features, " features; expected 1 to 2^30");
+  bool const regression = forest.task == ForestTask::regression;
+  require<DataError>(forest.classes.empty() == regression && forest.classes.size() <= 1 << 20,
+                     "the forest has ", forest.classes.size(), " classes; expected ",
+                     regression ? "none in regression" : "1 to 2^20");
+  require<DataError>(rises(forest.classes.begin(), forest.classes.end()),
+                     "the forest's classes do not rise");
+  check_names(forest);
+  for (std::size_t i = 0; i < forest.trees.size(); ++i) {
+    char const* fault = fault_in_lengths(forest.trees[i]);
+    if (fault == nullptr) fault = fault_in_nodes(forest.trees[i], forest);
+    if (fault == nullptr) fault = fault_in_gains(forest.trees[i], forest);
+    if (fault != nullptr) throw DataError(concat("tree ", i, " of the forest ", fault));
+  }
+}
+
+float detail::float_threshold(double threshold) {
+  auto const nearest = static_cast<float>(threshold);
+  return nearest > threshold ? std::nextafter(nearest, -std::numeric_limits<float>::infinity())
+                             : nearest;
+}
+
+Forest join_forests(Forest earlier, Forest later) {
+  char const* const call = "kernos::join_forests";
+  require<DataError>(earlier.task == later.task && earlier.n_features == later.n_features &&
+                         earlier.classes == later.classes && earlier.seed == later.seed,
+                     call, ": the forests differ in task, features, classes or seed");
+  auto const next = earlier.first_tree + std::ssize(earlier.trees);
+  require<DataError>(later.first_tree == next, call, ": the later forest begins with tree ",
+                     later.first_tree, "; expected tree ", next);
+  std::move(later.trees.begin(), later.trees.end(), std::back_inserter(earlier.trees));
+  return earlier;
+}
+
+std::vector<double> impurity_importance(Forest const& forest) {
+  detail::check_forest(forest);
+  std::vector<double> importance(forest.n_features);
+  double gaining = 0;
+  for (auto const& tree : forest.trees) {
+    gaining += tree.gain_feature.empty() ? 0 : 1;
+    for (std::size_t i = 0; i < tree.gain_feature.size(); ++i)
+      importance[tree.gain_feature[i]] += tree.gain_share[i];
+  }
+  for (double& share : importance) share /= std::max(gaining, 1.0);
+  return importance;
+}
+
+}  // namespace kernos

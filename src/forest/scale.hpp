@@ -1,0 +1,94 @@
+#pragma once
+
+// Sums must not depend on the order of their terms. So real weights and targets are rounded to
+// whole numbers whose total stays below 2^52, which doubles add exactly. Each node has its own
+// scale: with one for all, a single outlier would erase the other targets.
+
+#include "core/numbers.hpp"
+
+namespace kernos::detail::forest {
+
+/// A row in one tree: how often it was drawn, and its class's place or its target.
+struct alignas(16) Sample {
+  std::uint32_t row;
+  std::int32_t count;
+  double target;
+
+  KOKKOS_FORCEINLINE_FUNCTION int code() const { return static_cast<int>(target); }
+};
+
+/// For an exponent from -1022 to 1023.
+KOKKOS_INLINE_FUNCTION double power_of_two(int exponent) {
+  return reinterpret_bits<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+}
+
+/// The least e from -1022 on with |x| < 2^e.
+KOKKOS_INLINE_FUNCTION int exponent_above(double x) {
+  return static_cast<int>(reinterpret_bits<std::uint64_t>(x) >> 52 & 0x7FF) - 1022;
+}
+
+/// A power of two that brings numbers up to this size below 4, and not far below 1.
+KOKKOS_INLINE_FUNCTION double shrink_for(double largest) {
+  return power_of_two(-lesser(exponent_above(largest), 1022));
+}
+
+/// The nearest whole number, for x in [0, 2^52).
+KOKKOS_FORCEINLINE_FUNCTION double whole(double x) { return (x + 0x1p52) - 0x1p52; }
+
+/// What a node's scale is taken from.
+struct Extremes {
+  double low = infinity, high = -infinity, heaviest = 0, draws = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(Sample const& sample, double const* row_weights) {
+    *this = join(
+        *this, {sample.target, sample.target, row_weights != nullptr ? row_weights[sample.row] : 0,
+                static_cast<double>(sample.count)});
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static Extremes join(Extremes const& a, Extremes const& b) {
+    return {lesser(a.low, b.low), greater(a.high, b.high), greater(a.heaviest, b.heaviest),
+            a.draws + b.draws};
+  }
+};
+
+struct Scale {
+  double const* row_weights = nullptr;  // none if a sample weighs its count
+  double per_weight = 1;
+  double low = 0, high = 0, shrink = 1, per_amount = 1;  // of the targets, in regression
+
+  KOKKOS_FORCEINLINE_FUNCTION static Scale of(Extremes const& node, std::uint32_t rows,
+                                              double const* row_weights) {
+    // The sums turn -0 into +0, which of the two came first being a matter of order.
+    Scale scale{row_weights, 1, node.low + 0.0, node.high + 0.0,
+                shrink_for(greater(-node.low, node.high))};
+    int weight_bits = exponent_above(node.draws);
+    if (row_weights != nullptr) {
+      scale.per_weight = power_of_two(51 - bit_width(rows) - exponent_above(node.heaviest));
+      weight_bits = 52;
+    }
+    if (node.low < node.high)
+      scale.per_amount = power_of_two(51 - weight_bits - exponent_above(scale.offset(node.high)));
+    return scale;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION double offset(double target) const {
+    return target * shrink - low * shrink;
+  }
+
+  /// Never 0, so that each side of a split has weight.
+  KOKKOS_FORCEINLINE_FUNCTION double weight(Sample const& sample) const {
+    if (row_weights == nullptr) return sample.count;
+    return greater(1.0, whole(row_weights[sample.row] * per_weight));
+  }
+
+  /// A sample's part in the weighted sum of the targets.
+  KOKKOS_FORCEINLINE_FUNCTION double amount(Sample const& sample, double weight) const {
+    return whole(weight * offset(sample.target) * per_amount);
+  }
+
+  KOKKOS_FUNCTION double mean(double weight, double amount) const {
+    return clamped((low * shrink + amount / weight / per_amount) / shrink, low, high);
+  }
+};
+
+}  // namespace kernos::detail::forest

@@ -1,0 +1,159 @@
+#pragma once
+
+// A radix sort by one team, on only the bits in which its keys differ.
+
+#include <cstdint>
+
+#include "core/team.hpp"
+
+namespace kernos::detail::forest {
+
+inline constexpr std::uint64_t missing_key = ~std::uint64_t{0};
+
+/// Orders as the number does, with NaN last. Unlike to_ordered, it keeps the trailing zeros of
+/// negative numbers, so whole numbers need few passes.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION std::uint64_t sort_key(Real value) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << (8 * sizeof(Real) - 1);
+  std::uint64_t const bits = reinterpret_bits<BitsOf<Real>>(value);
+  std::uint64_t const negative = -(bits >> (8 * sizeof(Real) - 1));
+  return is_nan(value) ? missing_key : sign + (((bits & ~sign) ^ negative) - negative);
+}
+
+/// Items 0 to n - 1 in the order of their keys.
+struct Sorted {
+  std::uint64_t const* items;  // 32 leading bits of the key, then the item
+  std::uint64_t const* keys;   // of each item; none if the leading bits are all that differ
+  std::uint32_t present;       // those that come before the missing ones
+  bool varies;
+
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t item(std::uint32_t place) const {
+    return static_cast<std::uint32_t>(items[place]);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool differ(std::uint32_t a, std::uint32_t b) const {
+    return (items[a] ^ items[b]) >> 32 != 0 || (keys != nullptr && keys[item(a)] != keys[item(b)]);
+  }
+};
+
+template <class Workers>
+struct TeamSort {
+  static constexpr int threads = Workers::size;
+  static constexpr int words_per_item = 3;
+  static constexpr int counters = threads == 1 ? 2048 : 32 * threads;
+  static constexpr std::size_t room_bytes = counters * sizeof(std::uint32_t);
+
+  Workers& team;
+  std::uint32_t n;
+  std::uint64_t* memory;  // words_per_item * n
+  std::byte* room;        // scratch memory
+
+  template <class KeyOf>
+  KOKKOS_FORCEINLINE_FUNCTION Sorted operator()(KeyOf const& key_of) const {
+    Range const range = read_keys(key_of);
+    std::uint64_t *items = memory + n, *spare = items + n;
+    bool const varies = range.present > 0 && (range.present < n || range.low < range.high);
+    if (!varies) {
+      team.each(n, [&](std::uint32_t i) { items[i] = i; });
+      team.barrier();
+      return {items, nullptr, range.present, false};
+    }
+
+    int const zeros = countr_zero(range.any_bits | std::uint64_t{1} << 63);
+    std::uint64_t const top = ((range.high - range.low) >> zeros) + (range.present < n);
+    int const bits = bit_width(top), trailing = greater(0, bits - 32);
+    // Items hold 32 bits of a key at a time, so a longer one takes two rounds.
+    for (int round = trailing > 0 ? 0 : 1; round < 2; ++round) {
+      bool const fresh = round == 0 || trailing == 0;
+      int const shift = round * trailing;
+      team.each(n, [&](std::uint32_t i) {
+        std::uint32_t const item = fresh ? i : static_cast<std::uint32_t>(items[i]);
+        std::uint64_t const key = memory[item];
+        items[i] = (key == missing_key ? top : (key - range.low) >> zeros) >> shift << 32 | item;
+      });
+      team.barrier();
+      sort_bits(items, spare, round == 0 ? trailing : bits - trailing);
+    }
+    return {items, trailing > 0 ? memory : nullptr, range.present, true};
+  }
+
+ private:
+  struct Range {
+    std::uint64_t low = missing_key, high = 0, any_bits = 0;
+    std::uint32_t present = 0;
+
+    KOKKOS_FORCEINLINE_FUNCTION static Range join(Range const& a, Range const& b) {
+      return {lesser(a.low, b.low), greater(a.high, b.high), a.any_bits | b.any_bits,
+              a.present + b.present};
+    }
+  };
+
+  template <class KeyOf>
+  KOKKOS_FORCEINLINE_FUNCTION Range read_keys(KeyOf const& key_of) const {
+    team.each(n, [&, keys = memory](std::uint32_t i) { keys[i] = key_of(i); });
+    Range range;
+    team.each(n, [&](std::uint32_t i) {
+      std::uint64_t const key = memory[i], known = key == missing_key ? 0 : key;
+      range = Range::join(range, {key, known, known, key != missing_key});
+    });
+    return team.reduce(range, reinterpret_cast<Range*>(room),
+                       [](Range const& a, Range const& b) { return Range::join(a, b); });
+  }
+
+  /// Each sorter has a stretch of the items and its own counters, so fewer take longer digits.
+  KOKKOS_FORCEINLINE_FUNCTION void sort_bits(std::uint64_t*& items, std::uint64_t*& spare,
+                                             int bits) const {
+    int const sorters = threads == 1 ? 1 : lesser(threads, 1 << (bit_width(n / 8 | 1) - 1));
+    int const longest = lesser(bit_width(counters / sorters) - 1, greater(8, bit_width(n)));
+    auto const passes = static_cast<int>(ceil_div(bits, longest));
+    auto const digit_bits = static_cast<int>(ceil_div(bits, passes));
+    for (int shift = 0; shift < bits; shift += digit_bits) {
+      move(items, spare, 32 + shift, 1 << lesser(digit_bits, bits - shift), sorters);
+      exchange_values(items, spare);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void move(std::uint64_t const* from, std::uint64_t* to, int shift,
+                                        int digits, int sorters) const {
+    auto* const next = reinterpret_cast<std::uint32_t*>(room);  // [digit, sorter]
+    auto const stretch = static_cast<std::uint32_t>(ceil_div(n, sorters));
+    std::uint32_t const begin = team.rank() < sorters ? lesser(n, team.rank() * stretch) : n;
+    std::uint32_t const end = lesser(n, begin + stretch);
+    auto const each_item = [&](auto const& visit) {
+      constexpr std::uint32_t together = 4;  // loads that overlap
+      auto const take = [&](std::uint64_t item) {
+        visit(item, next[(static_cast<int>(item >> shift) & (digits - 1)) * sorters + team.rank()]);
+      };
+      std::uint32_t i = begin;
+      for (; i + together <= end; i += together) {
+        std::uint64_t const some[together] = {from[i], from[i + 1], from[i + 2], from[i + 3]};
+        for (std::uint64_t const item : some) take(item);
+      }
+      for (; i < end; ++i) take(from[i]);
+    };
+
+    team.each(digits * sorters, [&](int i) { next[i] = 0; });
+    team.barrier();
+    each_item([](std::uint64_t, std::uint32_t& count) { ++count; });
+    team.barrier();
+    counts_to_places(next, digits * sorters);
+    team.barrier();
+    each_item([&](std::uint64_t item, std::uint32_t& place) { to[place++] = item; });
+    team.barrier();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void counts_to_places(std::uint32_t* counts, int size) const {
+    int const share = static_cast<int>(ceil_div(size, threads)) | 1;  // odd, against bank conflicts
+    int const begin = team.rank() * share, end = lesser(size, begin + share);
+    std::uint32_t own = 0, all = 0;
+    for (int i = begin; threads > 1 && i < end; ++i) own += counts[i];
+    std::uint32_t place = team.exclusive_sum(own, all);
+    for (int i = begin; i < end; ++i) {
+      std::uint32_t const count = counts[i];
+      counts[i] = place;
+      place += count;
+    }
+  }
+};
+
+}  // namespace kernos::detail::forest

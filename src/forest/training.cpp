@@ -1,0 +1,253 @@
+#include "forest/training.hpp"
+
+#include <algorithm>
+
+#include "core/radix_sort.hpp"
+#include "forest/scale.hpp"
+
+namespace kernos::detail::forest {
+namespace {
+
+constexpr Index max_classes = Index{1} << 20;
+constexpr double lightest = 0x1p-900;
+
+template <class E>
+double element_of(E const& exec, double const* array, Index i) {
+  double value = 0;
+  download(exec, array + i, 1, &value);
+  return value;
+}
+
+template <class E>
+double* doubles_of(E const& exec, Workspace<E>& workspace, char const* name,
+                   ArrayRef const& array) {
+  auto* const values = workspace.template take<double>(exec, name, array.size());
+  copy(exec, array, row_major_ref(values, {array.size()}));
+  return values;
+}
+
+/// Refuses infinite values, and returns whether any is missing.
+template <class E>
+bool check_values(E const& exec, char const* call, Features const& table) {
+  auto const row = min_of<Index>(
+      exec, "kernos::forest::check_table", table.rows, KOKKOS_LAMBDA(Index i) {
+        int infinite = 0, missing = 0;
+        for (Index column = 0; column < table.columns; ++column) {
+          double const size = std::abs(table(i, column));
+          infinite |= size == infinity;
+          missing |= is_nan(size);
+        }
+        return infinite != 0 ? i : table.rows + 1 - missing;
+      });
+  if (row >= table.rows) return row == table.rows;
+  Index const column = find_first(
+      exec, "kernos::forest::check_table", table.columns,
+      KOKKOS_LAMBDA(Index j) { return std::abs(table(row, j)) == infinity; });
+  throw DataError(concat(call, ": table is infinite in row ", row, ", column ", column,
+                         "; expected a finite value or NaN"));
+}
+
+/// Lists the classes in rising order, and returns each row's place in that list.
+template <class E>
+double const* encode_classes(E const& exec, Workspace<E>& workspace, char const* call,
+                             ArrayRef const& given, std::vector<std::int32_t>& classes) {
+  auto const labels = packed_classes(exec, call, "targets", given);
+  Index const n = length(labels);
+  Index const lowest = min_of<Index>(
+      exec, "kernos::forest::label_range", n, KOKKOS_LAMBDA(Index i) { return labels(i); });
+  Index const highest = -min_of<Index>(
+      exec, "kernos::forest::label_range", n, KOKKOS_LAMBDA(Index i) { return -Index{labels(i)}; });
+  auto keys = allocate<std::uint32_t>(exec, "kernos::forest::label_keys", n);
+  for_each(
+      exec, "kernos::forest::label_keys", n,
+      KOKKOS_LAMBDA(Index i) { keys(i) = static_cast<std::uint32_t>(labels(i) - lowest); });
+  auto const rows = radix_sort(exec, keys, bit_width(highest - lowest));
+  auto* const codes = workspace.template take<double>(exec, "kernos::forest::targets", n);
+  auto const distinct = allocate<std::int32_t>(exec, "kernos::forest::classes", n);
+  auto const is_new = KOKKOS_LAMBDA(Index i) { return i == 0 || keys(i) != keys(i - 1); };
+  Index const count = scan(
+      exec, "kernos::forest::encode", n, is_new, KOKKOS_LAMBDA(Index i, Index before) {
+        if (is_new(i)) distinct(before++) = labels(rows(i));
+        codes[rows(i)] = static_cast<double>(before - 1);
+      });
+  require<DataError>(count <= max_classes, call, ": targets has ", count,
+                     " classes; the limit is 2^20");
+  classes = to_host(exec, slice(distinct, 0, count));
+  return codes;
+}
+
+/// Only the ratios of weights matter, so the largest is brought near 1, and no product overflows.
+template <class E>
+void normalise(E const& exec, char const* call, double* weights, Index n) {
+  double const heaviest = -min_of<double>(
+      exec, "kernos::forest::heaviest", n, KOKKOS_LAMBDA(Index i) { return -weights[i]; });
+  require<DataError>(heaviest > 0, call, ": every row has the weight 0; expected some with more");
+  double const shrink = shrink_for(heaviest);
+  for_each(
+      exec, "kernos::forest::normalise", n, KOKKOS_LAMBDA(Index i) {
+        weights[i] = weights[i] > 0 ? greater(weights[i] * shrink, lightest) : 0;
+      });
+}
+
+/// The inverse of each class's weight, which is summed in whole numbers of its own scale.
+template <class E>
+std::vector<double> balancing_factors(E const& exec, Training const& training,
+                                      double const* weights) {
+  Index const n = training.features.rows, classes = std::ssize(training.classes);
+  double const* const codes = training.targets;
+  auto const exponents = filled<int>(exec, "kernos::forest::class_exponents", classes, -900);
+  auto const sums = filled<Index>(exec, "kernos::forest::class_sums", classes);
+  int const bits = 62 - bit_width(n);
+  for_each(
+      exec, "kernos::forest::class_exponents", n, KOKKOS_LAMBDA(Index i) {
+        Kokkos::atomic_fetch_max(&exponents(static_cast<int>(codes[i])),
+                                 exponent_above(weights[i]));
+      });
+  for_each(
+      exec, "kernos::forest::class_sums", n, KOKKOS_LAMBDA(Index i) {
+        auto const code = static_cast<int>(codes[i]);
+        Kokkos::atomic_add(&sums(code),
+                           static_cast<Index>(weights[i] * power_of_two(bits - exponents(code))));
+      });
+  auto const exponent = to_host(exec, exponents);
+  auto const sum = to_host(exec, sums);
+  std::vector<double> factors(classes);
+  for (Index c = 0; c < classes; ++c)
+    factors[c] = sum[c] > 0 ? power_of_two(bits - exponent[c]) / static_cast<double>(sum[c]) : 0;
+  return factors;
+}
+
+std::vector<double> listed_factors(char const* call, std::vector<std::int32_t> const& classes,
+                                   std::map<std::int32_t, double> const& listed) {
+  std::vector<double> factors(classes.size(), 1);
+  for (auto const& [label, weight] : listed) {
+    auto const found = std::lower_bound(classes.begin(), classes.end(), label);
+    require<OptionError>(found != classes.end() && *found == label, call,
+                         ": class_weight names the class ", label, ", which no row has");
+    factors[found - classes.begin()] = weight;
+  }
+  double const shrink = shrink_for(*std::max_element(factors.begin(), factors.end()));
+  for (double& factor : factors) factor *= shrink;
+  return factors;
+}
+
+template <class E>
+double const* row_weights(E const& exec, Workspace<E>& workspace, char const* call,
+                          Training const& training, ArrayRef const& given,
+                          ClassWeight const& class_weight) {
+  bool const by_class = class_weight.balanced || !class_weight.of_class.empty();
+  if (!given.given() && !by_class) return nullptr;
+  Index const n = training.features.rows;
+  char const* const name = "kernos::forest::weights";
+  double* const weights = given.given() ? doubles_of(exec, workspace, name, given)
+                                        : workspace.template take_filled<double>(exec, name, n, 1);
+  Index const bad = find_first(
+      exec, "kernos::forest::check_weights", n,
+      KOKKOS_LAMBDA(Index i) { return !(weights[i] >= 0 && weights[i] < infinity); });
+  if (bad >= 0) {
+    throw DataError(concat(call, ": sample_weight has ", element_of(exec, weights, bad), " in row ",
+                           bad, "; expected a finite number, 0 or more"));
+  }
+  normalise(exec, call, weights, n);
+  if (!by_class) return weights;
+
+  auto const factors =
+      upload(exec, "kernos::forest::class_weights",
+             class_weight.balanced ? balancing_factors(exec, training, weights)
+                                   : listed_factors(call, training.classes, class_weight.of_class));
+  double const* const codes = training.targets;
+  for_each(
+      exec, "kernos::forest::class_weights", n,
+      KOKKOS_LAMBDA(Index i) { weights[i] *= factors(static_cast<int>(codes[i])); });
+  normalise(exec, call, weights, n);
+  return weights;
+}
+
+template <class E>
+WeighedRows weighed_rows(E const& exec, Workspace<E>& workspace, double const* weights, Index n) {
+  if (weights == nullptr) return {n};
+  auto* const list = workspace.template take<std::uint32_t>(exec, "kernos::forest::weighed", n);
+  Index const count = scan(
+      exec, "kernos::forest::weighed", n, KOKKOS_LAMBDA(Index i) { return weights[i] > 0; },
+      KOKKOS_LAMBDA(Index i, Index before) {
+        if (weights[i] > 0) list[before] = static_cast<std::uint32_t>(i);
+      });
+  return {count, list};
+}
+
+template <class E>
+Index const* weight_before(E const& exec, Workspace<E>& workspace, double const* weights, Index n) {
+  if (weights == nullptr) return nullptr;
+  auto* const sums = workspace.template take<Index>(exec, "kernos::forest::weight_before", n + 1);
+  double const unit = power_of_two(60 - bit_width(n));
+  scan(
+      exec, "kernos::forest::weight_before", n + 1,
+      KOKKOS_LAMBDA(Index i) {
+        return i < n && weights[i] > 0 ? greater<Index>(1, static_cast<Index>(weights[i] * unit))
+                                       : 0;
+      },
+      KOKKOS_LAMBDA(Index i, Index before) { sums[i] = before; });
+  return sums;
+}
+
+}  // namespace
+
+void check_shapes(char const* call, TrainingArrays const& data) {
+  require_matrix(call, "table", data.table, "a sample");
+  Index const rows = data.table.extent[0], columns = data.table.extent[1];
+  require<DataError>(rows >= 1 && rows <= max_rows && columns >= 1 && columns <= max_rows, call,
+                     ": table is ", to_string(shape_of(data.table)),
+                     "; expected 1 to 2^30 rows and columns");
+  require_shape(call, "targets", data.targets, {{rows}});
+  if (data.weights.given()) require_shape(call, "sample_weight", data.weights, {{rows}});
+}
+
+Index workspace_allowed(char const* call, ForestOptions const& options, Index least) {
+  if (options.workspace_bytes == 0) return greater(least, Index{4} << 30);
+  require<OptionError>(options.workspace_bytes >= least, call, ": workspace_bytes is ",
+                       options.workspace_bytes, "; this table needs at least ", least);
+  return options.workspace_bytes;
+}
+
+template <class E>
+double const* finite_targets(E const& exec, Workspace<E>& workspace, char const* call,
+                             ArrayRef const& targets) {
+  double const* const values = doubles_of(exec, workspace, "kernos::forest::targets", targets);
+  Index const bad = find_first(
+      exec, "kernos::forest::check_targets", targets.size(),
+      KOKKOS_LAMBDA(Index i) { return !is_finite(values[i]); });
+  if (bad >= 0) {
+    throw DataError(concat(call, ": targets has ", element_of(exec, values, bad), " in row ", bad,
+                           "; expected a finite number"));
+  }
+  return values;
+}
+
+template <class E>
+Training prepare_training(E const& exec, Workspace<E>& workspace, char const* call,
+                          TrainingArrays const& data, ForestOptions const& options) {
+  Index const rows = data.table.extent[0];
+  Training training;
+  training.features = features_of(exec, workspace, data.table);
+  training.any_missing = check_values(exec, call, training.features);
+  training.targets = options.task == ForestTask::regression
+                         ? finite_targets(exec, workspace, call, data.targets)
+                         : encode_classes(exec, workspace, call, data.targets, training.classes);
+  training.weights =
+      row_weights(exec, workspace, call, training, data.weights, options.class_weight);
+  training.weighed = weighed_rows(exec, workspace, training.weights, rows);
+  training.largest_target = largest_of(exec, training.targets, training.weighed);
+  if (options.bootstrap) {
+    training.bootstrap = {options.seed, options.max_samples > 0 ? options.max_samples : rows, rows,
+                          weight_before(exec, workspace, training.weights, rows)};
+  }
+  return training;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                     \
+  template double const* finite_targets(E const&, Workspace<E>&, char const*, ArrayRef const&);   \
+  template Training prepare_training(E const&, Workspace<E>&, char const*, TrainingArrays const&, \
+                                     ForestOptions const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::forest

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <kernos/forest.hpp>
+
+#include "forest/features.hpp"
+
+namespace kernos::detail::forest {
+
+template <class E>
+using Layout = ForestLayout<typename E::memory_space>;
+
+/// An entry's tag is four times its class, plus these.
+inline constexpr int last_entry = 1, only_entry = 2;
+
+/// Where the results for some rows go. All but the means may be left out.
+struct Votes {
+  double* means;  // [row, output]; NaN for a row that has no tree
+  std::int32_t* classes = nullptr;
+  double* spread = nullptr;        // as the means
+  std::int32_t* leaves = nullptr;  // [row, tree]
+  /// [tree, words]: a bit for each row, set if the tree is to pass it over.
+  std::uint32_t const* drawn = nullptr;
+  Index words = 0;
+};
+
+/// Takes every row through the trees. Does not block.
+template <class E>
+void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes);
+
+/// Means that nobody asked for pass through a buffer of this many rows.
+inline Index rows_of_buffer(Index rows, Index outputs) {
+  return lesser(rows, 1 + (Index{1} << 23) / outputs);
+}
+
+}  // namespace kernos::detail::forest
