@@ -15,11 +15,11 @@ MODULES = {
     "label": "L1 L2 L3 L4 LS",
     "interpolate": "I1 I2a I2b I3 I4 I5",
     "match": "M1",
-    "forest": "F1",
+    "forest": "F1 F2 F3 F4 F5",
     "commit": "C1",
 }
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
-EXTRA_TIMES = ("reused", "with_transfers", "predict", "product", "transposed_product")
+EXTRA_TIMES = ("reused", "with_transfers", "layout", "product", "transposed_product")
 EXTRA_COUNTS = ("bytes_a_pixel", "segments", "pairs", "voxels")
 
 

@@ -1,34 +1,73 @@
 #include <kernos/forest.hpp>
+#include <kernos/io.hpp>
 
 #include "harness.hpp"
 
 namespace kernos::perf {
 namespace {
 
+struct Workload {
+  explicit Workload(io::Hdf5 const& input)
+      : table(input.at("X_train").read()),
+        targets(input.at("y_train").read()),
+        test(input.at("X_test").read()),
+        prediction(is_integer(targets.type()) ? ScalarType::i32 : ScalarType::f64,
+                   {test.shape()[0]}),
+        options{.task = is_integer(targets.type()) ? ForestTask::classification
+                                                   : ForestTask::regression,
+                .n_estimators = static_cast<int>(input.number("trees")),
+                .splitter = input.number("exact") != 0 ? Splitter::exact : Splitter::binned} {}
+
+  Array table, targets, test, prediction;
+  ForestOptions options;
+};
+
 template <class E>
-void forest(benchmark::State& state, Case const& files) {
-  auto const input = files.input();
-  auto const table = input.at("X_train").read(), labels = input.at("y_train").read(),
-             test = input.at("X_test").read();
-  ForestOptions const options{static_cast<int>(input.number("trees"))};
+void fit(benchmark::State& state, Case const& files) {
+  Workload const work(files.input());
   Forest model;
-  measure<E>(state, options.n_estimators, [&](auto& device) {
-    return [&, x = device.in(table.ref()), y = device.in(labels.ref())] {
-      model = detail::fit_forest(E{}, x, y, options);
+  measure<E>(state, work.options.n_estimators, [&](auto& device) {
+    return [&, x = device.in(work.table.ref()), y = device.in(work.targets.ref())] {
+      model = detail::fit_forest(E{}, {x, y}, work.options);
     };
   });
-
-  Array const prediction(ScalarType::i32, {test.shape()[0]});
   detail::Device<E> device(E{});
-  auto const layout = detail::lay_out_forest(E{}, model);
-  auto const rows = device.in(test.ref()), out = device.out(prediction.ref());
-  state.counters["predict"] =
-      median_seconds(E{}, [&] { detail::predict(E{}, layout, rows, out, {}); });
+  detail::predict(E{}, detail::lay_out_forest(E{}, model), device.in(work.test.ref()),
+                  {device.out(work.prediction.ref())});
   device.fetch_outputs();
-  files.save(prediction.ref());
+  files.save(work.prediction.ref());
 }
 
-#define KERNOS_ADD(E) add_row<E>("F1", forest<E>, 5);
+/// Leaves the forest in the case's folder, for the peers and for the next run.
+template <class E>
+void predict(benchmark::State& state, Case const& files) {
+  Workload const work(files.input());
+  auto const saved = files.folder / "model.h5";
+  if (!exists(saved)) {
+    detail::Device<E> device(E{});
+    io::save_forest(
+        saved, detail::fit_forest(E{}, {device.in(work.table.ref()), device.in(work.targets.ref())},
+                                  work.options));
+  }
+  auto const model = io::load_forest(saved);
+  detail::ForestLayout<typename E::memory_space> layout;
+  state.counters["layout"] =
+      median_seconds(E{}, [&] { layout = detail::lay_out_forest(E{}, model); });
+  measure<E>(state, work.test.shape()[0], [&](auto& device) {
+    return [&, x = device.in(work.test.ref()), out = device.out(work.prediction.ref())] {
+      detail::predict(E{}, layout, x, {out});
+    };
+  });
+  files.save(work.prediction.ref());
+}
+
+template <class E>
+void add_rows() {
+  for (char const* const row : {"F1", "F2", "F4", "F5"}) add_row<E>(row, fit<E>, 5);
+  add_row<E>("F3", predict<E>);
+}
+
+#define KERNOS_ADD(E) add_rows<E>();
 
 }  // namespace
 

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(kernos_tests unit/main.cpp
   unit/commit_test.cpp unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
-  unit/interpolate_pitfalls_test.cpp
+  unit/forest_pitfalls_test.cpp unit/interpolate_pitfalls_test.cpp
   unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
@@ -27,7 +27,7 @@ foreach(threads 1 3)
 endforeach()
 
 # The manual's examples, which check their own results.
-foreach(example label interpolate)
+foreach(example label interpolate forest)
   add_executable(example_${example} examples/${example}.cpp)
   target_link_libraries(example_${example} PRIVATE Kernos::kernos)
   add_test(NAME example_${example} COMMAND example_${example})

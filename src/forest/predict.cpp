@@ -12,7 +12,7 @@ namespace {
 template <class E, class T>
 struct Vote {
   /// Rows that descend side by side, so that their cache misses overlap.
-  static constexpr int together = cpu_or_gpu<E>(128, 1);
+  static constexpr int together = cpu_or_gpu<E>(64, 1);
 
   Layout<E> forest;
   Features table;
@@ -44,6 +44,24 @@ struct Vote {
     return out.drawn != nullptr && (out.drawn[tree * out.words + row / 32] >> row % 32 & 1) != 0;
   }
 
+  /// Rows are read in no order that a CPU could foresee, so the next ones are fetched meanwhile.
+  struct Lookahead {
+    static constexpr Index line = 64 / sizeof(T);
+    T const* values;
+    Index done, all;
+
+    KOKKOS_FORCEINLINE_FUNCTION void fetch_some() {
+      for (Index const end = lesser(done + 24 * line, all); done < end; done += line)
+        prefetch(values + done);
+    }
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION Lookahead rows_after(Index row) const {
+    bool const compact = table.column_stride == 1 && table.row_stride <= 16 * Lookahead::line;
+    return {table.at<T>(row, 0), 0,
+            compact ? lesser<Index>(together, table.rows - row) * table.row_stride : 0};
+  }
+
   /// All rows take a step, and then those that have reached a leaf drop out. No branch depends on
   /// the data.
   KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
@@ -69,7 +87,9 @@ struct Vote {
         active[n] = row;
         n += root.link >= 0 && !passes_over(tree, first + row);
       }
+      Lookahead ahead = rows_after(first + count);
       while (n > 0) {
+        ahead.fetch_some();
         for (int i = 0; i < n; ++i) {
           int const row = active[i];
           std::int32_t const next = links[row] = step(row, links[row]);

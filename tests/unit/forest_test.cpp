@@ -1,204 +1,154 @@
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <set>
+#include <numeric>
 
-#include <kernos/forest.hpp>
-
-#include "forest/score.hpp"
-#include "support.hpp"
+#include "plain_forest.hpp"
 
 namespace kernos::test {
 namespace {
 
 KERNOS_TEST_SUITE(RandomForest);
 
-using detail::infinity;
-using detail::not_a_number;
-namespace draws = detail::forest;
+constexpr auto regression = ForestTask::regression;
 
-struct Table {
-  int columns;
-  std::vector<double> values;
-  std::vector<int> labels;
-
-  Index rows() const { return std::ssize(labels); }
-  double operator()(Index row, int column) const { return values[row * columns + column]; }
-};
-
-/// The definition: at each node, try every threshold of each feature by counting.
-class PlainTree {
- public:
-  PlainTree(Table const& table, ForestOptions const& options, int number)
-      : table_(table), options_(options), weights_(table.rows(), options.bootstrap ? 0 : 1) {
-    for (Index j = 0; options.bootstrap && j < table.rows(); ++j) {
-      auto const bits = draws::bootstrap_bits(options.seed, number, j / 2);
-      ++weights_[detail::below(j % 2 == 0 ? bits.low : bits.high, table.rows())];
-    }
-    Rows rows;
-    for (Index row = 0; row < table.rows(); ++row) {
-      if (weights_[row] > 0) rows.push_back(row);
-    }
-    classes_.insert(table.labels.begin(), table.labels.end());
-    tree.leaf_begin.push_back(0);
-    grow(rows, draws::root_key(options.seed, number), 0);
-  }
-
-  DecisionTree tree;
-
- private:
-  using Rows = std::vector<Index>;
-  struct Split {
-    double score = -infinity, threshold = 0;
-    int feature = -1;
-    bool missing_left = false;
-    Rows left, right;
-  };
-
-  std::map<int, Index> class_weights(Rows const& rows) const {
-    std::map<int, Index> sums;
-    for (Index const row : rows) sums[table_.labels[row]] += weights_[row];
-    return sums;
-  }
-
-  double purity(Rows const& rows) const {
-    bool const gini = options_.criterion == Criterion::gini;
-    Index total = 0;
-    double sum = 0;
-    for (auto const& [label, c] : class_weights(rows))
-      total += c, sum += gini ? static_cast<double>(c * c) : draws::entropy_term(c);
-    return gini ? sum / static_cast<double>(total) : sum - draws::entropy_term(total);
-  }
-
-  /// Returns whether the feature varies.
-  bool try_feature(Rows const& rows, int feature, Split& best) const {
-    std::set<double> values;
-    bool missing = false;
-    for (Index const row : rows)
-      std::isnan(table_(row, feature)) ? void(missing = true)
-                                       : void(values.insert(table_(row, feature)));
-    for (auto low = values.begin(); low != values.end(); ++low) {
-      bool const last = std::next(low) == values.end();
-      for (bool const missing_left : {false, true}) {
-        if (missing_left && (last || !missing)) continue;
-        Split split{0, last ? infinity : *low / 2 + *std::next(low) / 2, feature, missing_left, {},
-                    {}};
-        for (Index const row : rows)
-          (table_(row, feature) <= *low || (std::isnan(table_(row, feature)) && missing_left)
-               ? split.left
-               : split.right)
-              .push_back(row);
-        if (std::min(std::ssize(split.left), std::ssize(split.right)) < options_.min_samples_leaf)
-          continue;
-        if (!missing) split.missing_left = split.left.size() > split.right.size();
-        split.score = purity(split.left) + purity(split.right);
-        if (split.score > best.score) best = split;
-      }
-    }
-    return values.size() + missing > 1;
-  }
-
-  void grow(Rows const& rows, std::uint64_t key, int depth) {
-    Split best;
-    auto const sums = class_weights(rows);
-    if (sums.size() > 1 && depth != options_.max_depth &&
-        std::ssize(rows) >= options_.min_samples_split) {
-      bool varied = false;
-      for (int place = 0; place < table_.columns && (place < options_.max_features || !varied);
-           ++place) {
-        varied |= try_feature(rows, draws::feature_at(key, place, table_.columns), best);
-      }
-    }
-    std::size_t const node = tree.feature.size();
-    tree.feature.push_back(best.feature);
-    tree.threshold.push_back(best.threshold);
-    tree.missing_left.push_back(best.missing_left);
-    tree.right.push_back(-1);
-    for (auto const& [label, weight] : best.feature < 0 ? sums : decltype(sums){}) {
-      tree.leaf_class.push_back(
-          static_cast<int>(std::distance(classes_.begin(), classes_.find(label))));
-      tree.leaf_weight.push_back(static_cast<double>(weight));
-    }
-    tree.leaf_begin.push_back(static_cast<int>(tree.leaf_class.size()));
-    if (best.feature < 0) return;
-    grow(best.left, draws::child_keys(key).low, depth + 1);
-    tree.right[node] = static_cast<int>(tree.feature.size());
-    grow(best.right, draws::child_keys(key).high, depth + 1);
-  }
-
-  Table const& table_;
-  ForestOptions const& options_;
-  std::vector<int> weights_;
-  std::set<int> classes_;
-};
-
-/// With `levels` values in a column; some columns are mostly constant.
-Table random_table(Random& random, int rows, int columns, int levels, int classes, double missing) {
-  Table table{columns, {}, {}};
-  for (int row = 0; row < rows; ++row) {
-    int const label = random.below(classes);
-    table.labels.push_back(3 * label - 5);
-    for (int column = 0; column < columns; ++column) {
-      int const level = column % 3 == 2
-                            ? random.below(40) == 0
-                            : (random.below(levels) / (1 + label % 2) + label * column) % levels;
-      table.values.push_back(random.uniform() < missing ? not_a_number : level * 0.25 - 3);
-    }
-  }
-  return table;
+std::vector<double> eighths(Random& random, Index rows) {
+  std::vector<double> weights(rows, 1);
+  for (Index row = 1; row < rows; ++row)
+    weights[row] = random.one_of({0.0, 0.125, 1.0, 1.0, 2.5, 7.0});
+  return weights;
 }
 
-template <class E, class T = double>
-Forest fit(Table const& table, ForestOptions const& options) {
-  Buffer<T, E> const values(std::vector<T>(table.values.begin(), table.values.end()));
-  return fit_forest(E{}, values.view(table.rows(), table.columns),
-                    Buffer<int, E>(table.labels).flat, options);
+testing::AssertionResult is_plain_tree(Forest forest, Table const& table,
+                                       ForestOptions const& options, int number) {
+  PlainTree plain(table, options, number);
+  auto const tree = forest.trees[number];
+  if (!have_same_splits(tree, plain.tree)) return testing::AssertionFailure() << "other splits";
+  if (tree.leaf_begin != plain.tree.leaf_begin || tree.leaf_class != plain.tree.leaf_class)
+    return testing::AssertionFailure() << "other classes";
+  if (auto const values = are_near(tree.leaf_value, plain.tree.leaf_value, 1e-12); !values)
+    return values;
+  double const gain = std::accumulate(plain.gains.begin(), plain.gains.end(), 0.0);
+  if (gain < 1e-6) return testing::AssertionSuccess();
+  for (double& share : plain.gains) share /= gain;
+  forest.trees = {tree};
+  return are_near(impurity_importance(forest), plain.gains, 1e-9);
 }
 
-template <class E>
-std::vector<int> predict(Forest const& forest, Table const& table) {
-  Buffer<int, E> const classes(table.rows());
-  ForestPredictor(E{}, forest)
-      .predict(E{}, Buffer<double, E>(table.values).view(table.rows(), table.columns),
-               classes.flat);
-  return classes.host();
-}
-
-TYPED_TEST(RandomForest, EqualsThePlainTreeWhenValuesFitTheBins) {
-  for (int seed = 0; seed < 120; ++seed) {
+TYPED_TEST(RandomForest, EqualsThePlainTree) {
+  for (int seed = 0; seed < 260; ++seed) {
     Random random(seed);
+    bool const exact = seed % 3 == 0;
     int const columns = random.one_of({1, 3, 10, 21});
-    auto const table = random_table(
-        random, random.one_of({1, 2, 40, 64, 65, 300}), columns, random.one_of({1, 2, 9, 9, 255}),
-        random.one_of({1, 2, 3, 7, 90}), random.one_of({0.0, 0.0, 0.2}));
-    ForestOptions const options{.n_estimators = 2,
-                                .criterion = random.one_of({Criterion::gini, Criterion::entropy}),
-                                .max_depth = random.one_of({-1, -1, 3}),
-                                .max_features = 1 + random.below(columns) * random.below(2),
-                                .min_samples_split = random.one_of({2, 2, 9}),
-                                .min_samples_leaf = random.one_of({1, 1, 4, 30}),
-                                .bootstrap = random.below(3) > 0,
-                                .seed = random.bits()};
+    auto table =
+        random_table(random, random.one_of({1, 2, 40, 64, 65, 150, 300}), columns,
+                     exact ? random.one_of({2, 9, 1 << 20}) : random.one_of({1, 2, 9, 9, 255}),
+                     random.one_of({1, 2, 3, 7, 90}), random.one_of({0.0, 0.0, 0.2}));
+    // Doubles that differ only in their last bits.
+    for (double& value : table.values) value += seed % 12 == 3 ? random.below(3) * 0x1p-34 : 0;
+    if (random.below(3) == 0) table.weights = eighths(random, table.rows());
+    auto const criterion =
+        random.one_of({Criterion::gini, Criterion::entropy, Criterion::squared_error});
+    ForestOptions options{
+        .task = criterion == Criterion::squared_error ? regression : ForestTask::classification,
+        .n_estimators = 2,
+        .criterion = criterion,
+        .splitter = exact ? Splitter::exact : Splitter::binned,
+        .max_depth = random.one_of({-1, -1, 3}),
+        .max_features = 1 + random.below(columns) * random.below(2),
+        .min_samples_split = random.one_of({2, 2, 9}),
+        .min_samples_leaf = random.one_of({1, 1, 4, 30}),
+        .bootstrap = random.below(2) > 0,
+        .seed = random.bits()};
+    // A scale changes the last bits of an entropy, and so its ties; the next test has that case.
+    if (criterion == Criterion::entropy && !options.bootstrap) table.weights.clear();
+    if (options.bootstrap) options.max_samples = random.one_of({0, 0, 7, 500});
     auto const forest =
         (seed % 2 == 0 ? fit<TypeParam, float> : fit<TypeParam, double>)(table, options);
-    for (int tree = 0; tree < 2; ++tree)
-      ASSERT_TRUE(forest.trees[tree] == PlainTree(table, options, tree).tree)
-          << "seed " << seed << ", tree " << tree;
+    ASSERT_TRUE(is_plain_tree(forest, table, options, 1)) << "seed " << seed;
   }
 }
 
-TYPED_TEST(RandomForest, EqualsThePlainTreeWithMoreClassesThanAHistogramHolds) {
+TYPED_TEST(RandomForest, EqualsThePlainTreeOnRealWeightsAndTargetsThatCannotTie) {
+  Random random(5);
+  for (auto const criterion : {Criterion::gini, Criterion::entropy, Criterion::squared_error}) {
+    for (auto const splitter : {Splitter::binned, Splitter::exact}) {
+      auto table = random_table(random, 500, 1, 200, 4, 0.1);
+      bool const numbers = criterion == Criterion::squared_error;
+      for (double& target : table.targets) {
+        table.weights.push_back(0.01 + random.uniform());
+        target += numbers ? random.uniform() : 0;
+      }
+      ForestOptions const options{.task = numbers ? regression : ForestTask::classification,
+                                  .n_estimators = 1,
+                                  .criterion = criterion,
+                                  .splitter = splitter,
+                                  .max_features = 1,
+                                  .min_samples_leaf = 5,
+                                  .bootstrap = false};
+      EXPECT_TRUE(is_plain_tree(fit<TypeParam>(table, options), table, options, 0));
+    }
+  }
+}
+
+TYPED_TEST(RandomForest, TakesThousandsOfClasses) {
   Random random(1);
-  auto const table = random_table(random, 3000, 2, 255, 100000, 0.05);
-  ForestOptions const options{
-      .n_estimators = 1, .max_depth = 1, .max_features = 2, .bootstrap = false};
-  EXPECT_TRUE(fit<TypeParam>(table, options).trees[0] == PlainTree(table, options, 0).tree);
+  auto const table = random_table(random, 7000, 2, 30, 100000, 0.05);
+  for (auto const splitter : {Splitter::binned, Splitter::exact}) {
+    ForestOptions const options{.n_estimators = 1,
+                                .splitter = splitter,
+                                .max_depth = 2,
+                                .max_features = 2,
+                                .bootstrap = false};
+    auto const forest = fit<TypeParam>(table, options);
+    EXPECT_GT(forest.classes.size(), 6000U);
+    EXPECT_TRUE(is_plain_tree(forest, table, options, 0));
+  }
+}
+
+TYPED_TEST(RandomForest, FindsTheOneUsefulColumnOfAHundredThousand) {
+  constexpr int rows = 70, columns = 100000;
+  Table table{columns, std::vector<double>(Index{rows} * columns), {}};
+  for (int row = 0; row < rows; ++row) {
+    table.values[row * columns + 99998] = row;
+    table.targets.push_back(row < 30);
+  }
+  auto const forest =
+      fit<TypeParam, float>(table, {.n_estimators = 1, .max_bins = 7, .bootstrap = false});
+  EXPECT_EQ(impurity_importance(forest)[99998], 1);
+  EXPECT_EQ(predict<TypeParam>(forest, table), table.targets);
+}
+
+TYPED_TEST(RandomForest, GrowsAndWalksAVeryDeepTree) {
+  Table table{1, {}, {}};
+  for (int row = 0; row < 3000; ++row)
+    table.values.push_back(row), table.targets.push_back(row % 2);
+  auto const forest =
+      fit<TypeParam>(table, {.n_estimators = 1, .splitter = Splitter::exact, .bootstrap = false});
+  EXPECT_EQ(forest.trees[0].threshold[2 * 2998L], 2998.5);  // each split takes off the first row
+  EXPECT_EQ(predict<TypeParam>(forest, table), table.targets);
+}
+
+TYPED_TEST(RandomForest, BothSplittersAgreeOnLargeNodesWhenValuesFitTheBins) {
+  Random random(6);
+  auto const table = random_table(random, 40000, 4, 255, 3, 0.02);
+  for (auto const task : {ForestTask::classification, regression}) {
+    ForestOptions options{.task = task, .n_estimators = 1, .min_samples_split = 60};
+    auto const binned = fit<TypeParam, float>(table, options);
+    options.splitter = Splitter::exact;
+    EXPECT_TRUE((binned == fit<TypeParam, float>(table, options)));
+  }
+}
+
+TYPED_TEST(RandomForest, BinsHaveEqualRowsAndThresholdsLieBetweenThem) {
+  Table table{1, {}, {}};
+  for (int row = 0; row < 1000; ++row)
+    table.values.push_back(row * row), table.targets.push_back(row < 260);
+  auto const forest = fit<TypeParam>(table, {.n_estimators = 1, .max_bins = 4, .bootstrap = false});
+  EXPECT_EQ(forest.trees[0].threshold[0], (249 * 249 + 250 * 250) / 2.0);
 }
 
 TYPED_TEST(RandomForest, FindsRareValuesThatASampleMisses) {
-  Table table{1, std::vector<double>(200000), std::vector<int>(200000)};
+  Table table{1, std::vector<double>(200000), std::vector<double>(200000)};
   for (Index i = 1; i <= 20; ++i)
-    table.values[9973 * i] = static_cast<double>(i), table.labels[9973 * i] = i % 2 == 0 ? 0 : 1;
+    table.values[9973 * i] = static_cast<double>(i), table.targets[9973 * i] = i % 2 == 0 ? 0 : 1;
   ForestOptions const options{
       .n_estimators = 1, .max_depth = 1, .max_features = 1, .bootstrap = false};
   EXPECT_EQ(fit<TypeParam>(table, options).trees[0].threshold[0], 0.5);
@@ -209,94 +159,257 @@ TYPED_TEST(RandomForest, PartsRowsThatShareEveryBin) {
   auto const table = random_table(random, 700, 2, 1000000, 3, 0);
   EXPECT_EQ(
       predict<TypeParam>(
-          fit<TypeParam>(table, {.n_estimators = 1, .bootstrap = false, .max_bins = 2}), table),
-      table.labels);
+          fit<TypeParam>(table, {.n_estimators = 1, .max_bins = 2, .bootstrap = false}), table),
+      table.targets);
 }
 
-TYPED_TEST(RandomForest, IsTheSameOnEveryBackEndAndInRanges) {
-  Random random(3);
-  auto const table = random_table(random, 40000, 12, 100000, 5, 0.01);
-  for (auto const criterion : {Criterion::gini, Criterion::entropy}) {
-    auto forest = fit<TypeParam, float>(table, {.n_estimators = 1, .criterion = criterion});
-    auto const rest =
-        fit<TypeParam, float>(table, {.n_estimators = 3, .criterion = criterion, .first_tree = 1});
-    forest.trees.insert(forest.trees.end(), rest.trees.begin(), rest.trees.end());
-    EXPECT_TRUE(forest == fit<Kokkos::DefaultHostExecutionSpace>(
-                              table, {.n_estimators = 3, .criterion = criterion}));
+TYPED_TEST(RandomForest, RowsWithoutWeightDoNotExist) {
+  Random random(7);
+  auto table = random_table(random, 2000, 3, 100000, 3, 0.01);
+  table.weights = eighths(random, table.rows());
+  Table kept{3, {}, {}};
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (table.weights[row] == 0) continue;
+    for (int column = 0; column < 3; ++column) kept.values.push_back(table(row, column));
+    kept.targets.push_back(table.targets[row]);
+    kept.weights.push_back(table.weights[row]);
   }
+  for (bool const bootstrap : {false, true}) {
+    ForestOptions const options{
+        .n_estimators = 1, .bootstrap = bootstrap, .max_samples = bootstrap ? 1500 : 0};
+    EXPECT_TRUE(fit<TypeParam>(table, options) == fit<TypeParam>(kept, options));
+  }
+}
+
+TYPED_TEST(RandomForest, ClassWeightsMultiplySampleWeights) {
+  Table const table{1, {0, 0, 0, 0, 0}, {4, 4, 4, 8, 9}, {1, 2, 3, 1e-30, 0}};
+  auto const shares = [&](ClassWeight const& weight) {
+    return fit<TypeParam>(table, {.n_estimators = 1, .bootstrap = false, .class_weight = weight})
+        .trees[0]
+        .leaf_value;
+  };
+  EXPECT_TRUE(are_near(shares({.balanced = true}), {0.5, 0.5}, 1e-12));
+  EXPECT_TRUE(are_near(shares({.of_class = {{8, 2e30}}}), {0.75, 0.25}, 1e-12));
+}
+
+TYPED_TEST(RandomForest, RangesOfTreesJoinAndTheWorkspaceChangesNothing) {
+  Random random(3);
+  auto const table = random_table(random, 1000, 6, 100000, 5, 0.01);
+  auto const first = fit<TypeParam>(table, {.n_estimators = 2, .seed = 9});
+  int batches = 0;
+  auto const rest = fit<TypeParam>(table, {.n_estimators = 7,
+                                           .seed = 9,
+                                           .first_tree = 2,
+                                           .workspace_bytes = 250000,
+                                           .progress = [&](Forest const&) { ++batches; }});
+  EXPECT_GE(batches, 3);
+  EXPECT_TRUE(join_forests(first, rest) == fit<TypeParam>(table, {.n_estimators = 7, .seed = 9}));
+  EXPECT_TRUE(fails_with<DataError>("begins with tree 0; expected tree 7",
+                                    [&] { join_forests(rest, first); }));
+  EXPECT_TRUE(fails_with<DataError>(
+      "differ", [&] { join_forests(fit<TypeParam>(table, {.n_estimators = 2}), rest); }));
+}
+
+TYPED_TEST(RandomForest, KeepsWithinItsWorkspace) {
+  namespace tools = Kokkos::Tools::Experimental;
+  static Index held = 0, peak = 0;
+  held = peak = 0;
+  Random random(3);
+  Placed<TypeParam, float> const on(random_table(random, 5000, 40, 100000, 5, 0));
+  constexpr Index workspace = 2000000;
+  tools::set_allocate_data_callback([](auto, char const* name, void const*, std::uint64_t bytes) {
+    if (std::string_view(name).starts_with("kernos"))
+      peak = std::max(peak, held += static_cast<Index>(bytes));
+  });
+  tools::set_deallocate_data_callback([](auto, char const* name, void const*, std::uint64_t bytes) {
+    if (std::string_view(name).starts_with("kernos")) held -= static_cast<Index>(bytes);
+  });
+  fit_forest(TypeParam{}, on.view, on.targets.flat,
+             {.n_estimators = 8, .max_depth = 8, .workspace_bytes = workspace});
+  tools::set_allocate_data_callback(nullptr);
+  tools::set_deallocate_data_callback(nullptr);
+  EXPECT_GT(peak, workspace / 2);
+  EXPECT_LT(peak, workspace + 5000L * (40 + 40));
+}
+
+TYPED_TEST(RandomForest, ReadsAnyLayoutAndType) {
+  Random random(8);
+  auto table = random_table(random, 400, 5, 1000, 3, 0);
+  for (double& value : table.values) value *= 4;
+  Buffer<float, TypeParam> const columns(
+      transposed(std::vector<float>(table.values.begin(), table.values.end()), 400));
+  Buffer<int, TypeParam> const labels(std::vector<int>(table.targets.begin(), table.targets.end()));
+  auto const forest = fit<TypeParam, std::int16_t>(table, {.n_estimators = 2});
+  EXPECT_TRUE(forest ==
+              fit_forest(TypeParam{}, columns.left_view(400, 5), labels.flat, {.n_estimators = 2}));
+  EXPECT_EQ((predict<TypeParam, std::int16_t>(forest, table)), predict<TypeParam>(forest, table));
 }
 
 TYPED_TEST(RandomForest, PredictsAsAPlainWalkDoes) {
+  constexpr Index rows = 301, trees = 7;
   Random random(4);
-  auto const forest = fit<TypeParam>(random_table(random, 500, 5, 1000, 4, 0.05),
-                                     {.n_estimators = 7, .min_samples_leaf = 3});
-  auto const table = random_table(random, 301, 5, 1000, 4, 0.2);
-  Buffer<double, TypeParam> const probability(301L * 4);
-  Buffer<int, TypeParam> const prediction(301);
-  Buffer<float, TypeParam> const columns(
-      transposed(std::vector<float>(table.values.begin(), table.values.end()), 301));
-  ForestPredictor(TypeParam{}, forest)
-      .predict(TypeParam{}, columns.left_view(301, 5), prediction.flat, probability.view(301, 4));
-
-  std::vector<double> shares(301L * 4);
-  std::vector<int> winners;
-  for (Index row = 0; row < 301; ++row) {
-    auto const own = shares.begin() + 4 * row;
-    for (auto const& tree : forest.trees) {
-      int node = 0;
-      while (tree.feature[node] >= 0) {
-        double const x = table(row, tree.feature[node]);
-        node = (std::isnan(x) ? tree.missing_left[node] != 0 : x <= tree.threshold[node])
-                   ? node + 1
-                   : tree.right[node];
+  for (auto const task : {ForestTask::classification, regression}) {
+    auto const forest =
+        fit<TypeParam>(random_table(random, 500, 5, 1000, 4, 0.05),
+                       {.task = task, .n_estimators = trees, .min_samples_leaf = 3});
+    auto const table = random_table(random, rows, 5, 1000, 4, 0.2);
+    Index const width = detail::outputs_of(forest);
+    std::vector<double> means(rows * width), spreads(rows * width), answers;
+    std::vector<int> leaves;
+    for (Index row = 0; row < rows; ++row) {
+      for (int tree = 0; tree < trees; ++tree)
+        leaves.push_back(plain_leaf(forest.trees[tree], table, row));
+      for (Index c = 0, at = row * width; c < width; ++c, ++at) {
+        for (int tree = 0; tree < trees; ++tree)
+          means[at] += plain_vote(forest, tree, table, row)[c];
+        means[at] /= trees;
+        for (int tree = 0; tree < trees; ++tree)
+          spreads[at] += std::pow(plain_vote(forest, tree, table, row)[c] - means[at], 2) / trees;
+        spreads[at] = std::sqrt(spreads[at]);
       }
-      double total = 0;
-      for (int i = tree.leaf_begin[node]; i < tree.leaf_begin[node + 1]; ++i)
-        total += tree.leaf_weight[i];
-      for (int i = tree.leaf_begin[node]; i < tree.leaf_begin[node + 1]; ++i)
-        own[tree.leaf_class[i]] += tree.leaf_weight[i] / total;
+      auto const own = means.begin() + row * width;
+      answers.push_back(
+          task == regression ? *own : forest.classes[std::max_element(own, own + width) - own]);
     }
-    for (int c = 0; c < 4; ++c) own[c] /= 7;
-    winners.push_back(forest.classes[std::max_element(own, own + 4) - own]);
+
+    TypeParam const exec;
+    ForestPredictor const predictor(exec, forest);
+    Buffer<float, TypeParam> const columns(
+        transposed(std::vector<float>(table.values.begin(), table.values.end()), rows));
+    auto const view = columns.left_view(rows, 5);
+    Buffer<double, TypeParam> const probability(rows * width), spread(rows * width);
+    Buffer<int, TypeParam> const classes(rows), nodes(rows * trees);
+    predictor.leaves(exec, view, nodes.view(rows, trees));
+    EXPECT_EQ(nodes.host(), leaves);
+    EXPECT_EQ(predict<TypeParam>(forest, table), answers);
+    if (task == regression) {
+      predictor.spread(exec, view, spread.flat);
+    } else {
+      predictor.spread(exec, view, spread.view(rows, width));
+      predictor.predict(exec, view, classes.flat, probability.view(rows, width));
+      EXPECT_EQ(probability.host(), means);
+      EXPECT_EQ(classes.host(), std::vector<int>(answers.begin(), answers.end()));
+    }
+    EXPECT_TRUE(are_near(spread.host(), spreads, 1e-7));
   }
-  EXPECT_EQ(probability.host(), shares);
-  EXPECT_EQ(prediction.host(), winners);
-  EXPECT_EQ(predict<TypeParam>(forest, table), winners);
 }
 
-TYPED_TEST(RandomForest, KeepsNeighbouringFloatsApart) {
-  for (float const low : {0.0F, 1.0000001F, 3.4e38F}) {
-    Buffer<float, TypeParam> const values({low, std::nextafter(low, 3.402e38F)});
-    Buffer<int, TypeParam> const labels({4, 9}), prediction(2);
-    auto const forest = fit_forest(TypeParam{}, values.view(2, 1), labels.flat,
-                                   {.n_estimators = 1, .bootstrap = false});
-    ForestPredictor(TypeParam{}, forest).predict(TypeParam{}, values.view(2, 1), prediction.flat);
-    EXPECT_EQ(prediction.host(), labels.host()) << low;
+TYPED_TEST(RandomForest, OutOfBagRowsGetTheTreesThatDidNotDrawThem) {
+  Random random(9);
+  auto table = random_table(random, 200, 4, 1000, 3, 0.05);
+  table.weights = eighths(random, table.rows());
+  Placed<TypeParam> const on(table);
+  for (auto const task : {ForestTask::classification, regression}) {
+    ForestOptions options{.task = task, .n_estimators = 6, .seed = 3, .first_tree = 2};
+    auto const forest = fit<TypeParam>(table, options);
+    std::vector<double> expected;
+    double rows = 0, hits = 0, sum = 0, squares = 0, errors = 0;
+    for (Index row = 0; row < table.rows(); ++row) {
+      std::vector<double> votes(detail::outputs_of(forest));
+      double voters = 0;
+      for (int tree = 0; tree < 4; ++tree) {
+        if (plain_weights(table, options, 2 + tree)[row] > 0) continue;
+        auto const vote = plain_vote(forest, tree, table, row);
+        std::transform(vote.begin(), vote.end(), votes.begin(), votes.begin(), std::plus<>());
+        ++voters;
+      }
+      auto const best = std::max_element(votes.begin(), votes.end()) - votes.begin();
+      expected.push_back(voters == 0          ? not_a_number
+                         : task == regression ? votes[0] / voters
+                                              : forest.classes[best]);
+      if (voters == 0) continue;
+      double const truth = table.targets[row];
+      ++rows, hits += expected[row] == truth, sum += truth, squares += truth * truth;
+      errors += std::pow(expected[row] - truth, 2);
+    }
+    options.workspace_bytes = 2000;  // several batches of rows
+    auto const oob =
+        out_of_bag(TypeParam{}, forest, on.view, on.targets.flat, on.weights.flat, options);
+    EXPECT_TRUE(are_near(oob.prediction, expected, 0));
+    EXPECT_EQ(oob.rows_left_out, 200 - rows);
+    EXPECT_NEAR(oob.score,
+                task == regression ? 1 - errors / (squares - sum * sum / rows) : hits / rows,
+                1e-12);
+  }
+}
+
+TYPED_TEST(RandomForest, ShufflingCostsWhatAColumnWasWorth) {
+  Random random(10);
+  Table table{3, {}, {}};
+  for (int row = 0; row < 2000; ++row) {
+    table.values.insert(table.values.end(), {random.uniform(), row % 2 * 1.0, 7});
+    table.targets.push_back(row % 2);
+  }
+  Placed<TypeParam> const on(table);
+  for (auto const task : {ForestTask::classification, regression}) {
+    auto const forest = fit<TypeParam>(table, {.task = task, .n_estimators = 3, .max_features = 3});
+    auto const result =
+        permutation_importance(TypeParam{}, forest, on.view, on.targets.flat, {.n_repeats = 30});
+    // Half of the rows then go wrong, give or take 1 / (2 sqrt(2000)); R² counts each four times.
+    double const unit = task == regression ? 4 : 1;
+    EXPECT_EQ(result.score, 1);
+    EXPECT_TRUE(are_near(result.mean, {0, 0.5 * unit, 0}, 0.008 * unit));
+    EXPECT_TRUE(are_near(result.deviation, {0, 0.011 * unit, 0}, 0.005 * unit));
   }
 }
 
 TYPED_TEST(RandomForest, RefusesBadArguments) {
+  using E = TypeParam;
   Table const table{2, {0, 1, 2, 3}, {0, 1}};
-  EXPECT_TRUE(fails_with<DataError>("row 1, column 0", [] {
-    fit<TypeParam>({2, {0, 1, -infinity, 3}, {0, 1}}, {});
-  }));
-  EXPECT_TRUE(fails_with<DataError>("table is 0 x 2", [] { fit<TypeParam>({2, {}, {}}, {}); }));
-  EXPECT_TRUE(fails_with<OptionError>("max_features is 3",
-                                      [&] { fit<TypeParam>(table, {.max_features = 3}); }));
-  auto forest = fit<TypeParam>(table, {.n_estimators = 1, .bootstrap = false});
-  EXPECT_TRUE(fails_with<DataError>("table is 4 x 1; expected 4 x 2", [&] {
-    predict<TypeParam>(forest, {1, table.values, {0, 0, 0, 0}});
-  }));
-  forest.trees[0].right[0] = 0;
+  auto const bad_data = [](std::string const& text, Table const& data,
+                           ForestOptions const& options = {}) {
+    return fails_with<DataError>(text, [&] { fit<E>(data, options); });
+  };
+  EXPECT_TRUE(bad_data("row 1, column 0", {2, {0, 1, -infinity, 3}, {0, 1}}));
+  EXPECT_TRUE(bad_data("table is 0 x 2", {2, {}, {}}));
+  EXPECT_TRUE(bad_data("targets has 0.5 in row 1", {2, table.values, {0, 0.5}}));
+  EXPECT_TRUE(bad_data("targets has nan in row 0", {2, table.values, {not_a_number, 1}}));
   EXPECT_TRUE(
-      fails_with<DataError>("not in pre-order", [&] { predict<TypeParam>(forest, table); }));
+      bad_data("targets has inf in row 1", {2, table.values, {0, infinity}}, {.task = regression}));
+  EXPECT_TRUE(bad_data("sample_weight has -1 in row 1", {2, table.values, {0, 1}, {1, -1}}));
+  EXPECT_TRUE(
+      bad_data("sample_weight has nan in row 0", {2, table.values, {0, 1}, {not_a_number, 1}}));
+  EXPECT_TRUE(bad_data("every row has the weight 0", {2, table.values, {0, 1}, {0, 0}}));
+  EXPECT_TRUE(bad_data("sample_weight is 1; expected 2", {2, table.values, {0, 1}, {1}}));
+  for (auto const& bad : std::vector<std::pair<char const*, ForestOptions>>{
+           {"max_features is 3", {.max_features = 3}},
+           {"gini or entropy", {.criterion = Criterion::squared_error}},
+           {"class_weight is given", {.task = regression, .class_weight = {.balanced = true}}},
+           {"the class 5, which no row has", {.class_weight = {.of_class = {{5, 2}}}}},
+           {"needs at least", {.workspace_bytes = 100}},
+           {"need the bootstrap", {.bootstrap = false}}}) {
+    EXPECT_TRUE(fails_with<OptionError>(bad.first, [&] { fit_and_score<E>(table, bad.second); }));
+  }
+  auto const forest = fit<E>(table, {.n_estimators = 1, .bootstrap = false});
+  EXPECT_TRUE(fails_with<DataError>("table is 4 x 1; expected 4 x 2", [&] {
+    predict<E>(forest, {1, table.values, {0, 0, 0, 0}});
+  }));
+}
+
+TYPED_TEST(RandomForest, RefusesEveryChangeOfALinkOrAnOffset) {
+  Random random(11);
+  auto const table = random_table(random, 30, 3, 9, 3, 0);
+  auto const sound = fit<TypeParam>(table, {.n_estimators = 1, .max_depth = 3});
+  for (auto const member : {&DecisionTree::right, &DecisionTree::leaf_begin, &DecisionTree::feature,
+                            &DecisionTree::leaf_class, &DecisionTree::gain_feature}) {
+    for (std::size_t i = 0; i < (sound.trees[0].*member).size(); ++i) {
+      if (member == &DecisionTree::right && sound.trees[0].feature[i] < 0) continue;
+      for (int const change : {-(1 << 30), -4, 3, 1 << 30}) {
+        auto forest = sound;
+        int& value = (forest.trees[0].*member)[i] += change;
+        if (member == &DecisionTree::feature && value >= -1 && value < 3) continue;
+        EXPECT_TRUE(fails_with<DataError>("tree 0 of the forest",
+                                          [&] { predict<TypeParam>(forest, table); }));
+      }
+    }
+  }
 }
 
 TEST(FeatureOrder, IsAPermutationWithEveryPairAboutEquallyLikely) {
   Random random(1);
   for (int const n : {1, 2, 5, 17, 54, 1000}) {
     std::set<int> seen;
-    for (int place = 0; place < n; ++place) seen.insert(draws::feature_at(n, place, n));
+    for (int place = 0; place < n; ++place) seen.insert(draws::shuffled(n, place, n));
     EXPECT_EQ(std::ssize(seen), n);
     EXPECT_EQ(*seen.rbegin(), n - 1);
   }
@@ -304,16 +417,16 @@ TEST(FeatureOrder, IsAPermutationWithEveryPairAboutEquallyLikely) {
     std::map<std::pair<int, int>, int> pairs;
     for (int trial = 0; trial < 2000 * n * (n - 1); ++trial) {
       auto const key = random.bits();
-      ++pairs[{draws::feature_at(key, 0, n), draws::feature_at(key, 1, n)}];
+      ++pairs[{draws::shuffled(key, 0, n), draws::shuffled(key, 1, n)}];
     }
     for (auto const& [pair, count] : pairs) EXPECT_NEAR(count, 2000, 200) << n << " features";
   }
 }
 
 TEST(EntropyTerm, IsAccurate) {
-  for (Index c = 1; c < 1 << 30; c += 1 + c / 7) {
+  for (Index c = 1; c < Index{1} << 52; c += 1 + c / 7) {
     double const exact = static_cast<double>(c) * std::log2(c);
-    EXPECT_NEAR(draws::entropy_term(c), exact, 1e-15 * exact);
+    EXPECT_NEAR(draws::entropy_term(static_cast<double>(c)), exact, 1e-15 * exact);
   }
 }
 

@@ -10,10 +10,12 @@ namespace {
 using Files = InFolder;
 
 TEST_F(Files, AForestSurvivesSaving) {
-  DecisionTree const stump{{1, -1, -1},  {0.1, 0, 0}, {1, 0, 0}, {2, -1, -1},
-                           {0, 0, 1, 3}, {1, 0, 1},   {4, 2, 1}};
-  DecisionTree const leaf{{-1}, {0}, {0}, {-1}, {0, 1}, {0}, {9}};
-  Forest const forest{2, {-4, 8}, {stump, leaf, stump}};
+  DecisionTree const stump{{1, -1, -1}, {0.1, 0, 0},     {1, 0, 0}, {2, -1, -1}, {0, 0, 1, 3},
+                           {1, 0, 1},   {1, 0.75, 0.25}, {1},       {1}};
+  DecisionTree const leaf{{-1}, {0}, {0}, {-1}, {0, 1}, {0}, {1}, {}, {}};
+  ForestNames const names{{"a/b", "größe"}, {"no", "yes, sir"}, "answer", {{1, {"", "x"}}}};
+  Forest const forest{
+      ForestTask::classification, 2, {-4, 8}, {stump, leaf, stump}, 5, ~0ULL, true, names};
   io::save_forest(folder / "model.h5", forest);
   EXPECT_TRUE(io::load_forest(folder / "model.h5") == forest);
   EXPECT_TRUE(fails_with<FileError>("other.h5: cannot be read",
