@@ -32,7 +32,8 @@ struct SortedSearch {
       if (best.score == -infinity) continue;
       Index const row = node.samples[sorted.item(best.last)].row;
       double const last_left = binned ? bin_of(row, feature) : growth.features(row, feature);
-      choice = Choice::join(choice, {best.score, last_left, place, side == 1});
+      Choice const own{best.score, last_left, place, side == 1};
+      choice = Choice::join(choice, own);
     }
     choice.first_varying = place;
     return choice.of_team(team, room.data);

@@ -72,7 +72,7 @@ struct GrowSubtree {
     auto const n = static_cast<int>(root.size);
     team.each(n, [&](int i) {
       if (!regression) s.class_code[i] = given[i].code() * max_rows + i;
-      prefetch_row(given[i].row);
+      if constexpr (!is_gpu<E>) prefetch_row(given[i].row);
     });
     team.barrier();
     team.each(n, [&](int i) {
@@ -84,7 +84,7 @@ struct GrowSubtree {
 
   KOKKOS_FORCEINLINE_FUNCTION void prefetch_row(Index row) const {
     Features const& table = growth.features;
-    if (is_gpu<E> || table.column_stride != 1 || table.columns > 256) return;
+    if (table.column_stride != 1 || table.columns > 256) return;
     for (Index column = 0; column < table.columns; column += table.is_float ? 16 : 8)
       prefetch(table.address(row, column));
     prefetch(table.address(row, table.columns - 1));

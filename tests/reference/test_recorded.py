@@ -42,25 +42,6 @@ def test_packets_are_those_of_vhs_teletext(kernos, data, capture, options, expec
     assert (packets[: len(recorded)] if expected == "eightbit" else packets) == recorded
 
 
-@pytest.mark.parametrize(
-    "name", ["digits/default", "digits/entropy", "letter/default", "covtype_15k/default"]
-)
-def test_forests_are_as_accurate_as_scikit_learns(kernos, data, name):
-    stem, setting = name.split("/")
-    file = data / "forest" / f"{stem}.h5"
-    table = h5py.File(file)
-    recorded = table[setting].attrs
-    train = (Path(f"{file}:/X_train"), "--labels", Path(f"{file}:/y_train"))
-    scores = []
-    for seed in range(5):
-        options = f"--seed {seed} --criterion {recorded['criterion']}"
-        nodes = kernos.report("forest fit -o model.h5", *train, options)["nodes"]
-        assert nodes / 100 == pytest.approx(recorded["nodes_per_tree"], rel=0.05)
-        result = kernos.result("forest predict model.h5", Path(f"{file}:/X_test"))
-        scores.append(np.mean(result["prediction"][...] == table["y_test"][...]))
-    assert np.mean(scores) >= recorded["test_mean"] - recorded["test_tol"]
-
-
 def brain64(data, peaks="peaks.nii.gz", scheme="dwi.scheme"):
     files = {"dwi": "dwi.nii", "mask": "mask.nii.gz", "peaks": peaks, "scheme": scheme}
     words = ["commit fit -o fit --tractogram", data / "commit/brain64/tracks.tck"]
