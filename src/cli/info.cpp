@@ -29,6 +29,7 @@ void describe_build(Run& run) {
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
   fmt::print("reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
   fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
+  fmt::print("exports forests to: {}Treelite\n", KERNOS_ENABLE_ONNX ? "ONNX, " : "");
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {

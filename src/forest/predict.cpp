@@ -63,7 +63,7 @@ struct Vote {
   }
 
   /// All rows take a step, and then those that have reached a leaf drop out. No branch depends on
-  /// the data.
+  /// a side.
   KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
                                            int count, std::int32_t* links) const {
     ForestSplit const* const splits = forest.splits.data() + root.first_split;
@@ -81,25 +81,25 @@ struct Vote {
       links[0] = passes_over(tree, first) ? -1 : root.link;
       while (links[0] >= 0) links[0] = step(0, links[0]);
     } else {
-      int active[together], n = 0;
+      int active[together], at[together], n = 0;
       for (int row = 0; row < count; ++row) {
-        links[row] = root.link;
+        links[row] = at[n] = root.link;
         active[n] = row;
         n += root.link >= 0 && !passes_over(tree, first + row);
       }
-      Lookahead ahead = rows_after(first + count);
-      while (n > 0) {
+      for (Lookahead ahead = rows_after(first + count); n > 0;) {
         ahead.fetch_some();
+        std::int32_t signs = 0;
         for (int i = 0; i < n; ++i) {
-          int const row = active[i];
-          std::int32_t const next = links[row] = step(row, links[row]);
-          prefetch(splits + greater(next, 0));
-          if (std::is_same_v<T, double>) prefetch(thresholds + greater(next, 0));
+          std::int32_t const next = at[i] = step(active[i], at[i]);
+          signs |= next;
+          prefetch(splits + (next & ~(next >> 31)));
+          if (std::is_same_v<T, double>) prefetch(thresholds + (next & ~(next >> 31)));
         }
-        int const before = std::exchange(n, 0);
-        for (int i = 0; i < before; ++i) {
+        for (int i = 0, before = signs < 0 ? std::exchange(n, 0) : 0; i < before; ++i) {
           int const row = active[n] = active[i];
-          n += links[row] >= 0;
+          std::int32_t const link = links[row] = at[n] = at[i];
+          n += link >= 0;
         }
       }
     }
@@ -146,12 +146,11 @@ struct Vote {
   }
 };
 
-/// A tree is worth keeping in the cache for about as many rows as it has leaves; beyond that, it is
-/// better to keep the rows.
+/// Large trees repay large blocks, as long as the rows too stay in some cache.
 template <class E>
 Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
   if (is_gpu<E>) return 1;
-  Index const wanted = clamped<Index>(length(forest.splits) / length(forest.roots), 512, 1 << 16);
+  Index const wanted = clamped<Index>(length(forest.splits) / length(forest.roots), 512, 1 << 13);
   Index const threads = exec.concurrency();
   return ceil_div(rows, round_up(ceil_div(rows, wanted), threads));
 }
