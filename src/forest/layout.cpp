@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "forest/host_threads.hpp"
+#include "forest/model.hpp"
 #include "forest/votes.hpp"
 
 namespace kernos::detail {
@@ -85,7 +86,7 @@ struct Builder {
 template <class E>
 ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest const& forest) {
   Region const region("kernos::ForestPredictor");
-  check_forest(forest);
+  forest::check_outline(forest);
   std::vector<ForestRoot> roots;
   Index splits = 0, entries = 0;
   for (auto const& tree : forest.trees) {
@@ -94,8 +95,12 @@ ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest cons
     entries += std::ssize(tree.leaf_class);
   }
   forest::Builder<E> const builder(splits, entries);
-  forest::for_each_tree_on_host(exec, "kernos::forest::lay_out", std::ssize(roots),
-                                [&](Index i) { builder.add(forest.trees[i], roots[i]); });
+  std::vector<char const*> faults(roots.size());
+  forest::for_each_tree_on_host(exec, "kernos::forest::lay_out", std::ssize(roots), [&](Index i) {
+    faults[i] = forest::fault_in_tree(forest, i);
+    if (faults[i] == nullptr) builder.add(forest.trees[i], roots[i]);
+  });
+  for (std::size_t i = 0; i < faults.size(); ++i) forest::refuse_tree(i, faults[i]);
   return {forest.task,
           forest.n_features,
           outputs_of(forest),

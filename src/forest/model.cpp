@@ -1,12 +1,12 @@
 // What needs only a trained forest, and no back end.
 
+#include "forest/model.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <iterator>
 #include <limits>
-
-#include <kernos/types/forest.hpp>
 
 #include "core/check.hpp"
 
@@ -31,8 +31,7 @@ char const* fault_in_lengths(DecisionTree const& tree) {
                      std::ssize(tree.missing_left) == nodes && std::ssize(tree.right) == nodes &&
                      std::ssize(tree.leaf_begin) == nodes + 1 && tree.leaf_begin.front() == 0 &&
                      tree.leaf_begin.back() == std::ssize(tree.leaf_class) &&
-                     tree.leaf_value.size() == tree.leaf_class.size() &&
-                     tree.gain_share.size() == tree.gain_feature.size();
+                     tree.leaf_value.size() == tree.leaf_class.size();
   return agree ? nullptr : "has arrays of unequal lengths";
 }
 
@@ -72,7 +71,7 @@ char const* fault_in_nodes(DecisionTree const& tree, Forest const& forest) {
 char const* fault_in_gains(DecisionTree const& tree, Forest const& forest) {
   auto const& features = tree.gain_feature;
   bool const sound =
-      rises(features.begin(), features.end()) &&
+      tree.gain_share.size() == features.size() && rises(features.begin(), features.end()) &&
       std::all_of(tree.gain_share.begin(), tree.gain_share.end(), is_share) &&
       (features.empty() || (features[0] >= 0 && features.back() < forest.n_features));
   return sound ? nullptr : "has malformed gains";
@@ -94,7 +93,7 @@ void check_names(Forest const& forest) {
 
 }  // namespace
 
-void detail::check_forest(Forest const& forest) {
+void detail::forest::check_outline(Forest const& forest) {
   require<DataError>(!forest.trees.empty(), "the forest has no trees");
   require<DataError>(forest.n_features >= 1 && forest.n_features <= 1 << 30, "the forest has ",
                      forest.n_features, " features; expected 1 to 2^30");
@@ -105,12 +104,22 @@ void detail::check_forest(Forest const& forest) {
   require<DataError>(rises(forest.classes.begin(), forest.classes.end()),
                      "the forest's classes do not rise");
   check_names(forest);
-  for (std::size_t i = 0; i < forest.trees.size(); ++i) {
-    char const* fault = fault_in_lengths(forest.trees[i]);
-    if (fault == nullptr) fault = fault_in_nodes(forest.trees[i], forest);
-    if (fault == nullptr) fault = fault_in_gains(forest.trees[i], forest);
-    if (fault != nullptr) throw DataError(concat("tree ", i, " of the forest ", fault));
-  }
+}
+
+char const* detail::forest::fault_in_tree(Forest const& forest, std::size_t tree) {
+  char const* fault = fault_in_lengths(forest.trees[tree]);
+  if (fault == nullptr) fault = fault_in_nodes(forest.trees[tree], forest);
+  return fault != nullptr ? fault : fault_in_gains(forest.trees[tree], forest);
+}
+
+void detail::forest::refuse_tree(std::size_t tree, char const* fault) {
+  if (fault != nullptr) throw DataError(concat("tree ", tree, " of the forest ", fault));
+}
+
+void detail::check_forest(Forest const& forest) {
+  forest::check_outline(forest);
+  for (std::size_t i = 0; i < forest.trees.size(); ++i)
+    forest::refuse_tree(i, forest::fault_in_tree(forest, i));
 }
 
 float detail::float_threshold(double threshold) {
@@ -132,7 +141,9 @@ Forest join_forests(Forest earlier, Forest later) {
 }
 
 std::vector<double> impurity_importance(Forest const& forest) {
-  detail::check_forest(forest);
+  detail::forest::check_outline(forest);
+  for (std::size_t i = 0; i < forest.trees.size(); ++i)
+    detail::forest::refuse_tree(i, fault_in_gains(forest.trees[i], forest));
   std::vector<double> importance(forest.n_features);
   double gaining = 0;
   for (auto const& tree : forest.trees) {
