@@ -95,22 +95,25 @@ std::vector<double> balancing_factors(E const& exec, Training const& training,
                                       double const* weights) {
   Index const n = training.features.rows, classes = std::ssize(training.classes);
   double const* const codes = training.targets;
-  auto const exponents = filled<int>(exec, "kernos::forest::class_exponents", classes, -900);
-  auto const sums = filled<Index>(exec, "kernos::forest::class_sums", classes);
+  Workspace<E> workspace;
+  auto* const exponents =
+      workspace.template take_filled<int>(exec, "kernos::forest::class_exponents", classes, -900);
+  auto* const sums =
+      workspace.template take_filled<Index>(exec, "kernos::forest::class_sums", classes);
   int const bits = 62 - bit_width(n);
   for_each(
       exec, "kernos::forest::class_exponents", n, KOKKOS_LAMBDA(Index i) {
-        Kokkos::atomic_fetch_max(&exponents(static_cast<int>(codes[i])),
+        Kokkos::atomic_fetch_max(&exponents[static_cast<int>(codes[i])],
                                  exponent_above(weights[i]));
       });
   for_each(
       exec, "kernos::forest::class_sums", n, KOKKOS_LAMBDA(Index i) {
         auto const code = static_cast<int>(codes[i]);
-        Kokkos::atomic_add(&sums(code),
-                           static_cast<Index>(weights[i] * power_of_two(bits - exponents(code))));
+        Kokkos::atomic_add(&sums[code],
+                           static_cast<Index>(weights[i] * power_of_two(bits - exponents[code])));
       });
-  auto const exponent = to_host(exec, exponents);
-  auto const sum = to_host(exec, sums);
+  auto const exponent = to_host(exec, Vector<int, E>(exponents, classes));
+  auto const sum = to_host(exec, Vector<Index, E>(sums, classes));
   std::vector<double> factors(classes);
   for (Index c = 0; c < classes; ++c)
     factors[c] = sum[c] > 0 ? power_of_two(bits - exponent[c]) / static_cast<double>(sum[c]) : 0;
@@ -224,6 +227,13 @@ double const* finite_targets(E const& exec, Workspace<E>& workspace, char const*
 }
 
 template <class E>
+double largest_of(E const& exec, double const* targets, WeighedRows const& rows) {
+  return -min_of<double>(
+      exec, "kernos::forest::largest_target", rows.count,
+      KOKKOS_LAMBDA(Index i) { return -std::abs(targets[rows(i)]); });
+}
+
+template <class E>
 Training prepare_training(E const& exec, Workspace<E>& workspace, char const* call,
                           TrainingArrays const& data, ForestOptions const& options) {
   Index const rows = data.table.extent[0];
@@ -246,6 +256,7 @@ Training prepare_training(E const& exec, Workspace<E>& workspace, char const* ca
 
 #define KERNOS_INSTANTIATE(E)                                                                     \
   template double const* finite_targets(E const&, Workspace<E>&, char const*, ArrayRef const&);   \
+  template double largest_of(E const&, double const*, WeighedRows const&);                        \
   template Training prepare_training(E const&, Workspace<E>&, char const*, TrainingArrays const&, \
                                      ForestOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

@@ -44,11 +44,7 @@ double const* finite_targets(E const& exec, Workspace<E>& workspace, char const*
 
 /// In size.
 template <class E>
-double largest_of(E const& exec, double const* targets, WeighedRows const& rows) {
-  return -min_of<double>(
-      exec, "kernos::forest::largest_target", rows.count,
-      KOKKOS_LAMBDA(Index i) { return -std::abs(targets[rows(i)]); });
-}
+double largest_of(E const& exec, double const* targets, WeighedRows const& rows);
 
 template <class E>
 Training prepare_training(E const& exec, Workspace<E>& workspace, char const* call,
