@@ -270,12 +270,21 @@ void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Que
             std::byte* class_tables) {
   using Kernel = SplitLargeNode<E, Kind>;
   Kernel kernel{growth, tasks, next, class_tables};
-  if (is_gpu<E> && Kind == Histograms::none) {
-    kernel.room_bytes = TeamSort<typename Kernel::Workers>::room_bytes;
+  char const* const name = "kernos::forest::large_nodes";
+  if constexpr (is_gpu<E>) {
+    kernel.room_bytes = Kind == Histograms::none ? TeamSort<typename Kernel::Workers>::room_bytes
+                                                 : portable_scratch_limit - kernel.bytes();
+    // Unless told how many teams share a multiprocessor, the compiler gives one all its registers.
+    Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<Kernel::threads, 3>> policy(
+        exec, static_cast<int>(n), Kernel::threads);
+    std::size_t const bytes = kernel.bytes() + scratch_alignment;
+    policy.set_scratch_size(0, Kokkos::PerTeam(bytes + scratch_alignment));
+    Kokkos::parallel_for(name, light_weight(policy),
+                         TeamKernel<E, Kernel::threads, 0, Kernel>{kernel, bytes});
   } else {
-    kernel.room_bytes = is_gpu<E> ? portable_scratch_limit - kernel.bytes() : 1 << 20;
+    kernel.room_bytes = 1 << 20;
+    for_each_team<Kernel::threads>(exec, name, n, kernel.bytes(), kernel);
   }
-  for_each_team<Kernel::threads>(exec, "kernos::forest::large_nodes", n, kernel.bytes(), kernel);
 }
 
 }  // namespace

@@ -98,11 +98,12 @@ struct SortedSearch {
     Index const sums = node.sums.count;
     team.each(sweepers * sums, [&](Index i) { all_left[i] = 0; });
     team.barrier();
-    for (std::uint32_t step = own.begin; team.rank() + 1 < sweepers && step < own.end; ++step) {
-      node.contribute<By>(node.samples[own.sorted.item(own.place(step))], [&](int c, double value) {
-        all_left[(team.rank() + 1) * sums + c] += value;
-      });
-    }
+    load_then_use(
+        own.begin, team.rank() + 1 < sweepers ? own.end : 0, 1,
+        [&](std::uint32_t step) { return node.samples[own.sorted.item(own.place(step))]; },
+        [&, total = all_left + (team.rank() + 1) * sums](std::uint32_t, Sample const& sample) {
+          node.contribute<By>(sample, [&](int c, double value) { total[c] += value; });
+        });
     team.barrier();
     team.each(sums, [&](Index c) {
       double before = 0;

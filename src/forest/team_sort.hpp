@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "core/simd.hpp"
 #include "core/team.hpp"
 
 namespace kernos::detail::forest {
@@ -18,6 +19,21 @@ KOKKOS_FORCEINLINE_FUNCTION std::uint64_t sort_key(Real value) {
   std::uint64_t const bits = reinterpret_bits<BitsOf<Real>>(value);
   std::uint64_t const negative = -(bits >> (8 * sizeof(Real) - 1));
   return is_nan(value) ? missing_key : sign + (((bits & ~sign) ^ negative) - negative);
+}
+
+/// Calls use(i, load(i)) for every step-th i of [begin, end). A few loads go first, and so overlap.
+template <class Load, class Use>
+KOKKOS_FORCEINLINE_FUNCTION void load_then_use(std::uint32_t begin, std::uint32_t end,
+                                               std::uint32_t step, Load const& load,
+                                               Use const& use) {
+  std::uint32_t i = begin;
+  for (; i + 3 * step < end; i += 4 * step) {
+    decltype(load(i))
+        const some[] = {load(i), load(i + step), load(i + 2 * step), load(i + 3 * step)};
+    KERNOS_UNROLL
+    for (int j = 0; j < 4; ++j) use(i + j * step, some[j]);
+  }
+  for (; i < end; i += step) use(i, load(i));
 }
 
 /// Items 0 to n - 1 in the order of their keys.
@@ -90,12 +106,13 @@ struct TeamSort {
 
   template <class KeyOf>
   KOKKOS_FORCEINLINE_FUNCTION Range read_keys(KeyOf const& key_of) const {
-    team.each(n, [&, keys = memory](std::uint32_t i) { keys[i] = key_of(i); });
     Range range;
-    team.each(n, [&](std::uint32_t i) {
-      std::uint64_t const key = memory[i], known = key == missing_key ? 0 : key;
-      range = Range::join(range, {key, known, known, key != missing_key});
-    });
+    load_then_use(team.rank(), n, threads, key_of,
+                  [&, keys = memory](std::uint32_t i, std::uint64_t key) {
+                    std::uint64_t const known = key == missing_key ? 0 : key;
+                    range = Range::join(range, {key, known, known, key != missing_key});
+                    keys[i] = key;
+                  });
     return team.reduce(range, reinterpret_cast<Range*>(room),
                        [](Range const& a, Range const& b) { return Range::join(a, b); });
   }
@@ -120,16 +137,12 @@ struct TeamSort {
     std::uint32_t const begin = team.rank() < sorters ? lesser(n, team.rank() * stretch) : n;
     std::uint32_t const end = lesser(n, begin + stretch);
     auto const each_item = [&](auto const& visit) {
-      constexpr std::uint32_t together = 4;  // loads that overlap
-      auto const take = [&](std::uint64_t item) {
-        visit(item, next[(static_cast<int>(item >> shift) & (digits - 1)) * sorters + team.rank()]);
-      };
-      std::uint32_t i = begin;
-      for (; i + together <= end; i += together) {
-        std::uint64_t const some[together] = {from[i], from[i + 1], from[i + 2], from[i + 3]};
-        for (std::uint64_t const item : some) take(item);
-      }
-      for (; i < end; ++i) take(from[i]);
+      load_then_use(
+          begin, end, 1, [&](std::uint32_t i) { return from[i]; },
+          [&](std::uint32_t, std::uint64_t item) {
+            visit(item,
+                  next[(static_cast<int>(item >> shift) & (digits - 1)) * sorters + team.rank()]);
+          });
     };
 
     team.each(digits * sorters, [&](int i) { next[i] = 0; });

@@ -101,7 +101,9 @@ class MatrixSource : public Source {
     });
     io::Cells cells{std::vector<Array>(groups.size()), levels_};
     for (std::size_t i = groups.size(); i-- > 1;) cells.groups[i] = pick(block.ref(), groups[i]);
-    bool const whole = groups[0].size() == columns.size() && std::ranges::is_sorted(groups[0]);
+    bool const whole =
+        groups[0].size() == columns.size() &&
+        std::ranges::adjacent_find(groups[0], std::greater_equal()) == groups[0].end();
     cells.groups[0] = whole ? std::move(block) : pick(block.ref(), groups[0]);
     return cells;
   }
