@@ -89,7 +89,7 @@ struct Assign : Binning<T> {
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     // A copy, because the compiler must assume that the bytes alias every member.
-    Binning<T> const in = *this;
+    Assign const in = *this;
     Index const column = item % in.table.columns, begin = item / in.table.columns * rows_per_item;
     Index const end = lesser(begin + rows_per_item, in.rows.count);
     BitsOf<T>*const low = in.low(column), *const high = in.high(column);
@@ -112,7 +112,7 @@ struct Assign : Binning<T> {
       }
       for (int i = 0; i < together; ++i) {
         int const own = lesser(bin[i], last);
-        bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : own;
+        in.bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : own;
         if (missing[i]) continue;
         if (key[i] < stale_load(low + own)) Kokkos::atomic_fetch_min(low + own, key[i]);
         shared |= key[i] != high[own];

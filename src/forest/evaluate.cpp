@@ -67,15 +67,20 @@ void answer(E const& exec, Workspace<E>& workspace, Layout<E> const& forest, Fea
   if (forest.task == ForestTask::regression)
     return vote(exec, forest, table, {answers, nullptr, nullptr, nullptr, drawn, words});
   Index const width = forest.outputs;
-  auto* const means =
-      workspace.template take<double>(exec, "kernos::forest::means", table.rows * width);
+  Index const batch = lesser(table.rows, round_up(rows_of_buffer(table.rows, width), 32));
+  auto* const means = workspace.template take<double>(exec, "kernos::forest::means", batch * width);
   auto* const classes =
-      workspace.template take<std::int32_t>(exec, "kernos::forest::prediction", table.rows);
-  vote(exec, forest, table, {means, classes, nullptr, nullptr, drawn, words});
-  for_each(
-      exec, "kernos::forest::answers", table.rows, KOKKOS_LAMBDA(Index row) {
-        answers[row] = is_nan(means[row * width]) ? not_a_number : classes[row];
-      });
+      workspace.template take<std::int32_t>(exec, "kernos::forest::prediction", batch);
+  for (Index first = 0; first < table.rows; first += batch) {
+    Index const count = lesser(batch, table.rows - first);
+    vote(
+        exec, forest, table.some_rows(first, count),
+        {means, classes, nullptr, nullptr, drawn != nullptr ? drawn + first / 32 : nullptr, words});
+    for_each(
+        exec, "kernos::forest::answers", count, KOKKOS_LAMBDA(Index row) {
+          answers[first + row] = is_nan(means[row * width]) ? not_a_number : classes[row];
+        });
+  }
 }
 
 /// Sets, for each tree, the bits of those among some rows that it drew.
@@ -155,7 +160,7 @@ OutOfBag out_of_bag(E const& exec, Forest const& forest, TrainingArrays const& d
 
   // Each batch of rows repeats all the draws, so it takes what the workspace allows.
   Index const per_word = 4 * trees + 32 * (8 * layout.outputs + 4);
-  Index const allowed = lesser<Index>(workspace_allowed(call, options, per_word), 1 << 30);
+  Index const allowed = workspace_allowed(call, options, per_word);
   Index const words = clamped<Index>(allowed / per_word, 1, ceil_div(rows, 32));
   auto* const drawn =
       workspace.template take<std::uint32_t>(exec, "kernos::forest::drawn", trees * words);
@@ -197,10 +202,7 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
   Features const table = copy_of_table(exec, workspace, data.table);
   auto* const answers = workspace.template take<double>(exec, "kernos::forest::answers", rows);
   auto const score = [&] {
-    Index const batch = rows_of_buffer(rows, layout.outputs);
-    for (Index first = 0; first < rows; first += batch)
-      answer(exec, workspace, layout, table.some_rows(first, lesser(batch, rows - first)),
-             answers + first);
+    answer(exec, workspace, layout, table, answers);
     return score_of(exec, workspace, forest.task, answers, targets, rows, shrink);
   };
 

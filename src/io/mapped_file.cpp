@@ -28,8 +28,13 @@ MappedFile::~MappedFile() {
 }
 
 void MappedFile::release(std::string_view part) const {
-  auto const before = (part.data() - bytes_.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<char*>(part.data() - before), part.size() + before, MADV_DONTNEED);
+  // Reading one byte may have mapped a whole huge page around it.
+  constexpr std::size_t huge_page = 2 << 20;
+  std::size_t const offset = part.data() - bytes_.data();
+  std::size_t const begin = offset / huge_page * huge_page;
+  std::size_t const end =
+      std::min(((offset + part.size()) / huge_page + 1) * huge_page, bytes_.size());
+  madvise(const_cast<char*>(bytes_.data() + begin), end - begin, MADV_DONTNEED);
 }
 
 }  // namespace kernos::io

@@ -66,6 +66,7 @@ struct Table::Content {
     for (std::size_t begin = 0, end = 0; begin < body.size(); begin = end) {
       end = std::min(body.find(layout.dialect.newline, begin + part_bytes), body.size() - 1) + 1;
       parts.push_back({body.data() + begin, body.data() + end});
+      file.release(body.substr(begin, end - begin));
     }
     in_parallel(std::ssize(parts), threads, [&](std::int64_t i) { count_rows(parts[i]); });
     // A part that began inside a quoted cell was misread, and is counted again from the right

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -240,6 +241,19 @@ def test_portions_change_no_prediction(kernos):
             "forest predict m.h5 t.h5 --extras spread,leaves -o", name, "--portion-bytes", portion
         )
     assert content_of("whole.h5") == content_of("parts.h5")
+
+
+def test_a_longer_table_takes_no_more_memory(kernos):
+    kernos(CLASSIFY)
+    peaks = []
+    for rows in (10**5, 10**6):
+        Path("long.csv").write_text("size,colour,noise,note\n" + f"1,red,0,{50 * 'x'}\n" * rows)
+        line = "forest predict m.h5 long.csv -o p.h5 --portion-bytes 1e6 --threads 1"
+        # A process inherits its parent's peak, so the parent is a shell.
+        shell = ["sh", "-c", '"$@"; exit $?', "sh"]
+        subprocess.run([*shell, *kernos.line(line, "--force --report r.json")], check=True)
+        peaks.append(json.loads(Path("r.json").read_text())["peak_bytes"])
+    assert peaks[1] - peaks[0] < 15e6
 
 
 @pytest.mark.parametrize("layout", ["TILED=YES", "INTERLEAVE=BAND"])

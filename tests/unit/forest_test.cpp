@@ -333,6 +333,21 @@ TYPED_TEST(RandomForest, OutOfBagRowsGetTheTreesThatDidNotDrawThem) {
   }
 }
 
+TYPED_TEST(RandomForest, SoManyClassesThatTheirProbabilitiesComeInBatchesScoreAlike) {
+  Table table{1, {}, {}};
+  for (int row = 0; row < 6000; ++row) table.targets.push_back(row % 2000);
+  table.values = table.targets;
+  ForestOptions const options{.n_estimators = 1, .splitter = Splitter::exact};
+  auto expected = predict<TypeParam>(fit<TypeParam>(table, options), table);
+  auto const counts = plain_weights(table, options, 0);
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (counts[row] == 0) continue;
+    EXPECT_EQ(expected[row], table.targets[row]);
+    expected[row] = not_a_number;
+  }
+  EXPECT_TRUE(are_near(fit_and_score<TypeParam>(table, options).prediction, expected, 0));
+}
+
 TYPED_TEST(RandomForest, ShufflingCostsWhatAColumnWasWorth) {
   Random random(10);
   Table table{3, {}, {}};
