@@ -20,8 +20,9 @@ add_library(kernos
   teletext/pages/versions.cpp
   teletext/pages/vote_compatible.cpp teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
   teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
-  forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
-  forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp
+  forest/bins.cpp forest/collect_trees.cpp forest/evaluate.cpp forest/fit.cpp forest/large_nodes.cpp
+  forest/layout.cpp forest/model.cpp forest/options.cpp forest/predict.cpp forest/subtrees.cpp
+  forest/training.cpp
   commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp
   commit/pairs.cpp commit/problem.cpp commit/sparse_product.cpp
 )

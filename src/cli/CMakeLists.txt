@@ -14,14 +14,17 @@ target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpo
 target_sources(kernos_frontend PRIVATE demo/teletext.cpp jobs/teletext/deconvolve.cpp
   jobs/teletext/diagnose.cpp jobs/teletext/job.cpp jobs/teletext/pages.cpp jobs/teletext/simulate.cpp
   jobs/teletext/squash.cpp jobs/teletext/train.cpp)
+target_sources(kernos_frontend PRIVATE jobs/forest/columns.cpp jobs/forest/dataset.cpp
+  jobs/forest/fit.cpp jobs/forest/model.cpp jobs/forest/predict.cpp jobs/forest/source.cpp
+  jobs/forest/stream.cpp jobs/forest/writers.cpp)
 kernos_settings(kernos_frontend)
 target_include_directories(kernos_frontend SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(kernos_frontend PRIVATE
   CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(kernos_command runtime.cpp
-  jobs/commit.cpp jobs/forest.cpp jobs/interpolate/engine.cpp jobs/label.cpp jobs/match.cpp)
-target_sources(kernos_command PRIVATE jobs/teletext/decoder.cpp)
+  jobs/commit.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label.cpp jobs/match.cpp
+  jobs/teletext/decoder.cpp)
 set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos)
 kernos_kernel_settings(kernos_command)
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)

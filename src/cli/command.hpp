@@ -34,6 +34,8 @@ std::unique_ptr<Command> teletext_train_command();
 std::unique_ptr<Command> teletext_simulate_command();
 std::unique_ptr<Command> forest_fit_command();
 std::unique_ptr<Command> forest_predict_command();
+std::unique_ptr<Command> forest_importance_command();
+std::unique_ptr<Command> forest_export_command();
 std::unique_ptr<Command> commit_fit_command();
 std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> demo_command();

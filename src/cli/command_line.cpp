@@ -113,7 +113,7 @@ void run_command_line(std::vector<std::string> const& arguments) {
   for (auto const make :
        {label_command, interpolate_command, match_command, teletext_deconvolve_command,
         teletext_squash_command, teletext_pages_command, teletext_train_command,
-        teletext_simulate_command, forest_fit_command, forest_predict_command, commit_fit_command,
+        teletext_simulate_command, forest_fit_command, forest_predict_command, forest_importance_command, forest_export_command, commit_fit_command,
         info_command, demo_command}) {
     Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
     auto const about = entry.command->about();

@@ -33,6 +33,7 @@ void describe_build(Run& run) {
       both);
   fmt::print("writes: {}.vbi, .tbc, .t42, .t42c, .dat, HTML, SRT, streamline weights, JSON\n",
              both);
+  fmt::print("exports forests to: {}Treelite\n", KERNOS_ENABLE_ONNX ? "ONNX, " : "");
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {
