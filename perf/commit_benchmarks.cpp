@@ -1,7 +1,6 @@
 #include <kernos/commit.hpp>
 
-#include "commit/fista.hpp"
-#include "commit/problem.hpp"
+#include "commit/operator.hpp"
 #include "harness.hpp"
 #include "io/nifti.hpp"
 #include "io/scheme.hpp"
@@ -10,49 +9,117 @@
 namespace kernos::perf {
 namespace {
 
+namespace tracts = detail::tracts;
+
+/// The bytes that Kokkos holds in the memory of E, since the meter was made.
 template <class E>
-auto read_commit_problem(io::Path const& folder, commit::FitOptions const& options) {
+class MemoryMeter {
+ public:
+  MemoryMeter() {
+    held = peak = 0;
+    Kokkos::Tools::Experimental::set_allocate_data_callback(
+        [](auto space, auto, auto, std::uint64_t size) {
+          add(space.name, static_cast<double>(size));
+        });
+    Kokkos::Tools::Experimental::set_deallocate_data_callback(
+        [](auto space, auto, auto, std::uint64_t size) {
+          add(space.name, -static_cast<double>(size));
+        });
+  }
+  MemoryMeter(MemoryMeter const&) = delete;
+  ~MemoryMeter() {
+    Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
+    Kokkos::Tools::Experimental::set_deallocate_data_callback(nullptr);
+  }
+
+  /// Since the last call.
+  double take_peak() const { return std::exchange(peak, held); }
+
+ private:
+  static void add(std::string_view space, double bytes) {
+    if (space == E::memory_space::name()) peak = std::max(peak, held += bytes);
+  }
+
+  static inline double held = 0, peak = 0;
+};
+
+template <class E>
+auto read_problem(io::Path const& folder) {
+  using Input = commit::Input<E>;
   auto const dwi = io::read_nifti(folder / "dwi.nii"), peaks = io::read_nifti(folder / "peaks.nii");
   auto const scheme = io::read_scheme(folder / "dwi.scheme");
-  auto dictionary = detail::start_dictionary(E{}, dwi.grid, {}, {});
-  io::TckReader tracks(folder / "tracks.tck");
-  for (io::Streamlines batch; tracks.read(batch, 1 << 22);) {
-    detail::Device<E> device(E{});
-    detail::add_streamlines(E{}, dictionary, device.in(batch.points_ref()),
-                            device.in(batch.offsets_ref()));
-  }
+  auto mask = io::read_nifti(folder / "mask.nii").values;
+  mask.reshape({dwi.grid.size[2], dwi.grid.size[1], dwi.grid.size[0]});
   detail::Device<E> device(E{});
-  return detail::tracts::make_problem(E{}, dictionary, device.in(dwi.values.ref()),
-                                      device.in(scheme.ref()), device.in(peaks.values.ref()),
-                                      options);
+  auto const dictionary = tracts::start_dictionary<E>(
+      E{}, dwi.grid, {Input(device.in(mask.ref())), Input(device.in(peaks.values.ref()))}, {});
+  io::TckReader tracks(folder / "tracks.tck");
+  for (io::Streamlines batch; tracks.read(batch, 1 << detail::cpu_or_gpu<E>(19, 22));) {
+    detail::Device<E> own(E{});
+    tracts::add_streamlines(E{}, *dictionary, own.in(batch.points_ref()),
+                            own.in(batch.offsets_ref()));
+  }
+  return tracts::make_problem<E>(
+      E{}, *dictionary, {Input(device.in(dwi.values.ref())), Input(device.in(scheme.ref()))},
+      {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
 }
 
-/// The time is that from the end of one iteration to the end of the next.
+struct Iterations {
+  std::vector<double> seconds, objectives;
+};
+
+/// Each time is that from the end of one iteration to the end of the next.
+template <class E>
+Iterations iterate(tracts::ProblemOn<E> const& problem, commit::SolverOptions options, int count) {
+  options.max_iter = count + 2;
+  options.tol_fun = options.tol_x = 0;
+  Iterations result;
+  Clock::time_point last;
+  options.progress = [&](commit::Progress const& now) {
+    auto const before = std::exchange(last, Clock::now());
+    if (now.iteration > 1)
+      result.seconds.push_back(std::chrono::duration<double>(last - before).count());
+    result.objectives.push_back(now.objective);
+  };
+  tracts::fit(E{}, problem, options, {});
+  return result;
+}
+
+template <class Real, class E>
+void time_products(benchmark::State& state, commit::Operator<typename E::memory_space> const& a,
+                   std::string const& suffix) {
+  auto const x = detail::filled<Real>(E{}, "x", a.columns(), 1),
+             y = detail::filled<Real>(E{}, "y", a.rows());
+  state.counters["product" + suffix] = median_seconds(E{}, [&] { a.apply(E{}, x, y); });
+  state.counters["transposed_product" + suffix] =
+      median_seconds(E{}, [&] { a.apply_transpose(E{}, y, x); });
+}
+
 template <class E>
 void commit(benchmark::State& state, Case const& files) {
-  commit::FitOptions options{
-      .d_perp = {0.51e-3}, .d_iso = {1.7e-3, 3e-3}, .tol_fun = 0, .tol_x = 0};
-  options.max_iter = static_cast<int>(state.max_iterations) + 2;
-  std::vector<Clock::time_point> ends;
-  std::vector<double> objectives, times;
-  options.progress = [&](commit::Progress const& now) {
-    ends.push_back(Clock::now()), objectives.push_back(now.objective);
-  };
-  auto const problem = read_commit_problem<E>(files.folder, options);
-  auto const& a = problem.a;
-  auto const x = detail::tracts::solve_fista(E{}, a, problem.y, options).x;
-  for ([[maybe_unused]] auto const round : state) {
-    state.SetIterationTime(times.emplace_back(
-        std::chrono::duration<double>(ends.at(times.size() + 1) - ends.at(times.size())).count()));
-  }
-  state.SetItemsProcessed(state.iterations() * detail::length(a.to_pairs.value));
-  state.counters["median"] = median(times);
-  state.counters["product"] =
-      median_seconds(E{}, [&] { detail::tracts::apply(E{}, a, x, problem.y); });
-  state.counters["transposed_product"] =
-      median_seconds(E{}, [&] { detail::tracts::apply_transpose(E{}, a, problem.y, x); });
-  state.counters["segments"] = static_cast<double>(a.to_pairs.value.size());
-  state.counters["pairs"] = static_cast<double>(a.pairs.entries());
+  MemoryMeter<E> const meter;
+  auto const problem = read_problem<E>(files.folder);
+  auto const& a = *problem.matrix.data;
+  auto const segments = static_cast<double>(a.segments);
+  state.counters["bytes_a_segment_building"] = meter.take_peak() / segments;
+
+  auto const count = static_cast<int>(state.max_iterations);
+  auto const [seconds, objectives] = iterate<E>(*problem.data, {}, count);
+  auto time = seconds.begin();
+  for ([[maybe_unused]] auto const round : state) state.SetIterationTime(*time++);
+  state.SetItemsProcessed(state.iterations() * a.segments);
+  state.counters["median"] = median(seconds);
+  state.counters["float32"] =
+      median(iterate<E>(*problem.data, {.precision = commit::Precision::float32}, count).seconds);
+  state.counters["converged_solver"] =
+      median(iterate<E>(*problem.data, {.solver = commit::Solver::converged}, 15).seconds);
+  state.counters["bytes_a_segment_solving"] = meter.take_peak() / segments;
+
+  commit::Operator<typename E::memory_space> const matrix(problem.matrix);
+  time_products<double, E>(state, matrix, "");
+  time_products<float, E>(state, matrix, "_float32");
+  state.counters["segments"] = segments;
+  state.counters["pairs"] = static_cast<double>(a.pairs);
   state.counters["voxels"] = static_cast<double>(a.voxels);
   files.save(detail::row_major_ref(objectives.data(), {std::ssize(objectives)}));
 }

@@ -15,8 +15,10 @@ add_library(kernos
   teletext/chirp_z.cpp teletext/deconvolve.cpp teletext/lock.cpp teletext/resample.cpp
   forest/bins.cpp forest/check_forest.cpp forest/collect_trees.cpp forest/fit.cpp
   forest/large_nodes.cpp forest/predict.cpp forest/subtrees.cpp
-  commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp
-  commit/pairs.cpp commit/problem.cpp commit/sparse_product.cpp
+  commit/converged.cpp commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp
+  commit/loss.cpp commit/operator.cpp commit/options.cpp commit/parts.cpp commit/penalty.cpp
+  commit/problem.cpp commit/responses.cpp commit/signal.cpp commit/sparse_product.cpp
+  commit/stages.cpp commit/sweep.cpp commit/trace.cpp
 )
 add_library(Kernos::kernos ALIAS kernos)
 kernos_kernel_settings(kernos)

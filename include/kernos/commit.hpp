@@ -1,160 +1,230 @@
 #pragma once
 
+// COMMIT: weights for streamlines, from fitting an image as a sum of their signals (IC), of signals
+// along given peaks (EC) and of isotropic ones (ISO).
+//
+// Results repeat to the bit with any number of threads, and back ends agree to rounding. Every call
+// blocks unless it says otherwise, copies Views that are not row-major or of the type named, and
+// throws OptionError or DataError. An object serves one call at a time.
+
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <vector>
 
 #include <kernos/detail/views.hpp>
 #include <kernos/error.hpp>
+#include <kernos/types/commit.hpp>
 #include <kernos/types/image_grid.hpp>
 
 namespace kernos {
 namespace commit {
 
-struct DictionaryOptions {
-  /// In voxels, added to each point's voxel coordinates. 0.5 suits points in world space.
-  double fiber_shift = 0.5;
-  /// A streamline is kept if its length inside the mask, in mm, lies strictly between these.
-  double min_fiber_len = 0, max_fiber_len = 250;
-  /// The x, y and z of each direction that segments are rounded to. If empty, `ndirs` are
-  /// generated.
-  std::vector<double> directions = {};
-  int ndirs = 500;
+/// A View to read, or nothing.
+template <class E>
+struct Input {
+  Input() = default;
+  template <ViewOn<E> V>
+  Input(V const& view) : ref(detail::array_ref(view)) {}  // NOLINT(google-explicit-constructor)
+  explicit Input(detail::ArrayRef const& array) : ref(array) {}
+
+  detail::ArrayRef ref;
 };
 
-/// The solver after an iteration: enough to go on from there with the same result.
-struct SolverState {
-  int iteration = 0;
-  double objective = 0, step = 0, t = 1, momentum = 0;
-  std::vector<double> x, previous_x;
+/// Segments and entries may come in any order. Lengths and tables are rounded to float.
+template <class E>
+struct OperatorArrays {
+  std::int64_t streamlines = 0, voxels = 0;
+  Input<E> ic_streamline{}, ic_voxel{};  ///< (uint32) [segments]
+  Input<E> ic_direction{};               ///< (uint16) [segments]; needless with one direction
+  Input<E> ic_length{};                  ///< [segments]
+  Input<E> ic_tables{};                  ///< [tables, directions, samples]
+  Input<E> ec_voxel{}, ec_direction{};   ///< [entries]
+  Input<E> ec_tables{};                  ///< [tables, directions, samples]
+  Input<E> iso_voxel{};                  ///< [entries]
+  Input<E> iso_tables{};                 ///< [tables, samples]
+  Input<E> position{};                   ///< [voxels, 3], indices from 0; speeds up large operators
 };
 
-struct Progress {
-  int iteration;
-  double objective;
-  std::function<SolverState()> state;  ///< copies the state to the host; valid during the callback
+/// Images on a dictionary's grid; any may be left out. In a mask, what is not 0 is inside.
+template <class E>
+struct DictionaryImages {
+  Input<E> mask{};      ///< [z, y, x]: streamlines count only here
+  Input<E> peaks{};     ///< [3 k, z, y, x]: x, y and z of each, with NaN or 0 for none
+  Input<E> iso_mask{};  ///< [z, y, x]: balls, or a scalar map's lesions, lie only here
 };
 
-/// The stick-zeppelin-ball model and COMMIT's FISTA. Diffusivities are in mm^2/s.
-struct FitOptions {
-  double d_par = 1.7e-3;
-  std::vector<double> d_perp = {1.19e-3, 0.85e-3, 0.51e-3,
-                                0.17e-3};  ///< a zeppelin each; needs peaks
-  std::vector<double> d_iso = {3e-3};      ///< a ball each
-  double b0_thr = 0;                       ///< volumes with b at or below this are unweighted
-  bool peaks_use_affine = false;  ///< the peaks are in world space, not along the image axes
-  int max_iter = 100;
-  double tol_fun = 1e-3, tol_x = 1e-6;  ///< on the relative changes of the objective and of x
-  /// Called after each iteration but the last.
-  std::function<void(Progress const&)> progress = {};
-  SolverState const* resume = nullptr;
-};
-
-struct FitResult {
-  int iterations;
-  double objective;  ///< half the sum of the squared residuals
-  bool converged;    ///< false if max_iter ended the fit
-  std::int64_t streamlines_kept, segments, pairs, voxels;
+template <class E>
+struct Scan {
+  Input<E> dwi{};  ///< [volumes, z, y, x], or [z, y, x] for a scalar map
+  /// [volumes, 4]: a gradient along the image's axes, and b in s/mm^2. Or [volumes, 7]: the
+  /// gradient, G in T/m, and Delta, delta and TE in s. A scalar map needs none.
+  Input<E> scheme{};
+  Input<E> confidence{};  ///< [z, y, x] or as dwi: what each squared error weighs
 };
 
 }  // namespace commit
 
-namespace detail {
+namespace detail::tracts {
 
-template <class MemorySpace>
-struct DictionaryData {
-  template <class T>
-  using Array = Kokkos::View<T*, MemorySpace>;
+template <class M>
+struct OperatorData;
+template <class M>
+struct DictionaryData;
+template <class M>
+struct ProblemData;
+template <class E>
+using OperatorOn = OperatorData<typename E::memory_space>;
+template <class E>
+using DictionaryOn = DictionaryData<typename E::memory_space>;
+template <class E>
+using ProblemOn = ProblemData<typename E::memory_space>;
 
-  /// The segments of some streamlines: their lengths by voxel and direction.
-  struct Chunk {
-    Array<std::int64_t> begin;  // of each streamline's segments, and their end
-    Array<float> norm;          // of each streamline; 0 if it was dropped
-    Array<std::uint32_t> voxel;
-    Array<std::uint16_t> direction;
-    Array<float> length;  // divided by the norm
-  };
+template <class M>
+struct OperatorHandle {
+  std::shared_ptr<OperatorData<M> const> data;
+  std::int64_t rows = 0, columns = 0;
+};
 
-  ImageGrid grid;
-  commit::DictionaryOptions options;
-  Array<std::uint8_t> mask;
-  Array<double> directions;
-  Array<std::uint16_t> lookup;
-  std::vector<Chunk> chunks;
-  std::int64_t streamlines = 0;
+template <class M>
+struct ProblemHandle {
+  std::shared_ptr<ProblemData<M> const> data;
+  OperatorHandle<M> matrix;
+  Kokkos::View<float const*, M> signal;
+  std::vector<std::uint32_t> voxels;
 };
 
 template <class E>
-using DictionaryOn = DictionaryData<typename E::memory_space>;
-
+OperatorHandle<typename E::memory_space> make_operator(E const& exec,
+                                                       commit::OperatorArrays<E> const& arrays);
 template <class E>
-DictionaryOn<E> start_dictionary(E const& exec, ImageGrid const& grid, ArrayRef const& mask,
-                                 commit::DictionaryOptions const& options);
+void apply(E const& exec, OperatorOn<E> const& a, ArrayRef const& in, ArrayRef const& out,
+           bool transposed);
+template <class E>
+std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef const& y,
+                                    ArrayRef const& confidence, ArrayRef const& x,
+                                    commit::SolverOptions const& options);
+template <class E>
+std::shared_ptr<DictionaryOn<E>> start_dictionary(E const& exec, ImageGrid const& grid,
+                                                  commit::DictionaryImages<E> const& images,
+                                                  commit::DictionaryOptions const& options);
 template <class E>
 void add_streamlines(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& points,
                      ArrayRef const& offsets);
 template <class E>
-commit::FitResult fit_commit(E const& exec, DictionaryOn<E> const& dictionary, ArrayRef const& dwi,
-                             ArrayRef const& scheme, ArrayRef const& peaks, ArrayRef const& weights,
-                             commit::FitOptions const& options);
+ProblemHandle<typename E::memory_space> make_problem(E const& exec,
+                                                     DictionaryOn<E> const& dictionary,
+                                                     commit::Scan<E> const& scan,
+                                                     commit::ModelOptions const& options);
+template <class E>
+std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
+                             commit::SolverOptions const& solver, commit::MapOptions const& maps);
 
-}  // namespace detail
+}  // namespace detail::tracts
 
 namespace commit {
 
+/// The matrix A. Row v * samples + s is sample s of voxel v. The columns are IC [table,
+/// streamline], then EC [table, entry], then ISO [table, entry]. Sizes and offsets have 64 bits:
+/// only the streamlines, the voxels and the entries must each be fewer than 2^31. It keeps 16 bytes
+/// a segment and 12 a pair of voxel and direction. Copies share their memory.
+template <class MemorySpace>
+class Operator {
+ public:
+  template <ExecutionSpace E>
+  Operator(E const& exec, OperatorArrays<E> const& arrays)
+      : handle_(detail::tracts::make_operator(exec, arrays)) {}
+  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
+      : handle_(std::move(handle)) {}
+
+  std::int64_t rows() const { return handle_.rows; }
+  std::int64_t columns() const { return handle_.columns; }
+
+  /// y = A x, in float if both are float, and else in double. With adjacent elements of one type it
+  /// allocates nothing, and does not block.
+  template <ExecutionSpace E, ViewOn<E> X, OutputOn<E> Y>
+  void apply(E const& exec, X const& x, Y const& y) const {
+    detail::tracts::apply(exec, *handle_.data, detail::array_ref(x), detail::array_ref(y), false);
+  }
+
+  /// x = A' y, in the same way.
+  template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
+  void apply_transpose(E const& exec, Y const& y, X const& x) const {
+    detail::tracts::apply(exec, *handle_.data, detail::array_ref(y), detail::array_ref(x), true);
+  }
+
+  /// Minimises sum(confidence (A x - y)^2) / 2 plus the penalties. `y` and `confidence` are [rows]
+  /// and are rounded to float; `x` is [columns], or [lambdas, columns].
+  template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
+  std::vector<Solution> solve(E const& exec, Y const& y, X const& x,
+                              SolverOptions const& options = {},
+                              std::type_identity_t<Input<E>> const& confidence = {}) const {
+    return detail::tracts::solve(exec, *handle_.data, detail::array_ref(y), confidence.ref,
+                                 detail::array_ref(x), options);
+  }
+
+ private:
+  detail::tracts::OperatorHandle<MemorySpace> handle_;
+};
+
+template <class MemorySpace>
+class Problem;
+
 /// A tractogram, cut into segments on an image grid. It takes streamlines a batch at a time, so the
-/// points need never be in memory together, and keeps 10 bytes a segment. Every member blocks, and
-/// throws OptionError or DataError.
+/// points need never be in memory together, and keeps 14 bytes a segment.
 template <class MemorySpace>
 class Dictionary {
  public:
   template <ExecutionSpace E>
-  Dictionary(E const& exec, ImageGrid const& grid, DictionaryOptions const& options = {})
-      : data_(detail::start_dictionary(exec, grid, {}, options)) {}
-
-  /// Only the voxels where `mask` [z, y, x] is not 0 count.
-  template <ExecutionSpace E, ViewOn<E> Mask>
-  Dictionary(E const& exec, ImageGrid const& grid, Mask const& mask,
+  Dictionary(E const& exec, ImageGrid const& grid, DictionaryImages<E> const& images = {},
              DictionaryOptions const& options = {})
-      : data_(detail::start_dictionary(exec, grid, detail::array_ref(mask), options)) {}
+      : data_(detail::tracts::start_dictionary(exec, grid, images, options)) {}
+  Dictionary(Dictionary&&) noexcept = default;
+  Dictionary& operator=(Dictionary&&) noexcept = default;
 
   /// Streamline i has the rows [offsets(i), offsets(i + 1)) of `points` [n, 3], in world mm.
   template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Offsets>
   void add(E const& exec, Points const& points, Offsets const& offsets) {
-    detail::add_streamlines(exec, data_, detail::array_ref(points), detail::array_ref(offsets));
-  }
-
-  /// How many were added, kept or not.
-  std::int64_t streamlines() const { return data_.streamlines; }
-
-  /// Fits the image as a sum of the streamlines' sticks, zeppelins along the peaks, and balls, with
-  /// weights that are not negative. Back ends agree to rounding.
-  ///
-  /// `dwi` is [volumes, z, y, x]; `scheme` is [volumes, 4], a gradient along the image axes and b
-  /// in s/mm^2; `peaks` is [3 k, z, y, x], with NaN or 0 for no peak. `weights` [streamlines()]
-  /// gets 0 for streamlines that were dropped. Takes 16 bytes a segment, and twice that to set up.
-  template <ExecutionSpace E, ViewOn<E> Image, ViewOn<E> Scheme, ViewOn<E> Peaks,
-            OutputOn<E> Weights>
-  FitResult fit(E const& exec, Image const& dwi, Scheme const& scheme, Peaks const& peaks,
-                Weights const& weights, FitOptions const& options = {}) const {
-    return detail::fit_commit(exec, data_, detail::array_ref(dwi), detail::array_ref(scheme),
-                              detail::array_ref(peaks), detail::array_ref(weights), options);
-  }
-
-  /// The same without peaks; options.d_perp must be empty.
-  template <ExecutionSpace E, ViewOn<E> Image, ViewOn<E> Scheme, OutputOn<E> Weights>
-  FitResult fit(E const& exec, Image const& dwi, Scheme const& scheme, Weights const& weights,
-                FitOptions const& options) const {
-    return detail::fit_commit(exec, data_, detail::array_ref(dwi), detail::array_ref(scheme), {},
-                              detail::array_ref(weights), options);
+    detail::tracts::add_streamlines(exec, *data_, detail::array_ref(points),
+                                    detail::array_ref(offsets));
   }
 
  private:
-  detail::DictionaryData<MemorySpace> data_;
+  friend Problem<MemorySpace>;
+  std::shared_ptr<detail::tracts::DictionaryData<MemorySpace>> data_;
 };
 
-template <ExecutionSpace E, class... Rest>
-Dictionary(E const&, Rest const&...) -> Dictionary<typename E::memory_space>;
+/// A dictionary, a scan and a model, as a least-squares problem. It needs none of them afterwards.
+template <class MemorySpace>
+class Problem {
+ public:
+  template <ExecutionSpace E>
+  Problem(E const& exec, Dictionary<MemorySpace> const& dictionary, Scan<E> const& scan,
+          ModelOptions const& options = {})
+      : handle_(detail::tracts::make_problem(exec, *dictionary.data_, scan, options)) {}
+
+  /// A fit for each lambda. The options' lists number the streamlines as they were added, dropped
+  /// ones too, and the voxels as the grid does.
+  template <ExecutionSpace E>
+  std::vector<Fit> fit(E const& exec, SolverOptions const& solver = {},
+                       MapOptions const& maps = {}) const {
+    return detail::tracts::fit(exec, *handle_.data, solver, maps);
+  }
+
+  /// The fitted voxels, as x + nx (y + ny z), rising.
+  std::vector<std::uint32_t> const& voxels() const { return handle_.voxels; }
+  /// A and y, for other solvers. A has columns only for the streamlines that were kept.
+  Operator<MemorySpace> matrix() const { return Operator<MemorySpace>(handle_.matrix); }
+  Kokkos::View<float const*, MemorySpace> signal() const { return handle_.signal; }
+
+ private:
+  detail::tracts::ProblemHandle<MemorySpace> handle_;
+};
+
+template <ExecutionSpace E>
+Operator(E const&, OperatorArrays<E> const&) -> Operator<typename E::memory_space>;
+template <ExecutionSpace E>
+Dictionary(E const&, ImageGrid const&, DictionaryImages<E> const& = {},
+           DictionaryOptions const& = {}) -> Dictionary<typename E::memory_space>;
 
 }  // namespace commit
 }  // namespace kernos

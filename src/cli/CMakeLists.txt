@@ -11,13 +11,16 @@ add_library(kernos_frontend OBJECT
   progress.cpp run.cpp jobs/label_files.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
 target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpolate/places.cpp
   jobs/interpolate/strips.cpp jobs/interpolate/writers.cpp)
+target_sources(kernos_frontend PRIVATE jobs/commit/commands.cpp jobs/commit/gradients.cpp
+  jobs/commit/inputs.cpp jobs/commit/results.cpp jobs/commit/solving.cpp jobs/commit/source.cpp
+  jobs/commit/tables.cpp)
 kernos_settings(kernos_frontend)
 target_include_directories(kernos_frontend SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(kernos_frontend PRIVATE
   CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(kernos_command runtime.cpp
-  jobs/commit.cpp jobs/forest.cpp jobs/interpolate/engine.cpp jobs/label.cpp jobs/match.cpp jobs/teletext.cpp)
+  jobs/commit/engine.cpp jobs/forest.cpp jobs/interpolate/engine.cpp jobs/label.cpp jobs/match.cpp jobs/teletext.cpp)
 set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos)
 kernos_kernel_settings(kernos_command)
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)

@@ -31,6 +31,7 @@ std::unique_ptr<Command> teletext_deconvolve_command();
 std::unique_ptr<Command> forest_fit_command();
 std::unique_ptr<Command> forest_predict_command();
 std::unique_ptr<Command> commit_fit_command();
+std::unique_ptr<Command> commit_dictionary_command();
 std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> demo_command();
 

@@ -88,9 +88,10 @@ void run_command_line(std::vector<std::string> const& arguments) {
   Settings settings;
   std::deque<Entry> entries;
   std::vector<std::string> names;
-  for (auto const make : {label_command, interpolate_command, match_command,
-                          teletext_deconvolve_command, forest_fit_command, forest_predict_command,
-                          commit_fit_command, info_command, demo_command}) {
+  for (auto const make :
+       {label_command, interpolate_command, match_command, teletext_deconvolve_command,
+        forest_fit_command, forest_predict_command, commit_fit_command, commit_dictionary_command,
+        info_command, demo_command}) {
     Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
     auto const about = entry.command->about();
     names.push_back(about.name);

@@ -6,15 +6,17 @@
 #include "cli/run.hpp"
 #include "cli/runtime.hpp"
 #include "io/capture.hpp"
+#include "io/commit_dictionary.hpp"
 #include "io/geotiff.hpp"
 #include "io/image_file.hpp"
 #include "io/las.hpp"
 #include "io/nifti.hpp"
+#include "io/number_rows.hpp"
 #include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
 #include "io/scheme.hpp"
 #include "io/table.hpp"
-#include "io/tck.hpp"
+#include "io/tractogram.hpp"
 
 namespace kernos::cli {
 namespace {
@@ -27,8 +29,11 @@ void describe_build(Run& run) {
   auto const both =
       fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
-  fmt::print("reads:  {}XYZ, LAS, .tck, schemes, direction tables, .vbi, .tbc, .dat, TOML\n", both);
-  fmt::print("writes: {}.t42, streamline weights, JSON\n", both);
+  fmt::print(
+      "reads:  {}XYZ, LAS, .tck, .trk, schemes, bvals, bvecs, direction tables, COMMIT "
+      "dictionaries, .vbi, .tbc, .dat, TOML\n",
+      both);
+  fmt::print("writes: {}.t42, .tck, streamline weights, JSON\n", both);
 }
 
 void describe_attributes(io::Hdf5 const& object, char const* indent) {
@@ -51,7 +56,7 @@ void describe_hdf5(io::Location const& location) {
 }
 
 void describe_nifti(io::Path const& file) {
-  auto const [grid, values] = io::read_nifti(file);
+  auto const [grid, values, placement] = io::read_nifti(file);
   fmt::print("NIfTI image of {} voxels of {:g} mm; volumes: {}\n  affine: {:g}\n",
              fmt::join(grid.size, " x "), fmt::join(grid.voxel_size, " x "), values.shape()[0],
              fmt::join(grid.affine, " "));
@@ -101,19 +106,53 @@ void describe_las(io::Path const& file) {
              cloud.crs().describe(), fmt::join(cloud.names(), ", "));
 }
 
-void describe_tck(io::Path const& file) {
-  io::TckReader reader(file);
-  std::int64_t streamlines = 0, points = 0;
-  for (io::Streamlines batch; reader.read(batch, 1 << 20);)
-    streamlines += batch.size(), points += batch.offsets.back();
+void describe_tractogram(io::Path const& file) {
+  auto const [streamlines, points] = io::measure_tractogram(file);
   fmt::print("tractogram of {} streamlines and {} points\n", streamlines, points);
+  if (auto const grid = io::open_tractogram(file)->grid()) {
+    fmt::print("  on {} voxels of {:g} mm\n  affine: {:g}\n", fmt::join(grid->size, " x "),
+               fmt::join(grid->voxel_size, " x "), fmt::join(grid->affine, " "));
+  }
+}
+
+void print_rows(io::Array const& rows) {
+  for (std::int64_t i = 0, width = rows.shape()[1]; i < rows.size(); i += width)
+    fmt::print("  {:g}\n", fmt::join(rows.as<double>().subspan(i, width), " "));
 }
 
 void describe_scheme(io::Path const& file) {
   auto const scheme = io::read_scheme(file);
-  fmt::print("scheme of {} volumes: gx gy gz b\n", scheme.shape()[0]);
-  for (std::int64_t i = 0; i < scheme.size(); i += 4)
-    fmt::print("  {:g}\n", fmt::join(scheme.as<double>().subspan(i, 4), " "));
+  fmt::print("scheme of {} volumes: gx gy gz {}\n", scheme.shape()[0],
+             scheme.shape()[1] == 4 ? "b" : "G Delta delta TE");
+  print_rows(scheme);
+}
+
+void describe_bvals(io::Path const& file) {
+  auto const b = io::read_number_list(file);
+  fmt::print("b-values of {} volumes\n  {:g}\n", b.size(), fmt::join(b, " "));
+}
+
+void describe_bvecs(io::Path const& file) {
+  auto const vectors = io::read_bvecs(file);
+  fmt::print("gradients of {} volumes\n", vectors.shape()[0]);
+  print_rows(vectors);
+}
+
+/// A scheme, or the lists that `commit` takes: weights, groups and pairs of regions.
+void describe_numbers(io::Path const& file) {
+  auto const table = io::read_number_rows(file, 1);
+  if (table.columns == 4 || table.columns == 7) return describe_scheme(file);
+  fmt::print("{} rows of {} numbers, from {:g} to {:g}\n", table.rows, table.columns,
+             std::ranges::min(table.values), std::ranges::max(table.values));
+}
+
+void describe_commit_folder(io::Path const& folder) {
+  auto const stored = io::read_dictionary(folder);
+  auto const& outline = stored.outline;
+  fmt::print("COMMIT dictionary on {} voxels, with {} directions\n",
+             fmt::join(outline.grid.size, " x "), stored.ndirs);
+  fmt::print("  {} of {} streamlines kept; {} segments; {} EC entries\n", outline.norm.size(),
+             outline.kept.size(), stored.read_segments().length.size(), outline.peak_voxel.size());
 }
 
 void describe_table(io::Path const& file) {
@@ -144,15 +183,22 @@ void describe_config(io::Path const& file) {
 
 void describe_file(std::string const& name) {
   std::map<std::string, void (*)(io::Path const&)> const by_extension{
-      {".nii", describe_nifti},      {".nii.gz", describe_nifti},   {".tck", describe_tck},
-      {".scheme", describe_scheme},  {".txt", describe_scheme},     {".dat", describe_table},
+      {".nii", describe_nifti},      {".nii.gz", describe_nifti},   {".tck", describe_tractogram},
+      {".scheme", describe_scheme},  {".txt", describe_numbers},    {".dat", describe_table},
       {".vbi", describe_capture},    {".tbc", describe_capture},    {".bin", describe_directions},
       {".toml", describe_config},    {".npy", describe_image},      {".png", describe_image},
       {".tif", describe_tiff},       {".tiff", describe_tiff},      {".csv", describe_text_table},
       {".tsv", describe_text_table}, {".xyz", describe_text_table}, {".las", describe_las},
-      {".laz", describe_las}};
+      {".laz", describe_las},        {".trk", describe_tractogram}};
   auto const location = io::Location::parse(name);
+  if (!io::commit_folder_files(location.file).empty()) return describe_commit_folder(location.file);
   io::open_input(location.file);
+  // FSL's files often have no extension.
+  auto const file_name = io::lower_case(location.file.filename());
+  if (file_name.ends_with("bval") || file_name.ends_with("bvals"))
+    return describe_bvals(location.file);
+  if (file_name.ends_with("bvec") || file_name.ends_with("bvecs"))
+    return describe_bvecs(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));
   known != by_extension.end() ? known->second(location.file) : describe_hdf5(location);
 }

@@ -11,7 +11,7 @@ namespace kernos::cli {
 namespace {
 
 /// A signal handler may not allocate or lock, so the names wait in a fixed table.
-std::array<std::atomic<char const*>, 16> unfinished{};
+std::array<std::atomic<char const*>, 1024> unfinished{};
 
 void replace_unfinished(char const* old_name, char const* new_name) {
   auto const slot =

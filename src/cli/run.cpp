@@ -10,6 +10,7 @@
 #include <kernos/config.hpp>
 
 #include "cli/runtime.hpp"
+#include "io/commit_dictionary.hpp"
 #include "io/pattern_set.hpp"
 
 namespace kernos::cli {
@@ -117,6 +118,9 @@ std::vector<io::Location> Run::input_files() const {
       files.push_back(location);
       continue;
     }
+    auto const dictionary = io::commit_folder_files(location.file);
+    for (auto const& file : dictionary) files.push_back({file, ""});
+    if (!dictionary.empty()) continue;
     for (auto const* const table : io::table_files) files.push_back({location.file / table, ""});
   }
   return files;
@@ -156,7 +160,8 @@ Output& Run::output(std::string const& name, std::vector<std::string> const& ext
 
 Output& Run::output_in_folder(io::Path const& folder, std::string const& name) {
   claim({folder / name, ""});
-  return outputs_.emplace_back(io::Location{folder / name, ""}, settings_.force, true);
+  // The output that made a folder must be the last to go, or the folder would not be empty yet.
+  return outputs_.emplace_front(io::Location{folder / name, ""}, settings_.force, true);
 }
 
 void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill) {

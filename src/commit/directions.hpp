@@ -6,8 +6,6 @@
 #include <cmath>
 #include <cstdint>
 
-#include <kernos/commit.hpp>
-
 #include "core/launch.hpp"
 
 namespace kernos::detail::tracts {
@@ -18,6 +16,13 @@ inline constexpr int degrees = 181;
 KOKKOS_INLINE_FUNCTION double dot(Vec3 const& a, Vec3 const& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
+
+/// a + factor * b.
+KOKKOS_INLINE_FUNCTION Vec3 plus(Vec3 const& a, double factor, Vec3 const& b) {
+  return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
+}
+
+KOKKOS_INLINE_FUNCTION Vec3 unit(Vec3 const& a) { return plus({}, 1 / std::sqrt(dot(a, a)), a); }
 
 /// The place of a direction, or of its opposite, in the lookup table.
 KOKKOS_INLINE_FUNCTION int lookup_cell(Vec3 const& d) {
@@ -30,12 +35,11 @@ KOKKOS_INLINE_FUNCTION int lookup_cell(Vec3 const& d) {
          rounded(std::abs(d[1]), sign * d[0]);
 }
 
-/// The caller's directions as unit vectors, or a Fibonacci hemisphere about y: [n, 3].
-template <class E>
-Vector<double, E> make_directions(E const& exec, commit::DictionaryOptions const& options);
+/// A Fibonacci hemisphere about y: [n, 3].
+std::vector<double> generate_directions(int n);
 
 /// The nearest direction to each cell: [polar angle, azimuth].
 template <class E>
-Vector<std::uint16_t, E> make_lookup(E const& exec, Vector<double, E> const& directions);
+Vector<std::uint16_t, E> make_lookup(E const& exec, std::vector<double> const& table);
 
 }  // namespace kernos::detail::tracts

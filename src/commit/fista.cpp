@@ -1,141 +1,142 @@
-#include "commit/fista.hpp"
-
 #include <cmath>
 #include <utility>
 
-#include "commit/problem.hpp"
+#include "commit/solvers.hpp"
 
 namespace kernos::detail::tracts {
 namespace {
 
-constexpr double epsilon = std::numeric_limits<double>::epsilon();
-
+/// The last two iterates, which give the point z that the next step starts from.
 template <class E>
-struct Iterate {
-  Vector<double, E> x, residual;  // A x - y
+struct Iterates {
+  Point<E> now, before;
+  double step = 0, t = 1, momentum = 0;
+
+  KOKKOS_FUNCTION double z(Index j) const { return now.x(j) + momentum * (now.x(j) - before.x(j)); }
+  KOKKOS_FUNCTION double gradient_at_z(Index j) const {
+    return now.gradient(j) + momentum * (now.gradient(j) - before.gradient(j));
+  }
 };
 
 template <class E>
-double norm2(E const& exec, Vector<double, E> const& v) {
-  return sum_of<double>(
-      exec, "kernos::commit::norm", length(v), KOKKOS_LAMBDA(Index i) { return square(v(i)); });
+commit::SolverState save(E const& exec, Iterates<E> const& at, commit::Trace const& trace) {
+  commit::SolverState state{trace, {at.step, at.t, at.momentum}};
+  for (auto const& vector : {at.now.x, at.now.gradient, at.before.x, at.before.gradient})
+    save_vector(exec, vector, state);
+  return state;
 }
 
-/// Fills the residual, and returns the objective.
 template <class E>
-double evaluate(E const& exec, Operator<E> const& a, Vector<double, E> const& y,
-                Iterate<E> const& at) {
-  auto const residual = at.residual;
-  apply(exec, a, at.x, residual);
-  return sum_of<double>(
-             exec, "kernos::commit::residual", length(y),
-             KOKKOS_LAMBDA(Index i) { return square(residual(i) -= y(i)); }) /
-         2;
+Iterates<E> load(E const& exec, commit::SolverState const& state, Index columns) {
+  check_state(state, 3, 4, columns);
+  auto const vector = [&](int i) { return upload(exec, "kernos::commit::x", state.vectors[i]); };
+  return {{vector(0), vector(1)},
+          {vector(2), vector(3)},
+          state.numbers[0],
+          state.numbers[1],
+          state.numbers[2]};
 }
 
-/// out = now + momentum (now - before); returns |out|^2.
 template <class E>
-double extrapolate(E const& exec, Vector<double, E> const& now, Vector<double, E> const& before,
-                   double momentum, Vector<double, E> const& out) {
-  return sum_of<double>(
-      exec, "kernos::commit::extrapolate", length(out),
-      KOKKOS_LAMBDA(Index i) { return square(out(i) = now(i) + momentum * (now(i) - before(i))); });
+void descend(E const& exec, Iterates<E> const& at, Vector<double, E> const& x) {
+  for_each(
+      exec, "kernos::commit::descend", length(x),
+      KOKKOS_LAMBDA(Index j) { x(j) = at.z(j) - at.step * at.gradient_at_z(j); });
 }
 
 struct Move {
-  double slope = 0, from_z2 = 0;  // g . (x - z) and |x - z|^2
-  double change2 = 0, size2 = 0;  // |x - previous|^2 and |x|^2
+  double slope, curvature, length2;  // of the way from z
+  double change2, size2;             // |x - the last x|^2 and |x|^2
+
+  /// Whether the loss lies above its bound for that step, which for a quadratic is the same test.
+  bool overshoots(double step) const { return curvature * step > length2; }
 };
 
-/// The projected gradient step from z.
 template <class E>
-Move propose(E const& exec, Vector<double, E> const& z, Vector<double, E> const& gradient,
-             double step, Vector<double, E> const& previous, Vector<double, E> const& x) {
-  Move move;
-  Kokkos::parallel_reduce(
-      "kernos::commit::propose", range(exec, length(x)),
-      KOKKOS_LAMBDA(Index i, double& slope, double& from_z2, double& change2, double& size2) {
-        x(i) = greater(z(i) - step * gradient(i), 0.0);
-        slope += gradient(i) * (x(i) - z(i));
-        from_z2 += square(x(i) - z(i));
-        change2 += square(x(i) - previous(i));
-        size2 += square(x(i));
-      },
-      move.slope, move.from_z2, move.change2, move.size2);
-  return move;
+Move measure(E const& exec, Iterates<E> const& at, Point<E> const& next) {
+  auto const sums = totals_of<5>(
+      exec, "kernos::commit::measure_move", length(next.x),
+      KOKKOS_LAMBDA(Index j, Totals<5> & sum) {
+        double const way = next.x(j) - at.z(j), gradient = at.gradient_at_z(j);
+        sum[0] += way * gradient;
+        sum[1] += way * (next.gradient(j) - gradient);
+        sum[2] += square(way);
+        sum[3] += square(next.x(j) - at.now.x(j));
+        sum[4] += square(next.x(j));
+      });
+  return {sums[0], sums[1], sums[2], sums[3], sums[4]};
 }
 
-bool has_converged(double objective, double previous, Move const& move,
-                   commit::FitOptions const& options) {
+/// Finds the next iterate, and shortens the step until it passes COMMIT's test.
+template <class E>
+Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& next, bool first) {
+  // A move as small as the products' rounding says nothing about the curvature.
+  double const noise = 16 * (task.options.precision == commit::Precision::float32
+                                 ? std::numeric_limits<float>::epsilon()
+                                 : epsilon);
+  for (;; at.step *= 0.9) {
+    descend(exec, at, next.x);
+    shrink(exec, task.penalties, next.x, at.step);
+    next.loss = task.loss.evaluate(next.x, next.gradient);
+    Move const move = measure(exec, at, next);
+    if (!move.overshoots(at.step) || move.length2 <= square(noise) * move.size2) return move;
+    if (!first) continue;
+    // From 0, the iterate is proportional to the step, so further trials need no products.
+    double share = 1;
+    for (; move.overshoots(at.step); at.step *= 0.9) share *= 0.9;
+    shorten(exec, at.now, next, share, move.slope, move.curvature);
+    return measure(exec, at, next);
+  }
+}
+
+char const* reason_to_stop(double objective, double previous, Move const& move, int iterations,
+                           commit::SolverOptions const& options) {
   double const gain = std::abs(objective - previous), change = std::sqrt(move.change2);
-  return gain < epsilon || gain < options.tol_fun * objective || change < epsilon ||
-         change < options.tol_x * (std::sqrt(move.size2) + epsilon);
+  if (gain < epsilon) return "precision";
+  if (gain < options.tol_fun * objective) return "tol_fun";
+  if (change < epsilon) return "precision";
+  if (change < options.tol_x * (std::sqrt(move.size2) + epsilon)) return "tol_x";
+  return iterations >= max_iter_of(options) ? "max_iter" : "";
 }
 
 }  // namespace
 
 template <class E>
-Solution<E> solve_fista(E const& exec, Operator<E> const& a, Vector<double, E> const& y,
-                        commit::FitOptions const& options) {
-  commit::SolverState state = options.resume != nullptr ? *options.resume : commit::SolverState{};
-  require<DataError>(options.resume == nullptr || (std::ssize(state.x) == a.columns() &&
-                                                   std::ssize(state.previous_x) == a.columns()),
-                     fit_call, ": the state to resume has ", state.x.size(),
-                     " coefficients; expected ", a.columns());
-  auto const start_at = [&](std::vector<double> const& x) {
-    return Iterate<E>{x.empty() ? filled<double>(exec, "kernos::commit::x", a.columns())
-                                : upload(exec, "kernos::commit::x", x),
-                      allocate<double>(exec, "kernos::commit::residual", a.rows())};
-  };
-  Iterate<E> now = start_at(state.x), before = start_at(state.previous_x), z = start_at({});
-  auto const gradient = allocate<double>(exec, "kernos::commit::gradient", a.columns());
-  evaluate(exec, a, y, before);
-  state.objective = evaluate(exec, a, y, now);
-
-  while (state.iteration < options.max_iter) {
-    // The residual is linear in x, so extrapolating it saves a product.
-    extrapolate(exec, now.x, before.x, state.momentum, z.x);
-    double const at_z =
-        extrapolate(exec, now.residual, before.residual, state.momentum, z.residual) / 2;
-    apply_transpose(exec, a, z.residual, gradient);
-    std::swap(now, before);
-    if (state.iteration == 0) {
-      apply(exec, a, gradient, now.residual);
-      double const curvature = norm2(exec, now.residual);
-      if (curvature == 0) return {before.x, 0, state.objective, true};
-      state.step = 1.9 * norm2(exec, gradient) / curvature;
-    }
-
-    Move move;
-    double const previous = state.objective;
-    for (;; state.step *= 0.9) {
-      move = propose(exec, z.x, gradient, state.step, before.x, now.x);
-      state.objective = evaluate(exec, a, y, now);
-      // The slack keeps rounding from shrinking the step for ever near the optimum.
-      double const bound = at_z * (1 + 16 * epsilon) + move.slope + move.from_z2 / (2 * state.step);
-      if (!(state.objective > bound) || move.from_z2 == 0) break;
-    }
-    ++state.iteration;
-    if (has_converged(state.objective, previous, move, options))
-      return {now.x, state.iteration, state.objective, true};
-
-    double const t = (1 + std::sqrt(1 + 4 * square(state.t))) / 2;
-    state.momentum = (state.t - 1) / t;
-    state.t = t;
-    if (!options.progress || state.iteration == options.max_iter) continue;
-    options.progress(
-        {state.iteration, state.objective, [&] {
-           return commit::SolverState{
-               state.iteration,      state.objective,        state.step, state.t, state.momentum,
-               to_host(exec, now.x), to_host(exec, before.x)};
-         }});
+Solved<E> solve_fista(E const& exec, Task<E> const& task) {
+  Loss<E>& loss = task.loss;
+  commit::Trace trace = task.resume != nullptr ? task.resume->trace : commit::Trace{};
+  loss.products = trace.products;
+  Iterates<E> at;
+  if (task.resume != nullptr) {
+    at = load(exec, *task.resume, loss.a.columns());
+  } else {
+    at = {loss.new_point(), loss.new_point()};
+    at.now.loss = loss.evaluate({}, at.now.gradient);
+    at.step = 1.9 * loss.best_step(at.now.gradient);
+    if (at.step == 0) return {at.now.x, at.now.loss, {{}, {}, loss.products, "precision"}};
   }
-  return {now.x, state.iteration, state.objective, false};
+
+  for (Point<E> next = loss.new_point();;) {
+    bool const first = trace.objective.empty();
+    double const previous = first ? at.now.loss : trace.objective.back();
+    Move const move = take_step(exec, task, at, next, first);
+    double const objective = next.loss + penalty_at(exec, task.penalties, next.x);
+    trace.objective.push_back(objective);
+    trace.step.push_back(at.step);
+    trace.products = loss.products;
+    trace.stop = reason_to_stop(objective, previous, move, trace.iterations(), task.options);
+    if (!trace.stop.empty()) return {next.x, objective, trace};
+
+    std::swap(at.before, at.now);
+    std::swap(at.now, next);
+    double const t = (1 + std::sqrt(1 + 4 * square(at.t))) / 2;
+    at.momentum = (at.t - 1) / t;
+    at.t = t;
+    task.report(trace, [&] { return save(exec, at, trace); });
+  }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                              \
-  template Solution<E> solve_fista(E const&, Operator<E> const&, Vector<double, E> const&, \
-                                   commit::FitOptions const&);
+#define KERNOS_INSTANTIATE(E) template Solved<E> solve_fista(E const&, Task<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::tracts

@@ -1,49 +1,227 @@
-#include "commit/fista.hpp"
+// A problem's solutions as weights and maps, in the image's units and the tractogram's numbering.
+
+#include <algorithm>
+#include <utility>
+
 #include "commit/problem.hpp"
-#include "core/packing.hpp"
+#include "commit/solvers.hpp"
 
-namespace kernos::detail {
+namespace kernos::detail::tracts {
+namespace {
 
-template <class E>
-commit::FitResult fit_commit(E const& exec, DictionaryOn<E> const& dictionary, ArrayRef const& dwi,
-                             ArrayRef const& scheme, ArrayRef const& peaks, ArrayRef const& weights,
-                             commit::FitOptions const& options) {
-  char const* const call = tracts::fit_call;
-  Region const region(call);
-  require<OptionError>(options.max_iter >= 1, call, ": max_iter is ", options.max_iter,
-                       "; expected 1 or more");
-  require<OptionError>(options.tol_fun >= 0 && options.tol_x >= 0, call, ": tol_fun is ",
-                       options.tol_fun, " and tol_x ", options.tol_x, "; expected 0 or more");
-  require_shape(call, "weights", weights, {{dictionary.streamlines}});
-  require<DataError>(!is_integer(weights.type), call, ": weights is ", to_string(weights.type),
-                     "; expected float or double");
+using Map = std::vector<float>;
 
-  auto const problem = tracts::make_problem(exec, dictionary, dwi, scheme, peaks, options);
-  auto const solution = tracts::solve_fista(exec, problem.a, problem.y, options);
-
-  PackedOutput<double, E> const output(exec, "kernos::commit::weights", weights);
-  auto const out = output.view;
-  auto const kept = problem.kept;
-  auto const norms = problem.norms;
-  double const stick_norm = problem.stick_norm;
-  fill(exec, out, 0);
-  for_each(
-      exec, "kernos::commit::weights", length(kept),
-      KOKKOS_LAMBDA(Index f) { out(kept(f)) = solution.x(f) / (stick_norm * norms(kept(f))); });
-  output.finish(exec);
-  return {solution.iterations,
-          solution.objective,
-          solution.converged,
-          length(kept),
-          length(problem.a.to_pairs.value),
-          problem.a.pairs.entries(),
-          problem.a.voxels};
+template <class T, class Place>
+std::vector<T> picked(std::vector<T> const& list, std::vector<Place> const& places) {
+  std::vector<T> result;
+  if (list.empty()) return result;
+  result.reserve(places.size());
+  for (Place const place : places) result.push_back(list[place]);
+  return result;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                              \
-  template commit::FitResult fit_commit(E const&, DictionaryOn<E> const&, ArrayRef const&, \
-                                        ArrayRef const&, ArrayRef const&, ArrayRef const&, \
-                                        commit::FitOptions const&);
+template <class M>
+commit::SolverOptions renumbered(ProblemData<M> const& problem, commit::SolverOptions options) {
+  check_options(options);
+  check_lists(options, problem.streamlines);
+  require<DataError>(
+      options.iso_weights.empty() || std::ssize(options.iso_weights) == problem.grid_voxels,
+      solver_call, ": iso_weights has ", options.iso_weights.size(),
+      " items; expected one for each of the grid's ", problem.grid_voxels, " voxels");
+  // A group stays in the results even if all its streamlines were dropped.
+  if (has_groups(options.penalty) && options.group_weights.empty())
+    options.group_weights.assign(std::ranges::max(options.groups) + 1, 1);
+  options.groups = picked(options.groups, problem.kept);
+  options.subgroups = picked(options.subgroups, problem.kept);
+  options.lasso_weights = picked(options.lasso_weights, problem.kept);
+  options.iso_weights = picked(options.iso_weights, problem.iso_voxels);
+  return options;
+}
+
+/// Each item's coefficients, without the tables' normalisation, summed over the tables.
+template <class E>
+Vector<double, E> sum_over_tables(E const& exec, ProblemOn<E> const& problem, Kind kind,
+                                  Vector<double, E> const& x) {
+  auto const norms = upload(exec, "kernos::commit::table_norms", problem.table_norms[kind]);
+  Index const first = problem.a->blocks[kind].first_column, items = problem.a->blocks[kind].items;
+  auto const sums = allocate<double>(exec, "kernos::commit::coefficients", items);
+  for_each(
+      exec, "kernos::commit::sum_over_tables", items, KOKKOS_LAMBDA(Index i) {
+        double sum = 0;
+        for (Index table = 0; table < length(norms); ++table)
+          sum += x(first + table * items + i) / norms(table);
+        sums(i) = sum;
+      });
+  fence(exec, "kernos::commit::sum_over_tables");
+  return sums;
+}
+
+/// map[voxel] = the sum of its entries' values, for the ranks that the lists cover.
+template <class E>
+void sum_by_voxel(E const& exec, EntryLists<typename E::memory_space> const& lists,
+                  std::uint32_t const* voxel_of_rank, double const* values,
+                  Vector<float, E> const& map) {
+  for_each(
+      exec, "kernos::commit::sum_by_voxel", length(lists.begin) - 1, KOKKOS_LAMBDA(Index rank) {
+        double sum = 0;
+        for (int e = lists.begin(rank); e < lists.begin(rank + 1); ++e)
+          sum += values[lists.entries(e).slot];
+        map(voxel_of_rank[rank]) = static_cast<float>(sum);
+      });
+}
+
+template <class E>
+Map compartment_map(E const& exec, ProblemOn<E> const& problem, Kind kind,
+                    Vector<double, E> const& x) {
+  auto const& a = *problem.a;
+  auto const sums = sum_over_tables(exec, problem, kind, x);
+  auto const map = allocate<float>(exec, "kernos::commit::map", a.voxels);
+  if (kind != ic)
+    sum_by_voxel(exec, a.blocks[kind].lists, a.voxel_of_rank.data(), sums.data(), map);
+  for (std::size_t p = 0; kind == ic && p < a.parts.size(); ++p) {
+    auto const& part = a.parts[p];
+    multiply<E, double>(exec, part.to_pairs, sums.data(), a.pairs_in.data());
+    sum_by_voxel(exec, part.pairs, a.voxel_of_rank.data() + part.first_rank, a.pairs_in.data(),
+                 map);
+  }
+  return to_host(exec, map);
+}
+
+/// For each streamline kept, the least positive value of a map on its path, or infinity.
+template <class E>
+std::vector<double> least_on_paths(E const& exec, OperatorOn<E> const& a, Map const& given) {
+  auto const map = upload(exec, "kernos::commit::map", given);
+  auto const least = filled<double>(exec, "kernos::commit::least", a.blocks[ic].items, infinity);
+  auto const of_pair = a.pairs_in;
+  auto const voxel_of_rank = a.voxel_of_rank;
+  for (auto const& part : a.parts) {
+    for_each(
+        exec, "kernos::commit::map_of_pairs", part.voxels, KOKKOS_LAMBDA(Index v) {
+          double const value = map(voxel_of_rank(part.first_rank + v));
+          for (int e = part.pairs.begin(v); e < part.pairs.begin(v + 1); ++e)
+            of_pair(part.pairs.entries(e).slot) = value > 0 ? value : infinity;
+        });
+    for_each(
+        exec, "kernos::commit::least_on_paths", length(part.streamline), KOKKOS_LAMBDA(Index row) {
+          auto const& matrix = part.to_streamlines;
+          double& own = least(part.streamline(row));
+          for (int i = matrix.row_begin(row); i < matrix.row_begin(row + 1); ++i)
+            own = lesser(own, of_pair(matrix.column(i)));
+        });
+  }
+  return to_host(exec, least);
+}
+
+/// RMSE and NRMSE, with those weights if there are any.
+template <class E>
+std::array<Map, 2> error_maps(E const& exec, Index voxels, Vector<float const, E> const& y,
+                              Vector<double, E> const& estimate,
+                              Vector<float const, E> const& weights) {
+  auto const rmse = allocate<float>(exec, "kernos::commit::map", voxels);
+  auto const nrmse = allocate<float>(exec, "kernos::commit::map", voxels);
+  Index const samples = length(y) / voxels;
+  for_each(
+      exec, "kernos::commit::error_maps", voxels, KOKKOS_LAMBDA(Index v) {
+        double error = 0, count = 0, signal = 0;
+        for (Index i = v * samples; i < (v + 1) * samples; ++i) {
+          double const weight = length(weights) > 0 ? weights(i) : 1;
+          error += weight * square(y(i) - estimate(i));
+          count += weight;
+          signal += weight * square<double>(y(i));
+        }
+        rmse(v) = static_cast<float>(count < 1e-12 ? 0 : std::sqrt(error / count));
+        nrmse(v) = static_cast<float>(signal < 1e-12 ? 0 : std::sqrt(error / signal));
+      });
+  return {to_host(exec, rmse), to_host(exec, nrmse)};
+}
+
+template <class E>
+void add_error_maps(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
+                    bool with_signal, std::map<std::string, Map>& maps) {
+  auto const& a = *problem.a;
+  auto const estimate = allocate_large<double>(exec, "kernos::commit::estimate", a.rows());
+  run_sweep(exec, a, Sweep<double>{.x = outcome.x.data(), .signal = estimate.data()});
+  auto const plain = error_maps(exec, a.voxels, outcome.y, estimate, {});
+  maps["fit_RMSE"] = plain[0], maps["fit_NRMSE"] = plain[1];
+  if (problem.has_confidence) {
+    auto const adjusted = error_maps(exec, a.voxels, outcome.y, estimate, problem.confidence);
+    maps["fit_RMSE_adjusted"] = adjusted[0], maps["fit_NRMSE_adjusted"] = adjusted[1];
+  }
+  if (!with_signal) return;
+  auto const signal = to_host(exec, estimate);
+  maps["fit_signal_estimated"].assign(signal.begin(), signal.end());
+}
+
+/// The share of the streamlines' signal that each lesion leaves.
+Map lesion_scaling(Map const& streamlines, Map const& lesions) {
+  Map scaling(lesions.size());
+  for (std::size_t v = 0; v < lesions.size(); ++v) {
+    if (lesions[v] > 0 && streamlines[v] > 0)
+      scaling[v] = (streamlines[v] - lesions[v]) / streamlines[v];
+  }
+  return scaling;
+}
+
+void divide_by_sum(std::array<Map, 3>& maps) {
+  for (std::size_t v = 0; v < maps[ic].size(); ++v) {
+    double const sum = double{maps[ic][v]} + maps[ec][v] + maps[iso][v] + 1e-16;
+    for (Map& map : maps) map[v] = static_cast<float>(map[v] / sum);
+  }
+}
+
+template <class E>
+commit::Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
+                     commit::MapOptions const& options) {
+  commit::Fit fit{outcome.solution, {}, {}, {}};
+  add_error_maps(exec, problem, outcome, options.signal_estimated, fit.maps);
+  std::array<Map, 3> compartments;
+  for (Kind const kind : {ic, ec, iso})
+    compartments[kind] = compartment_map(exec, problem, kind, outcome.x);
+  auto scale = problem.scale;
+  if (problem.has_lesions) {
+    auto const& scaling = fit.maps["R_scaling_factor"] =
+        lesion_scaling(compartments[ic], compartments[iso]);
+    auto const least = least_on_paths(exec, *problem.a, scaling);
+    for (std::size_t f = 0; f < scale.size(); ++f) scale[f] *= lesser(least[f], 1.0);
+  }
+  if (options.normalize_compartments) divide_by_sum(compartments);
+  if (problem.has_lesions)
+    fit.maps["compartment_LESION"] = std::exchange(compartments[iso], Map(problem.a->voxels));
+  fit.maps["compartment_IC"] = std::move(compartments[ic]);
+  fit.maps["compartment_EC"] = std::move(compartments[ec]);
+  fit.maps["compartment_ISO"] = std::move(compartments[iso]);
+
+  auto const& norms = problem.table_norms[ic];
+  auto const x = to_host(exec, slice(outcome.x, 0, problem.a->blocks[ic].columns()));
+  fit.weights.resize(problem.streamlines);
+  fit.coefficients.resize(norms.size() * problem.streamlines);
+  for (std::size_t table = 0; table < norms.size(); ++table) {
+    for (std::size_t f = 0; f < scale.size(); ++f) {
+      // Adding 0 turns -0 into 0.
+      double const coefficient = x[table * scale.size() + f] / norms[table] * scale[f] + 0.0;
+      fit.coefficients[table * problem.streamlines + problem.kept[f]] = coefficient;
+      fit.weights[problem.kept[f]] += coefficient;
+    }
+  }
+  return fit;
+}
+
+}  // namespace
+
+template <class E>
+std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
+                             commit::SolverOptions const& solver, commit::MapOptions const& maps) {
+  Region const region("kernos::commit::Problem::fit");
+  std::vector<commit::Fit> fits;
+  solve_stages<E>(
+      exec, *problem.a, problem.y, problem.confidence, renumbered(problem, solver),
+      [&](Outcome<E> const& outcome) { fits.push_back(describe(exec, problem, outcome, maps)); });
+  return fits;
+}
+
+#define KERNOS_INSTANTIATE(E)                                          \
+  template std::vector<commit::Fit> fit(E const&, ProblemOn<E> const&, \
+                                        commit::SolverOptions const&, commit::MapOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail
+}  // namespace kernos::detail::tracts

@@ -1,196 +1,250 @@
+// Makes an operator, and checks what callers give it.
+
 #include "commit/operator.hpp"
 
-#include "core/simd.hpp"
-#include "core/team.hpp"
+#include "commit/options.hpp"
+#include "commit/tune.hpp"
+#include "core/packing.hpp"
+#include "core/radix_sort.hpp"
+#include "core/scalars.hpp"
 
 namespace kernos::detail::tracts {
 namespace {
 
-/// The three blocks, each with its coefficients [table, entry].
-template <class E>
-struct Terms {
-  std::array<Block<E>, 3> blocks;
-  std::array<double*, 3> coefficients;
-  int samples, pitch;
-
-  Terms(Operator<E> const& a, double* x)
-      : blocks{a.pairs, a.zeppelins, a.balls},
-        coefficients{a.pair_sums.data(), x + a.streamline_columns(),
-                     x + a.streamline_columns() + a.zeppelins.coefficients()},
-        samples(a.samples),
-        pitch(static_cast<int>(round_up(a.samples, sample_padding))) {}
-
-  /// Calls visit(block, table, the table's coefficients).
-  template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each_table(Visit const& visit) const {
-    KERNOS_UNROLL
-    for (int b = 0; b < 3; ++b) {
-      for (Index table = 0; table < blocks[b].tables; ++table)
-        visit(blocks[b], table, coefficients[b] + table * blocks[b].entries());
-    }
-  }
-};
-
-/// Sums a voxel's responses, for as many samples as fit the registers at a time.
-template <class E>
-struct Expand {
-  static constexpr int W = simd_width<double, E>;
-  static constexpr int packs = cpu_or_gpu<E>(8, 4);
-
-  Terms<E> terms;
-  double* y;
-  int threads_per_voxel;
-
-  KOKKOS_FUNCTION void operator()(Index item) const {
-    if constexpr (is_gpu<E>) {
-      sum<packs>(item / threads_per_voxel, static_cast<int>(item % threads_per_voxel) * packs);
-    } else {
-      for (int first = 0; first < terms.samples; first += packs * W) sum_up_to<packs>(item, first);
-    }
-  }
-
-  template <int Packs>
-  KOKKOS_FORCEINLINE_FUNCTION void sum_up_to(Index voxel, int first) const {
-    if constexpr (Packs > 1) {
-      if (terms.samples - first <= (Packs - 1) * W) return sum_up_to<Packs - 1>(voxel, first);
-    }
-    sum<Packs>(voxel, first);
-  }
-
-  template <int Packs>
-  KOKKOS_FUNCTION void sum(Index voxel, int first) const {
-    Lanes<double, W> sums[Packs] = {};
-    Index const pitch = terms.pitch;
-    terms.each_table([&](Block<E> const& block, Index table, double const* coefficients) {
-      float const* const responses = &block.responses(table * block.directions * pitch + first);
-      for (Index entry = block.voxel_begin(voxel), end = block.voxel_begin(voxel + 1); entry < end;
-           ++entry) {
-        auto const weight = broadcast<Lanes<double, W>>(coefficients[entry]);
-        float const* row = responses + block.direction(entry) * pitch;
-        [[maybe_unused]] Packet<float, packs> held;
-        if constexpr (is_gpu<E>)
-          row = (held = *reinterpret_cast<Packet<float, packs> const*>(row)).at;
-        KERNOS_UNROLL
-        for (int p = 0; p < Packs; ++p)
-          sums[p] = multiply_add(weight, load_as_double<W>(row + p * W), sums[p]);
-      }
-    });
-    double* const out = y + voxel * terms.samples + first;
-    int const room = terms.samples - first;
-    KERNOS_UNROLL
-    for (int p = 0; p < Packs; ++p) {
-      if ((p + 1) * W <= room) {
-        store(out + p * W, sums[p]);
-      } else {
-        for (int l = 0; l < room - p * W; ++l) out[p * W + l] = lane(sums[p], l);
-      }
-    }
-  }
-};
-
-/// A team holds a voxel's signal in scratch memory, and takes its product with each entry's
-/// response.
-template <class E>
-struct Project {
-  static constexpr int threads = cpu_or_gpu<E>(1, 64);
-  static constexpr int W = simd_width<double, E>;
-  static constexpr int together =
-      cpu_or_gpu<E>(4, 2);  // entries that share each load of the signal
-  using Workers = Team<E, threads>;
-
-  Terms<E> terms;
-  double const* y;
-
-  KOKKOS_FUNCTION void operator()(Workers& team) const {
-    Index const voxel = team.item();
-    int const samples = terms.samples, pitch = terms.pitch;
-    double* const signal = team.template scratch<double>(pitch);
-    team.each(pitch, [&](int s) { signal[s] = s < samples ? y[voxel * samples + s] : 0; });
-    team.barrier();
-
-    terms.each_table([&](Block<E> const& block, Index table, double* coefficients) {
-      float const* const responses = &block.transposed(table * block.directions * pitch);
-      Index const direction_step = is_gpu<E> ? 1 : pitch,
-                  sample_step = is_gpu<E> ? block.directions : 1;
-      Index const end = block.voxel_begin(voxel + 1);
-      for (Index first = block.voxel_begin(voxel) + team.rank(); first < end;
-           first += Index{threads} * together) {
-        float const* rows[together];
-        Lanes<double, W> sums[together] = {};
-        for (Index i = 0; i < together; ++i)
-          rows[i] =
-              responses + block.direction(lesser(first + i * threads, end - 1)) * direction_step;
-        for (int s = 0; s < samples; s += W) {
-          auto const values = load<W>(signal + s);
-          KERNOS_UNROLL
-          for (int i = 0; i < together; ++i)
-            sums[i] = multiply_add(values, load_as_double<W>(rows[i] + s * sample_step), sums[i]);
-        }
-        KERNOS_UNROLL
-        for (Index i = 0; i < together; ++i) {
-          if (first + i * threads < end)
-            coefficients[first + i * threads] = sum_of_lanes<W>(sums[i]);
-        }
-      }
-    });
-  }
-};
+using Word = std::uint32_t;
+constexpr Index limit = Index{1} << 31;
 
 template <class E>
-void lay_out_transposed(E const& exec, Block<E>& block, Index pitch) {
-  block.transposed = block.responses;
-  if (!is_gpu<E>) return;
-  auto const from = block.responses;
-  auto const to = block.transposed =
-      allocate<float>(exec, "kernos::commit::transposed", length(from));
-  Index const directions = block.directions;
+Vector<Word, E> morton_order(E const& exec, Index voxels, Vector<Word const, E> const& position) {
+  auto const farthest = greatest_of(
+      exec, "kernos::commit::extent", length(position),
+      KOKKOS_LAMBDA(Index i) { return position(i); });
+  int const bits = lesser(21, bit_width(static_cast<std::uint64_t>(farthest)));
+  auto keys = allocate<std::uint64_t>(exec, "kernos::commit::morton", voxels);
   for_each(
-      exec, "kernos::commit::transpose_responses", length(from), KOKKOS_LAMBDA(Index i) {
-        Index const row = i / pitch;
-        to((row / directions * pitch + i % pitch) * directions + row % directions) = from(i);
+      exec, "kernos::commit::morton", voxels, KOKKOS_LAMBDA(Index v) {
+        std::uint64_t key = 0;
+        for (int i = 0; i < 3 * bits; ++i)
+          key |= std::uint64_t{position(3 * v + i % 3) >> i / 3 & 1} << i;
+        keys(v) = key;
       });
+  return radix_sort(exec, keys, 3 * bits);
+}
+
+template <class E>
+EntryLists<typename E::memory_space> list_by_rank(
+    E const& exec, typename IngredientsOn<E>::Compartment const& from, Vector<Word, E> const& rank,
+    int pitch) {
+  auto ranks = gather(exec, "kernos::commit::entry_ranks", rank, from.voxel);
+  auto const places = radix_sort(exec, ranks, bit_width(length(rank) - 1));
+  auto const entries = allocate<Entry>(exec, "kernos::commit::entries", length(places));
+  auto const direction = from.direction;
+  for_each(
+      exec, "kernos::commit::entries", length(entries), KOKKOS_LAMBDA(Index i) {
+        entries(i) = {static_cast<int>(places(i)),
+                      length(direction) > 0 ? direction(places(i)) * pitch : 0};
+      });
+  auto const begin = allocate<int>(exec, "kernos::commit::entry_begin", length(rank) + 1);
+  for_each(
+      exec, "kernos::commit::entry_begin", length(begin), KOKKOS_LAMBDA(Index v) {
+        begin(v) = partition_index(0, static_cast<int>(length(ranks)),
+                                   [&](int i) { return ranks(i) < v; });
+      });
+  fence(exec, "kernos::commit::entries");
+  return {begin, entries};
+}
+
+template <class E>
+void pad_responses(E const& exec, Vector<float const, E> const& from, int samples, int pitch,
+                   Block<typename E::memory_space>& block) {
+  Index const n = length(from) / samples * pitch;
+  auto const to = block.responses = allocate<float>(exec, "kernos::commit::responses", n);
+  for_each(
+      exec, "kernos::commit::pad_responses", n, KOKKOS_LAMBDA(Index i) {
+        to(i) = i % pitch < samples ? from(i / pitch * samples + i % pitch) : 0;
+      });
+  if (is_gpu<E>) return;
+  block.wide_responses = allocate<double>(exec, "kernos::commit::responses", n);
+  assign(exec, to.data(), n, block.wide_responses.data());
+}
+
+/// A list of `count` whole numbers below `end`.
+template <class T, class E>
+Vector<T const, E> checked_indices(E const& exec, char const* name, ArrayRef const& list,
+                                   Index count, Index end) {
+  require<DataError>(list.given(), operator_call, ": ", name, " is missing");
+  require_shape(operator_call, name, list, {{count}});
+  Index const bad = find_first(
+      exec, "kernos::commit::check_indices", count, KOKKOS_LAMBDA(Index i) {
+        auto const index = element<double>(list, i * list.stride[0]);
+        return !(index >= 0 && index < static_cast<double>(end)) || index != std::floor(index);
+      });
+  require<DataError>(bad < 0, operator_call, ": item ", bad, " of ", name,
+                     " is out of range; expected a whole number from 0 to ", end - 1);
+  return packed<T>(exec, "kernos::commit::indices", list);
+}
+
+template <class E>
+Vector<float const, E> checked_numbers(E const& exec, char const* name, ArrayRef const& array) {
+  auto const numbers = packed<float>(exec, "kernos::commit::numbers", array);
+  Index const bad = find_first(
+      exec, "kernos::commit::check_numbers", length(numbers),
+      KOKKOS_LAMBDA(Index i) { return !is_finite(numbers(i)); });
+  require<DataError>(bad < 0, operator_call, ": item ", bad, " of ", name,
+                     " is not finite; expected a number");
+  return numbers;
+}
+
+template <class E>
+typename IngredientsOn<E>::Compartment checked_tables(E const& exec, char const* name,
+                                                      ArrayRef const& tables, int rank,
+                                                      int samples) {
+  Index const directions = rank == 3 ? tables.extent[1] : 1;
+  require<DataError>(
+      tables.rank == rank && tables.extent[rank - 1] == samples && directions >= 1 &&
+          directions <= max_directions,
+      operator_call, ": ", name, " is ", tables.given() ? to_string(shape_of(tables)) : "missing",
+      "; expected [tables, ", rank == 3 ? "1 to 65536 directions, " : "", samples, " samples]");
+  return {{},
+          {},
+          checked_numbers(exec, name, tables),
+          static_cast<int>(tables.extent[0]),
+          static_cast<int>(directions)};
+}
+
+template <class E>
+Vector<std::uint16_t const, E> checked_directions(E const& exec, char const* name,
+                                                  ArrayRef const& list, Index count,
+                                                  int directions) {
+  if (!list.given() && directions == 1) return {};
+  return checked_indices<std::uint16_t>(exec, name, list, count, directions);
+}
+
+template <class Real, class E>
+void apply_as(E const& exec, OperatorOn<E> const& a, ArrayRef const& in, ArrayRef const& out,
+              bool transposed) {
+  auto const from = packed<Real>(exec, "kernos::commit::input", in);
+  PackedOutput<Real, E> const to(exec, "kernos::commit::output", out);
+  run_sweep(exec, a,
+            transposed ? Sweep<Real>{.given = from.data(), .gradient = to.view.data()}
+                       : Sweep<Real>{.x = from.data(), .signal = to.view.data()});
+  if (!is_packed<Real>(in) || !is_packed<Real>(out)) to.finish(exec);
 }
 
 }  // namespace
 
 template <class E>
-void finish_operator(E const& exec, Operator<E>& a) {
-  for (Block<E>* block : {&a.pairs, &a.zeppelins, &a.balls})
-    lay_out_transposed(exec, *block, round_up(a.samples, sample_padding));
-  a.pair_sums = allocate<double>(exec, "kernos::commit::pair_sums", a.pairs.coefficients());
+OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E> const& from) {
+  auto const data = std::make_shared<OperatorOn<E>>();
+  auto& a = *data;
+  a.voxels = from.voxels;
+  a.samples = from.samples;
+  a.pitch = static_cast<int>(round_up(a.samples, tune("KPITCH", cpu_or_gpu<E>(16, 8))));
+  for (auto const& segments : from.segments) a.segments += length(segments.voxel);
+
+  auto const order = a.voxel_of_rank = morton_order(exec, a.voxels, from.position);
+  auto const rank = allocate<Word>(exec, "kernos::commit::rank", a.voxels);
+  for_each(
+      exec, "kernos::commit::rank", a.voxels,
+      KOKKOS_LAMBDA(Index r) { rank(order(r)) = static_cast<Word>(r); });
+
+  for (Kind const kind : {ic, ec, iso}) {
+    auto const& given = from.compartments[kind];
+    auto& block = a.blocks[kind];
+    block.first_column = kind == ic ? 0 : a.blocks[kind - 1].end_column();
+    block.items = kind == ic ? from.streamlines : length(given.voxel);
+    require<DataError>(block.items < limit, operator_call, ": there are ", block.items,
+                       " entries of one kind; the limit is 2^31 - 1");
+    block.tables = given.tables;
+    block.directions = given.directions;
+    pad_responses(exec, given.responses, a.samples, a.pitch, block);
+    if (kind != ic) block.lists = list_by_rank(exec, given, rank, a.pitch);
+  }
+  make_parts(exec, from,
+             length(from.renumbering) > 0
+                 ? gather(exec, "kernos::commit::rank", rank, from.renumbering)
+                 : rank,
+             a);
+
+  Index most_pairs = 0, most_streamlines = 0;
+  for (auto const& part : a.parts) {
+    a.pairs += part.to_pairs.rows();
+    most_pairs = greater<Index>(most_pairs, part.to_pairs.rows());
+    most_streamlines = greater<Index>(most_streamlines, part.to_streamlines.rows());
+  }
+  most_pairs *= a.blocks[ic].tables;
+  a.pairs_in = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
+  a.pairs_out = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
+  a.streamlines_out = allocate<double>(exec, "kernos::commit::streamline_sums", most_streamlines);
+  fence(exec, "kernos::commit::assemble");
+  return {data, a.rows(), a.columns()};
 }
 
 template <class E>
-void apply(E const& exec, Operator<E> const& a, Vector<double, E> const& x,
-           Vector<double, E> const& y) {
-  for (Index table = 0; table < a.pairs.tables; ++table) {
-    multiply(exec, a.to_pairs, x.data() + table * a.to_pairs.columns,
-             a.pair_sums.data() + table * a.pairs.entries());
+OperatorHandle<typename E::memory_space> make_operator(E const& exec,
+                                                       commit::OperatorArrays<E> const& arrays) {
+  auto const* const call = operator_call;
+  Region const region(call);
+  IngredientsOn<E> from;
+  from.streamlines = arrays.streamlines, from.voxels = arrays.voxels;
+  require<DataError>(
+      from.streamlines >= 1 && from.streamlines < limit && from.voxels >= 1 && from.voxels < limit,
+      call, ": there are ", from.streamlines, " streamlines and ", from.voxels,
+      " voxels; expected 1 to 2^31 - 1 of each");
+  ArrayRef const& tables = arrays.ic_tables.ref;
+  require<DataError>(tables.rank == 3 && tables.size() > 0 && tables.extent[2] <= max_samples, call,
+                     ": ic_tables is ", tables.given() ? to_string(shape_of(tables)) : "missing",
+                     "; expected [tables, directions, 1 to ", max_samples, " samples]");
+  from.samples = static_cast<int>(tables.extent[2]);
+
+  auto& sticks = from.compartments[ic] = checked_tables(exec, "ic_tables", tables, 3, from.samples);
+  Index const n = arrays.ic_length.ref.size();
+  require_shape(call, "ic_length", arrays.ic_length.ref, {{n}});
+  from.segments.push_back(
+      {checked_indices<Word>(exec, "ic_streamline", arrays.ic_streamline.ref, n, from.streamlines),
+       checked_indices<Word>(exec, "ic_voxel", arrays.ic_voxel.ref, n, from.voxels),
+       checked_directions(exec, "ic_direction", arrays.ic_direction.ref, n, sticks.directions),
+       checked_numbers(exec, "ic_length", arrays.ic_length.ref)});
+  if (ArrayRef const& voxel = arrays.ec_voxel.ref; voxel.given() || arrays.ec_tables.ref.given()) {
+    auto& own = from.compartments[ec] =
+        checked_tables(exec, "ec_tables", arrays.ec_tables.ref, 3, from.samples);
+    own.voxel = checked_indices<Word>(exec, "ec_voxel", voxel, voxel.size(), from.voxels);
+    own.direction = checked_directions(exec, "ec_direction", arrays.ec_direction.ref, voxel.size(),
+                                       own.directions);
   }
-  auto const threads_per_voxel =
-      static_cast<int>(is_gpu<E> ? ceil_div(a.samples, Expand<E>::packs) : 1);
-  for_each_uneven(exec, "kernos::commit::expand", a.voxels * threads_per_voxel,
-                  Expand<E>{{a, x.data()}, y.data(), threads_per_voxel});
+  if (ArrayRef const& voxel = arrays.iso_voxel.ref;
+      voxel.given() || arrays.iso_tables.ref.given()) {
+    auto& own = from.compartments[iso] =
+        checked_tables(exec, "iso_tables", arrays.iso_tables.ref, 2, from.samples);
+    own.voxel = checked_indices<Word>(exec, "iso_voxel", voxel, voxel.size(), from.voxels);
+  }
+  if (arrays.position.ref.given())
+    require_shape(call, "position", arrays.position.ref, {{from.voxels, 3}});
+  from.position = packed<Word>(exec, "kernos::commit::position", arrays.position.ref);
+  return assemble(exec, from);
 }
 
 template <class E>
-void apply_transpose(E const& exec, Operator<E> const& a, Vector<double, E> const& y,
-                     Vector<double, E> const& x) {
-  Project<E> const project{{a, x.data()}, y.data()};
-  for_each_team<Project<E>::threads>(exec, "kernos::commit::project", a.voxels,
-                                     scratch_bytes<double>(project.terms.pitch), project);
-  for (Index table = 0; table < a.pairs.tables; ++table) {
-    multiply(exec, a.to_streamlines, a.pair_sums.data() + table * a.pairs.entries(),
-             x.data() + table * a.to_pairs.columns);
-  }
+void apply(E const& exec, OperatorOn<E> const& a, ArrayRef const& in, ArrayRef const& out,
+           bool transposed) {
+  auto const* const call =
+      transposed ? "kernos::commit::Operator::apply_transpose" : "kernos::commit::Operator::apply";
+  Region const region(call);
+  require_shape(call, "x", transposed ? out : in, {{a.columns()}});
+  require_shape(call, "y", transposed ? in : out, {{a.rows()}});
+  require<DataError>(!is_integer(out.type), call, ": the result is ", to_string(out.type),
+                     "; expected float or double");
+  require<DataError>(in.data != out.data, call,
+                     ": x and y share their memory; expected two arrays");
+  bool const single = in.type == ScalarType::f32 && out.type == ScalarType::f32;
+  (single ? apply_as<float, E> : apply_as<double, E>)(exec, a, in, out, transposed);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                           \
-  template void finish_operator(E const&, Operator<E>&);                                \
-  template void apply(E const&, Operator<E> const&, Vector<double, E> const&,           \
-                      Vector<double, E> const&);                                        \
-  template void apply_transpose(E const&, Operator<E> const&, Vector<double, E> const&, \
-                                Vector<double, E> const&);
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template OperatorHandle<E::memory_space> assemble(E const&, IngredientsOn<E> const&);     \
+  template OperatorHandle<E::memory_space> make_operator(E const&,                          \
+                                                         commit::OperatorArrays<E> const&); \
+  template void apply(E const&, OperatorOn<E> const&, ArrayRef const&, ArrayRef const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::tracts

@@ -3,74 +3,130 @@
 // COMMIT's operator in two stages. Many segments share a voxel and a direction, so a sparse matrix
 // S first sums the streamlines' weights into such pairs, and only the pairs are expanded into
 // signals.
+//
+// The voxels are ranked along a Morton curve, and cut into parts that each have their own S and S'.
+// A part's sums stay in the cache between the stages, and 32 bits index it, however large the
+// whole.
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
+#include <functional>
 
-#include "core/launch.hpp"
+#include <kernos/commit.hpp>
+
+#include "commit/arrays.hpp"
 
 namespace kernos::detail::tracts {
 
-template <class E>
+enum Kind { ic, ec, iso };
+
+template <class M>
 struct SparseMatrix {
   int columns = 0;
-  Vector<std::size_t, E> row_begin;
-  Vector<int, E> column;
-  Vector<float, E> value;
+  Array<int, M> row_begin, column;
+  Array<float, M> value;
 
-  Index rows() const { return length(row_begin) - 1; }
+  int rows() const { return static_cast<int>(row_begin.size()) - 1; }
 };
 
 /// y = M x, through Kokkos Kernels.
-template <class E>
-void multiply(E const& exec, SparseMatrix<E> const& matrix, double const* x, double* y);
+template <class E, class Real>
+void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matrix, Real const* x,
+              Real* y);
 
-/// Rows of a response table are padded with zeros to a multiple of this.
-inline constexpr int sample_padding = 8;
-
-/// The entries of one kind of compartment, sorted by voxel. Each has a direction, and a coefficient
-/// for each table.
-template <class E>
-struct Block {
-  Vector<Index, E> voxel_begin;
-  Vector<std::uint16_t, E> direction;
-  int tables = 0, directions = 1;
-  Vector<float, E> responses;  // [table, direction, padded sample]
-  /// The same, laid out for the transposed product: on a GPU [table, padded sample, direction].
-  Vector<float, E> transposed;
-
-  KOKKOS_FUNCTION Index entries() const { return length(direction); }
-  KOKKOS_FUNCTION Index coefficients() const { return tables * entries(); }
+/// A response that a voxel's signal has a multiple of.
+struct alignas(8) Entry {
+  int slot;  // where the multiple is, in its vector
+  int row;   // where the response is, in its table
 };
 
-/// Rows are [voxel, sample]. Columns are the streamlines, the zeppelins and the balls, each by
-/// table.
-template <class E>
-struct Operator {
-  Index voxels = 0;
-  int samples = 0;
-  SparseMatrix<E> to_pairs, to_streamlines;  // S and its transpose, which thus needs no atomics
-  Block<E> pairs, zeppelins, balls;
-  Vector<double, E> pair_sums;  // scratch, so one product runs at a time
+template <class M>
+struct EntryLists {
+  Array<int, M> begin;  // of each voxel's entries, by rank, and their end
+  Array<Entry, M> entries;
+};
+
+template <class M>
+struct Part {
+  int first_rank = 0, voxels = 0;
+  EntryLists<M> pairs;             // their slots are the rows of S
+  SparseMatrix<M> to_pairs;        // S
+  SparseMatrix<M> to_streamlines;  // S', with rows only for the streamlines that come here
+  Array<int, M> streamline;        // of each of those rows
+};
+
+/// The columns of one kind, [table, item], where an item is a streamline or an entry.
+template <class M>
+struct Block {
+  Index first_column = 0, items = 0;
+  int tables = 0, directions = 1;
+  Array<float, M> responses;        // [table, direction, pitch], padded with zeros
+  Array<double, M> wide_responses;  // the same; a CPU loads doubles faster than it converts floats
+  EntryLists<M> lists;              // the parts hold those of IC
+
+  Index columns() const { return tables * items; }
+  Index end_column() const { return first_column + columns(); }
+};
+
+template <class M>
+struct OperatorData {
+  Index voxels = 0, segments = 0, pairs = 0;
+  int samples = 0, pitch = 0;
+  Array<std::uint32_t, M> voxel_of_rank;
+  std::array<Block<M>, 3> blocks;
+  std::vector<Part<M>> parts;
+  /// Scratch for one part: its pairs' sums on the way out and back, and its streamlines' sums.
+  Array<double, M> pairs_in, pairs_out, streamlines_out;
 
   Index rows() const { return voxels * samples; }
-  Index streamline_columns() const { return Index{pairs.tables} * to_pairs.columns; }
-  Index columns() const {
-    return streamline_columns() + zeppelins.coefficients() + balls.coefficients();
-  }
+  Index columns() const { return blocks[iso].end_column(); }
 };
 
-/// Fills in `transposed` and `pair_sums`.
-template <class E>
-void finish_operator(E const& exec, Operator<E>& a);
+/// What an operator is made from, all checked.
+template <class M>
+struct Ingredients {
+  struct Compartment {
+    Array<std::uint32_t const, M> voxel;  // of each entry; IC has segments instead
+    Array<std::uint16_t const, M> direction;
+    Array<float const, M> responses;  // [table, direction, sample]
+    int tables = 0, directions = 1;
+  };
+
+  Index streamlines = 0, voxels = 0;
+  int samples = 0;
+  std::vector<Segments<M>> segments;
+  std::array<Compartment, 3> compartments;
+  // Any of these may be empty.
+  Array<std::uint32_t const, M> renumbering;  // from the segments' voxels to the operator's
+  Array<float const, M> divisor;              // of each streamline's lengths
+  Array<std::uint32_t const, M> position;     // [voxel, 3]
+  Index part_segments = 0;                    // 0 suits the back end's cache
+};
 
 template <class E>
-void apply(E const& exec, Operator<E> const& a, Vector<double, E> const& x,
-           Vector<double, E> const& y);
+using IngredientsOn = Ingredients<typename E::memory_space>;
 
 template <class E>
-void apply_transpose(E const& exec, Operator<E> const& a, Vector<double, E> const& y,
-                     Vector<double, E> const& x);
+OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E> const& from);
+
+/// Fills in the parts. `rank` is that of each voxel as the segments number them.
+template <class E>
+void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
+                OperatorOn<E>& a);
+
+/// One sweep over the voxels. With r = A x + given - target it gives what is asked of A x,
+/// confidence r^2 and A' confidence r, without storing r. Any pointer may be null.
+template <class Real>
+struct Sweep {
+  Real const* x = nullptr;
+  Real const* given = nullptr;
+  float const* target = nullptr;
+  float const* confidence = nullptr;
+  Real* signal = nullptr;
+  double* squares = nullptr;  // summed over each voxel, by rank
+  Real* gradient = nullptr;
+};
+
+template <class E, class Real>
+void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep);
 
 }  // namespace kernos::detail::tracts

@@ -1,34 +1,38 @@
 #pragma once
 
-// A dictionary, an image and a model, as the least-squares problem that the solver sees.
+// A dictionary, a scan and a model, as the least-squares problem that the solvers see.
 
-#include <kernos/commit.hpp>
-
+#include "commit/dictionary.hpp"
 #include "commit/operator.hpp"
+#include "commit/responses.hpp"
 
 namespace kernos::detail::tracts {
 
-inline constexpr char const* fit_call = "kernos::commit::Dictionary::fit";
+template <class M>
+struct ProblemData {
+  std::shared_ptr<OperatorData<M> const> a;
+  Array<float const, M> y, confidence;  // the second is empty if it is constant
+  bool has_confidence = false;
+  bool has_lesions = false;                        // a scalar map's ISO entries
+  std::array<std::vector<double>, 3> table_norms;  // what each table was divided by
+  std::int64_t grid_voxels = 0;
+  std::vector<std::uint32_t> iso_voxels;  // the grid's number for each ISO entry
 
-template <class E>
-struct Problem {
-  Operator<E> a;
-  Vector<double, E> y;
-  Vector<std::uint32_t, E> voxels;  // the image's number for each fitted voxel
-  Vector<float, E> norms;           // of each streamline added; 0 if dropped
-  Vector<int, E> kept;              // the streamline of each column
-  double stick_norm = 1;
+  std::int64_t streamlines = 0;  // added
+  std::vector<int> kept;         // the streamline of each column
+  std::vector<double> scale;     // of each column, from normalised lengths to a weight
 };
 
-/// Sorts the segments into pairs: fills in the sparse matrices, `pairs` but for its responses, and
-/// the problem's voxels and streamlines.
+/// The fitted voxels' samples, [voxel, sample].
 template <class E>
-Problem<E> pair_segments(E const& exec, DictionaryOn<E> const& dictionary);
+Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                             Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
+                             commit::ModelOptions const& options);
 
-/// Checks the inputs, and builds the whole problem.
+/// The same for a confidence map; empty if it is constant there.
 template <class E>
-Problem<E> make_problem(E const& exec, DictionaryOn<E> const& dictionary, ArrayRef const& dwi,
-                        ArrayRef const& scheme, ArrayRef const& peaks,
-                        commit::FitOptions const& options);
+Vector<float, E> read_confidence(E const& exec, ArrayRef const& map, ImageGrid const& grid,
+                                 Vector<std::uint32_t, E> const& voxels,
+                                 Acquisition const& acquisition, bool rescale);
 
 }  // namespace kernos::detail::tracts

@@ -24,6 +24,8 @@ add_library(kernos_io
   parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp scheme.cpp table.cpp
   table_layout.cpp table_numbers.cpp tck.cpp weights.cpp)
 add_library(Kernos::io ALIAS kernos_io)
+target_sources(kernos_io PRIVATE chart.cpp commit_dictionary.cpp commit_folder.cpp groups.cpp
+  number_rows.cpp tractogram.cpp trk.cpp)
 kernos_settings(kernos_io)
 # These sources include no Kokkos, and taking its flags would send them through nvcc.
 target_link_libraries(kernos_io INTERFACE $<LINK_ONLY:kernos>

@@ -21,6 +21,7 @@ StoredImage read_png(Path const& file) { absent(file, "PNG"); }
 
 #if !KERNOS_ENABLE_NIFTI
 Image read_nifti(Path const& file) { absent(file, "NIfTI"); }
+ImageHeader read_nifti_header(Path const& file) { absent(file, "NIfTI"); }
 StoredImage read_nifti_image(Path const& file) { absent(file, "NIfTI"); }
 void write_nifti(PendingFile const& file, Image const&) { absent(file.target(), "NIfTI"); }
 void write_nifti_image(PendingFile const& file, Array const&, ImageGeometry const&) {

@@ -57,9 +57,7 @@ ImageGrid grid_of(nifti_image const& header) {
   return grid;
 }
 
-ImageGeometry geometry_of(nifti_image const& header, Shape const& shape) {
-  // Where a time or a channel has taken the place of a dropped axis, nothing is a length.
-  if (!std::equal(shape.rbegin(), shape.rend(), header.dim + 1)) return {};
+NiftiPlacement placement_of(nifti_image const& header) {
   NiftiPlacement place{header.qform_code,
                        header.sform_code,
                        {header.quatern_b, header.quatern_c, header.quatern_d},
@@ -67,10 +65,16 @@ ImageGeometry geometry_of(nifti_image const& header, Shape const& shape) {
                        header.qfac < 0 ? -1.0 : 1.0,
                        header.dz != 0 ? std::abs(header.dz) : 1};
   for (int i = 0; i < 12; ++i) place.sform[i] = header.sto_xyz.m[i / 4][i % 4];
+  return place;
+}
+
+ImageGeometry geometry_of(nifti_image const& header, Shape const& shape) {
+  // Where a time or a channel has taken the place of a dropped axis, nothing is a length.
+  if (!std::equal(shape.rbegin(), shape.rend(), header.dim + 1)) return {};
   auto const size = grid_of(header).voxel_size;
   return {{size.begin(), size.begin() + std::ssize(shape)},
           std::string(header.xyz_units < 4 ? nifti_units.at(header.xyz_units) : ""),
-          place,
+          placement_of(header),
           {}};
 }
 
@@ -131,7 +135,18 @@ Image read_nifti(Path const& file) {
     values = scaled<float>(values, *header);
   auto const [x, y, z] = grid.size;
   values.reshape({values.size() / (x * y * z), z, y, x});
-  return {grid, std::move(values)};
+  return {grid, std::move(values), placement_of(*header)};
+}
+
+ImageHeader read_nifti_header(Path const& file) {
+  open_input(file);
+  Header const header = read_header(file, open_nifti(file, "rb", true).get());
+  std::int64_t volumes = 1;
+  for (int axis = 4; axis <= header->ndim; ++axis) {
+    require_in(file, !__builtin_mul_overflow(volumes, header->dim[axis], &volumes),
+               "has no valid header");
+  }
+  return {grid_of(*header), volumes, placement_of(*header)};
 }
 
 StoredImage read_nifti_image(Path const& file) {

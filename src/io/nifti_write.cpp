@@ -70,7 +70,8 @@ void write_nifti(PendingFile const& file, Image const& image) {
   auto const& size = image.grid.voxel_size;
   NiftiPlacement const placement{.sform_code = NIFTI_XFORM_SCANNER_ANAT,
                                  .sform = image.grid.affine};
-  write_nifti_image(file, image.values, {{size.begin(), size.end()}, "mm", placement, {}});
+  write_nifti_image(file, image.values,
+                    {{size.begin(), size.end()}, "mm", image.placement.value_or(placement), {}});
 }
 
 }  // namespace kernos::io

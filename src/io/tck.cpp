@@ -1,6 +1,7 @@
 #include "io/tck.hpp"
 
 #include <bit>
+#include <cerrno>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -20,7 +21,8 @@ void TckReader::read_header() {
   std::string line(13, '\0');
   in_.read(line.data(), std::ssize(line));
   require_in(file_, line == "mrtrix tracks",
-             "does not begin with 'mrtrix tracks'; expected a .tck tractogram");
+             "does not begin with 'mrtrix tracks'; expected a .tck tractogram, or a name that ends "
+             "in .trk");
   std::map<std::string, std::string> keys;
   for (std::string word; word != "END";) {
     require_in(file_, std::getline(in_, line).good(),
@@ -90,24 +92,37 @@ bool TckReader::read(Streamlines& batch, std::int64_t points) {
   return batch.size() > 0;
 }
 
+TckWriter::TckWriter(PendingFile const& file, std::int64_t count)
+    : name_(file.target()), out_(file.path(), std::ios::binary) {
+  static_assert(std::endian::native == std::endian::little);
+  auto header = concat("mrtrix tracks\ndatatype: Float32LE\ncount: ", count, "\nfile: . 96\nEND\n");
+  header.resize(96);
+  out_ << header;
+}
+
+void TckWriter::write(std::span<float const> values) {
+  out_.write(reinterpret_cast<char const*>(values.data()),
+             static_cast<std::streamsize>(values.size_bytes()));
+  require_in(name_, out_.good(), "cannot be written: ", std::strerror(errno));
+}
+
+void TckWriter::append(std::span<float const> points) {
+  constexpr float mark = std::numeric_limits<float>::quiet_NaN();
+  write(points);
+  write(std::array{mark, mark, mark});
+}
+
+void TckWriter::finish() {
+  constexpr float mark = std::numeric_limits<float>::infinity();
+  write(std::array{mark, mark, mark});
+  out_.close();
+  require_in(name_, out_.good(), "cannot be written: ", std::strerror(errno));
+}
+
 void write_tck(PendingFile const& file, Streamlines const& streamlines) {
-  std::string content = concat("mrtrix tracks\ndatatype: Float32",
-                               std::endian::native == std::endian::little ? "LE" : "BE",
-                               "\ncount: ", streamlines.size(), "\nfile: . 96\nEND\n");
-  content.resize(96);
-  auto const append = [&](float const* values, std::int64_t points) {
-    content.append(reinterpret_cast<char const*>(values), 3 * points * sizeof(float));
-  };
-  auto const append_marker = [&](float marker) {
-    append(std::array{marker, marker, marker}.data(), 1);
-  };
-  for (std::int64_t i = 0; i < streamlines.size(); ++i) {
-    append(streamlines.points.data() + 3 * streamlines.offsets[i],
-           streamlines.offsets[i + 1] - streamlines.offsets[i]);
-    append_marker(std::numeric_limits<float>::quiet_NaN());
-  }
-  append_marker(std::numeric_limits<float>::infinity());
-  file.write(content);
+  TckWriter writer(file, streamlines.size());
+  for (std::int64_t i = 0; i < streamlines.size(); ++i) writer.append(streamlines.points_of(i));
+  writer.finish();
 }
 
 }  // namespace kernos::io

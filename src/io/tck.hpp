@@ -1,34 +1,17 @@
 #pragma once
 
-#include <optional>
+// MRtrix's tractograms, whose points are in world mm.
 
-#include "io/files.hpp"
+#include "io/tractogram.hpp"
 
 namespace kernos::io {
 
-struct Streamlines {
-  std::vector<float> points;  // x, y, z in world mm
-  std::vector<std::int64_t> offsets{0};
-
-  std::int64_t size() const { return std::ssize(offsets) - 1; }
-  ArrayRef points_ref() const { return detail::row_major_ref(points.data(), {offsets.back(), 3}); }
-  ArrayRef offsets_ref() const {
-    return detail::row_major_ref(offsets.data(), {std::ssize(offsets)});
-  }
-};
-
-/// Streams an MRtrix tractogram.
-class TckReader {
+class TckReader : public TractogramReader {
  public:
   explicit TckReader(Path file);
 
-  /// What the header says; the data has the last word.
-  std::optional<std::int64_t> stated_count() const { return stated_count_; }
-  double share_read() const { return static_cast<double>(position_) / static_cast<double>(size_); }
-
-  /// Replaces `batch` by the next whole streamlines, of about that many points; false after the
-  /// last.
-  bool read(Streamlines& batch, std::int64_t points);
+  std::optional<std::int64_t> stated_count() const override { return stated_count_; }
+  bool read(Streamlines& batch, std::int64_t points) override;
 
  private:
   void read_header();
@@ -40,6 +23,22 @@ class TckReader {
   std::int64_t size_ = 0, position_ = 0;
   bool doubles_ = false, swapped_ = false, ended_ = false;
   std::vector<float> unfinished_;
+};
+
+/// Writes Float32LE, a streamline at a time.
+class TckWriter {
+ public:
+  TckWriter(PendingFile const& file, std::int64_t count);
+
+  void append(std::span<float const> points);
+  /// Must be called before the file is committed.
+  void finish();
+
+ private:
+  void write(std::span<float const> values);
+
+  Path name_;
+  std::ofstream out_;
 };
 
 void write_tck(PendingFile const& file, Streamlines const& streamlines);

@@ -1,0 +1,224 @@
+#include "cli/jobs/commit/gradients.hpp"
+#include "cli/jobs/commit/results.hpp"
+#include "commit/responses.hpp"
+
+namespace kernos::cli::tracts {
+namespace {
+
+using commit::Model;
+
+class Fit : public Command {
+ public:
+  About about() const override {
+    return {
+        "commit fit", "Weigh streamlines by how they explain a diffusion image (COMMIT)",
+        "kernos commit fit --dwi dwi.nii.gz --bvals bvals --bvecs bvecs --tractogram tracks.tck "
+        "--d-perp none -o fit",
+        true};
+  }
+
+  void declare(Options& options) override {
+    options.input("dwi", dwi_, "The diffusion image, or the scalar map: NIfTI").required();
+    gradients_.declare(options);
+    options.input("tractogram", source_.tractogram, "The streamlines: .tck or .trk");
+    options
+        .input("dictionary", source_.dictionary,
+               "Instead: the file from `commit dictionary`, or COMMIT's folder")
+        .placeholder = "PATH";
+    options.output(results_.folder, "The folder for the weights and the maps")
+        .required()
+        .placeholder = "DIR";
+    source_.declare(options);
+    declare_model(options, source_.model, "The compartments");
+    options.add("d_par", model_.d_par,
+                "The diffusivity along sticks, in mm^2/s (default: 1.7e-3; for cylinders 0.6e-3)");
+    options.add("d_par_zeppelin", model_.d_par_zeppelin, "That along zeppelins (default: --d-par)");
+    options.add("d_perp", model_.d_perp, "That across each zeppelin, or none");
+    options.add("d_iso", model_.d_iso,
+                "That of each ball, or none (default: 3e-3; with cylinders 2e-3)");
+    options.add("radii", model_.radii, "Of each cylinder, in metres (default: 21, up to 8e-6)");
+    options.add("b0_thr", model_.b0_thr, "Volumes with b up to this are unweighted");
+    options.flag("normalize_signal", model_.normalize_signal,
+                 "Do not divide each voxel by its unweighted mean");
+    options.add("b0_min_signal", model_.b0_min_signal,
+                "Zero the voxels whose mean is up to this share of the average");
+    options.flag("merge_b0", model_.merge_b0, "Average the unweighted volumes into one");
+    options.flag("demean", model_.demean, "Subtract the mean from each voxel and each response");
+    options.add("replace_bad_voxels", model_.replace_bad_voxels,
+                "The value for NaN and infinity in the image");
+    options.flag("normalize_columns", model_.normalize_columns,
+                 "Do not scale the operator's columns");
+    options.flag("fit_whole_mask", model_.fit_whole_mask,
+                 "Also fit the mask's voxels that no streamline crosses");
+    options.input("confidence", confidence_,
+                  "What each voxel's, or each sample's, squared error weighs");
+    options.flag("rescale_confidence", model_.rescale_confidence,
+                 "Rescale that to [0, 1] over the fitted voxels");
+    solving_.declare(options);
+    results_.declare(options);
+  }
+
+  void execute(Run& run) override {
+    check_usage();
+    run.timed(Phase::read, [&] { open_inputs(run); });
+    results_.claim(run, source_, solving_, !confidence_.empty(), notes_);
+    Checkpoint checkpoint(run);
+    solving_.attach(run, checkpoint);
+
+    auto const engine = start_engine(run.backend());
+    set_up(run, *engine);
+    notes_.flush(run.progress());
+    auto const fits =
+        run.timed(Phase::compute, [&] { return engine->fit(solving_.options, results_.maps); });
+    run.timed(Phase::write,
+              [&] { results_.write(run, source_, solving_, image_, engine->voxels(), fits); });
+  }
+
+ private:
+  void check_usage() {
+    bool const traced = !source_.tractogram.empty(), stored = !source_.dictionary.empty();
+    require<OptionError>(!results_.filters() || traced,
+                         "--filtered-tractogram needs --tractogram, also with --dictionary");
+    require<OptionError>(traced != stored || results_.filters(),
+                         "give either --tractogram or --dictionary");
+    model_.model = source_.model;
+    model_ = detail::tracts::resolved(model_, true);
+    if (model_.model != Model::scalar_map) gradients_.check_usage();
+    if (!stored) require_peaks();
+  }
+
+  void require_peaks() const {
+    require<OptionError>(source_.has_peaks() || model_.d_perp.empty(),
+                         "zeppelins need --peaks; for sticks and balls alone, give --d-perp none");
+  }
+
+  /// Everything that can be checked without the image's voxels and the streamlines.
+  void open_inputs(Run& run) {
+    image_ = io::read_nifti_header(dwi_);
+    Reference const reference{dwi_, image_.grid};
+    source_.open(run, reference, notes_);
+    require_peaks();
+    require<OptionError>(!model_.fit_whole_mask || source_.has_mask(),
+                         "--fit-whole-mask needs --mask");
+    if (model_.model == Model::scalar_map) {
+      io::require_in(dwi_, image_.volumes == 1, "has ", image_.volumes,
+                     " volumes; expected one for a scalar map");
+      notes_.unused(run.options(), Gradients::option_names(), "on a scalar map");
+      notes_.unused(run.options(), {"d_par", "d_par_zeppelin", "d_perp", "d_iso"},
+                    "on a scalar map");
+    } else {
+      open_scheme(reference);
+    }
+    if (!confidence_.empty()) {
+      std::int64_t const volumes = reference.volumes_of(confidence_);
+      io::require_in(confidence_, volumes == 1 || volumes == image_.volumes, "has ", volumes,
+                     " volumes; expected one, or the ", image_.volumes, " of ", dwi_);
+    }
+    solving_.open(run, reference, notes_);
+    solving_.check_counts(source_);
+  }
+
+  void open_scheme(Reference const& reference) {
+    scheme_ = gradients_.read(reference, image_.volumes, notes_);
+    auto const rows = scheme_.as<double>();
+    detail::tracts::Acquisition acquisition;
+    check_file(gradients_.name(), [&] {
+      acquisition =
+          detail::tracts::acquisition_of({rows.begin(), rows.end()}, scheme_.shape(), model_);
+    });
+    auto const [least, most] =
+        std::ranges::minmax(acquisition.samples, {}, &detail::tracts::Sample::b);
+    io::require_in(gradients_.name(), most.b < 1e6, "has a b of ", most.b,
+                   "; expected s/mm^2, such as 1000");
+    if (most.b < 50)
+      notes_.warn(
+          concat(gradients_.name(), ": no b is above ", most.b, "; they must be in s/mm^2"));
+    if (acquisition.unweighted.empty() && model_.normalize_signal) {
+      notes_.warn(concat(gradients_.name(), ": the least b is ", least.b,
+                         ", above --b0-thr, so the signal is not normalised"));
+    }
+  }
+
+  void set_up(Run& run, Engine& engine) {
+    auto const read = [&](std::string const& file) {
+      return run.timed(Phase::read,
+                       [&] { return file.empty() ? io::Array() : io::read_nifti(file).values; });
+    };
+    auto const dwi = read(dwi_), confidence = read(confidence_);
+    source_.fill(run, engine, notes_);
+    solving_.check_counts(source_);
+    auto const size = run.timed(Phase::compute, [&] {
+      return engine.make_problem(dwi.ref(), scheme_.ref(), confidence.ref(), model_);
+    });
+    if (size.constant_confidence)
+      notes_.warn(confidence_ + ": is the same in all fitted voxels, so it is ignored");
+    run.count("voxels", std::ssize(engine.voxels()));
+    run.count("samples", size.samples);
+    run.count("pairs", size.pairs);
+    run.count("ec_entries", size.ec_entries);
+    run.count("iso_entries", size.iso_entries);
+  }
+
+  std::string dwi_, confidence_;
+  Gradients gradients_;
+  Source source_;
+  commit::ModelOptions model_;
+  Solving solving_;
+  Results results_;
+  Notes notes_;
+  io::ImageHeader image_{};
+  io::Array scheme_;
+};
+
+class MakeDictionary : public Command {
+ public:
+  About about() const override {
+    return {"commit dictionary", "Cut a tractogram into segments, once for many fits",
+            "kernos commit dictionary --tractogram tracks.tck --mask mask.nii.gz -o dictionary.h5"};
+  }
+
+  void declare(Options& options) override {
+    options.input("tractogram", source_.tractogram, "The streamlines: .tck or .trk").required();
+    options.output(output_, "The dictionary: .h5").required();
+    options.input("dwi", dwi_,
+                  "An image that gives the grid (default: the peaks, a mask, or the .trk file)");
+    source_.declare(options);
+    declare_model(options, source_.model,
+                  "A scalar map needs no directions; the others share a dictionary");
+  }
+
+  void execute(Run& run) override {
+    auto const& output = run.output(output_, {".h5"});
+    Notes notes;
+    run.timed(Phase::read, [&] {
+      source_.open(run,
+                   dwi_.empty() ? source_.own_reference()
+                                : Reference{dwi_, io::read_nifti_header(dwi_).grid},
+                   notes);
+    });
+    auto const engine = start_engine(run.backend());
+    source_.fill(run, *engine, notes);
+    notes.flush(run.progress());
+    run.write_hdf5(output, [&](io::Hdf5 const& group) {
+      io::DictionaryWriter writer(group, engine->outline(), engine->segments());
+      engine->each_segments([&](io::SegmentRefs const& segments) { writer.append(segments); });
+    });
+    run.summarise(concat(source_.summary(), ", in ", engine->segments(), " segments"));
+  }
+
+ private:
+  std::string output_, dwi_;
+  Source source_;
+};
+
+}  // namespace
+}  // namespace kernos::cli::tracts
+
+namespace kernos::cli {
+
+std::unique_ptr<Command> commit_fit_command() { return std::make_unique<tracts::Fit>(); }
+std::unique_ptr<Command> commit_dictionary_command() {
+  return std::make_unique<tracts::MakeDictionary>();
+}
+
+}  // namespace kernos::cli

@@ -1,0 +1,106 @@
+#include "cli/jobs/commit/engine.hpp"
+
+#include "cli/compute.hpp"
+#include "commit/problem.hpp"
+
+namespace kernos::cli::tracts {
+namespace {
+
+namespace library = detail::tracts;
+
+template <class E>
+class EngineOn : public Engine {
+ public:
+  std::int64_t batch_points() const override { return 1 << detail::cpu_or_gpu<E>(19, 22); }
+
+  void start(ImageGrid const& grid, GridImages const& images,
+             commit::DictionaryOptions const& options, io::Affine const& points_to_world) override {
+    Device<E> device(E{});
+    dictionary_ = library::start_dictionary<E>(
+        E{}, grid,
+        {input(device, images.mask), input(device, images.peaks), input(device, images.iso_mask)},
+        options);
+    dictionary_->points_to_world = points_to_world;
+  }
+
+  void add(io::Streamlines const& batch) override {
+    Device<E> device(E{});
+    library::add_streamlines(E{}, *dictionary_, device.in(batch.points_ref()),
+                             device.in(batch.offsets_ref()));
+  }
+
+  void restore(io::Outline outline, io::StoredSegments segments, GridImages const& images,
+               commit::DictionaryOptions const& options) override {
+    stored_ = std::move(segments);
+    auto const host = stored_.refs();
+    dictionary_ =
+        library::restore_dictionary(E{}, std::move(outline),
+                                    {resident_.in(host.streamline), resident_.in(host.voxel),
+                                     resident_.in(host.direction), resident_.in(host.length)});
+    Device<E> device(E{});
+    if (images.peaks.given())
+      library::set_peaks(E{}, *dictionary_, device.in(images.peaks), options);
+    if (images.iso_mask.given())
+      library::set_iso_mask(E{}, *dictionary_, device.in(images.iso_mask));
+  }
+
+  io::Outline const& outline() const override { return dictionary_->outline; }
+
+  std::int64_t segments() const override {
+    std::int64_t count = 0;
+    for (auto const& some : dictionary_->segments) count += detail::length(some.length);
+    return count;
+  }
+
+  void each_segments(std::function<void(io::SegmentRefs const&)> const& visit) const override {
+    auto const ref = [](auto const& list) {
+      return detail::row_major_ref(list.data(), {std::ssize(list)});
+    };
+    for (auto const& some : dictionary_->segments) {
+      visit({ref(detail::to_host(E{}, some.streamline)), ref(detail::to_host(E{}, some.voxel)),
+             ref(detail::to_host(E{}, some.direction)), ref(detail::to_host(E{}, some.length))});
+    }
+  }
+
+  ProblemSize make_problem(ArrayRef const& dwi, ArrayRef const& scheme, ArrayRef const& confidence,
+                           commit::ModelOptions const& options) override {
+    Device<E> device(E{});
+    dictionary_->scratch = {};
+    problem_ = library::make_problem<E>(
+        E{}, *dictionary_, {input(device, dwi), input(device, scheme), input(device, confidence)},
+        options);
+    dictionary_ = {}, stored_ = {}, resident_ = Device<E>(E{});
+    auto const& a = *problem_.matrix.data;
+    return {a.samples, a.pairs, a.blocks[library::ec].items, a.blocks[library::iso].items,
+            confidence.given() && detail::length(problem_.data->confidence) == 0};
+  }
+
+  std::vector<std::uint32_t> const& voxels() const override { return problem_.voxels; }
+
+  std::vector<commit::Fit> fit(commit::SolverOptions const& solver,
+                               commit::MapOptions const& maps) const override {
+    return library::fit(E{}, *problem_.data, solver, maps);
+  }
+
+ private:
+  static commit::Input<E> input(Device<E>& device, ArrayRef const& array) {
+    return commit::Input<E>(device.in(array));
+  }
+
+  io::StoredSegments stored_;
+  Device<E> resident_{E{}};
+  std::shared_ptr<library::DictionaryOn<E>> dictionary_;
+  library::ProblemHandle<typename E::memory_space> problem_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> start_engine(std::string const& backend) {
+  std::unique_ptr<Engine> engine;
+  with_backend(backend, [&](auto const& exec) {
+    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>();
+  });
+  return engine;
+}
+
+}  // namespace kernos::cli::tracts

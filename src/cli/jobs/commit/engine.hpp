@@ -1,0 +1,53 @@
+#pragma once
+
+// The library on one back end, with inputs and results in host memory.
+
+#include <kernos/types/commit.hpp>
+
+#include "io/commit_dictionary.hpp"
+#include "io/tractogram.hpp"
+
+namespace kernos::cli::tracts {
+
+using io::ArrayRef;
+
+/// Any may be missing.
+struct GridImages {
+  ArrayRef mask, peaks, iso_mask;
+};
+
+struct ProblemSize {
+  std::int64_t samples, pairs, ec_entries, iso_entries;
+  bool constant_confidence;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// How many points make a good batch.
+  virtual std::int64_t batch_points() const = 0;
+  virtual void start(ImageGrid const& grid, GridImages const& images,
+                     commit::DictionaryOptions const& options,
+                     io::Affine const& points_to_world) = 0;
+  virtual void add(io::Streamlines const& batch) = 0;
+  /// Instead of start() and add(). Peaks and an ISO mask replace those stored.
+  virtual void restore(io::Outline outline, io::StoredSegments segments, GridImages const& images,
+                       commit::DictionaryOptions const& options) = 0;
+
+  virtual io::Outline const& outline() const = 0;
+  virtual std::int64_t segments() const = 0;
+  virtual void each_segments(std::function<void(io::SegmentRefs const&)> const& visit) const = 0;
+
+  /// Frees the dictionary.
+  virtual ProblemSize make_problem(ArrayRef const& dwi, ArrayRef const& scheme,
+                                   ArrayRef const& confidence,
+                                   commit::ModelOptions const& options) = 0;
+  virtual std::vector<std::uint32_t> const& voxels() const = 0;
+  virtual std::vector<commit::Fit> fit(commit::SolverOptions const& solver,
+                                       commit::MapOptions const& maps) const = 0;
+};
+
+std::unique_ptr<Engine> start_engine(std::string const& backend);
+
+}  // namespace kernos::cli::tracts

@@ -1,0 +1,209 @@
+#include "cli/jobs/commit/results.hpp"
+
+#include <numeric>
+
+#include <kernos/config.hpp>
+
+#include "cli/jobs/commit/tables.hpp"
+#include "io/parallel.hpp"
+#include "io/tck.hpp"
+#include "io/weights.hpp"
+
+namespace kernos::cli::tracts {
+namespace {
+
+/// A matrix of more regions would be almost all zeros, as with FreeSurfer's own numbers.
+constexpr std::int64_t most_regions = 4096;
+
+/// Values [voxel, volume] on the whole grid.
+void write_map(io::PendingFile const& file, io::ImageHeader const& image,
+               std::vector<std::uint32_t> const& voxels, std::vector<float> const& values) {
+  auto const [x, y, z] = image.grid.size;
+  std::int64_t const volumes = std::ssize(values) / std::ssize(voxels);
+  io::Array whole(io::ScalarType::f32,
+                  volumes == 1 ? io::Shape{z, y, x} : io::Shape{volumes, z, y, x});
+  std::ranges::fill(whole.as<float>(), 0);
+  for (std::int64_t v = 0; v < std::ssize(voxels); ++v) {
+    for (std::int64_t s = 0; s < volumes; ++s)
+      whole.as<float>()[s * x * y * z + voxels[v]] = values[v * volumes + s];
+  }
+  io::write_nifti(file, {image.grid, std::move(whole), image.placement});
+}
+
+void report(Run& run, Source const& source, commit::Solution const& solution, Score const& score) {
+  auto const& trace = solution.debiased ? *solution.debiased : solution.trace;
+  run.count("iterations", std::int64_t{trace.iterations()});
+  run.count("products", trace.products);
+  run.count("objective", solution.objective);
+  run.count("converged", trace.converged());
+  run.count("stop", trace.stop);
+  run.count("rmse", score.rmse);
+  run.count("streamlines_alive", score.streamlines_alive);
+  if (score.groups_alive) run.count("groups_alive", *score.groups_alive);
+  if (solution.lambda_max > 0) run.count("lambda_max", solution.lambda_max);
+  run.summarise(concat(source.summary(), ", ", score.streamlines_alive,
+                       " with a weight; objective ", solution.objective, " after ",
+                       trace.iterations(), " iterations",
+                       trace.converged() ? "" : ", the most allowed"));
+}
+
+void report_sweep(Run& run, Source const& source, std::vector<Score> const& scores) {
+  std::vector<double> rmse, objective;
+  std::vector<std::int64_t> streamlines, groups;
+  for (auto const& score : scores) {
+    rmse.push_back(score.rmse), objective.push_back(score.objective),
+        streamlines.push_back(score.streamlines_alive);
+    if (score.groups_alive) groups.push_back(*score.groups_alive);
+    run.progress().say(concat(
+        "kernos: lambda ", score.lambda, ": RMSE ", score.rmse, ", ", score.streamlines_alive,
+        " streamlines", score.groups_alive ? concat(" and ", *score.groups_alive, " groups") : "",
+        " alive"));
+  }
+  run.count("sweep_rmse", rmse);
+  run.count("sweep_objective", objective);
+  run.count("sweep_streamlines_alive", streamlines);
+  if (!groups.empty()) run.count("sweep_groups_alive", groups);
+  run.summarise(concat(source.summary(), "; ", scores.size(), " fits, listed in sweep.csv"));
+}
+
+}  // namespace
+
+void Results::declare(Options& options) {
+  options.choice<Statistic>("statistic", statistic_,
+                            {{"sum", Statistic::sum},
+                             {"mean", Statistic::mean},
+                             {"median", Statistic::median},
+                             {"min", Statistic::min},
+                             {"max", Statistic::max},
+                             {"all", Statistic::all}},
+                            "How a streamline's cylinders make its weight");
+  options.flag("normalize_compartments", maps.normalize_compartments,
+               "Divide the compartments' maps by their sum");
+  options.flag("signal_estimated", maps.signal_estimated, "Also write the fitted signal");
+  options.flag("filtered_tractogram", filter_,
+               "Also write the streamlines that have a weight, and their weights");
+  options.add("min_weight", min_weight_, "Those are the ones whose weight is above this");
+}
+
+void Results::claim(Run& run, Source const& source, Solving const& solving, bool has_confidence,
+                    Notes& notes) {
+  require<OptionError>(min_weight_ >= 0, "--min-weight is ", min_weight_, "; expected 0 or more");
+  if (!filter_) notes.unused(run.options(), {"min_weight"}, "without --filtered-tractogram");
+  std::vector<std::string> names{"streamline_weights.txt", "convergence.csv"};
+  auto const add_maps = [&](bool wanted, std::initializer_list<std::string> stems) {
+    for (auto const& stem : stems) {
+      if (wanted) names.push_back(stem + ".nii.gz");
+    }
+  };
+  add_maps(true, {"compartment_IC", "compartment_EC", "compartment_ISO", "fit_RMSE", "fit_NRMSE"});
+  add_maps(has_confidence, {"fit_RMSE_adjusted", "fit_NRMSE_adjusted"});
+  add_maps(maps.signal_estimated, {"fit_signal_estimated"});
+  add_maps(source.model == commit::Model::scalar_map && source.has_iso_mask(),
+           {"compartment_LESION", "R_scaling_factor"});
+  if (KERNOS_ENABLE_PNG) names.emplace_back("convergence.png");
+  if (filter_) names.insert(names.end(), {"filtered.tck", "filtered_weights.txt"});
+  if (solving.groups) names.emplace_back("group_sums.csv");
+  if (solving.groups && solving.groups->are_pairs) {
+    std::int64_t const regions = solving.groups->regions();
+    if (regions <= most_regions) {
+      names.emplace_back("connectome.csv");
+    } else {
+      notes.warn(concat("the regions go up to ", regions,
+                        ", so no connectome.csv is written; group_sums.csv has its sums"));
+    }
+  }
+
+  auto const& lambdas = solving.options.lambda;
+  std::vector<io::Path> folders{folder};
+  if (lambdas.size() > 1) {
+    sweep_ = &run.output_in_folder(folder, "sweep.csv");
+    folders.clear();
+    for (double const lambda : lambdas)
+      folders.push_back(io::Path(folder) / ("lambda_" + io::to_string(Value(lambda))));
+  }
+  for (auto const& own : folders) {
+    auto& files = files_.emplace_back();
+    for (auto const& name : names) files[name] = &run.output_in_folder(own, name);
+  }
+}
+
+std::vector<double> Results::weights_of(commit::Fit const& fit) const {
+  auto weights = fit.weights;
+  if (statistic_ == Statistic::sum || statistic_ == Statistic::all) return weights;
+  std::vector<double> own(fit.coefficients.size() / weights.size());
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    for (std::size_t table = 0; table < own.size(); ++table)
+      own[table] = fit.coefficients[table * weights.size() + i];
+    std::ranges::sort(own);
+    weights[i] = statistic_ == Statistic::mean  ? weights[i] / static_cast<double>(own.size())
+                 : statistic_ == Statistic::min ? own.front()
+                 : statistic_ == Statistic::max
+                     ? own.back()
+                     : std::midpoint(own[(own.size() - 1) / 2], own[own.size() / 2]);
+  }
+  return weights;
+}
+
+void Results::write_filtered(Files const& files, Source const& source,
+                             std::vector<double> const& weights) const {
+  auto const passes = [&](double weight) { return weight > min_weight_; };
+  std::vector<double> passed;
+  std::ranges::copy_if(weights, std::back_inserter(passed), passes);
+  io::write_weights(files.at("filtered_weights.txt")->file(), passed);
+
+  io::TckWriter writer(files.at("filtered.tck")->file(), std::ssize(passed));
+  auto const reader = io::open_tractogram(source.tractogram);
+  auto const& m = source.points_to_world();
+  std::int64_t done = 0;
+  for (io::Streamlines batch; reader->read(batch, 1 << 18); done += batch.size()) {
+    if (done + batch.size() > std::ssize(weights)) break;
+    for (std::size_t i = 0; m != detail::identity_affine && i < batch.points.size(); i += 3) {
+      std::array const p{batch.points[i], batch.points[i + 1], batch.points[i + 2]};
+      for (int d = 0; d < 3; ++d)
+        batch.points[i + d] = static_cast<float>(m[4 * d] * p[0] + m[4 * d + 1] * p[1] +
+                                                 m[4 * d + 2] * p[2] + m[4 * d + 3]);
+    }
+    for (std::int64_t i = 0; i < batch.size(); ++i) {
+      if (passes(weights[done + i])) writer.append(batch.points_of(i));
+    }
+  }
+  io::require_in(source.tractogram, done == std::ssize(weights), "has changed during the fit");
+  writer.finish();
+}
+
+void Results::write(Run& run, Source const& source, Solving const& solving,
+                    io::ImageHeader const& image, std::vector<std::uint32_t> const& voxels,
+                    std::vector<commit::Fit> const& fits) const {
+  std::vector<Score> scores;
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    commit::Fit const& fit = fits[i];
+    auto const& files = files_[i];
+    auto const file = [&](std::string const& name) -> io::PendingFile const& {
+      return files.at(name)->file();
+    };
+    auto const weights = weights_of(fit);
+    io::write_weights(file("streamline_weights.txt"),
+                      statistic_ == Statistic::all ? fit.coefficients : weights);
+    io::in_parallel(std::ssize(fit.maps), io::host_threads(), [&](std::int64_t m) {
+      auto const& [name, values] = *std::next(fit.maps.begin(), m);
+      write_map(file(name + ".nii.gz"), image, voxels, values);
+    });
+    write_convergence(file("convergence.csv"), fit.solution);
+    if (files.contains("convergence.png")) draw_convergence(file("convergence.png"), fit.solution);
+    if (filter_) write_filtered(files, source, weights);
+
+    auto& score = scores.emplace_back(score_of(fit, weights));
+    if (!solving.groups) continue;
+    auto const sums = sum_by_group(*solving.groups, weights);
+    score.groups_alive = std::ssize(sums.alive) - std::ranges::count(sums.alive, 0);
+    write_group_sums(file("group_sums.csv"), *solving.groups, sums, fit.solution.group_weights);
+    if (files.contains("connectome.csv"))
+      io::write_connectome(file("connectome.csv"), *solving.groups, sums.weight);
+  }
+  report(run, source, fits.back().solution, scores.back());
+  if (sweep_ == nullptr) return;
+  write_sweep(sweep_->file(), scores);
+  report_sweep(run, source, scores);
+}
+
+}  // namespace kernos::cli::tracts

@@ -1,0 +1,170 @@
+#include "cli/jobs/commit/solving.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "commit/options.hpp"
+#include "io/number_rows.hpp"
+
+namespace kernos::cli::tracts {
+namespace {
+
+using commit::Penalty;
+using commit::Precision;
+using commit::Solver;
+
+/// Each has a folder of files, and all results wait in memory to the end.
+constexpr std::size_t most_lambdas = 32;
+
+void check_weights(std::string const& file, std::vector<double> const& weights) {
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    io::require_in(file, weights[i] >= 0 && std::isfinite(weights[i]), "weight ", i + 1, " is ",
+                   weights[i], "; expected 0 or more");
+  }
+}
+
+std::vector<double> read_weights(std::string const& file) {
+  if (file.empty()) return {};
+  auto weights = io::read_number_list(file);
+  check_weights(file, weights);
+  return weights;
+}
+
+void save_states(io::Hdf5 const& root, std::vector<commit::SolverState> const& states) {
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    auto const group = root.create_group(concat("solve_", i));
+    auto const& [trace, numbers, vectors] = states[i];
+    group.write("objective", trace.objective);
+    group.write("step", trace.step);
+    group.set("products", trace.products);
+    if (!trace.stop.empty()) group.set("stop", trace.stop);
+    group.write("numbers", numbers);
+    for (std::size_t v = 0; v < vectors.size(); ++v) group.write(concat("vector_", v), vectors[v]);
+  }
+}
+
+std::vector<commit::SolverState> load_states(io::Hdf5 const& root) {
+  std::vector<commit::SolverState> states;
+  while (root.has(concat("solve_", states.size()))) {
+    auto const group = root.at(concat("solve_", states.size()));
+    auto& state = states.emplace_back();
+    state.trace = {group.read_vector<double>("objective"), group.read_vector<double>("step"),
+                   static_cast<std::int64_t>(group.number("products")),
+                   io::to_string(group.attribute("stop").value_or(std::string()))};
+    state.numbers = group.read_vector<double>("numbers");
+    while (group.has(concat("vector_", state.vectors.size())))
+      state.vectors.push_back(group.read_vector<double>(concat("vector_", state.vectors.size())));
+  }
+  return states;
+}
+
+}  // namespace
+
+void Solving::declare(Options& list) {
+  list.choice<Solver>("solver", options.solver,
+                      {{"fista", Solver::fista}, {"converged", Solver::converged}},
+                      "COMMIT's own iteration, or one that finds the optimum");
+  list.choice<Precision>("precision", options.precision,
+                         {{"float64", Precision::float64}, {"float32", Precision::float32}},
+                         "Of the products; sums are always float64");
+  list.add("max_iter", options.max_iter,
+           "Stop after this many iterations (default: 100 for fista, else 5000)");
+  list.add("tol_fun", options.tol_fun,
+           "fista: stop when the objective changes by less than this share");
+  list.add("tol_x", options.tol_x,
+           "fista: stop when the coefficients change by less than this share");
+  list.add("tol_grad", options.tol_grad,
+           "converged: stop when the projected gradient has fallen to this share");
+  list.flag("negative_ic", options.negative_ic, "Let the streamlines' weights be negative");
+  list.flag("negative_ec", options.negative_ec, "Let the zeppelins' be");
+  list.flag("negative_iso", options.negative_iso, "Let the balls' be");
+  list.choice<Penalty>("penalty", options.penalty,
+                       {{"none", Penalty::none},
+                        {"lasso", Penalty::lasso},
+                        {"group-lasso", Penalty::group_lasso},
+                        {"sparse-group-lasso", Penalty::sparse_group_lasso}},
+                       "On the streamlines; group-lasso is COMMIT2");
+  list.add("lambda", options.lambda,
+           "Its strength, from 0 to 1, where every weight is 0; a list gives a fit for each");
+  list.add("lambda_lasso", options.lambda_lasso,
+           "That of the sparse group lasso's lasso term (default: --lambda)");
+  list.add("lambda_ec", options.lambda_ec, "That of a lasso on the zeppelins");
+  list.add("lambda_iso", options.lambda_iso, "That of a lasso on the balls");
+  list.input(
+      "groups", groups_,
+      "A label for each streamline, or two regions, as from tck2connectome -out_assignments");
+  list.input("subgroups", subgroups_,
+             "Labels that split the groups further; both levels are penalised");
+  list.input("group_weights", group_weights_,
+             "A factor for each group, in the order of group_sums.csv");
+  list.flag("cardinality", options.cardinality, "Do not weigh groups by the root of their size");
+  list.flag("adaptive", options.adaptive, "Do not weigh groups by a first fit without penalty");
+  list.input("lasso_weights", lasso_weights_, "A factor of the lasso for each streamline");
+  list.input("iso_weights", iso_weights_, "An image of factors for --lambda-iso");
+  list.flag("debias", options.debias, "Fit the surviving streamlines again, without penalty");
+}
+
+void Solving::read_groups() {
+  require<OptionError>(!groups_.empty() || (subgroups_.empty() && group_weights_.empty()),
+                       "--subgroups and --group-weights need --groups");
+  if (groups_.empty()) return;
+  auto const& coarse = groups.emplace(io::read_groups(groups_));
+  options.groups = coarse.of_streamline;
+  options.group_weights = read_weights(group_weights_);
+  io::require_in(group_weights_,
+                 group_weights_.empty() || options.group_weights.size() == coarse.labels.size(),
+                 "has ", options.group_weights.size(), " weights; expected one for each of the ",
+                 coarse.labels.size(), " groups of ", groups_);
+  if (subgroups_.empty()) return;
+  auto const fine = io::read_groups(subgroups_).of_streamline;
+  io::require_in(subgroups_, fine.size() == options.groups.size(), "has ", fine.size(),
+                 " lines; expected the ", options.groups.size(), " of ", groups_);
+  std::vector<std::array<std::int64_t, 2>> both(fine.size());
+  for (std::size_t i = 0; i < fine.size(); ++i) both[i] = {options.groups[i], fine[i]};
+  options.subgroups = io::number_groups(both).of_streamline;
+}
+
+void Solving::open(Run& run, Reference const& reference, Notes& notes) {
+  read_groups();
+  options.lasso_weights = read_weights(lasso_weights_);
+  auto const image = reference.read_volume(iso_weights_);
+  options.iso_weights.assign(image.as<float>().begin(), image.as<float>().end());
+  check_weights(iso_weights_, options.iso_weights);
+
+  detail::tracts::check_options(options);
+  options.max_iter = detail::tracts::max_iter_of(options);
+  auto const& lambda = options.lambda;
+  require<OptionError>(lambda.size() <= most_lambdas &&
+                           std::set(lambda.begin(), lambda.end()).size() == lambda.size(),
+                       "--lambda is ", io::to_string(Value(lambda)), "; expected up to ",
+                       most_lambdas, " different numbers");
+  if (options.solver == Solver::fista) {
+    notes.unused(run.options(), {"tol_grad"},
+                 "on --solver fista, which stops by --tol-fun and --tol-x");
+  } else {
+    notes.unused(run.options(), {"tol_fun", "tol_x"},
+                 "on --solver converged, which stops by --tol-grad");
+  }
+}
+
+void Solving::check_counts(Source& source) const {
+  if (!groups_.empty()) source.require_count(groups_, std::ssize(options.groups));
+  if (!lasso_weights_.empty())
+    source.require_count(lasso_weights_, std::ssize(options.lasso_weights));
+}
+
+void Solving::attach(Run& run, Checkpoint& checkpoint) {
+  checkpoint.resume([&](io::Hdf5 const& state) { options.resume = load_states(state); });
+  int const solves =
+      int{detail::tracts::has_groups(options.penalty) && options.adaptive} +
+      std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
+  options.progress = [&run, &checkpoint, solves,
+                      most = options.max_iter.value_or(0)](commit::Progress const& now) {
+    checkpoint.offer([&](io::Hdf5 const& state) { save_states(state, now.state()); });
+    run.progress().update(
+        solves == 1 ? "iterations" : concat("iterations of fit ", now.solve + 1, " of ", solves),
+        now.iteration, most);
+  };
+}
+
+}  // namespace kernos::cli::tracts

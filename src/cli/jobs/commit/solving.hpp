@@ -1,0 +1,29 @@
+#pragma once
+
+// The solver's options, the files behind its penalties, and its checkpoints.
+
+#include "cli/checkpoint.hpp"
+#include "cli/jobs/commit/source.hpp"
+#include "io/groups.hpp"
+
+namespace kernos::cli::tracts {
+
+class Solving {
+ public:
+  void declare(Options& options);
+  /// Reads the penalties' files, and checks the options.
+  void open(Run& run, Reference const& reference, Notes& notes);
+  void check_counts(Source& source) const;
+  /// Goes on from the checkpoint, if there is one, and saves to it.
+  void attach(Run& run, Checkpoint& checkpoint);
+
+  commit::SolverOptions options;
+  std::optional<io::Groups> groups;
+
+ private:
+  void read_groups();
+
+  std::string groups_, subgroups_, group_weights_, lasso_weights_, iso_weights_;
+};
+
+}  // namespace kernos::cli::tracts

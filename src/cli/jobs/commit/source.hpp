@@ -1,0 +1,58 @@
+#pragma once
+
+// Where the dictionary comes from: a tractogram, or a dictionary made earlier.
+
+#include "cli/jobs/commit/engine.hpp"
+#include "cli/jobs/commit/inputs.hpp"
+
+namespace kernos::cli::tracts {
+
+class Source {
+ public:
+  /// All but --tractogram, --dictionary and --model.
+  void declare(Options& options);
+
+  /// For a dictionary without an image: the grid of the peaks, a mask, or a .trk file.
+  Reference own_reference() const;
+  /// Reads and checks everything but the streamlines or the segments.
+  void open(Run& run, Reference const& reference, Notes& notes);
+  bool has_peaks() const { return !peaks_.empty() || (stored_ && stored_->outline.has_peaks); }
+  bool has_mask() const { return stored_ ? !stored_->outline.mask.empty() : !mask_.empty(); }
+  bool has_iso_mask() const {
+    return !iso_mask_.empty() || (stored_ && !stored_->outline.iso_mask.empty());
+  }
+  io::Affine const& points_to_world() const { return frame_.to_world; }
+
+  /// Throws unless a file has an item for each streamline, as far as that is known: a header that
+  /// agrees is believed until the streamlines have been read.
+  void require_count(std::string const& file, std::int64_t items);
+
+  /// Gives the engine its dictionary, and the report its counts.
+  void fill(Run& run, Engine& engine, Notes& notes);
+  /// Such as "9 of 10 streamlines kept".
+  std::string const& summary() const { return summary_; }
+
+  std::string tractogram, dictionary;
+  commit::Model model = commit::Model::stick_zeppelin_ball;
+
+ private:
+  void open_stored(Run& run, Reference const& reference, Notes& notes);
+  void trace(Run& run, Engine& engine, GridImages const& images, Notes& notes);
+  void report(Run& run, Engine const& engine, Notes& notes);
+
+  std::string mask_, peaks_, iso_mask_, directions_, summary_;
+  std::optional<double> fiber_shift_;
+  std::vector<std::int64_t> flip_peaks_;
+  commit::DictionaryOptions options_;
+
+  ImageGrid grid_;
+  io::Array mask_image_, peaks_image_, iso_mask_image_;
+  std::unique_ptr<io::TractogramReader> reader_;
+  io::PointFrame frame_;
+  std::optional<io::StoredDictionary> stored_;
+  std::optional<std::int64_t> count_;
+};
+
+void declare_model(Options& options, commit::Model& model, std::string const& help);
+
+}  // namespace kernos::cli::tracts

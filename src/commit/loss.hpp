@@ -1,0 +1,48 @@
+#pragma once
+
+// f(x) = sum(confidence (A x - y)^2) / 2. Its gradient is linear in x, so the solvers keep x and
+// the gradient, and never a vector as long as y.
+
+#include "commit/operator.hpp"
+
+namespace kernos::detail::tracts {
+
+template <class E>
+struct Point {
+  Vector<double, E> x, gradient;
+  double loss = 0;
+};
+
+template <class E>
+struct Loss {
+  Loss(E const& space, OperatorOn<E> const& matrix, commit::Precision precision);
+
+  /// x = 0, with room for the gradient.
+  Point<E> new_point() const;
+  /// Fills in the loss and the gradient, with one product each way. An empty x is 0, and an empty
+  /// gradient is not wanted; either saves a product.
+  double evaluate(Vector<double, E> const& x, Vector<double, E> const& gradient);
+  /// The step that minimises the loss along a gradient; 0 if that is 0.
+  double best_step(Vector<double, E> const& gradient);
+
+  E exec;
+  OperatorOn<E> const& a;
+  Vector<float const, E> y, confidence;
+  Vector<std::uint8_t, E> removed;  // columns that stay 0, from the first; may be empty
+  std::int64_t products = 0;
+
+ private:
+  Vector<double, E> squares_;
+  Vector<float, E> single_x_, single_gradient_;
+};
+
+template <class E>
+double squared_norm(E const& exec, Vector<double, E> const& v);
+
+/// Moves `to` back towards `from`, to that share of the way. `slope` and `curvature` are the loss's
+/// derivatives along the whole way, at `from`.
+template <class E>
+void shorten(E const& exec, Point<E> const& from, Point<E>& to, double share, double slope,
+             double curvature);
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,44 @@
+#pragma once
+
+// Defaults and checks. None needs Kokkos, so the command runs them before any heavy work.
+
+#include <kernos/types/commit.hpp>
+#include <kernos/types/image_grid.hpp>
+
+#include "core/check.hpp"
+
+namespace kernos::detail::tracts {
+
+inline constexpr char const* dictionary_call = "kernos::commit::Dictionary";
+inline constexpr char const* operator_call = "kernos::commit::Operator";
+inline constexpr char const* problem_call = "kernos::commit::Problem";
+inline constexpr char const* solver_call = "kernos::commit::solve";
+
+inline constexpr int max_samples = 4096, max_directions = 65536;
+
+void check_grid(ImageGrid const& grid);
+void check_directions(std::vector<double> const& directions);
+void check_options(commit::DictionaryOptions const& options);
+
+/// A copy of a streamline at an offset across it, in mm.
+struct Replica {
+  double along_normal, along_binormal, weight;
+};
+
+/// All but the streamline itself.
+std::vector<Replica> replicas_of(commit::DictionaryOptions const& options);
+
+/// The options with the model's defaults filled in, and checked.
+commit::ModelOptions resolved(commit::ModelOptions options, bool has_peaks);
+
+int max_iter_of(commit::SolverOptions const& options);
+void check_options(commit::SolverOptions const& options);
+
+/// Checks the lists that have an item for each streamline.
+void check_lists(commit::SolverOptions const& options, std::int64_t streamlines);
+
+constexpr bool has_groups(commit::Penalty penalty) {
+  return penalty == commit::Penalty::group_lasso || penalty == commit::Penalty::sparse_group_lasso;
+}
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,41 @@
+#pragma once
+
+// What a dictionary holds beside its segments. It includes no Kokkos, so files can share it.
+
+#include <cstdint>
+#include <vector>
+
+#include <kernos/detail/array_ref.hpp>
+#include <kernos/types/image_grid.hpp>
+
+namespace kernos::detail::tracts {
+
+/// What became of the streamlines that were traced.
+struct Tally {
+  std::int64_t outside = 0, too_short = 0, too_long = 0;  // dropped; the first had no length left
+  std::int64_t clipped = 0;  // kept, but they leave the grid or the mask
+};
+
+struct Outline {
+  ImageGrid grid;
+  std::vector<double> directions;            // [direction, 3]
+  std::vector<std::uint8_t> mask, iso_mask;  // for each voxel; empty if there is none
+  std::vector<std::uint8_t> kept;            // for each streamline added
+  /// For each streamline kept: the 2-norm of its lengths in its voxels, its length, and that with
+  /// its replicas'.
+  std::vector<float> norm, length, total_length;
+  Tally tally;
+  bool has_peaks = false;
+  std::vector<std::uint32_t> peak_voxel;  // rising; only those that are crossed become EC entries
+  std::vector<std::uint16_t> peak_direction;
+
+  std::int64_t voxels() const { return grid.size[0] * grid.size[1] * grid.size[2]; }
+  int ndirs() const { return static_cast<int>(directions.size() / 3); }
+};
+
+/// Lists of equal length. Streamlines are numbered among those kept, and lengths are in mm.
+struct SegmentRefs {
+  ArrayRef streamline, voxel, direction, length;
+};
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,251 @@
+// From segments in any order to the sparse matrices of an operator's parts.
+
+#include "commit/operator.hpp"
+#include "commit/options.hpp"
+#include "commit/tune.hpp"
+#include "core/radix_sort.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+using Word = std::uint32_t;
+
+/// A part's voxel and a direction then fit one word.
+constexpr int most_part_voxels = 65536;
+
+/// Segments side by side. The arrays become those of S and S', so no second copy is ever made.
+template <class E>
+struct Pile {
+  Vector<int, E> streamline;  // then the columns of S
+  Vector<int, E> key;         // voxel and direction; then the columns of S'
+  Vector<float, E> length;    // the values of S'
+  Vector<float, E> spare;     // the values of S
+
+  Pile part(Index begin, Index end) const {
+    return {slice(streamline, begin, end), slice(key, begin, end), slice(length, begin, end),
+            slice(spare, begin, end)};
+  }
+};
+
+template <class E>
+std::vector<Index> count_by_rank(E const& exec, IngredientsOn<E> const& from,
+                                 Vector<Word, E> const& rank) {
+  auto const counts = filled<unsigned long long>(exec, "kernos::commit::counts", from.voxels);
+  for (auto const& segments : from.segments) {
+    auto const voxel = segments.voxel;
+    for_each(
+        exec, "kernos::commit::count_segments", length(voxel),
+        KOKKOS_LAMBDA(Index i) { Kokkos::atomic_add(&counts(rank(voxel(i))), 1ULL); });
+  }
+  auto const host = to_host(exec, counts);
+  return {host.begin(), host.end()};
+}
+
+/// Cuts the ranks into parts of about equal size. Returns where their segments begin and end.
+template <class M>
+std::vector<Index> plan_parts(std::vector<Index> const& counts, Index size, OperatorData<M>& a) {
+  Index const even = ceil_div(a.segments, greater<Index>(1, ceil_div(a.segments, size)));
+  std::vector<Index> begin{0};
+  for (int rank = 0; rank < a.voxels;) {
+    auto& part = a.parts.emplace_back();
+    part.first_rank = rank;
+    Index held = 0;
+    do held += counts[rank++];
+    while (++part.voxels < most_part_voxels && rank < a.voxels &&
+           (held < even || counts[rank] == 0));
+    require<DataError>(held < Index{1} << 31, operator_call, ": a voxel has ", counts[rank - 1],
+                       " segments; the limit is 2^30");
+    begin.push_back(begin.back() + held);
+  }
+  return begin;
+}
+
+/// Deals the segments to their parts, keeping their order.
+template <class E>
+void deal(E const& exec, IngredientsOn<E> const& from, Vector<Word, E> const& rank,
+          OperatorOn<E> const& a, std::vector<Index> const& begin, Pile<E> const& pile) {
+  auto const parts = std::ssize(a.parts);
+  std::vector<Word> owners, firsts;
+  for (auto const& part : a.parts) {
+    owners.insert(owners.end(), part.voxels, static_cast<Word>(firsts.size()));
+    firsts.push_back(part.first_rank);
+  }
+  auto const owner = upload(exec, "kernos::commit::part_of_rank", owners);
+  auto const first_rank = upload(exec, "kernos::commit::first_rank", firsts);
+  auto const filled_to = upload(exec, "kernos::commit::filled_to", begin);
+  auto const shift = allocate<Index>(exec, "kernos::commit::shift", parts);
+  auto const divisor = from.divisor;
+  auto const directions = static_cast<Word>(a.blocks[ic].directions);
+  constexpr Index round = 1 << cpu_or_gpu<E>(20, 24);
+
+  for (auto const& segments : from.segments) {
+    for (Index first = 0; first < length(segments.voxel); first += round) {
+      Index const n = lesser(round, length(segments.voxel) - first);
+      auto keys = allocate<Word>(exec, "kernos::commit::part_keys", n);
+      for_each(
+          exec, "kernos::commit::part_keys", n,
+          KOKKOS_LAMBDA(Index i) { keys(i) = owner(rank(segments.voxel(first + i))); });
+      auto const places = radix_sort(exec, keys, bit_width(parts - 1));
+      for_each(
+          exec, "kernos::commit::part_shifts", parts, KOKKOS_LAMBDA(Index p) {
+            auto const low = partition_index<Index>(0, n, [&](Index i) { return keys(i) < p; });
+            shift(p) = filled_to(p) - low;
+            filled_to(p) =
+                shift(p) + partition_index(low, n, [&](Index i) { return keys(i) == p; });
+          });
+      for_each(
+          exec, "kernos::commit::deal_segments", n, KOKKOS_LAMBDA(Index i) {
+            Index const own = first + places(i), to = shift(keys(i)) + i;
+            Word const streamline = segments.streamline(own);
+            Word const voxel = rank(segments.voxel(own)) - first_rank(keys(i));
+            pile.streamline(to) = static_cast<int>(streamline);
+            pile.key(to) = static_cast<int>(voxel * directions +
+                                            (directions > 1 ? segments.direction(own) : 0));
+            pile.length(to) =
+                segments.length(own) / (length(divisor) > 0 ? divisor(streamline) : 1);
+          });
+      fence(exec, "kernos::commit::deal_segments");
+    }
+  }
+}
+
+template <class E>
+Vector<Word, E> copy_as_words(E const& exec, Vector<int, E> const& from) {
+  auto const words = allocate<Word>(exec, "kernos::commit::keys", length(from));
+  assign(exec, from.data(), length(from), words.data());
+  return words;
+}
+
+/// A tractogram comes in this order already; a caller's arrays need not.
+template <class E>
+void sort_by_streamline(E const& exec, Pile<E> const& pile, Index streamlines) {
+  Index const n = length(pile.key);
+  auto const falls = KOKKOS_LAMBDA(Index i) { return pile.streamline(i) > pile.streamline(i + 1); };
+  if (n < 2 || find_first(exec, "kernos::commit::check_order", n - 1, falls) < 0) return;
+  auto sorted = copy_as_words(exec, pile.streamline);
+  auto const places = radix_sort(exec, sorted, bit_width(streamlines - 1));
+  auto const keys = copy_as_words(exec, pile.key);
+  assign(exec, pile.length.data(), n, pile.spare.data());
+  for_each(
+      exec, "kernos::commit::sort_by_streamline", n, KOKKOS_LAMBDA(Index i) {
+        pile.streamline(i) = static_cast<int>(sorted(i));
+        pile.key(i) = static_cast<int>(keys(places(i)));
+        pile.length(i) = pile.spare(places(i));
+      });
+  fence(exec, "kernos::commit::sort_by_streamline");
+}
+
+/// The rows of S, in the order of their voxels and directions.
+template <class E>
+struct Pairs {
+  Vector<Word, E> keys, places;  // of the segments in that order
+  Vector<int, E> begin;
+};
+
+template <class E>
+Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
+  // A GPU's thread sums a whole row while the others wait, so long rows are split.
+  constexpr Index long_row = cpu_or_gpu<E>(1024, 32);
+  auto keys = copy_as_words(exec, pile.key);
+  auto const places = radix_sort(exec, keys, key_bits);
+  Index const n = length(keys);
+  return {keys, places,
+          indices_where<int>(
+              exec, "kernos::commit::pair_begin", n + 1, KOKKOS_LAMBDA(Index i) {
+                return i == 0 || i == n || keys(i) != keys(i - 1) ||
+                       (i % long_row == 0 && keys(i) == keys(i - long_row));
+              })};
+}
+
+/// The pair that each row of S holds. Most rows have a few entries, and within a window they are
+/// sorted by length: a CPU then foresees where they end, and a GPU's threads end together.
+template <class E>
+Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
+  constexpr int length_bits = 6;
+  int const window_bits = tune("KWIN", 10);
+  Index const n = length(begin) - 1;
+  auto keys = allocate<Word>(exec, "kernos::commit::row_keys", n);
+  for_each(
+      exec, "kernos::commit::row_keys", n, KOKKOS_LAMBDA(Index p) {
+        keys(p) = static_cast<Word>(p >> window_bits << length_bits) |
+                  lesser(begin(p + 1) - begin(p), (1 << length_bits) - 1);
+      });
+  return radix_sort(exec, keys, bit_width(n >> window_bits) + length_bits);
+}
+
+template <class E>
+void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
+               Part<typename E::memory_space>& part) {
+  Index const n = length(pile.key);
+  auto const streamlines = copy_as_words(exec, pile.streamline);
+  auto const visits = indices_where<int>(
+      exec, "kernos::commit::streamline_rows", n + 1,
+      KOKKOS_LAMBDA(Index i) { return i == 0 || i == n || streamlines(i) != streamlines(i - 1); });
+  part.streamline = gather(exec, "kernos::commit::row_streamlines", pile.streamline,
+                           slice(visits, 0, length(visits) - 1));
+
+  auto const directions = static_cast<Word>(a.blocks[ic].directions);
+  auto const pairs = find_pairs(exec, pile, bit_width(Index{part.voxels} * directions - 1));
+  auto const order = order_rows(exec, pairs.begin);
+  Index const rows = length(order);
+  auto const row_begin = allocate_large<int>(exec, "kernos::commit::pair_rows", rows + 1);
+  scan(
+      exec, "kernos::commit::pair_rows", rows + 1,
+      KOKKOS_LAMBDA(Index r) {
+        return r < rows ? pairs.begin(order(r) + 1) - pairs.begin(order(r)) : 0;
+      },
+      KOKKOS_LAMBDA(Index r, Index before) { row_begin(r) = static_cast<int>(before); });
+
+  auto const entries = allocate_large<Entry>(exec, "kernos::commit::pairs", rows);
+  int const pitch = a.pitch;
+  for_each(
+      exec, "kernos::commit::fill_rows", rows, KOKKOS_LAMBDA(Index r) {
+        int from = pairs.begin(order(r));
+        entries(order(r)) = {static_cast<int>(r),
+                             static_cast<int>(pairs.keys(from) % directions) * pitch};
+        for (int to = row_begin(r); to < row_begin(r + 1); ++to) {
+          Word const segment = pairs.places(from++);
+          pile.streamline(to) = static_cast<int>(streamlines(segment));
+          pile.spare(to) = pile.length(segment);
+          pile.key(segment) = static_cast<int>(r);
+        }
+      });
+  auto const voxel_begin = allocate<int>(exec, "kernos::commit::voxel_begin", part.voxels + 1);
+  for_each(
+      exec, "kernos::commit::voxel_begin", length(voxel_begin), KOKKOS_LAMBDA(Index v) {
+        voxel_begin(v) = partition_index(0, static_cast<int>(rows), [&](int p) {
+          return pairs.keys(pairs.begin(p)) / directions < v;
+        });
+      });
+  fence(exec, "kernos::commit::fill_part");
+  part.pairs = {voxel_begin, entries};
+  part.to_pairs = {static_cast<int>(a.blocks[ic].items), row_begin, pile.streamline, pile.spare};
+  part.to_streamlines = {static_cast<int>(rows), visits, pile.key, pile.length};
+}
+
+}  // namespace
+
+template <class E>
+void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
+                OperatorOn<E>& a) {
+  Index const size =
+      from.part_segments > 0 ? from.part_segments : 1 << tune("KPART", cpu_or_gpu<E>(20, 24));
+  auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
+  Pile<E> const pile{allocate_large<int>(exec, "kernos::commit::columns", a.segments),
+                     allocate_large<int>(exec, "kernos::commit::columns", a.segments),
+                     allocate_large<float>(exec, "kernos::commit::lengths", a.segments),
+                     allocate_large<float>(exec, "kernos::commit::lengths", a.segments)};
+  deal(exec, from, rank, a, begin, pile);
+  for (std::size_t p = 0; p < a.parts.size(); ++p) {
+    auto const own = pile.part(begin[p], begin[p + 1]);
+    sort_by_streamline(exec, own, from.streamlines);
+    fill_part(exec, own, a, a.parts[p]);
+  }
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                  \
+  template void make_parts(E const&, IngredientsOn<E> const&, Vector<std::uint32_t, E> const&, \
+                           OperatorOn<E>&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,72 @@
+#pragma once
+
+// The penalties and the signs that x must keep: all that a solver knows beside the squared error.
+
+#include "commit/operator.hpp"
+
+namespace kernos::detail::tracts {
+
+/// What holds for each column alone.
+struct ColumnRules {
+  double const* lasso = nullptr;  // lambda times each column's weight; null if there is none
+  Index ec_begin = 0, iso_begin = 0;
+  std::array<bool, 3> negative{};
+
+  KOKKOS_FUNCTION bool may_be_negative(Index j) const {
+    return j < ec_begin ? negative[ic] : j < iso_begin ? negative[ec] : negative[iso];
+  }
+  KOKKOS_FUNCTION double lasso_of(Index j) const { return lasso == nullptr ? 0 : lasso[j]; }
+};
+
+/// A partition of the streamlines. A group has its streamlines' columns of every table.
+template <class M>
+struct Groups {
+  std::vector<double> weights;  // on the host
+  int tables = 1;
+  Array<int, M> group, members;
+  // Sizes run from one to millions, so the members are first summed in spans of bounded length.
+  Array<int, M> span_begin, first_span;
+  Array<double, M> span_sums, norms;
+  Array<double, M> strength;  // lambda times the weight
+};
+
+template <class M>
+struct Penalties {
+  ColumnRules rules;
+  Array<double, M> lasso;
+  std::vector<Groups<M>> levels;  // the finest first
+  double lambda_max = 0;          // of the streamlines' main term
+  /// COMMIT's group lasso shrinks the groups before it clamps, which is not the true prox.
+  bool clamp_last = false;
+};
+
+template <class E>
+using PenaltiesOn = Penalties<typename E::memory_space>;
+
+/// The signs alone.
+template <class E>
+PenaltiesOn<E> no_penalties(OperatorOn<E> const& a, commit::SolverOptions const& options) {
+  return {{nullptr,
+           a.blocks[ec].first_column,
+           a.blocks[iso].first_column,
+           {options.negative_ic, options.negative_ec, options.negative_iso}},
+          {},
+          {}};
+}
+
+/// `correlation` is A' y, up to its sign; `estimate` is the fit for adaptive weights, or empty.
+template <class E>
+PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a,
+                              commit::SolverOptions const& options, double lambda,
+                              Vector<double, E> const& correlation,
+                              Vector<double, E> const& estimate);
+
+/// Replaces x by its prox for that step.
+template <class E>
+void shrink(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> const& x,
+            double step);
+
+template <class E>
+double penalty_at(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> const& x);
+
+}  // namespace kernos::detail::tracts

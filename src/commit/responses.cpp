@@ -1,0 +1,95 @@
+#include "commit/responses.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace kernos::detail::tracts {
+namespace {
+
+using commit::Model;
+
+/// Zero m, from 1, of the derivative of the Bessel function J1.
+double bessel_zero(int m) {
+  constexpr std::array first{1.8411837813, 5.3314427735, 8.5363163663, 11.7060049026,
+                             14.8635886339};
+  if (m <= 5) return first[m - 1];
+  double const beta = (m - 0.25) * std::numbers::pi;  // McMahon's expansion
+  return beta - 7 / (8 * beta) - 431 / (384 * beta * beta * beta);
+}
+
+/// The decay across a cylinder, in the Gaussian phase approximation.
+double across_cylinder(Sample const& sample, double radius, double d_par) {
+  if (sample.b == 0) return 0;
+  double const big = sample.separation, small = sample.duration;
+  double sum = 0;
+  for (int m = 1; m <= 60; ++m) {
+    double const zero = bessel_zero(m), alpha2 = std::pow(zero / radius, 2);
+    double const a = 1e-6 * d_par * alpha2;
+    // The constants cancel, and expm1 keeps the digits that wide cylinders would lose.
+    auto const e = [&](double time) { return std::expm1(-a * time); };
+    sum += (2 * a * small + 2 * e(small) + 2 * e(big) - e(big - small) - e(big + small)) /
+           (a * a * alpha2 * (zero * zero - 1));
+  }
+  return 2 * std::pow(gyromagnetic_ratio * sample.strength, 2) * sum;
+}
+
+Sample sample_of(int volume, double const* row, std::int64_t columns, double b0_thr) {
+  double const b = b_value(row, columns), norm = std::hypot(row[0], row[1], row[2]);
+  require<DataError>(b >= 0 && std::isfinite(b), problem_call, ": volume ", volume,
+                     " of the scheme has a b of ", b, "; expected 0 or more");
+  if (b <= b0_thr) return {volume};
+  require<DataError>(norm > 0 && std::isfinite(norm), problem_call, ": volume ", volume,
+                     " of the scheme has a b of ", b,
+                     " but no direction; expected one wherever b is above b0_thr, which is ",
+                     b0_thr);
+  Sample sample{volume, b, {row[0] / norm, row[1] / norm, row[2] / norm}};
+  if (columns == 4) return sample;
+  require<DataError>(row[4] >= row[5] && row[5] > 0, problem_call, ": volume ", volume,
+                     " of the scheme has a Delta of ", row[4], " and a delta of ", row[5],
+                     "; expected Delta >= delta > 0");
+  sample.strength = row[3], sample.separation = row[4], sample.duration = row[5];
+  return sample;
+}
+
+}  // namespace
+
+Acquisition acquisition_of(std::vector<double> const& scheme, Shape const& shape,
+                           commit::ModelOptions const& options) {
+  if (options.model == Model::scalar_map) return {1, {}, {Sample{}}};
+  require<DataError>(shape.size() == 2 && shape[0] >= 1 && shape[0] <= max_samples &&
+                         (shape[1] == 4 || shape[1] == 7),
+                     problem_call, ": the scheme is ", shape.empty() ? "missing" : to_string(shape),
+                     "; expected 1 to ", max_samples, " rows of 4 or 7 numbers");
+  require<DataError>(shape[1] == 7 || options.model != Model::cylinder_zeppelin_ball, problem_call,
+                     ": the scheme has 4 columns; cylinders need 7 (gx gy gz G Delta delta TE)");
+  Acquisition result{static_cast<int>(shape[0]), {}, {}};
+  for (int volume = 0; volume < result.volumes; ++volume) {
+    auto const sample = sample_of(volume, &scheme[volume * shape[1]], shape[1], options.b0_thr);
+    if (sample.b == 0) result.unweighted.push_back(volume);
+    if (sample.b != 0 || !options.merge_b0) result.samples.push_back(sample);
+  }
+  if (options.merge_b0 && !result.unweighted.empty())
+    result.samples.insert(result.samples.begin(), Sample{-1});
+  return result;
+}
+
+Decays decays_of(Acquisition const& acquisition, commit::ModelOptions const& options) {
+  if (options.model == Model::scalar_map) return {{{0, 0}}, {}, {{0, 0}}};
+  Decays decays;
+  auto const add_tensor = [&](std::vector<Decay>& block, double along, double across) {
+    for (auto const& sample : acquisition.samples)
+      block.push_back({sample.b * along, sample.b * across});
+  };
+  double const d_par = options.d_par.value_or(0);
+  if (options.model == Model::stick_zeppelin_ball) add_tensor(decays.ic, d_par, 0);
+  for (double const radius : options.radii.value_or(std::vector<double>())) {
+    for (auto const& sample : acquisition.samples)
+      decays.ic.push_back({sample.b * d_par, across_cylinder(sample, radius, d_par)});
+  }
+  for (double const d : options.d_perp)
+    add_tensor(decays.ec, options.d_par_zeppelin.value_or(0), d);
+  for (double const d : options.d_iso.value_or(std::vector<double>())) add_tensor(decays.iso, d, d);
+  return decays;
+}
+
+}  // namespace kernos::detail::tracts

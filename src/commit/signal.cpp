@@ -1,0 +1,151 @@
+// From images to the rows of the problem.
+
+#include "commit/problem.hpp"
+#include "core/packing.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+/// An image's samples. One volume stands for them all.
+template <class E>
+struct Samples {
+  Vector<float const, E> image;
+  Index voxels;
+  Vector<int, E> volume_of_sample, unweighted;
+  float for_nan, for_infinity;
+
+  KOKKOS_FUNCTION float value(Index voxel, int volume) const {
+    float const x = image(volume * voxels + voxel);
+    return is_finite(x) ? x : is_nan(x) ? for_nan : for_infinity;
+  }
+
+  KOKKOS_FUNCTION float unweighted_mean(Index voxel) const {
+    double sum = 0;
+    for (Index i = 0; i < length(unweighted); ++i) sum += value(voxel, unweighted(i));
+    return static_cast<float>(sum / static_cast<double>(length(unweighted)));
+  }
+
+  KOKKOS_FUNCTION float operator()(Index voxel, Index sample) const {
+    if (length(image) == voxels) return value(voxel, 0);
+    int const volume = volume_of_sample(sample);
+    return volume < 0 ? unweighted_mean(voxel) : value(voxel, volume);
+  }
+};
+
+template <class E>
+Samples<E> samples_of(E const& exec, ArrayRef const& image, ImageGrid const& grid,
+                      Acquisition const& acquisition, double for_nan, double for_infinity) {
+  std::vector<int> volumes;
+  volumes.reserve(acquisition.samples.size());
+  for (auto const& sample : acquisition.samples) volumes.push_back(sample.volume);
+  return {packed<float>(exec, "kernos::commit::image", image),
+          grid.size[0] * grid.size[1] * grid.size[2],
+          upload(exec, "kernos::commit::volumes", volumes),
+          upload(exec, "kernos::commit::volumes", acquisition.unweighted),
+          static_cast<float>(for_nan),
+          static_cast<float>(for_infinity)};
+}
+
+template <class E>
+Vector<float, E> gather_rows(E const& exec, Samples<E> const& samples,
+                             Vector<std::uint32_t, E> const& voxels) {
+  Index const n = length(samples.volume_of_sample);
+  auto const rows = allocate_large<float>(exec, "kernos::commit::signal", length(voxels) * n);
+  for_each(
+      exec, "kernos::commit::gather_rows", length(voxels), KOKKOS_LAMBDA(Index v) {
+        for (Index s = 0; s < n; ++s) rows(v * n + s) = samples(voxels(v), s);
+      });
+  fence(exec, "kernos::commit::gather_rows");
+  return rows;
+}
+
+/// Throws at the first row that is not finite, or is below `least`.
+template <class E>
+void check_rows(E const& exec, Vector<float, E> const& rows, double least, ImageGrid const& grid,
+                Vector<std::uint32_t, E> const& voxels, char const* name, char const* expected) {
+  Index const bad = find_first(
+      exec, "kernos::commit::check_signal", length(rows),
+      KOKKOS_LAMBDA(Index i) { return !is_finite(rows(i)) || rows(i) < least; });
+  if (bad < 0) return;
+  Index const voxel = read_element(exec, voxels, bad / (length(rows) / length(voxels)));
+  throw DataError(concat(problem_call, ": ", name, " is ", read_element(exec, rows, bad),
+                         " in voxel (", voxel % grid.size[0], ", ",
+                         voxel / grid.size[0] % grid.size[1], ", ",
+                         voxel / grid.size[0] / grid.size[1], "); expected ", expected));
+}
+
+template <class E>
+double mean_positive_b0(E const& exec, Samples<E> const& samples) {
+  auto const sums = totals_of<2>(
+      exec, "kernos::commit::mean_b0", samples.voxels, KOKKOS_LAMBDA(Index v, Totals<2> & sum) {
+        double const mean = samples.unweighted_mean(v);
+        if (mean > 0 && is_finite(mean)) sum[0] += mean, sum[1] += 1;
+      });
+  return sums[1] > 0 ? sums[0] / sums[1] : 0;
+}
+
+}  // namespace
+
+template <class E>
+Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                             Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
+                             commit::ModelOptions const& options) {
+  auto const samples =
+      samples_of(exec, dwi, grid, acquisition, options.replace_bad_voxels.value_or(not_a_number),
+                 options.replace_bad_voxels.value_or(infinity));
+  auto const y = gather_rows(exec, samples, voxels);
+  check_rows(exec, y, -infinity, grid, voxels, "dwi",
+             "a number in every fitted voxel, or replace_bad_voxels");
+
+  bool const normalize = options.normalize_signal && !acquisition.unweighted.empty(),
+             demean = options.demean;
+  double const floor = normalize && options.b0_min_signal > 0
+                           ? options.b0_min_signal * mean_positive_b0(exec, samples)
+                           : 0;
+  Index const n = std::ssize(acquisition.samples);
+  for_each(
+      exec, "kernos::commit::normalize_signal", length(voxels), KOKKOS_LAMBDA(Index v) {
+        float const b0 = normalize ? samples.unweighted_mean(voxels(v)) : 1;
+        float* const own = &y(v * n);
+        double sum = 0;
+        for (Index s = 0; s < n; ++s) sum += own[s] = b0 > floor ? own[s] / b0 : 0;
+        for (Index s = 0; demean && s < n; ++s)
+          own[s] -= static_cast<float>(sum / static_cast<double>(n));
+      });
+  fence(exec, "kernos::commit::normalize_signal");
+  return y;
+}
+
+template <class E>
+Vector<float, E> read_confidence(E const& exec, ArrayRef const& map, ImageGrid const& grid,
+                                 Vector<std::uint32_t, E> const& voxels,
+                                 Acquisition const& acquisition, bool rescale) {
+  auto const weights =
+      gather_rows(exec, samples_of(exec, map, grid, acquisition, 0, infinity), voxels);
+  check_rows(exec, weights, rescale ? -infinity : 0, grid, voxels, "confidence",
+             "a finite number, and 0 or more without rescale_confidence");
+  auto const low = min_of<float>(
+      exec, "kernos::commit::least_confidence", length(weights),
+      KOKKOS_LAMBDA(Index i) { return weights(i); });
+  double const range = greatest_of(
+      exec, "kernos::commit::most_confidence", length(weights),
+      KOKKOS_LAMBDA(Index i) { return double{weights(i)} - low; });
+  if (range == 0) return {};
+  for_each(
+      exec, "kernos::commit::rescale_confidence", rescale ? length(weights) : 0,
+      KOKKOS_LAMBDA(Index i) {
+        weights(i) = static_cast<float>((double{weights(i)} - low) / range);
+      });
+  return weights;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                    \
+  template Vector<float, E> read_signal(E const&, ArrayRef const&, ImageGrid const&,             \
+                                        Vector<std::uint32_t, E> const&, Acquisition const&,     \
+                                        commit::ModelOptions const&);                            \
+  template Vector<float, E> read_confidence(E const&, ArrayRef const&, ImageGrid const&,         \
+                                            Vector<std::uint32_t, E> const&, Acquisition const&, \
+                                            bool);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts

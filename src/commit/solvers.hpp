@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+
+#include "commit/loss.hpp"
+#include "commit/options.hpp"
+#include "commit/penalty.hpp"
+
+namespace kernos::detail::tracts {
+
+inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
+
+/// One minimisation.
+template <class E>
+struct Task {
+  Loss<E>& loss;
+  PenaltiesOn<E> const& penalties;
+  commit::SolverOptions const& options;
+  Vector<double, E> guess;            // for the converged solver; may be empty
+  commit::SolverState const* resume;  // may be null
+  /// Called after each iteration but the last, with a way to save the solver.
+  std::function<void(commit::Trace const&, std::function<commit::SolverState()> const&)> report;
+};
+
+template <class E>
+struct Solved {
+  Vector<double, E> x;
+  double objective = 0;
+  commit::Trace trace;
+};
+
+/// FISTA with COMMIT's own steps and stopping rules. It stops well short of the optimum by default,
+/// so users' results depend on these very iterates.
+template <class E>
+Solved<E> solve_fista(E const& exec, Task<E> const& task);
+
+template <class E>
+Solved<E> solve_converged(E const& exec, Task<E> const& task);
+
+/// What the stages give for one lambda.
+template <class E>
+struct Outcome {
+  commit::Solution solution;
+  Vector<double, E> x;
+  Vector<float const, E> y;  // as debiasing left it
+};
+
+/// Runs every solve that the options ask for. Their lists are in the operator's numbering.
+template <class E>
+void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
+                  Vector<float const, E> const& confidence, commit::SolverOptions const& options,
+                  std::function<void(Outcome<E> const&)> const& deliver);
+
+template <class E, class V>
+void save_vector(E const& exec, V const& vector, commit::SolverState& state) {
+  auto const host = to_host(exec, vector);
+  state.vectors.emplace_back(host.begin(), host.end());
+}
+
+/// Throws unless a state has that many numbers, and at least that many vectors of the right length.
+inline void check_state(commit::SolverState const& state, std::size_t numbers, std::size_t vectors,
+                        Index columns) {
+  bool fits = state.numbers.size() == numbers && state.vectors.size() >= vectors;
+  for (auto const& vector : state.vectors) fits = fits && std::ssize(vector) == columns;
+  require<DataError>(fits, solver_call, ": the state to resume is not from this solver with ",
+                     columns, " columns");
+}
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,177 @@
+// The solves of a fit in their order: one for adaptive weights, then each lambda and its debiasing.
+
+#include "commit/solvers.hpp"
+#include "core/packing.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+/// Numbers the solves, and takes those from the state to resume that it has finished.
+template <class E>
+class Sequence {
+ public:
+  explicit Sequence(commit::SolverOptions const& options) : options_(options) {}
+
+  Solved<E> solve(Loss<E>& loss, PenaltiesOn<E> const& penalties,
+                  Vector<double, E> const& guess = {}) {
+    E const& exec = loss.exec;
+    auto const* const saved =
+        count_ < std::ssize(options_.resume) ? &options_.resume[count_] : nullptr;
+    Solved<E> solved;
+    if (saved != nullptr && !saved->trace.stop.empty()) {
+      check_state(*saved, 1, 1, loss.a.columns());
+      solved = {upload(exec, "kernos::commit::x", saved->vectors[0]), saved->numbers[0],
+                saved->trace};
+    } else {
+      Task<E> const task{loss,
+                         penalties,
+                         options_,
+                         guess,
+                         saved,
+                         [&](commit::Trace const& trace, auto const& save) { report(exec, trace, save); }};
+      solved = options_.solver == commit::Solver::fista ? solve_fista(exec, task)
+                                                        : solve_converged(exec, task);
+    }
+    ++count_;
+    if (options_.progress) finished_.push_back(solved);
+    return solved;
+  }
+
+ private:
+  void report(E const& exec, commit::Trace const& trace,
+              std::function<commit::SolverState()> const& save) const {
+    if (!options_.progress) return;
+    auto const states = [&] {
+      std::vector<commit::SolverState> all;
+      for (auto const& solved : finished_)
+        save_vector(exec, solved.x,
+                    all.emplace_back(commit::SolverState{solved.trace, {solved.objective}}));
+      all.push_back(save());
+      return all;
+    };
+    options_.progress({count_, trace.iterations(), trace.objective.back(), states});
+  }
+
+  commit::SolverOptions const& options_;
+  int count_ = 0;
+  std::vector<Solved<E>> finished_;
+};
+
+/// Removes the streamlines' columns that a fit left at 0, and zeroes y where the rest give nothing.
+template <class E>
+void keep_survivors(E const& exec, Vector<double, E> const& x, Loss<E>& loss) {
+  Index const columns = loss.a.blocks[ic].columns();
+  auto const removed = loss.removed =
+      allocate<std::uint8_t>(exec, "kernos::commit::removed", columns);
+  auto const survivors = allocate<float>(exec, "kernos::commit::survivors", length(x));
+  for_each(
+      exec, "kernos::commit::survivors", length(x), KOKKOS_LAMBDA(Index j) {
+        bool const survives = j < columns && std::abs(x(j)) >= 1e-15;
+        survivors(j) = survives ? static_cast<float>(std::abs(x(j))) : 0;
+        if (j < columns) removed(j) = !survives;
+      });
+  auto const y = loss.y;
+  auto const kept = allocate_large<float>(exec, "kernos::commit::signal", length(y));
+  run_sweep(exec, loss.a, Sweep<float>{.x = survivors.data(), .signal = kept.data()});
+  for_each(
+      exec, "kernos::commit::survivors_signal", length(y),
+      KOKKOS_LAMBDA(Index i) { kept(i) = kept(i) != 0 ? y(i) : 0; });
+  fence(exec, "kernos::commit::survivors");
+  loss.y = kept;
+}
+
+template <class E>
+Vector<float const, E> checked_rows(E const& exec, char const* name, ArrayRef const& array,
+                                    Index rows, float least) {
+  if (!array.given()) return {};
+  require_shape(solver_call, name, array, {{rows}});
+  auto const values = packed<float>(exec, "kernos::commit::rows", array);
+  Index const bad = find_first(
+      exec, "kernos::commit::check_rows", rows,
+      KOKKOS_LAMBDA(Index i) { return !is_finite(values(i)) || values(i) < least; });
+  if (bad < 0) return values;
+  throw DataError(concat(solver_call, ": ", name, "(", bad, ") is ",
+                         read_element(exec, values, bad), "; expected a finite number",
+                         least == 0 ? " of 0 or more" : ""));
+}
+
+}  // namespace
+
+template <class E>
+void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
+                  Vector<float const, E> const& confidence, commit::SolverOptions const& options,
+                  std::function<void(Outcome<E> const&)> const& deliver) {
+  Loss<E> loss(exec, a, options.precision);
+  loss.y = y;
+  Vector<double, E> correlation;  // COMMIT leaves the confidence out of it
+  if (!options.lambda.empty() || options.lambda_ec > 0 || options.lambda_iso > 0) {
+    correlation = allocate_large<double>(exec, "kernos::commit::correlation", a.columns());
+    loss.evaluate({}, correlation);
+  }
+  loss.confidence = confidence;
+
+  Sequence<E> sequence(options);
+  auto const signs = no_penalties<E>(a, options);
+  bool const adaptive = has_groups(options.penalty) && options.adaptive;
+  Solved<E> const estimate = adaptive ? sequence.solve(loss, signs) : Solved<E>{};
+  auto guess = estimate.x;
+  for (double const lambda : options.lambda.empty() ? std::vector{0.0} : options.lambda) {
+    auto const penalties = make_penalties(exec, a, options, lambda, correlation, estimate.x);
+    auto const solved = sequence.solve(loss, penalties, guess);
+    guess = solved.x;
+    Outcome<E> outcome{{solved.objective, lambda, penalties.lambda_max}, solved.x, y};
+    commit::Solution& solution = outcome.solution;
+    solution.trace = solved.trace;
+    if (adaptive) solution.unpenalised = estimate.trace;
+    if (!penalties.levels.empty()) solution.group_weights = penalties.levels.back().weights;
+    if (options.debias) {
+      Loss<E> reduced = loss;
+      keep_survivors(exec, solved.x, reduced);
+      auto const again = sequence.solve(reduced, signs);
+      solution.objective = again.objective, solution.debiased = again.trace;
+      outcome.x = again.x, outcome.y = reduced.y;
+    }
+    deliver(outcome);
+  }
+}
+
+template <class E>
+std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef const& y,
+                                    ArrayRef const& confidence, ArrayRef const& x,
+                                    commit::SolverOptions const& options) {
+  Region const region(solver_call);
+  check_options(options);
+  check_lists(options, a.blocks[ic].items);
+  Index const balls = a.blocks[iso].items, n = a.columns();
+  require<DataError>(options.iso_weights.empty() || std::ssize(options.iso_weights) == balls,
+                     solver_call, ": iso_weights has ", options.iso_weights.size(),
+                     " items; expected one for each of the ", balls, " ISO entries");
+  Index const fits = greater<Index>(1, std::ssize(options.lambda));
+  require_shape(solver_call, "x", x, {fits == 1 && x.rank == 1 ? Shape{n} : Shape{fits, n}});
+  require<DataError>(!is_integer(x.type), solver_call, ": x is ", to_string(x.type),
+                     "; expected float or double");
+
+  PackedOutput<double, E> const output(exec, "kernos::commit::x", x);
+  std::vector<commit::Solution> solutions;
+  solve_stages<E>(
+      exec, a, checked_rows(exec, "y", y, a.rows(), std::numeric_limits<float>::lowest()),
+      checked_rows(exec, "confidence", confidence, a.rows(), 0), options,
+      [&](Outcome<E> const& outcome) {
+        assign(exec, outcome.x.data(), n, output.view.data() + n * std::ssize(solutions));
+        fence(exec, "kernos::commit::solution");
+        solutions.push_back(outcome.solution);
+      });
+  output.finish(exec);
+  return solutions;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                   \
+  template void solve_stages(E const&, OperatorOn<E> const&, Vector<float const, E> const&,     \
+                             Vector<float const, E> const&, commit::SolverOptions const&,       \
+                             std::function<void(Outcome<E> const&)> const&);                    \
+  template std::vector<commit::Solution> solve(E const&, OperatorOn<E> const&, ArrayRef const&, \
+                                               ArrayRef const&, ArrayRef const&,                \
+                                               commit::SolverOptions const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts

@@ -1,0 +1,140 @@
+// The products: part by part, S x, the voxels, and S' c.
+
+#include "commit/tune.hpp"
+#include "commit/voxel_product.hpp"
+#include "core/workspace.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+/// A CPU's thread takes a run of voxels.
+template <class Real>
+struct VoxelsInRuns {
+  static constexpr int run = 16;
+  VoxelProduct<Real, false> product;
+
+  struct Alone {
+    KOKKOS_FUNCTION Real operator()(Real value) const { return value; }
+  };
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    int const first = static_cast<int>(item) * run;
+    for (int rank = first; rank < lesser(first + run, product.voxels); ++rank)
+      product(rank, 0, Alone{});
+  }
+};
+
+/// On a GPU, the vector lanes of a team's thread share a voxel.
+template <class E, class Real>
+struct VoxelsInLanes {
+  using Product = VoxelProduct<Real, true>;
+  static constexpr int team_size = 8;
+  using Policy = Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Product::threads>>;
+  Product product;
+
+  KOKKOS_FUNCTION void operator()(typename Policy::member_type const& member) const {
+    int const rank = member.league_rank() * team_size + member.team_rank();
+    if (rank >= product.voxels) return;
+    auto const lanes = Kokkos::ThreadVectorRange(member, int{Product::threads});
+    int own = 0;
+    Kokkos::parallel_for(lanes, [&](int lane) { own = lane; });
+    product(rank, own, [&](Real value) {
+      Real total = 0;
+      Kokkos::parallel_reduce(
+          lanes, [&](int, Real& sum) { sum = value; }, total);
+      return total;
+    });
+  }
+};
+
+template <class E, class Real>
+void launch_voxels(E const& exec, VoxelProduct<Real, is_gpu<E>> const& product) {
+  if constexpr (is_gpu<E>) {
+    using Kernel = VoxelsInLanes<E, Real>;
+    typename Kernel::Policy const policy(
+        exec, static_cast<int>(ceil_div(product.voxels, Kernel::team_size)), Kernel::team_size,
+        Kernel::Product::threads);
+    Kokkos::parallel_for("kernos::commit::voxels", light_weight(policy), Kernel{product});
+  } else {
+    using Kernel = VoxelsInRuns<Real>;
+    for_each_uneven(exec, "kernos::commit::voxels", ceil_div(product.voxels, Kernel::run),
+                    Kernel{product});
+  }
+}
+
+template <class E, class Real>
+VoxelProduct<Real, is_gpu<E>> product_for(OperatorOn<E> const& a,
+                                          Part<typename E::memory_space> const& part,
+                                          Sweep<Real> const& sweep) {
+  using Product = VoxelProduct<Real, is_gpu<E>>;
+  Product product{{},          sweep,     a.voxel_of_rank.data() + part.first_rank,
+                  part.voxels, a.samples, a.pitch};
+  if (sweep.squares != nullptr) product.sweep.squares += part.first_rank;
+  for (Kind const kind : {ic, ec, iso}) {
+    auto const& block = a.blocks[kind];
+    auto& term = product.terms[kind];
+    if constexpr (std::is_same_v<typename Product::Response, float>) {
+      term.responses = block.responses.data();
+    } else {
+      term.responses = block.wide_responses.data();
+    }
+    term.table_size = Index{block.directions} * a.pitch;
+    term.tables = block.tables;
+    if (kind == ic) continue;
+    term.begin = block.lists.begin.data() + part.first_rank;
+    term.entries = block.lists.entries.data();
+    term.in = sweep.x != nullptr ? sweep.x + block.first_column : nullptr;
+    term.out = sweep.gradient != nullptr ? sweep.gradient + block.first_column : nullptr;
+    term.slots = block.items;
+  }
+  auto& pairs = product.terms[ic];
+  pairs.begin = part.pairs.begin.data();
+  pairs.entries = part.pairs.entries.data();
+  pairs.in = reinterpret_cast<Real*>(a.pairs_in.data());
+  // One round has read a voxel's sums before it writes them, and then one array serves for both.
+  bool const one_round = a.samples <= Product::pack * Product::most_packs;
+  pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
+  pairs.slots = part.to_pairs.rows();
+  return product;
+}
+
+/// A streamline has one row in a part, so no two threads add to the same sum.
+template <class Real>
+struct AddToStreamlines {
+  int const* streamline;
+  Real const* from;
+  Real* to;
+  KOKKOS_FUNCTION void operator()(Index row) const { to[streamline[row]] += from[row]; }
+};
+
+}  // namespace
+
+template <class E, class Real>
+void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) {
+  auto const& sticks = a.blocks[ic];
+  auto* const pair_sums = reinterpret_cast<Real*>(a.pairs_in.data());
+  auto* const streamline_sums = reinterpret_cast<Real*>(a.streamlines_out.data());
+  if (sweep.gradient != nullptr)
+    for_each(exec, "kernos::fill", sticks.columns(), Fill<Real>{sweep.gradient, 0});
+  for (auto const& part : a.parts) {
+    Index const pairs = part.to_pairs.rows();
+    for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
+      multiply(exec, part.to_pairs, sweep.x + table * sticks.items, pair_sums + table * pairs);
+    auto const product = product_for<E>(a, part, sweep);
+    launch_voxels<E, Real>(exec, product);
+    for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
+      multiply<E, Real>(exec, part.to_streamlines, product.terms[ic].out + table * pairs,
+                        streamline_sums);
+      for_each(exec, "kernos::commit::add_to_streamlines", length(part.streamline),
+               AddToStreamlines<Real>{part.streamline.data(), streamline_sums,
+                                      sweep.gradient + table * sticks.items});
+    }
+  }
+}
+
+#define KERNOS_INSTANTIATE(E)                                                   \
+  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<float> const&); \
+  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<double> const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts

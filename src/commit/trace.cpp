@@ -1,0 +1,159 @@
+// Adds streamlines to a dictionary: bound their pieces, trace them, and store the segments.
+
+#include <algorithm>
+
+#include "commit/dictionary.hpp"
+#include "commit/tracer.hpp"
+#include "core/packing.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+using Slot = SegmentTable::Slot;
+
+template <class E>
+Vector<Index const, E> checked_offsets(E const& exec, ArrayRef const& points,
+                                       ArrayRef const& offsets) {
+  auto const* const call = dictionary_call;
+  require_matrix(call, "points", points, "a point");
+  Index const count = points.extent[0];
+  require_shape(call, "points", points, {{count, 3}});
+  require<DataError>(offsets.rank == 1 && offsets.size() >= 1 && is_integer(offsets.type), call,
+                     ": offsets is ", to_string(shape_of(offsets)), " ", to_string(offsets.type),
+                     "; expected one integer more than there are streamlines");
+  auto const first = packed<Index>(exec, "kernos::commit::offsets", offsets);
+  Index const bad = find_first(
+      exec, "kernos::commit::check_offsets", length(first),
+      KOKKOS_LAMBDA(Index i) { return first(i) < (i > 0 ? first(i - 1) : 0) || first(i) > count; });
+  require<DataError>(bad < 0, call, ": offsets(", bad,
+                     ") is out of order; expected offsets that rise from 0 to at most ", count);
+  return first;
+}
+
+template <class M>
+Tracer tracer_for(DictionaryData<M> const& dictionary, ArrayRef const& points,
+                  Index const* offsets) {
+  auto const& options = dictionary.options;
+  auto const& grid = dictionary.outline.grid;
+  Affine const to_index = compose(inverse(grid.affine), dictionary.points_to_world);
+  return {points,
+          offsets,
+          compose(scaling({1, 1, 1}, options.fiber_shift), to_index),
+          {double(grid.size[0]), double(grid.size[1]), double(grid.size[2])},
+          grid.voxel_size,
+          dictionary.mask.data(),
+          dictionary.outline.ndirs() > 1 ? dictionary.lookup.data() : nullptr,
+          dictionary.replicas.data(),
+          static_cast<int>(dictionary.replicas.size()),
+          options.do_intersect,
+          options.min_seg_len,
+          options.min_fiber_len,
+          options.max_fiber_len};
+}
+
+/// Where each streamline's table would begin if all had room at once, and where the last would end.
+template <class E>
+std::vector<Index> table_offsets(E const& exec, Tracer const& tracer, Index n) {
+  auto const room = allocate<Index>(exec, "kernos::commit::room", n);
+  for_each_uneven(
+      exec, "kernos::commit::bound_pieces", n,
+      KOKKOS_LAMBDA(Index i) { room(i) = tracer.most_pieces(i); });
+  std::vector<Index> offsets{0};
+  for (Index const own : to_host(exec, room)) {
+    require<DataError>(own < Index{1} << 31, dictionary_call, ": a streamline has ", own,
+                       " pieces; the limit is 2^31 - 1");
+    offsets.push_back(offsets.back() + own);
+  }
+  return offsets;
+}
+
+void count(Traced const& one, Tally& tally) {
+  if (one.segments > 0) {
+    tally.clipped += one.clipped ? 1 : 0;
+  } else {
+    ++(one.length == 0 ? tally.outside : one.too_long ? tally.too_long : tally.too_short);
+  }
+}
+
+/// Traces the n streamlines from `first`, whose tables begin at offsets[0] to offsets[n].
+template <class E>
+void trace_some(E const& exec, DictionaryOn<E>& dictionary, Tracer const& tracer, Index first,
+                Index n, Index const* offsets) {
+  Index const base = offsets[0], bytes = (offsets[n] - base) * Index{sizeof(Slot)};
+  if (length(dictionary.scratch) < bytes) {
+    dictionary.scratch = {};
+    dictionary.scratch =
+        allocate_large<std::byte>(exec, "kernos::commit::slots", bytes + bytes / 8);
+  }
+  auto* const slots = reinterpret_cast<Slot*>(dictionary.scratch.data());
+  auto const begin = upload(exec, "kernos::commit::table_offsets", offsets, n + 1);
+  auto const traced = allocate<Traced>(exec, "kernos::commit::traced", n);
+  for_each_uneven(
+      exec, "kernos::commit::trace", n, KOKKOS_LAMBDA(Index i) {
+        traced(i) = tracer.trace(
+            first + i, {slots + (begin(i) - base), static_cast<int>(begin(i + 1) - begin(i))});
+      });
+
+  Outline& outline = dictionary.outline;
+  std::vector<Index> starts;  // of each streamline: its first segment, and its number
+  Index total = 0;
+  for (Traced const& one : to_host(exec, traced)) {
+    starts.insert(starts.end(), {total, std::ssize(outline.norm)});
+    outline.kept.push_back(one.segments > 0);
+    count(one, outline.tally);
+    if (one.segments == 0) continue;
+    total += one.segments;
+    outline.norm.push_back(one.norm);
+    outline.length.push_back(one.length);
+    outline.total_length.push_back(one.total_length);
+  }
+
+  auto const start = upload(exec, "kernos::commit::segment_offsets", starts);
+  auto const streamline = allocate_large<std::uint32_t>(exec, "kernos::commit::segments", total);
+  auto const voxel = allocate_large<std::uint32_t>(exec, "kernos::commit::segments", total);
+  auto const direction = allocate_large<std::uint16_t>(exec, "kernos::commit::segments", total);
+  auto const lengths = allocate_large<float>(exec, "kernos::commit::segments", total);
+  constexpr int sharers = cpu_or_gpu<E>(1, 16);  // threads that copy one streamline
+  for_each(
+      exec, "kernos::commit::store_segments", n * sharers, KOKKOS_LAMBDA(Index item) {
+        Index const i = item / sharers;
+        for (int j = static_cast<int>(item % sharers); j < traced(i).segments; j += sharers) {
+          Slot const& slot = slots[begin(i) - base + j];
+          Index const to = start(2 * i) + j;
+          streamline(to) = static_cast<std::uint32_t>(start(2 * i + 1));
+          voxel(to) = slot.voxel;
+          direction(to) = static_cast<std::uint16_t>(slot.direction);
+          lengths(to) = static_cast<float>(slot.length);
+        }
+      });
+  fence(exec, "kernos::commit::store_segments");
+  dictionary.segments.push_back({streamline, voxel, direction, lengths});
+}
+
+}  // namespace
+
+template <class E>
+void add_streamlines(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& points,
+                     ArrayRef const& offsets) {
+  Region const region(dictionary_call);
+  auto const first_point = checked_offsets(exec, points, offsets);
+  Index const n = length(first_point) - 1, total = n + std::ssize(dictionary.outline.kept);
+  require<DataError>(total < Index{1} << 31, dictionary_call, ": there are ", total,
+                     " streamlines; the limit is 2^31 - 1");
+  Tracer const tracer = tracer_for(dictionary, points, first_point.data());
+  auto const tables = table_offsets(exec, tracer, n);
+
+  // Blur multiplies the pieces, so the batch is traced in as many rounds as bound the memory.
+  constexpr Index most_slots = 1 << cpu_or_gpu<E>(21, 24);
+  for (Index first = 0, end = 0; first < n; first = end) {
+    auto const beyond = std::ranges::upper_bound(tables, tables[first] + most_slots);
+    end = greater<Index>(first + 1, beyond - tables.begin() - 1);
+    trace_some(exec, dictionary, tracer, first, end - first, &tables[first]);
+  }
+}
+
+#define KERNOS_INSTANTIATE(E) \
+  template void add_streamlines(E const&, DictionaryOn<E>&, ArrayRef const&, ArrayRef const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts
