@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <kernos/commit.hpp>
 
 #include "commit/operator.hpp"
@@ -108,9 +110,10 @@ void commit(benchmark::State& state, Case const& files) {
   auto time = seconds.begin();
   for ([[maybe_unused]] auto const round : state) state.SetIterationTime(*time++);
   state.SetItemsProcessed(state.iterations() * a.segments);
-  state.counters["median"] = median(seconds);
-  state.counters["float32"] =
-      median(iterate<E>(*problem.data, {.precision = commit::Precision::float32}, count).seconds);
+  // The mean, since a few iterations are in float64.
+  state.counters["median"] = std::reduce(seconds.begin(), seconds.end()) / count;
+  state.counters["float64"] =
+      median(iterate<E>(*problem.data, {.precision = commit::Precision::float64}, 9).seconds);
   state.counters["converged_solver"] =
       median(iterate<E>(*problem.data, {.solver = commit::Solver::converged}, 15).seconds);
   state.counters["bytes_a_segment_solving"] = meter.take_peak() / segments;
@@ -124,7 +127,7 @@ void commit(benchmark::State& state, Case const& files) {
   files.save(detail::row_major_ref(objectives.data(), {std::ssize(objectives)}));
 }
 
-#define KERNOS_ADD(E) add_row<E>("C1", commit<E>);
+#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 39);
 
 }  // namespace
 

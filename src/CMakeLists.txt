@@ -20,6 +20,8 @@ add_library(kernos
   commit/problem.cpp commit/responses.cpp commit/signal.cpp commit/sparse_product.cpp
   commit/stages.cpp commit/sweep.cpp commit/trace.cpp
 )
+# Vectorised, the loop over a sparse row of one or two entries is twice as slow.
+set_source_files_properties(commit/sparse_product.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 add_library(Kernos::kernos ALIAS kernos)
 kernos_kernel_settings(kernos)
 target_link_libraries(kernos PUBLIC Kokkos::kokkos PRIVATE Kokkos::kokkoskernels)

@@ -9,7 +9,7 @@ from .common import Array
 
 SIZE = np.array([72, 88, 60])  # x, y, z
 SEMI_AXES = np.array([34, 42, 28])  # of the brain, in voxels
-VOXEL, VOLUMES, BUNDLES, BATCH = 2, 100, 360, 20000
+VOXEL, VOLUMES, BUNDLES, BATCH = 2, 100, 320, 20000
 STEP, MOST_POINTS = 0.5, 120  # voxels, as iFOD2's default
 CENTRE = (SIZE - 1) / 2
 
@@ -46,13 +46,13 @@ def batches(count: int) -> Iterator[tuple[Array, Array, Array]]:
     inward = unit(CENTRE - middle + 15 * random.normal(size=(BUNDLES, 3)))
     inward = unit(inward - along * np.sum(inward * along, axis=1, keepdims=True))
     curvature, width = 1 / random.uniform(8, 40, BUNDLES), random.uniform(2, 3.5, BUNDLES)
-    points, share = random.uniform(30, 96, BUNDLES), random.lognormal(0, 0.8, BUNDLES)
+    points, share = random.uniform(34, 102, BUNDLES), random.lognormal(0, 0.8, BUNDLES)
     half = MOST_POINTS // 2
     arc = STEP * (np.arange(MOST_POINTS) - half)[:, None]
     for done in range(0, count, BATCH):
         n = min(BATCH, count - done)
         bundle = random.choice(BUNDLES, n, p=share / share.sum())
-        wander = 0.15 * random.standard_normal((MOST_POINTS, n, 3), np.float32)
+        wander = 0.13 * random.standard_normal((MOST_POINTS, n, 3), np.float32)
         for i in range(1, MOST_POINTS):
             wander[i] = 0.85 * wander[i - 1] + 0.53 * wander[i]
         turn = (arc * curvature[bundle]).astype("f4")[..., None]

@@ -184,7 +184,7 @@ double curvature_between(E const& exec, Point<E> const& from, Point<E> const& to
 /// number if rounding hides every way down.
 template <class E>
 double take_step(E const& exec, Task<E> const& task, Search<E>& search, Direction<E> const& d,
-                 Point<E>& next) {
+                 Point<E>& next, int iteration) {
   Update const update = finish_direction(exec, search, d);
   for (double const share : {1.0, 0.5, 0.25, 0.1, 0.03, 0.01, 0.0}) {
     double const slope =
@@ -193,7 +193,7 @@ double take_step(E const& exec, Task<E> const& task, Search<E>& search, Directio
     // The penalty is convex, so this bounds the whole objective's slope.
     double const descent = slope + penalty - search.penalty;
     if (!(descent < 0)) continue;
-    next.loss = task.loss.evaluate(next.x, next.gradient);
+    task.loss.evaluate_next(search.at, next, iteration);
     double const curvature = curvature_between(exec, search.at, next);
     search.penalty = penalty;
     if (descent + curvature / 2 <= 1e-4 * descent) return share;
@@ -253,7 +253,7 @@ Solved<E> solve_converged(E const& exec, Task<E> const& task) {
     if (trace.iterations() > resumed_at)
       task.report(trace, [&] { return save(exec, search, trace); });
 
-    double const share = take_step(exec, task, search, d, next);
+    double const share = take_step(exec, task, search, d, next, trace.iterations() + 1);
     if (share < 0) {
       trace.stop = "precision";
       break;

@@ -69,18 +69,16 @@ Move measure(E const& exec, Iterates<E> const& at, Point<E> const& next) {
 
 /// Finds the next iterate, and shortens the step until it passes COMMIT's test.
 template <class E>
-Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& next, bool first) {
-  // A move as small as the products' rounding says nothing about the curvature.
-  double const noise = 16 * (task.options.precision == commit::Precision::float32
-                                 ? std::numeric_limits<float>::epsilon()
-                                 : epsilon);
+Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& next, int iteration) {
   for (;; at.step *= 0.9) {
     descend(exec, at, next.x);
     shrink(exec, task.penalties, next.x, at.step);
-    next.loss = task.loss.evaluate(next.x, next.gradient);
+    task.loss.evaluate_next(at.now, next, iteration);
     Move const move = measure(exec, at, next);
-    if (!move.overshoots(at.step) || move.length2 <= square(noise) * move.size2) return move;
-    if (!first) continue;
+    // A move as small as the products' rounding says nothing about the curvature.
+    double const noise2 = square(16 * epsilon) * move.size2 + square(1e-4) * move.change2;
+    if (!move.overshoots(at.step) || move.length2 <= noise2) return move;
+    if (iteration > 1) continue;
     // From 0, the iterate is proportional to the step, so further trials need no products.
     double share = 1;
     for (; move.overshoots(at.step); at.step *= 0.9) share *= 0.9;
@@ -117,9 +115,8 @@ Solved<E> solve_fista(E const& exec, Task<E> const& task) {
   }
 
   for (Point<E> next = loss.new_point();;) {
-    bool const first = trace.objective.empty();
-    double const previous = first ? at.now.loss : trace.objective.back();
-    Move const move = take_step(exec, task, at, next, first);
+    double const previous = trace.objective.empty() ? at.now.loss : trace.objective.back();
+    Move const move = take_step(exec, task, at, next, trace.iterations() + 1);
     double const objective = next.loss + penalty_at(exec, task.penalties, next.x);
     trace.objective.push_back(objective);
     trace.step.push_back(at.step);

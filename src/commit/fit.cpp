@@ -80,7 +80,7 @@ Map compartment_map(E const& exec, ProblemOn<E> const& problem, Kind kind,
     sum_by_voxel(exec, a.blocks[kind].lists, a.voxel_of_rank.data(), sums.data(), map);
   for (std::size_t p = 0; kind == ic && p < a.parts.size(); ++p) {
     auto const& part = a.parts[p];
-    multiply<E, double>(exec, part.to_pairs, sums.data(), a.pairs_in.data());
+    sum_into_pairs<E, double>(exec, a, part, sums.data(), a.pairs_in.data());
     sum_by_voxel(exec, part.pairs, a.voxel_of_rank.data() + part.first_rank, a.pairs_in.data(),
                  map);
   }
@@ -112,44 +112,45 @@ std::vector<double> least_on_paths(E const& exec, OperatorOn<E> const& a, Map co
   return to_host(exec, least);
 }
 
-/// RMSE and NRMSE, with those weights if there are any.
+/// Adds fit_RMSE and fit_NRMSE with that suffix, and with those weights if there are any.
 template <class E>
-std::array<Map, 2> error_maps(E const& exec, Index voxels, Vector<float const, E> const& y,
-                              Vector<double, E> const& estimate,
-                              Vector<float const, E> const& weights) {
-  auto const rmse = allocate<float>(exec, "kernos::commit::map", voxels);
-  auto const nrmse = allocate<float>(exec, "kernos::commit::map", voxels);
-  Index const samples = length(y) / voxels;
+void add_error_maps(E const& exec, OperatorOn<E> const& a, Outcome<E> const& outcome,
+                    Vector<float const, E> const& weights, std::string const& suffix,
+                    std::map<std::string, Map>& maps) {
+  auto const errors = allocate<double>(exec, "kernos::commit::squares", a.voxels);
+  auto const y = outcome.y;
+  run_sweep(exec, a,
+            Sweep<double>{.x = outcome.x.data(),
+                          .target = y.data(),
+                          .confidence = weights.data(),
+                          .squares = errors.data()});
+  auto const rmse = allocate<float>(exec, "kernos::commit::map", a.voxels);
+  auto const nrmse = allocate<float>(exec, "kernos::commit::map", a.voxels);
+  auto const voxel_of_rank = a.voxel_of_rank;
+  Index const samples = a.samples;
   for_each(
-      exec, "kernos::commit::error_maps", voxels, KOKKOS_LAMBDA(Index v) {
-        double error = 0, count = 0, signal = 0;
+      exec, "kernos::commit::error_maps", a.voxels, KOKKOS_LAMBDA(Index rank) {
+        Index const v = voxel_of_rank(rank);
+        double count = 0, signal = 0;
         for (Index i = v * samples; i < (v + 1) * samples; ++i) {
           double const weight = length(weights) > 0 ? weights(i) : 1;
-          error += weight * square(y(i) - estimate(i));
           count += weight;
           signal += weight * square<double>(y(i));
         }
-        rmse(v) = static_cast<float>(count < 1e-12 ? 0 : std::sqrt(error / count));
-        nrmse(v) = static_cast<float>(signal < 1e-12 ? 0 : std::sqrt(error / signal));
+        rmse(v) = static_cast<float>(count < 1e-12 ? 0 : std::sqrt(errors(rank) / count));
+        nrmse(v) = static_cast<float>(signal < 1e-12 ? 0 : std::sqrt(errors(rank) / signal));
       });
-  return {to_host(exec, rmse), to_host(exec, nrmse)};
+  maps["fit_RMSE" + suffix] = to_host(exec, rmse);
+  maps["fit_NRMSE" + suffix] = to_host(exec, nrmse);
 }
 
 template <class E>
-void add_error_maps(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
-                    bool with_signal, std::map<std::string, Map>& maps) {
-  auto const& a = *problem.a;
-  auto const estimate = allocate_large<double>(exec, "kernos::commit::estimate", a.rows());
-  run_sweep(exec, a, Sweep<double>{.x = outcome.x.data(), .signal = estimate.data()});
-  auto const plain = error_maps(exec, a.voxels, outcome.y, estimate, {});
-  maps["fit_RMSE"] = plain[0], maps["fit_NRMSE"] = plain[1];
-  if (problem.has_confidence) {
-    auto const adjusted = error_maps(exec, a.voxels, outcome.y, estimate, problem.confidence);
-    maps["fit_RMSE_adjusted"] = adjusted[0], maps["fit_NRMSE_adjusted"] = adjusted[1];
-  }
-  if (!with_signal) return;
-  auto const signal = to_host(exec, estimate);
-  maps["fit_signal_estimated"].assign(signal.begin(), signal.end());
+Map estimated_signal(E const& exec, OperatorOn<E> const& a, Vector<double, E> const& x) {
+  auto const narrow = allocate<float>(exec, "kernos::commit::x", length(x));
+  auto const signal = allocate_large<float>(exec, "kernos::commit::estimate", a.rows());
+  assign(exec, x.data(), length(x), narrow.data());
+  run_sweep(exec, a, Sweep<float>{.x = narrow.data(), .signal = signal.data()});
+  return to_host(exec, signal);
 }
 
 /// The share of the streamlines' signal that each lesion leaves.
@@ -173,7 +174,11 @@ template <class E>
 commit::Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
                      commit::MapOptions const& options) {
   commit::Fit fit{outcome.solution, {}, {}, {}};
-  add_error_maps(exec, problem, outcome, options.signal_estimated, fit.maps);
+  add_error_maps(exec, *problem.a, outcome, {}, "", fit.maps);
+  if (problem.has_confidence)
+    add_error_maps(exec, *problem.a, outcome, problem.confidence, "_adjusted", fit.maps);
+  if (options.signal_estimated)
+    fit.maps["fit_signal_estimated"] = estimated_signal(exec, *problem.a, outcome.x);
   std::array<Map, 3> compartments;
   for (Kind const kind : {ic, ec, iso})
     compartments[kind] = compartment_map(exec, problem, kind, outcome.x);

@@ -1,5 +1,6 @@
 #include "commit/loss.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "commit/options.hpp"
@@ -12,15 +13,23 @@ auto data_or_null(V const& vector) {
   return length(vector) > 0 ? vector.data() : nullptr;
 }
 
-template <class Real, class E>
-void sweep_with(Loss<E> const& loss, Vector<Real, E> const& x, Vector<Real, E> const& gradient,
-                Vector<double, E> const& squares) {
-  run_sweep(loss.exec, loss.a,
-            Sweep<Real>{.x = data_or_null(x),
-                        .target = data_or_null(loss.y),
-                        .confidence = data_or_null(loss.confidence),
-                        .squares = squares.data(),
-                        .gradient = data_or_null(gradient)});
+/// Returns the loss's slope along the move.
+template <class E>
+double measure_move(E const& exec, Point<E> const& from, Vector<double, E> const& to,
+                    Vector<float, E> const& move) {
+  return totals_of<1>(
+      exec, "kernos::commit::move", length(to), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
+        move(j) = static_cast<float>(to(j) - from.x(j));
+        sum[0] += (to(j) - from.x(j)) * from.gradient(j);
+      })[0];
+}
+
+template <class E>
+void add_change(E const& exec, Vector<double, E> const& from, Vector<float, E> const& change,
+                Vector<double, E> const& to) {
+  for_each(
+      exec, "kernos::commit::add_change", length(to),
+      KOKKOS_LAMBDA(Index j) { to(j) = from(j) + change(j); });
 }
 
 template <class E>
@@ -46,8 +55,8 @@ Loss<E>::Loss(E const& space, OperatorOn<E> const& matrix, commit::Precision pre
       a(matrix),
       squares_(allocate<double>(exec, "kernos::commit::squares", a.voxels)) {
   if (precision == commit::Precision::float64) return;
-  single_x_ = allocate_large<float>(exec, "kernos::commit::x", a.columns());
-  single_gradient_ = allocate_large<float>(exec, "kernos::commit::gradient", a.columns());
+  move_ = allocate_large<float>(exec, "kernos::commit::x", a.columns());
+  change_ = allocate_large<float>(exec, "kernos::commit::gradient", a.columns());
 }
 
 template <class E>
@@ -61,20 +70,42 @@ Point<E> Loss<E>::new_point() const {
 
 template <class E>
 double Loss<E>::evaluate(Vector<double, E> const& x, Vector<double, E> const& gradient) {
-  if (length(single_x_) == 0) {
-    sweep_with<double>(*this, x, gradient, squares_);
-  } else {
-    assign(exec, x.data(), length(x), single_x_.data());
-    sweep_with<float>(*this, slice(single_x_, 0, length(x)),
-                      slice(single_gradient_, 0, length(gradient)), squares_);
-    assign(exec, single_gradient_.data(), length(gradient), gradient.data());
-  }
+  run_sweep(exec, a,
+            Sweep<double>{.x = data_or_null(x),
+                          .target = data_or_null(y),
+                          .confidence = data_or_null(confidence),
+                          .squares = squares_.data(),
+                          .gradient = data_or_null(gradient)});
   if (length(removed) > 0 && length(gradient) > 0) zero_where(exec, removed, gradient);
   products += int{length(x) > 0} + int{length(gradient) > 0};
   double const loss = sum_of_all(exec, squares_) / 2;
   require<DataError>(is_finite(loss), solver_call,
-                     ": the squared error overflows; scale the signal, or use float64");
+                     ": the squared error overflows; scale the signal down");
   return loss;
+}
+
+template <class E>
+void Loss<E>::evaluate_next(Point<E> const& known, Point<E>& next, int iteration) {
+  // The errors of floats are then shares of the moves since the last fresh start, and moves shrink.
+  auto const count = static_cast<unsigned>(iteration);
+  bool const power_of_4 = std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
+  bool const afresh =
+      length(move_) == 0 || power_of_4 ||
+      !(known.loss > 1e-12 && known.loss < 1e24);  // squares must stay within floats
+  if (afresh) {
+    next.loss = evaluate(next.x, next.gradient);
+    return;
+  }
+  double const slope = measure_move(exec, known, next.x, move_);
+  run_sweep(exec, a,
+            Sweep<float>{.x = move_.data(),
+                         .confidence = data_or_null(confidence),
+                         .squares = squares_.data(),
+                         .gradient = change_.data()});
+  add_change(exec, known.gradient, change_, next.gradient);
+  if (length(removed) > 0) zero_where(exec, removed, next.gradient);
+  products += 2;
+  next.loss = greater(0.0, known.loss + slope + sum_of_all(exec, squares_) / 2);
 }
 
 template <class E>

@@ -22,6 +22,8 @@ struct Loss {
   /// Fills in the loss and the gradient, with one product each way. An empty x is 0, and an empty
   /// gradient is not wanted; either saves a product.
   double evaluate(Vector<double, E> const& x, Vector<double, E> const& gradient);
+  /// The same for the point that this iteration, counted from 1, moves to from a known one.
+  void evaluate_next(Point<E> const& known, Point<E>& next, int iteration);
   /// The step that minimises the loss along a gradient; 0 if that is 0.
   double best_step(Vector<double, E> const& gradient);
 
@@ -33,7 +35,7 @@ struct Loss {
 
  private:
   Vector<double, E> squares_;
-  Vector<float, E> single_x_, single_gradient_;
+  Vector<float, E> move_, change_;  // of x and of the gradient; empty unless the precision is mixed
 };
 
 template <class E>

@@ -175,7 +175,8 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
   most_pairs *= a.blocks[ic].tables;
   a.pairs_in = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
   a.pairs_out = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
-  a.streamlines_out = allocate<double>(exec, "kernos::commit::streamline_sums", most_streamlines);
+  a.streamline_scratch =
+      allocate<double>(exec, "kernos::commit::streamline_sums", most_streamlines);
   fence(exec, "kernos::commit::assemble");
   return {data, a.rows(), a.columns()};
 }

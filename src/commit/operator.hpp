@@ -49,9 +49,9 @@ template <class M>
 struct Part {
   int first_rank = 0, voxels = 0;
   EntryLists<M> pairs;             // their slots are the rows of S
-  SparseMatrix<M> to_pairs;        // S
-  SparseMatrix<M> to_streamlines;  // S', with rows only for the streamlines that come here
-  Array<int, M> streamline;        // of each of those rows
+  SparseMatrix<M> to_pairs;        // S, with columns only for the streamlines that come here
+  SparseMatrix<M> to_streamlines;  // S'
+  Array<int, M> streamline;        // of each of those columns
 };
 
 /// The columns of one kind, [table, item], where an item is a streamline or an entry.
@@ -74,8 +74,9 @@ struct OperatorData {
   Array<std::uint32_t, M> voxel_of_rank;
   std::array<Block<M>, 3> blocks;
   std::vector<Part<M>> parts;
-  /// Scratch for one part: its pairs' sums on the way out and back, and its streamlines' sums.
-  Array<double, M> pairs_in, pairs_out, streamlines_out;
+  /// Scratch for one part: its pairs' sums on the way out and back, and a number for each of its
+  /// streamlines.
+  Array<double, M> pairs_in, pairs_out, streamline_scratch;
 
   Index rows() const { return voxels * samples; }
   Index columns() const { return blocks[iso].end_column(); }
@@ -112,6 +113,11 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
 template <class E>
 void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
                 OperatorOn<E>& a);
+
+/// sums = S x, for one table's x.
+template <class E, class Real>
+void sum_into_pairs(E const& exec, OperatorOn<E> const& a,
+                    Part<typename E::memory_space> const& part, Real const* x, Real* sums);
 
 /// One sweep over the voxels. With r = A x + given - target it gives what is asked of A x,
 /// confidence r^2 and A' confidence r, without storing r. Any pointer may be null.

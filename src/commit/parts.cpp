@@ -177,12 +177,20 @@ template <class E>
 void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
                Part<typename E::memory_space>& part) {
   Index const n = length(pile.key);
-  auto const streamlines = copy_as_words(exec, pile.streamline);
   auto const visits = indices_where<int>(
-      exec, "kernos::commit::streamline_rows", n + 1,
-      KOKKOS_LAMBDA(Index i) { return i == 0 || i == n || streamlines(i) != streamlines(i - 1); });
+      exec, "kernos::commit::streamline_rows", n + 1, KOKKOS_LAMBDA(Index i) {
+        return i == 0 || i == n || pile.streamline(i) != pile.streamline(i - 1);
+      });
   part.streamline = gather(exec, "kernos::commit::row_streamlines", pile.streamline,
                            slice(visits, 0, length(visits) - 1));
+
+  auto const columns = allocate<int>(exec, "kernos::commit::segment_columns", n);
+  for_each(
+      exec, "kernos::commit::segment_columns", length(part.streamline),
+      KOKKOS_LAMBDA(Index column) {
+        for (int i = visits(column); i < visits(column + 1); ++i)
+          columns(i) = static_cast<int>(column);
+      });
 
   auto const directions = static_cast<Word>(a.blocks[ic].directions);
   auto const pairs = find_pairs(exec, pile, bit_width(Index{part.voxels} * directions - 1));
@@ -205,7 +213,7 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
                              static_cast<int>(pairs.keys(from) % directions) * pitch};
         for (int to = row_begin(r); to < row_begin(r + 1); ++to) {
           Word const segment = pairs.places(from++);
-          pile.streamline(to) = static_cast<int>(streamlines(segment));
+          pile.streamline(to) = columns(segment);
           pile.spare(to) = pile.length(segment);
           pile.key(segment) = static_cast<int>(r);
         }
@@ -219,7 +227,8 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
       });
   fence(exec, "kernos::commit::fill_part");
   part.pairs = {voxel_begin, entries};
-  part.to_pairs = {static_cast<int>(a.blocks[ic].items), row_begin, pile.streamline, pile.spare};
+  part.to_pairs = {static_cast<int>(length(part.streamline)), row_begin, pile.streamline,
+                   pile.spare};
   part.to_streamlines = {static_cast<int>(rows), visits, pile.key, pile.length};
 }
 
@@ -229,7 +238,7 @@ template <class E>
 void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
                 OperatorOn<E>& a) {
   Index const size =
-      from.part_segments > 0 ? from.part_segments : 1 << tune("KPART", cpu_or_gpu<E>(20, 24));
+      from.part_segments > 0 ? from.part_segments : 1 << tune("KPART", cpu_or_gpu<E>(18, 24));
   auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
   Pile<E> const pile{allocate_large<int>(exec, "kernos::commit::columns", a.segments),
                      allocate_large<int>(exec, "kernos::commit::columns", a.segments),

@@ -107,21 +107,45 @@ struct AddToStreamlines {
   KOKKOS_FUNCTION void operator()(Index row) const { to[streamline[row]] += from[row]; }
 };
 
+template <class Real>
+struct PickStreamlines {
+  int const* streamline;
+  Real const* from;
+  Real* to;
+  KOKKOS_FUNCTION void operator()(Index row) const { to[row] = from[streamline[row]]; }
+};
+
 }  // namespace
+
+template <class E, class Real>
+void sum_into_pairs(E const& exec, OperatorOn<E> const& a,
+                    Part<typename E::memory_space> const& part, Real const* x, Real* sums) {
+  // Side by side, the part's own weights fit a cache that all of x would not.
+  auto* const own = reinterpret_cast<Real*>(a.streamline_scratch.data());
+  for_each(exec, "kernos::commit::pick_streamlines", length(part.streamline),
+           PickStreamlines<Real>{part.streamline.data(), x, own});
+  multiply<E, Real>(exec, part.to_pairs, own, sums);
+}
 
 template <class E, class Real>
 void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) {
   auto const& sticks = a.blocks[ic];
   auto* const pair_sums = reinterpret_cast<Real*>(a.pairs_in.data());
-  auto* const streamline_sums = reinterpret_cast<Real*>(a.streamlines_out.data());
+  auto* const streamline_sums = reinterpret_cast<Real*>(a.streamline_scratch.data());
   if (sweep.gradient != nullptr)
     for_each(exec, "kernos::fill", sticks.columns(), Fill<Real>{sweep.gradient, 0});
   for (auto const& part : a.parts) {
     Index const pairs = part.to_pairs.rows();
+    std::string const tag = concat(sizeof(Real), sweep.x ? "A" : "", sweep.gradient ? "T" : "");
+    Kokkos::Profiling::pushRegion("@S" + tag);
     for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
-      multiply(exec, part.to_pairs, sweep.x + table * sticks.items, pair_sums + table * pairs);
+      sum_into_pairs(exec, a, part, sweep.x + table * sticks.items, pair_sums + table * pairs);
     auto const product = product_for<E>(a, part, sweep);
+    Kokkos::Profiling::popRegion();
+    Kokkos::Profiling::pushRegion("@V" + tag);
     launch_voxels<E, Real>(exec, product);
+    Kokkos::Profiling::popRegion();
+    Region const r(("@T" + tag).c_str());
     for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
       multiply<E, Real>(exec, part.to_streamlines, product.terms[ic].out + table * pairs,
                         streamline_sums);
@@ -132,8 +156,10 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
   }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                   \
-  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<float> const&); \
+#define KERNOS_INSTANTIATE(E)                                                                \
+  template void sum_into_pairs(E const&, OperatorOn<E> const&, Part<E::memory_space> const&, \
+                               double const*, double*);                                      \
+  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<float> const&);              \
   template void run_sweep(E const&, OperatorOn<E> const&, Sweep<double> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -3,6 +3,8 @@
 // The second stage for one voxel. Its samples stay in registers while the entries' responses are
 // added up, the target is taken off, and the residual is projected back on the same responses.
 
+#include <utility>
+
 #include "commit/operator.hpp"
 #include "core/simd.hpp"
 
@@ -42,7 +44,7 @@ struct VoxelProduct {
     // Rounds of equal size, since a short one costs as much in sums over lanes as a long one.
     int const packs = (samples + pack - 1) / pack, rounds = (packs + most_packs - 1) / most_packs;
     int const each = (packs + rounds - 1) / rounds;
-    if (!Gpu && rank + 1 < voxels) prefetch_rows(rank + 1);
+    if (!Gpu && rank + 2 < voxels) prefetch_rows(rank + 1), prefetch_entries(rank + 1);
     for (int done = 0; done < packs; done += each)
       round_of<most_packs>(lesser(each, packs - done), rank, done * pack + thread * per_pack,
                            total);
@@ -57,6 +59,22 @@ struct VoxelProduct {
       if (sweep.target != nullptr) prefetch(sweep.target + at);
       if (sweep.confidence != nullptr) prefetch(sweep.confidence + at);
       if (sweep.signal != nullptr) prefetch(sweep.signal + at);
+    }
+  }
+
+  /// The pairs' entries two voxels ahead, and for the next voxel what the other entries point to.
+  KOKKOS_FORCEINLINE_FUNCTION void prefetch_entries(int rank) const {
+    for (int e = terms[ic].begin[rank + 1]; e < terms[ic].begin[rank + 2]; e += 8)
+      prefetch(terms[ic].entries + e);
+    for (int kind = ec; kind <= iso; ++kind) {
+      Term const& term = terms[kind];
+      for (int e = term.begin[rank]; e < term.begin[rank + 1]; ++e) {
+        for (int table = 0; table < term.tables; ++table) {
+          Index const slot = table * term.slots + term.entries[e].slot;
+          if (term.in != nullptr) prefetch(term.in + slot);
+          if (term.out != nullptr) prefetch(term.out + slot);
+        }
+      }
     }
   }
 
@@ -111,17 +129,19 @@ struct VoxelProduct {
       for (int table = 0; table < term.tables && begin < end; ++table) {
         Response const* const responses = term.responses + table * term.table_size + first;
         Real const* const in = term.in + table * term.slots;
-        // Each entry is fetched two turns ahead, and its multiple one.
-        Entry now = term.entries[begin], next = term.entries[lesser(begin + 1, end - 1)];
+        Entry const* const entries = term.entries;
+        // A GPU's thread does not run ahead by itself, so there the loads are asked for early.
+        Entry now = entries[begin], next = entries[lesser(begin + 1, end - 1)];
         Real multiple = in[now.slot];
         for (int e = begin; e < end; ++e) {
-          Entry const later = term.entries[lesser(e + 2, end - 1)];
-          Real const next_multiple = in[next.slot];
+          if constexpr (!Gpu) now = entries[e], multiple = in[now.slot];
           V const factor = broadcast<V>(multiple);
-          with_response<N>(responses + now.row, pitch - first, [&](int i, V response) {
+          Response const* const row = responses + now.row;
+          if constexpr (Gpu)
+            now = next, multiple = in[now.slot], next = entries[lesser(e + 2, end - 1)];
+          with_response<N>(row, pitch - first, [&](int i, V response) {
             values[i] = multiply_add(factor, response, values[i]);
           });
-          now = next, next = later, multiple = next_multiple;
         }
       }
     }
@@ -148,14 +168,21 @@ struct VoxelProduct {
     for (int l = 0; l < room; ++l) to[l] = lane(lanes, l);
   }
 
+  /// Naming the lanes keeps the halves in registers; a copy would pass through memory.
+  template <class Vector, int... I>
+  KOKKOS_FORCEINLINE_FUNCTION static auto add_halves(Vector lanes,
+                                                     std::integer_sequence<int, I...>) {
+    constexpr int half = sizeof...(I);
+    return Lanes<Real, half>{lanes[I]...} + Lanes<Real, half>{lanes[half + I]...};
+  }
+
   template <int Width = W, class Vector>
   KOKKOS_FORCEINLINE_FUNCTION static Real sum_over_lanes(Vector lanes) {
     if constexpr (Width == 1) {
       return lanes;
     } else {
-      auto const* const values = reinterpret_cast<Real const*>(&lanes);
-      return sum_over_lanes<Width / 2>(load<Width / 2>(values) +
-                                       load<Width / 2>(values + Width / 2));
+      return sum_over_lanes<Width / 2>(
+          add_halves(lanes, std::make_integer_sequence<int, Width / 2>()));
     }
   }
 
@@ -201,15 +228,15 @@ struct VoxelProduct {
         Response const* const responses = term.responses + table * term.table_size + first;
         Real* const out = term.out + table * term.slots;
         Entry const* const entries = term.entries;
-        Entry now = entries[end - 1];
+        Entry next = entries[end - 1];
         for (int e = end - 1; e >= begin; --e) {
-          Entry const next = entries[greater(e - 1, begin)];
+          Entry const now = Gpu ? next : entries[e];
+          if constexpr (Gpu) next = entries[greater(e - 1, begin)];
           V sums[2] = {};
           with_response<N>(responses + now.row, pitch - first, [&](int i, V response) {
             sums[i % 2] = multiply_add(values[i], response, sums[i % 2]);
           });
           put(out[now.slot], total(sum_over_lanes(sums[0] + sums[1])), first);
-          now = next;
         }
       }
     }

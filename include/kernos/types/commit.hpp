@@ -55,8 +55,9 @@ struct ModelOptions {
 /// `fista` takes COMMIT's very steps; `converged` is a quasi-Newton method that finds the optimum.
 enum class Solver { fista, converged };
 enum class Penalty { none, lasso, group_lasso, sparse_group_lasso };
-/// Of the products. The solvers' own vectors and sums are always double.
-enum class Precision { float64, float32 };
+/// The solvers' vectors and sums are double. `mixed` multiplies only the change of x, in float, and
+/// x itself, in double, at the iterations 1, 4, 16, 64 and so on.
+enum class Precision { mixed, float64 };
 
 /// The course of one solve.
 struct Trace {
@@ -87,7 +88,7 @@ struct Progress {
 /// Each lambda is a fraction of the least that would zero its whole block.
 struct SolverOptions {
   Solver solver = Solver::fista;
-  Precision precision = Precision::float64;
+  Precision precision = Precision::mixed;
   std::optional<int> max_iter = {};     ///< 100 for fista, and 5000 for converged
   double tol_fun = 1e-3, tol_x = 1e-6;  ///< fista: on the relative changes of the objective and x
   double tol_grad = 1e-6;  ///< converged: on the projected gradient, over the gradient at 0
