@@ -9,6 +9,9 @@ target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
 if(Kernos_ENABLE_IO)
   target_sources(kernos_tests PRIVATE unit/io_test.cpp)
   target_link_libraries(kernos_tests PRIVATE Kernos::io)
+  target_sources(kernos_tests PRIVATE unit/commit_recorded_test.cpp)
+  set_source_files_properties(unit/commit_recorded_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS KERNOS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
   # Apart from the others, so that these need no Kokkos and no GPU.
   find_package(ZLIB REQUIRED)
@@ -27,7 +30,7 @@ foreach(threads 1 3)
 endforeach()
 
 # The manual's examples, which check their own results.
-foreach(example label interpolate)
+foreach(example label interpolate commit)
   add_executable(example_${example} examples/${example}.cpp)
   target_link_libraries(example_${example} PRIVATE Kernos::kernos)
   add_test(NAME example_${example} COMMAND example_${example})

@@ -1,5 +1,7 @@
 """A small scan, and COMMIT on it as plainly as NumPy can say it: one dense matrix."""
 
+import gzip
+import struct
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,6 +23,37 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
+def read_nifti(name):
+    """The float32 values [volume, z, y, x] of a map, and its affine."""
+    content = gzip.decompress(Path(name).read_bytes())
+    x, y, z = struct.unpack_from("<3h", content, 42)
+    affine = np.frombuffer(content, "<f4", 12, 280).reshape(3, 4)
+    return np.frombuffer(content, "<f4", offset=352).reshape(-1, z, y, x), affine
+
+
+def read_tck(name):
+    content = Path(name).read_bytes()
+    offset = int(content.split(b"file: .")[1].split()[0])
+    points = np.frombuffer(content, "<f4", offset=offset).reshape(-1, 3)
+    return [part[:-1] for part in np.split(points, np.isnan(points[:, 0]).nonzero()[0] + 1)[:-1]]
+
+
+def write_trk(name, streamlines, size, voxel, affine, order, byte_order="<", extras=0):
+    """The points are in mm from the grid's corner. `extras` counts scalars, and properties."""
+    header = bytearray(b"TRACK".ljust(1000, b"\0"))
+    struct.pack_into(byte_order + "3h3f", header, 6, *size, *voxel)
+    for offset in (36, 238):
+        struct.pack_into(byte_order + "h", header, offset, extras)
+    struct.pack_into(byte_order + "16f", header, 440, *np.ravel(affine))
+    header[948 : 948 + len(order)] = order.encode()
+    struct.pack_into(byte_order + "3i", header, 988, 0, 2, 1000)
+    for points in streamlines:
+        numbers = np.append(np.pad(points, ((0, 0), (0, extras)), constant_values=9), extras * [7])
+        header += struct.pack(byte_order + "i", len(points))
+        header += numbers.astype(byte_order + "f4").tobytes()
+    Path(name).write_bytes(header)
+
+
 class Scan:
     def __init__(self):
         random = np.random.default_rng(0)
@@ -32,6 +65,7 @@ class Scan:
         self.peaks[3:, 0], self.peaks[3:, 1] = np.nan, self.peaks[3:, 1] / 12
         self.directions = unit(random.normal(size=(40, 3)))
         voxels = [random.uniform(-1, SIZE, (n, 3)) for n in (0, 1, 2, *random.integers(2, 7, 30))]
+        self.demean = False
         self.streamlines = [(v @ AFFINE[:3, :3].T + AFFINE[:3, 3]).astype("f4") for v in voxels]
 
     def scheme_rows(self):
@@ -54,6 +88,7 @@ class Scan:
         rounded = [np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)]
         cosines = self.directions @ unit(self.gradients).T
         table = np.exp(-self.b * (across + (along - across) * cosines**2))
+        table -= self.demean * table.mean(axis=1, keepdims=True)
         return table[abs(self.directions @ rounded).argmax()], np.linalg.norm(table[0])
 
     def pieces(self, world):
@@ -93,10 +128,15 @@ class Scan:
                 columns[-1][cell] = np.divide(*self.response(*compartment))
         return np.array([column[crossed].ravel() for column in columns]).T, scales, crossed
 
-    def fit(self):
-        """The weights, the iterations and the objective."""
-        a, scales, crossed = self.matrix()
-        y = (self.dwi / self.dwi[:2].mean(axis=0))[:, crossed].T.ravel()
+    def signal(self, crossed):
+        y = (self.dwi / self.dwi[self.b == 0].mean(axis=0))[:, crossed].T
+        return (y - self.demean * y.mean(axis=1, keepdims=True)).ravel()
+
+    def fit(self, confidence=1.0):
+        """The weights, the iterations and the objective. Leaves A x as `estimate`, an image."""
+        plain, scales, crossed = self.matrix()
+        root = np.sqrt(np.broadcast_to(confidence, self.dwi.shape)[:, crossed].T.ravel())
+        a, y = root[:, None] * plain, root * self.signal(crossed)
 
         def f(x):
             return np.sum((a @ x - y) ** 2) / 2
@@ -108,6 +148,8 @@ class Scan:
             while f(x := np.maximum(z - step * g, 0)) > f(z) + (g + (x - z) / (2 * step)) @ (x - z):
                 step *= 0.9
             if abs(f(x) - f(previous)) < 1e-3 * f(x):
+                self.estimate = np.zeros(self.dwi.shape)
+                self.estimate[:, crossed] = (plain @ x).reshape(-1, len(self.b)).T
                 return x[: len(scales)] * scales, iteration, f(x)
             following = (1 + np.sqrt(1 + 4 * t * t)) / 2
             z, previous, t = x + (t - 1) / following * (x - previous), x, following

@@ -1,6 +1,7 @@
 """A generated scan: curved bundles that cross, fan out and wander, stored in random order."""
 
-from collections.abc import Iterator
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from .common import Array
 SIZE = np.array([72, 88, 60])  # x, y, z
 SEMI_AXES = np.array([34, 42, 28])  # of the brain, in voxels
 VOXEL, VOLUMES, BUNDLES, BATCH = 2, 100, 320, 20000
-STEP, MOST_POINTS = 0.5, 120  # voxels, as iFOD2's default
+STEP, MOST_POINTS = 0.5, 130  # voxels, as iFOD2's default
 CENTRE = (SIZE - 1) / 2
 
 
@@ -37,64 +38,79 @@ def write_nifti(file: Path, volumes: Array) -> None:
     file.write_bytes(header.tobytes() + volumes.astype("<f4").tobytes())
 
 
-def batches(count: int) -> Iterator[tuple[Array, Array, Array]]:
-    """Points [streamline, point, 3] in voxels, which of them exist, and each one's bundle."""
-    random = np.random.default_rng(0)
-    middle = unit(random.normal(size=(BUNDLES, 3))) * random.random((BUNDLES, 1)) ** (1 / 3)
-    middle = CENTRE + 0.93 * SEMI_AXES * middle
-    along = unit(random.normal(size=(BUNDLES, 3)))
-    inward = unit(CENTRE - middle + 15 * random.normal(size=(BUNDLES, 3)))
-    inward = unit(inward - along * np.sum(inward * along, axis=1, keepdims=True))
-    curvature, width = 1 / random.uniform(8, 40, BUNDLES), random.uniform(2, 3.5, BUNDLES)
-    points, share = random.uniform(34, 102, BUNDLES), random.lognormal(0, 0.8, BUNDLES)
-    half = MOST_POINTS // 2
-    arc = STEP * (np.arange(MOST_POINTS) - half)[:, None]
-    for done in range(0, count, BATCH):
-        n = min(BATCH, count - done)
-        bundle = random.choice(BUNDLES, n, p=share / share.sum())
-        wander = 0.13 * random.standard_normal((MOST_POINTS, n, 3), np.float32)
+class Bundles:
+    """Arcs of circles, of various sizes, whose middles fill the brain."""
+
+    def __init__(self) -> None:
+        random = np.random.default_rng(0)
+        middle = unit(random.normal(size=(BUNDLES, 3))) * random.random((BUNDLES, 1)) ** (1 / 3)
+        self.middle = CENTRE + 0.93 * SEMI_AXES * middle
+        self.along = unit(random.normal(size=(BUNDLES, 3)))
+        inward = unit(CENTRE - self.middle + 15 * random.normal(size=(BUNDLES, 3)))
+        self.inward = unit(inward - self.along * np.sum(inward * self.along, axis=1, keepdims=True))
+        self.curvature = 1 / random.uniform(10, 40, BUNDLES)
+        self.width, self.points = random.uniform(2, 3.5, BUNDLES), random.uniform(38, 106, BUNDLES)
+        self.share = random.lognormal(0, 0.8, BUNDLES)
+
+    def batch(self, number: int) -> tuple[Array, Array, Array]:
+        """Points [streamline, point, 3] in voxels, which of them exist, and each one's bundle."""
+        random, half = np.random.default_rng([1, number]), MOST_POINTS // 2
+        bundle = random.choice(BUNDLES, BATCH, p=self.share / self.share.sum())
+        heading = 0.1 * random.standard_normal((MOST_POINTS, BATCH, 3), np.float32)
         for i in range(1, MOST_POINTS):
-            wander[i] = 0.85 * wander[i - 1] + 0.53 * wander[i]
-        turn = (arc * curvature[bundle]).astype("f4")[..., None]
-        forward = along[bundle] * random.choice([-1, 1], (n, 1))
-        wander += np.cos(turn) * forward.astype("f4") + np.sin(turn) * inward[bundle].astype("f4")
-        path = (STEP * unit(wander)).cumsum(axis=0)
-        path += middle[bundle] + width[bundle, None] * random.normal(size=(n, 3)) - path[half]
-        reach = STEP * points[bundle] / 2 * random.uniform(0.7, 1.3, (2, n))
-        yield path.swapaxes(0, 1), ((arc >= -reach[0]) & (arc <= reach[1])).T, bundle
+            heading[i] = 0.85 * heading[i - 1] + 0.53 * heading[i]
+        arc = STEP * (np.arange(MOST_POINTS) - half)[:, None]
+        turn = (arc * self.curvature[bundle]).astype("f4")[..., None]
+        forward = self.along[bundle] * random.choice([-1, 1], (BATCH, 1))
+        heading += np.cos(turn) * forward.astype("f4")
+        heading += np.sin(turn) * self.inward[bundle].astype("f4")
+        path = (STEP * unit(heading)).cumsum(axis=0)
+        start = self.middle[bundle] + self.width[bundle, None] * random.normal(size=(BATCH, 3))
+        path += (start - path[half]).astype("f4")
+        reach = STEP * self.points[bundle] / 2 * random.uniform(0.7, 1.3, (2, BATCH))
+        return path.swapaxes(0, 1), ((arc >= -reach[0]) & (arc <= reach[1])).T, bundle
 
 
 def write_tracks(folder: Path, count: int) -> None:
     """Also writes assignments.txt, which gives each bundle a pair of 84 regions."""
-    regions = np.random.default_rng(1).integers(1, 85, (BUNDLES, 2))
-    with (folder / "tracks.tck").open("wb") as out, (folder / "assignments.txt").open("w") as ends:
-        header = f"mrtrix tracks\ndatatype: Float32LE\ncount: {count}\nfile: . 96\nEND\n"
-        out.write(header.encode().ljust(96, b"\0"))
-        for path, exists, bundle in batches(count):
-            marked = np.pad(VOXEL * path, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
-            out.write(marked[np.pad(exists, ((0, 0), (0, 1)), constant_values=1)].tobytes())
-            np.savetxt(ends, regions[bundle], "%d")
-        out.write(np.full(3, np.inf, "<f4").tobytes())
+    bundles, regions = Bundles(), np.random.default_rng(1).integers(1, 85, (BUNDLES, 2))
+
+    def stored(number: int) -> tuple[bytes, Array]:
+        path, exists, bundle = (part[: count - number * BATCH] for part in bundles.batch(number))
+        marked = np.pad(VOXEL * path, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+        return marked[np.pad(exists, ((0, 0), (0, 1)), constant_values=1)].tobytes(), bundle
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        parts, members = zip(*pool.map(stored, range(-(-count // BATCH))), strict=True)
+    header = f"mrtrix tracks\ndatatype: Float32LE\ncount: {count}\nfile: . 96\nEND\n"
+    with (folder / "tracks.tck").open("wb") as out:
+        out.writelines([header.encode().ljust(96), *parts, np.full(3, np.inf, "<f4").tobytes()])
+    lines = np.array([f"{a} {b}\n" for a, b in regions], object)
+    (folder / "assignments.txt").write_text("".join(lines[np.concatenate(members)]))
 
 
 def write_images(folder: Path) -> None:
     """Two bundles in three are real, and make the signal and the peaks."""
-    bins, voxels = hemisphere(40), SIZE.prod()
-    density = np.zeros(voxels * len(bins))
-    for path, exists, bundle in batches(5 * BATCH):
+    bins, voxels = hemisphere(40).astype("f4"), SIZE.prod()
+    density = np.zeros(voxels * len(bins), "f4")
+    for path, exists, bundle in map(Bundles().batch, range(3)):
         taken = exists[:, 1:] & (bundle % 3 > 0)[:, None]
         cell = path[:, 1:][taken].round().astype(int).clip(0, SIZE - 1)
         nearest = abs(np.diff(path, axis=1)[taken] @ bins.T).argmax(axis=1)
-        np.add.at(density, np.ravel_multi_index(cell.T[::-1], SIZE[::-1]) * len(bins) + nearest, 1)
+        np.add.at(
+            density,
+            np.ravel_multi_index(cell.T[::-1], SIZE[::-1]) * len(bins) + nearest,
+            np.float32(1),
+        )
     shares = density.reshape(voxels, -1)
-    shares *= 0.7 / (10 + shares.sum(axis=1, keepdims=True))
+    shares *= 0.7 / (6 + shares.sum(axis=1, keepdims=True))
 
     b = np.where(np.arange(VOLUMES) == 0, 0, 2000)
     gradients = hemisphere(VOLUMES)
     scheme = np.column_stack([gradients, b])
     np.savetxt(folder / "dwi.scheme", scheme, "%.6f", header="VERSION: BVECTOR", comments="")
-    signal = np.exp(-1.7e-3 * b[:, None] * (gradients @ bins.T) ** 2) @ shares.T
-    signal += np.exp(-1.7e-3 * b)[:, None] * (1 - shares.sum(axis=1))
+    signal = np.exp(-1.7e-3 * b[:, None] * (gradients @ bins.T) ** 2).astype("f4") @ shares.T
+    signal += np.exp(-1.7e-3 * b).astype("f4")[:, None] * (1 - shares.sum(axis=1))
     signal += 0.02 * np.random.default_rng(2).standard_normal(signal.shape, np.float32)
     write_nifti(folder / "dwi.nii", abs(signal).reshape(VOLUMES, *SIZE[::-1]))
 

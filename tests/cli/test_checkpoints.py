@@ -38,6 +38,13 @@ def commit():
     return line, Path("fit/streamline_weights.txt").read_bytes, "--d-par 1e-3"
 
 
+def commit_sweep():
+    line, _, other_option = commit()
+    line += " --solver converged --tol-grad 0 --penalty lasso --lambda 0.1,0.01 --debias"
+    line = line.replace("--tol-fun 0 --tol-x 0", "")
+    return line, Path("fit/lambda_0.01/convergence.csv").read_bytes, other_option
+
+
 def teletext():
     lines = plain_teletext.make_capture(np.random.default_rng(0), 61)
     np.resize(lines, (80000, 2048)).tofile("tape.vbi")
@@ -58,7 +65,7 @@ def interrupt(kernos, line):
     assert process.returncode == -signal.SIGTERM
 
 
-@pytest.mark.parametrize("job", [forest, commit, teletext])
+@pytest.mark.parametrize("job", [forest, commit, commit_sweep, teletext])
 def test_a_resumed_run_gives_the_unbroken_result(kernos, job):
     line, result, other_option = job()
     before = set(Path().rglob("*"))

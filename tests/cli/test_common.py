@@ -147,7 +147,7 @@ def test_kokkos_flags_pass_through(kernos):
     assert b"--kokkos-tools" in kernos("label in.h5 -o a.h5 --kokkos-help").stdout
 
 
-@pytest.mark.parametrize("command", f"{COMMANDS}|commit fit|info|demo".split("|"))
+@pytest.mark.parametrize("command", f"{COMMANDS}|commit fit|commit dictionary|info|demo".split("|"))
 def test_help_ends_with_an_example(kernos, command):
     kernos.backend = None
     last = kernos(command, "--help").stdout.decode().strip().splitlines()[-1]
