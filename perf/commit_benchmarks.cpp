@@ -127,7 +127,7 @@ void commit(benchmark::State& state, Case const& files) {
   files.save(detail::row_major_ref(objectives.data(), {std::ssize(objectives)}));
 }
 
-#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 39);
+#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 60);
 
 }  // namespace
 

@@ -33,8 +33,7 @@ template <class E>
 commit::SolverState save(E const& exec, Search<E> const& search, commit::Trace const& trace) {
   commit::SolverState state{trace,
                             {search.at.loss, search.penalty, search.step, search.gradient_at_0}};
-  save_vector(exec, search.at.x, state);
-  save_vector(exec, search.at.gradient, state);
+  save_point(exec, search.at, state);
   for (auto const& secant : search.secants)
     save_vector(exec, secant.move, state), save_vector(exec, secant.change, state);
   return state;

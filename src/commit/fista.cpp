@@ -20,17 +20,16 @@ struct Iterates {
 
 template <class E>
 commit::SolverState save(E const& exec, Iterates<E> const& at, commit::Trace const& trace) {
-  commit::SolverState state{trace, {at.step, at.t, at.momentum}};
-  for (auto const& vector : {at.now.x, at.now.gradient, at.before.x, at.before.gradient})
-    save_vector(exec, vector, state);
+  commit::SolverState state{trace, {at.step, at.t, at.momentum, at.now.loss}};
+  save_point(exec, at.now, state), save_point(exec, at.before, state);
   return state;
 }
 
 template <class E>
 Iterates<E> load(E const& exec, commit::SolverState const& state, Index columns) {
-  check_state(state, 3, 4, columns);
+  check_state(state, 4, 4, columns);
   auto const vector = [&](int i) { return upload(exec, "kernos::commit::x", state.vectors[i]); };
-  return {{vector(0), vector(1)},
+  return {{vector(0), vector(1), state.numbers[3]},
           {vector(2), vector(3)},
           state.numbers[0],
           state.numbers[1],

@@ -86,17 +86,18 @@ double Loss<E>::evaluate(Vector<double, E> const& x, Vector<double, E> const& gr
 
 template <class E>
 void Loss<E>::evaluate_next(Point<E> const& known, Point<E>& next, int iteration) {
-  // The errors of floats are then shares of the moves since the last fresh start, and moves shrink.
+  // The errors of floats are shares of the moves since the last fresh start, so those must be
+  // small.
   auto const count = static_cast<unsigned>(iteration);
-  bool const power_of_4 = std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
-  bool const afresh =
-      length(move_) == 0 || power_of_4 ||
-      !(known.loss > 1e-12 && known.loss < 1e24);  // squares must stay within floats
-  if (afresh) {
+  bool const due = std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
+  bool const fits_floats = known.loss > 1e-12 && known.loss < 1e24;
+  double const slope = length(move_) > 0 && !due && fits_floats
+                           ? measure_move(exec, known, next.x, move_)
+                           : infinity;
+  if (!(std::abs(slope) < known.loss / 4)) {
     next.loss = evaluate(next.x, next.gradient);
     return;
   }
-  double const slope = measure_move(exec, known, next.x, move_);
   run_sweep(exec, a,
             Sweep<float>{.x = move_.data(),
                          .confidence = data_or_null(confidence),

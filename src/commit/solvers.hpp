@@ -57,6 +57,12 @@ void save_vector(E const& exec, V const& vector, commit::SolverState& state) {
   state.vectors.emplace_back(host.begin(), host.end());
 }
 
+template <class E>
+void save_point(E const& exec, Point<E> const& point, commit::SolverState& state) {
+  save_vector(exec, point.x, state);
+  save_vector(exec, point.gradient, state);
+}
+
 /// Throws unless a state has that many numbers, and at least that many vectors of the right length.
 inline void check_state(commit::SolverState const& state, std::size_t numbers, std::size_t vectors,
                         Index columns) {

@@ -147,10 +147,7 @@ void check_fista(Recording<E> const& recording, std::string const& name, Precisi
     objective_error = std::max(objective_error, std::abs(trace.objective[i] / objective[i] - 1));
     step_error = std::max(step_error, std::abs(trace.step[i] / step[i] - 1));
   }
-  bool const exact = precision == Precision::float64;
-  printf("%s %s %d: %g %g %g\n", recording.file.name().c_str(), name.c_str(), exact,
-         objective_error, step_error, distance(x, fit.template read_vector<double>("x")));
-  EXPECT_LT(objective_error, exact ? 1e-9 : 1e-7);
+  EXPECT_LT(objective_error, precision == Precision::float64 ? 1e-9 : 1e-8);
   EXPECT_LT(step_error, 1e-12);
   EXPECT_LT(whole ? distance(x, fit.template read_vector<double>("x")) : 0, 1e-7);
 }
@@ -199,9 +196,6 @@ TYPED_TEST(CommitRecorded, TheConvergedSolverNeedsHalfOfFistasProducts) {
              objective.begin() + 1;
     };
     EXPECT_EQ(solution.trace.products, 2 * solution.trace.iterations() + 3);
-    printf("%s %s: %ld of %ld; stop %d %s %g\n", file, name, needed(solution.trace.objective),
-           needed(fit.template read_vector<double>("objective")), solution.trace.iterations(),
-           solution.trace.stop.c_str(), solution.objective / optimum - 1);
     EXPECT_LT(2 * (needed(solution.trace.objective) + 2),
               needed(fit.template read_vector<double>("objective")));
   }

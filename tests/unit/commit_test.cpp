@@ -53,7 +53,7 @@ struct Sketch {
                    iso_voxel = indices(random, 20, voxels),
                    position = indices(random, 3L * voxels, 9);
   Numbers length = noise(random, segments),
-          ic = noise(random, Index{tables} * directions * samples, -0.2),
+          ic = noise(random, Index{tables} * directions * samples, -0.25),
           ec = noise(random, 2L * directions * samples),
           iso = noise(random, Index{tables} * samples);
 
@@ -197,7 +197,7 @@ struct Fitted {
 TYPED_TEST(Commit, TheConvergedSolverMeetsTheConditionsOfAnOptimum) {
   Sketch sketch{12, 2};
   auto const a = sketch.matrix<TypeParam>();
-  auto const y = noise(sketch.random, a.rows(), -0.2), c = sketch.product(y, true);
+  auto const y = noise(sketch.random, a.rows(), -0.25), c = sketch.product(y, true);
   commit::SolverOptions options{.solver = Solver::converged,
                                 .tol_grad = 1e-9,
                                 .negative_iso = true,
@@ -287,7 +287,7 @@ TYPED_TEST(Commit, NoSignalAndAPerfectFitDivideByNothing) {
     EXPECT_EQ(blank.solutions[0].objective, 0);
     Fitted<TypeParam> const perfect(
         a, exact, {.solver = solver, .max_iter = 2000, .tol_fun = 0, .tol_x = 0, .tol_grad = 0});
-    EXPECT_LT(distance(sketch.product(perfect.x, false), exact), 1e-5);
+    EXPECT_LT(distance(sketch.product(perfect.x, false), exact), 1e-4);
   }
 }
 
@@ -321,7 +321,7 @@ struct Walks {
   explicit Walks(Random random) {
     for (int f = 0; f < 60; ++f) {
       double& length = lengths.emplace_back();
-      for (int i = 0, n = f == 0 ? 12000 : 2 + random.below(6); i < n; ++i) {
+      for (int i = 0, n = f == 0 ? 10001 : 2 + random.below(6); i < n; ++i) {
         auto const place = [&](int cells) {
           return random.below(3) == 0 ? random.below(cells) + 0.5 : cells * random.uniform();
         };

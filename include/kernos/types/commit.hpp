@@ -55,8 +55,8 @@ struct ModelOptions {
 /// `fista` takes COMMIT's very steps; `converged` is a quasi-Newton method that finds the optimum.
 enum class Solver { fista, converged };
 enum class Penalty { none, lasso, group_lasso, sparse_group_lasso };
-/// The solvers' vectors and sums are double. `mixed` multiplies only the change of x, in float, and
-/// x itself, in double, at the iterations 1, 4, 16, 64 and so on.
+/// The solvers' vectors and sums are double. `mixed` multiplies a small change of x in float, and
+/// x itself in double after a large change and at the iterations 1, 4, 16, 64 and so on.
 enum class Precision { mixed, float64 };
 
 /// The course of one solve.
