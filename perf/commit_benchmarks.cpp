@@ -2,6 +2,7 @@
 
 #include <kernos/commit.hpp>
 
+#include "commit/dictionary.hpp"
 #include "commit/operator.hpp"
 #include "harness.hpp"
 #include "io/nifti.hpp"
@@ -61,6 +62,7 @@ auto read_problem(io::Path const& folder) {
     tracts::add_streamlines(E{}, *dictionary, own.in(batch.points_ref()),
                             own.in(batch.offsets_ref()));
   }
+  dictionary->scratch = {};
   return tracts::make_problem<E>(
       E{}, *dictionary, {Input(device.in(dwi.values.ref())), Input(device.in(scheme.ref()))},
       {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});

@@ -21,6 +21,8 @@ MODULES = {
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
 EXTRA_TIMES = ("reused", "with_transfers", "predict", "product", "transposed_product")
 EXTRA_COUNTS = ("bytes_a_pixel", "segments", "pairs", "voxels")
+COMMIT_TIMES = ("float64", "converged_solver", "product_float32", "transposed_product_float32")
+COMMIT_COUNTS = ("bytes_a_segment_building", "bytes_a_segment_solving")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,8 +57,9 @@ def run_benchmarks(arguments: argparse.Namespace, work: Path, row: str) -> list[
 
 
 def table_line(name: str, case: dict[str, Any], peers: dict[str, float]) -> str:
-    notes = [f"{key.replace('_', ' ')} {duration(case[key])}" for key in EXTRA_TIMES if key in case]
-    notes += [f"{case[key]:.3g} {key.replace('_', ' ')}" for key in EXTRA_COUNTS if key in case]
+    times, counts = EXTRA_TIMES + COMMIT_TIMES, EXTRA_COUNTS + COMMIT_COUNTS
+    notes = [f"{key.replace('_', ' ')} {duration(case[key])}" for key in times if key in case]
+    notes += [f"{case[key]:.3g} {key.replace('_', ' ')}" for key in counts if key in case]
     ratio = f"{min(peers.values()) / case['median']:.3g}x" if peers else ""
     others = "; ".join(f"{peer} {duration(seconds)}" for peer, seconds in peers.items())
     return f"| {name} | {duration(case['median'])} | {others} | {ratio} | {'; '.join(notes)} |"

@@ -117,5 +117,5 @@ def write_images(folder: Path) -> None:
     largest = shares.argsort(axis=1)[:, -2:]
     peaks = bins[largest] * np.take_along_axis(shares, largest, axis=1)[..., None]
     write_nifti(folder / "peaks.nii", peaks.reshape(voxels, 6).T.reshape(6, *SIZE[::-1]))
-    place = (np.indices(SIZE[::-1]).T - CENTRE) / SEMI_AXES
+    place = (np.indices(SIZE[::-1].tolist()).T - CENTRE) / SEMI_AXES
     write_nifti(folder / "mask.nii", (np.sum(place**2, axis=-1) <= 1).T[None])

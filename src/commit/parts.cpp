@@ -135,6 +135,58 @@ void sort_by_streamline(E const& exec, Pile<E> const& pile, Index streamlines) {
   fence(exec, "kernos::commit::sort_by_streamline");
 }
 
+/// The streamlines that come to a part: the rows of S', and the columns of S.
+template <class E>
+struct Visits {
+  Vector<int, E> streamline, begin, of_segment;
+};
+
+/// Sorts the streamlines, with their segments, by the least and the greatest rank that they reach.
+/// Neighbours then mostly belong to one bundle, and both products gather from the same cache lines.
+template <class E>
+Visits<E> order_visits(E const& exec, Pile<E> const& pile, Word directions, int voxels) {
+  Index const n = length(pile.key);
+  auto const old_begin = indices_where<int>(
+      exec, "kernos::commit::visits", n + 1, KOKKOS_LAMBDA(Index i) {
+        return i == 0 || i == n || pile.streamline(i) != pile.streamline(i - 1);
+      });
+  Index const count = length(old_begin) - 1;
+  auto const old_key = copy_as_words(exec, pile.key);
+  assign(exec, pile.length.data(), n, pile.spare.data());
+  int const bits = tune("KSORT", 9), shift = greater(0, bit_width(voxels - 1) - bits);
+  auto places = allocate<Word>(exec, "kernos::commit::visit_places", count);
+  for_each(
+      exec, "kernos::commit::visit_places", count, KOKKOS_LAMBDA(Index visit) {
+        Word low = ~Word{0}, high = 0;
+        for (int i = old_begin(visit); i < old_begin(visit + 1); ++i)
+          low = lesser(low, old_key(i)), high = greater(high, old_key(i));
+        places(visit) = low / directions >> shift << bits | high / directions >> shift;
+      });
+  auto const order = radix_sort(exec, places, 2 * bits);
+
+  Visits<E> const visits{allocate<int>(exec, "kernos::commit::visits", count),
+                         allocate<int>(exec, "kernos::commit::visits", count + 1),
+                         allocate<int>(exec, "kernos::commit::segment_visits", n)};
+  scan(
+      exec, "kernos::commit::visit_begin", count + 1,
+      KOKKOS_LAMBDA(Index v) {
+        return v < count ? old_begin(order(v) + 1) - old_begin(order(v)) : 0;
+      },
+      KOKKOS_LAMBDA(Index v, Index before) { visits.begin(v) = static_cast<int>(before); });
+  for_each(
+      exec, "kernos::commit::move_visits", count, KOKKOS_LAMBDA(Index v) {
+        int from = old_begin(order(v));
+        visits.streamline(v) = pile.streamline(from);
+        for (int to = visits.begin(v); to < visits.begin(v + 1); ++to, ++from) {
+          pile.key(to) = static_cast<int>(old_key(from));
+          pile.length(to) = pile.spare(from);
+          visits.of_segment(to) = static_cast<int>(v);
+        }
+      });
+  fence(exec, "kernos::commit::order_visits");
+  return visits;
+}
+
 /// The rows of S, in the order of their voxels and directions.
 template <class E>
 struct Pairs {
@@ -145,7 +197,7 @@ struct Pairs {
 template <class E>
 Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
   // A GPU's thread sums a whole row while the others wait, so long rows are split.
-  constexpr Index long_row = cpu_or_gpu<E>(1024, 32);
+  Index const long_row = tune("KLONG", cpu_or_gpu<E>(1024, 32));
   auto keys = copy_as_words(exec, pile.key);
   auto const places = radix_sort(exec, keys, key_bits);
   Index const n = length(keys);
@@ -176,23 +228,10 @@ Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
 template <class E>
 void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
                Part<typename E::memory_space>& part) {
-  Index const n = length(pile.key);
-  auto const visits = indices_where<int>(
-      exec, "kernos::commit::streamline_rows", n + 1, KOKKOS_LAMBDA(Index i) {
-        return i == 0 || i == n || pile.streamline(i) != pile.streamline(i - 1);
-      });
-  part.streamline = gather(exec, "kernos::commit::row_streamlines", pile.streamline,
-                           slice(visits, 0, length(visits) - 1));
-
-  auto const columns = allocate<int>(exec, "kernos::commit::segment_columns", n);
-  for_each(
-      exec, "kernos::commit::segment_columns", length(part.streamline),
-      KOKKOS_LAMBDA(Index column) {
-        for (int i = visits(column); i < visits(column + 1); ++i)
-          columns(i) = static_cast<int>(column);
-      });
-
   auto const directions = static_cast<Word>(a.blocks[ic].directions);
+  auto const visits = order_visits(exec, pile, directions, part.voxels);
+  auto const columns = visits.of_segment;
+  part.streamline = visits.streamline;
   auto const pairs = find_pairs(exec, pile, bit_width(Index{part.voxels} * directions - 1));
   auto const order = order_rows(exec, pairs.begin);
   Index const rows = length(order);
@@ -229,7 +268,7 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
   part.pairs = {voxel_begin, entries};
   part.to_pairs = {static_cast<int>(length(part.streamline)), row_begin, pile.streamline,
                    pile.spare};
-  part.to_streamlines = {static_cast<int>(rows), visits, pile.key, pile.length};
+  part.to_streamlines = {static_cast<int>(rows), visits.begin, pile.key, pile.length};
 }
 
 }  // namespace
@@ -237,8 +276,11 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
 template <class E>
 void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
                 OperatorOn<E>& a) {
-  Index const size =
-      from.part_segments > 0 ? from.part_segments : 1 << tune("KPART", cpu_or_gpu<E>(18, 24));
+  // Few enough segments for the cache, but enough voxels for all the threads.
+  Index const suited =
+      clamped<Index>(a.segments / a.voxels * tune("KVOX", cpu_or_gpu<E>(2048, 32768)),
+                     1 << tune("KPART", cpu_or_gpu<E>(18, 25)), 1 << 27);
+  Index const size = from.part_segments > 0 ? from.part_segments : suited;
   auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
   Pile<E> const pile{allocate_large<int>(exec, "kernos::commit::columns", a.segments),
                      allocate_large<int>(exec, "kernos::commit::columns", a.segments),

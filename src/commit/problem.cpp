@@ -38,9 +38,10 @@ Layout lay_out(Outline const& outline, std::vector<std::uint8_t> const& crossed,
   auto const nx = static_cast<Word>(outline.grid.size[0]),
              ny = static_cast<Word>(outline.grid.size[1]);
   Layout layout;
+  layout.renumbering.resize(crossed.size());
   for (Word v = 0; v < crossed.size(); ++v) {
-    auto const number = layout.renumbering.emplace_back(static_cast<Word>(layout.voxels.size()));
     if (crossed[v] == 0 && !(whole_mask && outline.mask[v] != 0)) continue;
+    Word const number = layout.renumbering[v] = static_cast<Word>(layout.voxels.size());
     layout.voxels.push_back(v);
     layout.position.insert(layout.position.end(), {v % nx, v / nx % ny, v / nx / ny});
     if (crossed[v] != 0 && (outline.iso_mask.empty() || outline.iso_mask[v] != 0))

@@ -33,6 +33,10 @@ void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matri
   KokkosSparse::SPMVHandle<E, Crs, In, Out> handle(KokkosSparse::SPMV_NATIVE);
   handle.force_static_schedule = true;
   handle.vector_length = entries / matrix.rows() < 12 ? tune("KV1", -1) : tune("KV2", -1);
+  handle.team_size = tune("KTS", 256) / (handle.vector_length > 0       ? handle.vector_length
+                                         : entries / matrix.rows() < 12 ? 1
+                                                                        : 8);
+  if (entries / matrix.rows() >= 12 && handle.vector_length < 0) handle.team_size = -1;
   handle.rows_per_thread = tune("KRT", -1);
   KokkosSparse::spmv(exec, &handle, "N", Real{1}, crs, in, Real{0}, out);
 #else

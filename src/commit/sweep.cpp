@@ -7,54 +7,62 @@
 namespace kernos::detail::tracts {
 namespace {
 
+/// A GPU's cache holds a table only as floats.
+template <class E, class Real>
+using ProductOn = VoxelProduct<Real, std::conditional_t<is_gpu<E>, float, Real>>;
+
 /// A CPU's thread takes a run of voxels.
 template <class Real>
 struct VoxelsInRuns {
-  static constexpr int run = 16;
-  VoxelProduct<Real, false> product;
-
-  struct Alone {
-    KOKKOS_FUNCTION Real operator()(Real value) const { return value; }
-  };
+  static constexpr int run = 8;
+  VoxelProduct<Real, Real> product;
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     int const first = static_cast<int>(item) * run;
-    for (int rank = first; rank < lesser(first + run, product.voxels); ++rank)
-      product(rank, 0, Alone{});
+    for (int rank = first; rank < lesser(first + run, product.voxels); ++rank) {
+      product.prefetch_for(rank + 1);
+      product(Alone<Real>{}, rank);
+    }
   }
 };
 
-/// On a GPU, the vector lanes of a team's thread share a voxel.
-template <class E, class Real>
+/// Each thread of a GPU's team takes a voxel, with its vector lanes.
+template <class E, class Real, bool Shifts, int Blocks>
 struct VoxelsInLanes {
-  using Product = VoxelProduct<Real, true>;
-  static constexpr int team_size = 8;
-  using Policy = Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Product::threads>>;
-  Product product;
+  static constexpr int team_size = 4;
+  using Member = typename Kokkos::TeamPolicy<E>::member_type;
+  using Crew = LaneCrew<Real, Member, Shifts>;
+  using Policy = Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Crew::lanes, Blocks>>;
+  using Scratch = typename Crew::Scratch;
+  static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
+  VoxelProduct<Real, float> product;
 
-  KOKKOS_FUNCTION void operator()(typename Policy::member_type const& member) const {
+  KOKKOS_FUNCTION void operator()(Member const& member) const {
+    auto* const scratch = static_cast<Scratch*>(
+        member.team_scratch(0).get_shmem_aligned(team_size * sizeof(Scratch), alignof(Scratch)));
     int const rank = member.league_rank() * team_size + member.team_rank();
-    if (rank >= product.voxels) return;
-    auto const lanes = Kokkos::ThreadVectorRange(member, int{Product::threads});
-    int own = 0;
-    Kokkos::parallel_for(lanes, [&](int lane) { own = lane; });
-    product(rank, own, [&](Real value) {
-      Real total = 0;
-      Kokkos::parallel_reduce(
-          lanes, [&](int, Real& sum) { sum = value; }, total);
-      return total;
-    });
+    if (rank < product.voxels) product(Crew(member, scratch[member.team_rank()]), rank);
+  }
+
+  void launch(E const& exec) const {
+    Policy policy(exec, static_cast<int>(ceil_div(product.voxels, team_size)), team_size,
+                  Crew::lanes);
+    policy.set_scratch_size(0, Kokkos::PerTeam(bytes));
+    Kokkos::parallel_for("kernos::commit::voxels", light_weight(policy), *this);
   }
 };
 
 template <class E, class Real>
-void launch_voxels(E const& exec, VoxelProduct<Real, is_gpu<E>> const& product) {
+void launch_voxels(E const& exec, ProductOn<E, Real> const& product) {
   if constexpr (is_gpu<E>) {
-    using Kernel = VoxelsInLanes<E, Real>;
-    typename Kernel::Policy const policy(
-        exec, static_cast<int>(ceil_div(product.voxels, Kernel::team_size)), Kernel::team_size,
-        Kernel::Product::threads);
-    Kokkos::parallel_for("kernos::commit::voxels", light_weight(policy), Kernel{product});
+    switch (tune("KVAR", 0)) {
+      case 0:
+        return VoxelsInLanes<E, Real, true, 5>{product}.launch(exec);
+      case 1:
+        return VoxelsInLanes<E, Real, false, 6>{product}.launch(exec);
+      default:
+        return VoxelsInLanes < E, Real, true, sizeof(Real) == 4 ? 8 : 6 > {product}.launch(exec);
+    }
   } else {
     using Kernel = VoxelsInRuns<Real>;
     for_each_uneven(exec, "kernos::commit::voxels", ceil_div(product.voxels, Kernel::run),
@@ -63,17 +71,15 @@ void launch_voxels(E const& exec, VoxelProduct<Real, is_gpu<E>> const& product) 
 }
 
 template <class E, class Real>
-VoxelProduct<Real, is_gpu<E>> product_for(OperatorOn<E> const& a,
-                                          Part<typename E::memory_space> const& part,
-                                          Sweep<Real> const& sweep) {
-  using Product = VoxelProduct<Real, is_gpu<E>>;
-  Product product{{},          sweep,     a.voxel_of_rank.data() + part.first_rank,
-                  part.voxels, a.samples, a.pitch};
+ProductOn<E, Real> product_for(OperatorOn<E> const& a, Part<typename E::memory_space> const& part,
+                               Sweep<Real> const& sweep) {
+  ProductOn<E, Real> product{{},          sweep,     a.voxel_of_rank.data() + part.first_rank,
+                             part.voxels, a.samples, a.pitch};
   if (sweep.squares != nullptr) product.sweep.squares += part.first_rank;
   for (Kind const kind : {ic, ec, iso}) {
     auto const& block = a.blocks[kind];
     auto& term = product.terms[kind];
-    if constexpr (std::is_same_v<typename Product::Response, float>) {
+    if constexpr (is_gpu<E> || std::is_same_v<Real, float>) {
       term.responses = block.responses.data();
     } else {
       term.responses = block.wide_responses.data();
@@ -92,7 +98,8 @@ VoxelProduct<Real, is_gpu<E>> product_for(OperatorOn<E> const& a,
   pairs.entries = part.pairs.entries.data();
   pairs.in = reinterpret_cast<Real*>(a.pairs_in.data());
   // One round has read a voxel's sums before it writes them, and then one array serves for both.
-  bool const one_round = a.samples <= Product::pack * Product::most_packs;
+  using Crew = std::conditional_t<is_gpu<E>, LaneCrew<Real, int, true>, Alone<Real>>;
+  bool const one_round = a.samples <= Crew::pack * Crew::most_packs;
   pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
   pairs.slots = part.to_pairs.rows();
   return product;
@@ -136,16 +143,10 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
     for_each(exec, "kernos::fill", sticks.columns(), Fill<Real>{sweep.gradient, 0});
   for (auto const& part : a.parts) {
     Index const pairs = part.to_pairs.rows();
-    std::string const tag = concat(sizeof(Real), sweep.x ? "A" : "", sweep.gradient ? "T" : "");
-    Kokkos::Profiling::pushRegion("@S" + tag);
     for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
       sum_into_pairs(exec, a, part, sweep.x + table * sticks.items, pair_sums + table * pairs);
     auto const product = product_for<E>(a, part, sweep);
-    Kokkos::Profiling::popRegion();
-    Kokkos::Profiling::pushRegion("@V" + tag);
     launch_voxels<E, Real>(exec, product);
-    Kokkos::Profiling::popRegion();
-    Region const r(("@T" + tag).c_str());
     for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
       multiply<E, Real>(exec, part.to_streamlines, product.terms[ic].out + table * pairs,
                         streamline_sums);

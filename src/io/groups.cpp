@@ -47,6 +47,12 @@ Groups read_groups(Path const& file) {
                "; expected a whole number", width == 2 ? " of 0 or more" : "");
     labels[i / width][i % width] = static_cast<std::int64_t>(value);
   }
+  bool counts_rows = width == 2 && labels.size() > 20;
+  for (std::size_t i = 1; counts_rows && i < labels.size(); ++i)
+    counts_rows = labels[i][0] == labels[i - 1][0] + 1;
+  require_in(
+      file, !counts_rows,
+      "its first column only numbers the rows; expected labels alone, so save it without an index");
   for (auto& label : labels) {
     if (width == 2 && label[0] > label[1]) std::swap(label[0], label[1]);
   }

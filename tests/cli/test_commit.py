@@ -169,7 +169,9 @@ def test_any_number_of_threads_gives_the_same_bits(kernos, scan):
 
 
 def test_more_than_twenty_cylinders_and_their_statistics(kernos, scan):
-    timings = [[*g, 0.04 * (b > 0), 0.04, 0.02, 0.08] for g, b in zip(scan.gradients, scan.b, strict=True)]
+    timings = [
+        [*g, 0.04 * (b > 0), 0.04, 0.02, 0.08] for g, b in zip(scan.gradients, scan.b, strict=True)
+    ]
     np.savetxt("dwi.scheme", timings)
     line = COMMAND + " --model cylinder-zeppelin-ball"
     each = weights(kernos, "--max-iter 1 --statistic all", command=line).reshape(21, -1)

@@ -204,6 +204,7 @@ def test_inputs_that_do_not_belong_together_are_refused(kernos, scan):
     kernos.fails(1, "none of the 33 streamlines", COMMAND, "--fiber-shift 99 -o new/fit")
     for text, rows in {
         "has 32 items; expected one for each of the 33 streamlines": np.ones((32, 2)),
+        "only numbers the rows": np.c_[range(33), np.ones(33)],
         "has 3 columns": np.ones((33, 3)),
         "streamline 1 has the label 0.5": np.full(33, 0.5),
     }.items():
@@ -216,6 +217,9 @@ def test_inputs_that_do_not_belong_together_are_refused(kernos, scan):
     kernos.fails(2, "give --dwi, --mask", "commit dictionary --tractogram tracks.tck -o e.h5")
     write_nifti("dwi.nii", scan.dwi, AFFINE * [-1, 1, 1, 1])
     kernos.fails(1, "d.h5: has 5 x 4 x 3 voxels", line)
+    scan.write()
+    np.savetxt("dwi.scheme", np.c_[scan.b + 1, abs(scan.gradients)])
+    kernos.fails(1, "expected s/mm^2, such as 1000", COMMAND, "-o fit")
     scan.b[2], scan.gradients[2] = 5, 0
     scan.write()
     kernos.fails(1, "dwi.scheme: volume 2 of the scheme has a b of 5 but no direction", line)

@@ -227,9 +227,8 @@ def test_mrtrix3_makes_our_groups_and_reads_our_results(kernos, recorded):
         mean = float(mrtrix(f"mrstats -output mean {name}"))
         assert mean == pytest.approx(read_nifti(name)[0].mean(), rel=1e-4)
     # MRtrix3's own map of the weighted lengths lies where ours does.
-    mrtrix(
-        "tckmap -precise -upsample 1 -template dwi.nii fit/filtered.tck density.nii -tck_weights_in fit/filtered_weights.txt"
-    )
+    draw = "tckmap -precise -upsample 1 -template dwi.nii fit/filtered.tck density.nii"
+    mrtrix(f"{draw} -tck_weights_in fit/filtered_weights.txt")
     mrtrix("mrcalc density.nii mask.nii.gz -mult fit/compartment_IC.nii.gz -sub -abs error.nii")
     error, size = (
         float(mrtrix(f"mrstats -output mean {f}"))

@@ -128,11 +128,9 @@ class Fit : public Command {
     });
     auto const [least, most] =
         std::ranges::minmax(acquisition.samples, {}, &detail::tracts::Sample::b);
-    io::require_in(gradients_.name(), most.b < 1e6, "has a b of ", most.b,
-                   "; expected s/mm^2, such as 1000");
-    if (most.b < 50)
-      notes_.warn(
-          concat(gradients_.name(), ": no b is above ", most.b, "; they must be in s/mm^2"));
+    io::require_in(gradients_.name(), most.b >= 50 && most.b < 1e6,
+                   "its greatest b above --b0-thr is ", most.b,
+                   "; expected s/mm^2, such as 1000, and in a scheme the gradient before it");
     if (acquisition.unweighted.empty() && model_.normalize_signal) {
       notes_.warn(concat(gradients_.name(), ": the least b is ", least.b,
                          ", above --b0-thr, so the signal is not normalised"));

@@ -1,0 +1,214 @@
+#pragma once
+
+// How the threads of one voxel share its entries and samples. A pack is the run of samples that one
+// load covers, and a thread holds `per_pack` registers of each.
+
+#include <utility>
+
+#include "commit/operator.hpp"
+#include "core/simd.hpp"
+
+namespace kernos::detail::tracts {
+
+/// On a CPU, one thread does it all, and a pack is a SIMD vector.
+template <class Real>
+struct Alone {
+  static constexpr int W = greater(1, KERNOS_SIMD_BYTES / static_cast<int>(sizeof(Real)));
+  static constexpr int per_pack = 1, pack = W, most_packs = KERNOS_SIMD_BYTES == 64 ? 16 : 10;
+  using V = Lanes<Real, W>;
+
+  KOKKOS_FORCEINLINE_FUNCTION int first_sample() const { return 0; }
+  /// Whether this thread's copy of its samples is the one that counts.
+  KOKKOS_FORCEINLINE_FUNCTION bool speaks() const { return true; }
+
+  /// Calls use(i, a response's samples for register i). `room` is what is left of its row.
+  template <int N, class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void with_response(Real const* row, int /*room*/,
+                                                 Use const& use) const {
+    KERNOS_UNROLL
+    for (int i = 0; i < N; ++i) use(i, load<W>(row + i * W));
+  }
+
+  /// Calls use(row, multiple) for this thread's share of the entries.
+  template <class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void each_entry(Entry const* entries, int n, Real const* in,
+                                              Use const& use) const {
+    for (int e = 0; e < n; ++e) use(entries[e].row, in[entries[e].slot]);
+  }
+
+  /// Gives each thread the sums over all shares of the entries.
+  template <int N>
+  KOKKOS_FORCEINLINE_FUNCTION void join(V (&/*values*/)[N]) const {}
+
+  /// Calls put(slot, the sum over all samples of dot(row)) once for each entry.
+  template <class Dot, class Put>
+  KOKKOS_FORCEINLINE_FUNCTION void each_dot(Entry const* entries, int n, Dot const& dot,
+                                            Put const& put) const {
+    // Backwards, so that the responses last used are still in the cache.
+    for (int e = n - 1; e >= 0; --e) put(entries[e].slot, sum_over_lanes<W>(dot(entries[e].row)));
+  }
+
+  /// Calls put(the sum over all samples) once.
+  template <class Put>
+  KOKKOS_FORCEINLINE_FUNCTION void total(V own, Put const& put) const {
+    put(sum_over_lanes<W>(own));
+  }
+
+ private:
+  /// Naming the lanes keeps the halves in registers; a copy would pass through memory.
+  template <class Vector, int... I>
+  KOKKOS_FORCEINLINE_FUNCTION static auto add_halves(Vector lanes,
+                                                     std::integer_sequence<int, I...>) {
+    constexpr int half = sizeof...(I);
+    return Lanes<Real, half>{lanes[I]...} + Lanes<Real, half>{lanes[half + I]...};
+  }
+
+  template <int Width, class Vector>
+  KOKKOS_FORCEINLINE_FUNCTION static Real sum_over_lanes(Vector lanes) {
+    if constexpr (Width == 1) {
+      return lanes;
+    } else {
+      return sum_over_lanes<Width / 2>(
+          add_halves(lanes, std::make_integer_sequence<int, Width / 2>()));
+    }
+  }
+};
+
+/// On a GPU, the vector lanes of a team's thread form groups. Each group takes every few entries,
+/// and its lanes share a cache line of the response. They meet in scratch memory: shuffles among a
+/// part of the lanes were several times slower.
+template <class Real, class Member, bool Shifts>
+class LaneCrew {
+ public:
+  static constexpr int lanes = 32, groups = 4, width = lanes / groups;
+  static constexpr int W = 1, per_pack = 4, pack = width * per_pack, most_packs = 4;
+  using V = Real;
+
+  struct Scratch {
+    static constexpr int dots = 16;
+    union {
+      Real multiples[lanes];
+      Packet<Real, per_pack> shares[groups][width];
+      Real partial[dots][width + 1];  // padded against bank conflicts
+    };
+    int rows[lanes];
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION LaneCrew(Member const& member, Scratch& scratch)
+      : member_(member), scratch_(scratch) {
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(member, int{lanes}),
+                         [&](int lane) { lane_ = lane; });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION int first_sample() const { return place() * per_pack; }
+  KOKKOS_FORCEINLINE_FUNCTION bool speaks() const { return group() == 0; }
+
+  template <int N, class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void with_response(float const* row, int room, Use const& use) const {
+    constexpr int packs = N / per_pack;
+    Packet<float, per_pack> packets[packs] = {};
+    KERNOS_UNROLL
+    for (int p = 0; p < packs; ++p) {
+      if (p + 1 < packs || p * pack < room)
+        packets[p] = *reinterpret_cast<Packet<float, per_pack> const*>(row + p * pack);
+    }
+    KERNOS_UNROLL
+    for (int i = 0; i < N; ++i) use(i, widened(packets[i / per_pack].at[i % per_pack]));
+  }
+
+  template <class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void each_entry(Entry const* entries, int n, Real const* in,
+                                              Use const& use) const {
+    Entry own = entries[lesser(lane_, n - 1)];
+    Real multiple = in[own.slot];
+    for (int done = 0; done < n; done += lanes) {
+      scratch_.rows[lane_] = own.row;
+      scratch_.multiples[lane_] = done + lane_ < n ? multiple : 0;
+      own = entries[lesser(done + lanes + lane_, n - 1)];
+      meet();
+      int const count = lesser(int{lanes}, n - done);
+      for (int i = 0; i < count; i += groups) {
+        use(scratch_.rows[i + group()], scratch_.multiples[i + group()]);
+        if (i == lanes / 2) multiple = in[own.slot];  // by now the next entry has come
+      }
+      meet();
+    }
+  }
+
+  template <int N>
+  KOKKOS_FORCEINLINE_FUNCTION void join(Real (&values)[N]) const {
+    KERNOS_UNROLL
+    for (int first = 0; first < N; first += per_pack) {
+      scratch_.shares[group()][place()] = {
+          {values[first], values[first + 1], values[first + 2], values[first + 3]}};
+      meet();
+      KERNOS_UNROLL
+      for (int i = 0; i < per_pack; ++i) {
+        Real sum = 0;
+        for (auto const& share : scratch_.shares) sum += share[place()].at[i];
+        values[first + i] = sum * scale;
+      }
+      meet();
+    }
+  }
+
+  template <class Dot, class Put>
+  KOKKOS_FORCEINLINE_FUNCTION void each_dot(Entry const* entries, int n, Dot const& dot,
+                                            Put const& put) const {
+    constexpr int dots = Scratch::dots;
+    Entry next = entries[lesser(lane_, n - 1)];
+    for (int done = 0; done < n; done += dots) {
+      int const slot = next.slot, count = lesser(dots, n - done);
+      scratch_.rows[lane_] = next.row;
+      next = entries[lesser(done + dots + lane_, n - 1)];
+      meet();
+      for (int i = 0; i < count; i += groups)
+        scratch_.partial[i + group()][place()] = dot(scratch_.rows[i + group()]);
+      meet();
+      if (lane_ >= count) continue;
+      Real sum = 0;
+      KERNOS_UNROLL
+      for (int i = 0; i < width; ++i) sum += scratch_.partial[lane_][i];
+      put(slot, sum * scale);
+    }
+    meet();
+  }
+
+  template <class Put>
+  KOKKOS_FORCEINLINE_FUNCTION void total(Real own, Put const& put) const {
+    Real sum = 0;
+    Kokkos::parallel_reduce(
+        Kokkos::ThreadVectorRange(member_, int{lanes}),
+        [&](int, Real& part) { part += speaks() ? own : 0; }, sum);
+    if (lane_ == 0) put(sum);
+  }
+
+ private:
+  static constexpr bool shifts = Shifts && sizeof(Real) == 8;
+  static constexpr Real scale = static_cast<Real>(shifts ? 0x1p896 : 1);
+
+  /// Exactly x / scale. Moving the bits is twice as fast as a GPU's conversion to double.
+  KOKKOS_FORCEINLINE_FUNCTION static Real widened(float x) {
+    if constexpr (shifts) {
+      auto const bits = reinterpret_bits<std::int32_t>(x);
+      std::uint32_t const high = static_cast<std::uint32_t>(bits >> 3) & 0x8FFFFFFFU;
+      return reinterpret_bits<Real>(std::uint64_t{high} << 32 | static_cast<std::uint32_t>(bits)
+                                                                    << 29);
+    } else {
+      return x;
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION int group() const { return lane_ / width; }
+  KOKKOS_FORCEINLINE_FUNCTION int place() const { return lane_ % width; }
+  /// Waits for all the lanes.
+  KOKKOS_FORCEINLINE_FUNCTION void meet() const {
+    Kokkos::single(Kokkos::PerThread(member_), [] {});
+  }
+
+  Member const& member_;
+  Scratch& scratch_;
+  int lane_ = 0;
+};
+
+}  // namespace kernos::detail::tracts
