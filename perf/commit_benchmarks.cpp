@@ -46,26 +46,45 @@ class MemoryMeter {
   static inline double held = 0, peak = 0;
 };
 
+/// The images, in the memory of E.
 template <class E>
-auto read_problem(io::Path const& folder) {
-  using Input = commit::Input<E>;
-  auto const dwi = io::read_nifti(folder / "dwi.nii"), peaks = io::read_nifti(folder / "peaks.nii");
-  auto const scheme = io::read_scheme(folder / "dwi.scheme");
-  auto mask = io::read_nifti(folder / "mask.nii").values;
-  mask.reshape({dwi.grid.size[2], dwi.grid.size[1], dwi.grid.size[0]});
-  detail::Device<E> device(E{});
-  auto const dictionary = tracts::start_dictionary<E>(
-      E{}, dwi.grid, {Input(device.in(mask.ref())), Input(device.in(peaks.values.ref()))}, {});
-  io::TckReader tracks(folder / "tracks.tck");
+class Images {
+ public:
+  explicit Images(io::Path const& folder)
+      : dwi_(io::read_nifti(folder / "dwi.nii")),
+        scheme_(io::read_scheme(folder / "dwi.scheme")),
+        mask_(io::read_nifti(folder / "mask.nii").values),
+        peaks_(io::read_nifti(folder / "peaks.nii").values) {
+    mask_.reshape({grid().size[2], grid().size[1], grid().size[0]});
+    for_dictionary = {place(mask_), place(peaks_)};
+    scan = {place(dwi_.values), place(scheme_)};
+  }
+
+  ImageGrid const& grid() const { return dwi_.grid; }
+
+  commit::DictionaryImages<E> for_dictionary;
+  commit::Scan<E> scan;
+
+ private:
+  commit::Input<E> place(Array const& array) { return commit::Input<E>(device_.in(array.ref())); }
+
+  io::Image dwi_;
+  Array scheme_, mask_, peaks_;
+  detail::Device<E> device_{E{}};
+};
+
+template <class E>
+auto make_problem(Images<E> const& images, io::Path const& tractogram) {
+  auto const dictionary = tracts::start_dictionary(E{}, images.grid(), images.for_dictionary, {});
+  io::TckReader tracks(tractogram);
   for (io::Streamlines batch; tracks.read(batch, 1 << detail::cpu_or_gpu<E>(19, 22));) {
-    detail::Device<E> own(E{});
-    tracts::add_streamlines(E{}, *dictionary, own.in(batch.points_ref()),
-                            own.in(batch.offsets_ref()));
+    detail::Device<E> device(E{});
+    tracts::add_streamlines(E{}, *dictionary, device.in(batch.points_ref()),
+                            device.in(batch.offsets_ref()));
   }
   dictionary->scratch = {};
-  return tracts::make_problem<E>(
-      E{}, *dictionary, {Input(device.in(dwi.values.ref())), Input(device.in(scheme.ref()))},
-      {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
+  return tracts::make_problem(E{}, *dictionary, images.scan,
+                              {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
 }
 
 struct Iterations {
@@ -101,8 +120,9 @@ void time_products(benchmark::State& state, commit::Operator<typename E::memory_
 
 template <class E>
 void commit(benchmark::State& state, Case const& files) {
+  Images<E> const images(files.folder);
   MemoryMeter<E> const meter;
-  auto const problem = read_problem<E>(files.folder);
+  auto const problem = make_problem(images, files.folder / "tracks.tck");
   auto const& a = *problem.matrix.data;
   auto const segments = static_cast<double>(a.segments);
   state.counters["bytes_a_segment_building"] = meter.take_peak() / segments;

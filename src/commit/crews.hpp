@@ -77,21 +77,25 @@ struct Alone {
 /// On a GPU, the vector lanes of a team's thread form groups. Each group takes every few entries,
 /// and its lanes share a cache line of the response. They meet in scratch memory: shuffles among a
 /// part of the lanes were several times slower.
-template <class Real, class Member, bool Shifts>
+template <class Real, class Member, int Dots, bool Unrolled>
 class LaneCrew {
  public:
   static constexpr int lanes = 32, groups = 4, width = lanes / groups;
   static constexpr int W = 1, per_pack = 4, pack = width * per_pack, most_packs = 4;
   using V = Real;
 
-  struct Scratch {
-    static constexpr int dots = 16;
-    union {
+  /// It is small, because it takes its room from the cache that must hold the table.
+  union Scratch {
+    static constexpr int dots = Dots, joined = Dots / groups;  // entries and registers at a time
+    struct {
       Real multiples[lanes];
-      Packet<Real, per_pack> shares[groups][width];
-      Real partial[dots][width + 1];  // padded against bank conflicts
-    };
-    int rows[lanes];
+      int rows[lanes];
+    } expanding;
+    Real shares[joined][groups][width];
+    struct {
+      Real partial[dots][width];
+      int rows[dots];
+    } projecting;
   };
 
   KOKKOS_FORCEINLINE_FUNCTION LaneCrew(Member const& member, Scratch& scratch)
@@ -113,22 +117,23 @@ class LaneCrew {
         packets[p] = *reinterpret_cast<Packet<float, per_pack> const*>(row + p * pack);
     }
     KERNOS_UNROLL
-    for (int i = 0; i < N; ++i) use(i, widened(packets[i / per_pack].at[i % per_pack]));
+    for (int i = 0; i < N; ++i) use(i, static_cast<Real>(packets[i / per_pack].at[i % per_pack]));
   }
 
   template <class Use>
   KOKKOS_FORCEINLINE_FUNCTION void each_entry(Entry const* entries, int n, Real const* in,
                                               Use const& use) const {
+    auto& shared = scratch_.expanding;
     Entry own = entries[lesser(lane_, n - 1)];
     Real multiple = in[own.slot];
     for (int done = 0; done < n; done += lanes) {
-      scratch_.rows[lane_] = own.row;
-      scratch_.multiples[lane_] = done + lane_ < n ? multiple : 0;
+      shared.rows[lane_] = own.row;
+      shared.multiples[lane_] = done + lane_ < n ? multiple : 0;
       own = entries[lesser(done + lanes + lane_, n - 1)];
       meet();
       int const count = lesser(int{lanes}, n - done);
       for (int i = 0; i < count; i += groups) {
-        use(scratch_.rows[i + group()], scratch_.multiples[i + group()]);
+        use(shared.rows[i + group()], shared.multiples[i + group()]);
         if (i == lanes / 2) multiple = in[own.slot];  // by now the next entry has come
       }
       meet();
@@ -137,16 +142,17 @@ class LaneCrew {
 
   template <int N>
   KOKKOS_FORCEINLINE_FUNCTION void join(Real (&values)[N]) const {
+    constexpr int joined = Scratch::joined;
     KERNOS_UNROLL
-    for (int first = 0; first < N; first += per_pack) {
-      scratch_.shares[group()][place()] = {
-          {values[first], values[first + 1], values[first + 2], values[first + 3]}};
+    for (int first = 0; first < N; first += joined) {
+      KERNOS_UNROLL
+      for (int i = 0; i < joined; ++i) scratch_.shares[i][group()][place()] = values[first + i];
       meet();
       KERNOS_UNROLL
-      for (int i = 0; i < per_pack; ++i) {
+      for (int i = 0; i < joined; ++i) {
         Real sum = 0;
-        for (auto const& share : scratch_.shares) sum += share[place()].at[i];
-        values[first + i] = sum * scale;
+        for (auto const& share : scratch_.shares[i]) sum += share[place()];
+        values[first + i] = sum;
       }
       meet();
     }
@@ -156,20 +162,31 @@ class LaneCrew {
   KOKKOS_FORCEINLINE_FUNCTION void each_dot(Entry const* entries, int n, Dot const& dot,
                                             Put const& put) const {
     constexpr int dots = Scratch::dots;
-    Entry next = entries[lesser(lane_, n - 1)];
+    auto& shared = scratch_.projecting;
+    Entry next = entries[lesser(lane_ % dots, n - 1)];
     for (int done = 0; done < n; done += dots) {
       int const slot = next.slot, count = lesser(dots, n - done);
-      scratch_.rows[lane_] = next.row;
-      next = entries[lesser(done + dots + lane_, n - 1)];
+      if (lane_ < dots) shared.rows[lane_] = next.row;
+      next = entries[lesser(done + dots + lane_ % dots, n - 1)];
       meet();
-      for (int i = 0; i < count; i += groups)
-        scratch_.partial[i + group()][place()] = dot(scratch_.rows[i + group()]);
+      if (Unrolled && count == dots) {
+        Real own[dots / groups];
+        KERNOS_UNROLL
+        for (int i = 0; i < dots; i += groups) own[i / groups] = dot(shared.rows[i + group()]);
+        KERNOS_UNROLL
+        for (int i = 0; i < dots; i += groups)
+          shared.partial[i + group()][place()] = own[i / groups];
+      } else {
+        for (int i = 0; i < count; i += groups)
+          shared.partial[i + group()][place()] = dot(shared.rows[i + group()]);
+      }
       meet();
       if (lane_ >= count) continue;
       Real sum = 0;
+      // Each lane starts elsewhere, so that they read different banks.
       KERNOS_UNROLL
-      for (int i = 0; i < width; ++i) sum += scratch_.partial[lane_][i];
-      put(slot, sum * scale);
+      for (int i = 0; i < width; ++i) sum += shared.partial[lane_][(i + lane_ / 2) % width];
+      put(slot, sum);
     }
     meet();
   }
@@ -184,21 +201,6 @@ class LaneCrew {
   }
 
  private:
-  static constexpr bool shifts = Shifts && sizeof(Real) == 8;
-  static constexpr Real scale = static_cast<Real>(shifts ? 0x1p896 : 1);
-
-  /// Exactly x / scale. Moving the bits is twice as fast as a GPU's conversion to double.
-  KOKKOS_FORCEINLINE_FUNCTION static Real widened(float x) {
-    if constexpr (shifts) {
-      auto const bits = reinterpret_bits<std::int32_t>(x);
-      std::uint32_t const high = static_cast<std::uint32_t>(bits >> 3) & 0x8FFFFFFFU;
-      return reinterpret_bits<Real>(std::uint64_t{high} << 32 | static_cast<std::uint32_t>(bits)
-                                                                    << 29);
-    } else {
-      return x;
-    }
-  }
-
   KOKKOS_FORCEINLINE_FUNCTION int group() const { return lane_ / width; }
   KOKKOS_FORCEINLINE_FUNCTION int place() const { return lane_ % width; }
   /// Waits for all the lanes.

@@ -138,11 +138,12 @@ void sort_by_streamline(E const& exec, Pile<E> const& pile, Index streamlines) {
 /// The streamlines that come to a part: the rows of S', and the columns of S.
 template <class E>
 struct Visits {
-  Vector<int, E> streamline, begin, of_segment;
+  Vector<int, E> streamline, begin;
 };
 
 /// Sorts the streamlines, with their segments, by the least and the greatest rank that they reach.
 /// Neighbours then mostly belong to one bundle, and both products gather from the same cache lines.
+/// The pile's streamlines are then numbered in that order.
 template <class E>
 Visits<E> order_visits(E const& exec, Pile<E> const& pile, Word directions, int voxels) {
   Index const n = length(pile.key);
@@ -164,9 +165,9 @@ Visits<E> order_visits(E const& exec, Pile<E> const& pile, Word directions, int 
       });
   auto const order = radix_sort(exec, places, 2 * bits);
 
-  Visits<E> const visits{allocate<int>(exec, "kernos::commit::visits", count),
-                         allocate<int>(exec, "kernos::commit::visits", count + 1),
-                         allocate<int>(exec, "kernos::commit::segment_visits", n)};
+  Visits<E> const visits{gather(exec, "kernos::commit::visits", pile.streamline,
+                                gather(exec, "kernos::commit::visits", old_begin, order)),
+                         allocate<int>(exec, "kernos::commit::visits", count + 1)};
   scan(
       exec, "kernos::commit::visit_begin", count + 1,
       KOKKOS_LAMBDA(Index v) {
@@ -176,11 +177,10 @@ Visits<E> order_visits(E const& exec, Pile<E> const& pile, Word directions, int 
   for_each(
       exec, "kernos::commit::move_visits", count, KOKKOS_LAMBDA(Index v) {
         int from = old_begin(order(v));
-        visits.streamline(v) = pile.streamline(from);
         for (int to = visits.begin(v); to < visits.begin(v + 1); ++to, ++from) {
           pile.key(to) = static_cast<int>(old_key(from));
           pile.length(to) = pile.spare(from);
-          visits.of_segment(to) = static_cast<int>(v);
+          pile.streamline(to) = static_cast<int>(v);
         }
       });
   fence(exec, "kernos::commit::order_visits");
@@ -197,7 +197,7 @@ struct Pairs {
 template <class E>
 Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
   // A GPU's thread sums a whole row while the others wait, so long rows are split.
-  Index const long_row = tune("KLONG", cpu_or_gpu<E>(1024, 32));
+  Index const long_row = tune("KLONG", cpu_or_gpu<E>(1024, 16));
   auto keys = copy_as_words(exec, pile.key);
   auto const places = radix_sort(exec, keys, key_bits);
   Index const n = length(keys);
@@ -214,7 +214,7 @@ Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
 template <class E>
 Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
   constexpr int length_bits = 6;
-  int const window_bits = tune("KWIN", 10);
+  int const window_bits = tune("KWIN", cpu_or_gpu<E>(10, 6));
   Index const n = length(begin) - 1;
   auto keys = allocate<Word>(exec, "kernos::commit::row_keys", n);
   for_each(
@@ -230,10 +230,10 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
                Part<typename E::memory_space>& part) {
   auto const directions = static_cast<Word>(a.blocks[ic].directions);
   auto const visits = order_visits(exec, pile, directions, part.voxels);
-  auto const columns = visits.of_segment;
   part.streamline = visits.streamline;
   auto const pairs = find_pairs(exec, pile, bit_width(Index{part.voxels} * directions - 1));
   auto const order = order_rows(exec, pairs.begin);
+  auto const columns = copy_as_words(exec, pile.streamline);
   Index const rows = length(order);
   auto const row_begin = allocate_large<int>(exec, "kernos::commit::pair_rows", rows + 1);
   scan(
@@ -252,7 +252,7 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
                              static_cast<int>(pairs.keys(from) % directions) * pitch};
         for (int to = row_begin(r); to < row_begin(r + 1); ++to) {
           Word const segment = pairs.places(from++);
-          pile.streamline(to) = columns(segment);
+          pile.streamline(to) = static_cast<int>(columns(segment));
           pile.spare(to) = pile.length(segment);
           pile.key(segment) = static_cast<int>(r);
         }

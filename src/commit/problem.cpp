@@ -175,30 +175,30 @@ template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      DictionaryOn<E> const& dictionary,
                                                      commit::Scan<E> const& scan,
-                                                     commit::ModelOptions const& given) {
+                                                     commit::ModelOptions const& options) {
   Region const region(problem_call);
   Outline const& outline = dictionary.outline;
-  auto const options = resolved(given, outline.has_peaks);
+  auto const model = resolved(options, outline.has_peaks);
   auto const acquisition =
       acquisition_of(to_host(exec, packed<double>(exec, "kernos::commit::scheme", scan.scheme.ref)),
-                     scan.scheme.ref.given() ? shape_of(scan.scheme.ref) : Shape{}, options);
+                     scan.scheme.ref.given() ? shape_of(scan.scheme.ref) : Shape{}, model);
   check_image("dwi", scan.dwi.ref, outline.grid, acquisition.volumes, acquisition.volumes == 1);
   auto const problem = std::make_shared<ProblemOn<E>>();
   problem->has_confidence = scan.confidence.ref.given();
   if (problem->has_confidence)
     check_image("confidence", scan.confidence.ref, outline.grid, acquisition.volumes, true);
-  require<OptionError>(!options.fit_whole_mask || !outline.mask.empty(), problem_call,
+  require<OptionError>(!model.fit_whole_mask || !outline.mask.empty(), problem_call,
                        ": fit_whole_mask needs a mask");
   problem->grid_voxels = outline.voxels();
-  number_streamlines(outline, options.normalize_columns, *problem);
+  number_streamlines(outline, model.normalize_columns, *problem);
 
-  Layout layout = lay_out(outline, crossed_voxels(exec, dictionary), options.fit_whole_mask);
+  Layout layout = lay_out(outline, crossed_voxels(exec, dictionary), model.fit_whole_mask);
   require<DataError>(!layout.voxels.empty(), problem_call, ": the dictionary has no segments");
   auto const voxels = upload(exec, "kernos::commit::voxels", layout.voxels);
-  problem->y = read_signal(exec, scan.dwi.ref, outline.grid, voxels, acquisition, options);
+  problem->y = read_signal(exec, scan.dwi.ref, outline.grid, voxels, acquisition, model);
   if (problem->has_confidence) {
     problem->confidence = read_confidence(exec, scan.confidence.ref, outline.grid, voxels,
-                                          acquisition, options.rescale_confidence);
+                                          acquisition, model.rescale_confidence);
   }
 
   IngredientsOn<E> from;
@@ -208,8 +208,8 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
   from.segments = dictionary.segments;
   from.renumbering = upload(exec, "kernos::commit::renumbering", layout.renumbering);
   from.position = upload(exec, "kernos::commit::position", layout.position);
-  if (options.normalize_columns) from.divisor = upload(exec, "kernos::commit::norms", outline.norm);
-  add_compartments(exec, outline, layout, acquisition, options, from, *problem);
+  if (model.normalize_columns) from.divisor = upload(exec, "kernos::commit::norms", outline.norm);
+  add_compartments(exec, outline, layout, acquisition, model, from, *problem);
   auto const matrix = assemble(exec, from);
   problem->a = matrix.data;
   return {problem, matrix, problem->y, std::move(layout.voxels)};

@@ -9,7 +9,6 @@
 #include <KokkosSparse_spmv.hpp>
 
 #include "commit/operator.hpp"
-#include "commit/tune.hpp"
 
 namespace kernos::detail::tracts {
 
@@ -32,12 +31,7 @@ void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matri
   // A vendor's library would analyse the matrix and allocate at every call.
   KokkosSparse::SPMVHandle<E, Crs, In, Out> handle(KokkosSparse::SPMV_NATIVE);
   handle.force_static_schedule = true;
-  handle.vector_length = entries / matrix.rows() < 12 ? tune("KV1", -1) : tune("KV2", -1);
-  handle.team_size = tune("KTS", 256) / (handle.vector_length > 0       ? handle.vector_length
-                                         : entries / matrix.rows() < 12 ? 1
-                                                                        : 8);
-  if (entries / matrix.rows() >= 12 && handle.vector_length < 0) handle.team_size = -1;
-  handle.rows_per_thread = tune("KRT", -1);
+  if (entries / matrix.rows() >= 24) handle.vector_length = 16;  // twice its choice, and faster
   KokkosSparse::spmv(exec, &handle, "N", Real{1}, crs, in, Real{0}, out);
 #else
   if constexpr (spmv_takes_instance) {

@@ -27,11 +27,11 @@ struct VoxelsInRuns {
 };
 
 /// Each thread of a GPU's team takes a voxel, with its vector lanes.
-template <class E, class Real, bool Shifts, int Blocks>
+template <class E, class Real, int Dots, bool Unrolled, int Blocks>
 struct VoxelsInLanes {
   static constexpr int team_size = 4;
   using Member = typename Kokkos::TeamPolicy<E>::member_type;
-  using Crew = LaneCrew<Real, Member, Shifts>;
+  using Crew = LaneCrew<Real, Member, Dots, Unrolled>;
   using Policy = Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Crew::lanes, Blocks>>;
   using Scratch = typename Crew::Scratch;
   static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
@@ -57,11 +57,11 @@ void launch_voxels(E const& exec, ProductOn<E, Real> const& product) {
   if constexpr (is_gpu<E>) {
     switch (tune("KVAR", 0)) {
       case 0:
-        return VoxelsInLanes<E, Real, true, 5>{product}.launch(exec);
+        return VoxelsInLanes<E, Real, 16, false, 5>{product}.launch(exec);
       case 1:
-        return VoxelsInLanes<E, Real, false, 6>{product}.launch(exec);
+        return VoxelsInLanes<E, Real, 8, false, 6>{product}.launch(exec);
       default:
-        return VoxelsInLanes < E, Real, true, sizeof(Real) == 4 ? 8 : 6 > {product}.launch(exec);
+        return VoxelsInLanes<E, Real, 8, true, 5>{product}.launch(exec);
     }
   } else {
     using Kernel = VoxelsInRuns<Real>;
@@ -98,7 +98,7 @@ ProductOn<E, Real> product_for(OperatorOn<E> const& a, Part<typename E::memory_s
   pairs.entries = part.pairs.entries.data();
   pairs.in = reinterpret_cast<Real*>(a.pairs_in.data());
   // One round has read a voxel's sums before it writes them, and then one array serves for both.
-  using Crew = std::conditional_t<is_gpu<E>, LaneCrew<Real, int, true>, Alone<Real>>;
+  using Crew = std::conditional_t<is_gpu<E>, LaneCrew<Real, int, 8, true>, Alone<Real>>;
   bool const one_round = a.samples <= Crew::pack * Crew::most_packs;
   pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
   pairs.slots = part.to_pairs.rows();

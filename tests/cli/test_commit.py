@@ -295,3 +295,12 @@ def test_a_dictionary_of_format_1_still_fits(kernos, scan):
     with h5py.File("d.h5", "a") as file:
         file.attrs["format_version"] = 2
     kernos.fails(1, "version 2", FROM_DICTIONARY, "d.h5 -o new")
+
+
+def test_a_checkpoint_of_format_1_still_resumes(kernos, scan):
+    shutil.copy(STORED / "dictionary-1.h5", "d.h5")
+    shutil.copy(STORED / "commit-checkpoint-1.h5", "state.h5")
+    line = "commit fit --dwi dwi.nii --scheme dwi.scheme --dictionary d.h5 --d-perp none"
+    line += " --penalty lasso --lambda 0.01 --debias"
+    assert b"resuming" in kernos(line, "--checkpoint state.h5 --resume -o resumed").stderr
+    assert_close(np.loadtxt("resumed/streamline_weights.txt"), weights(kernos, command=line))

@@ -166,7 +166,9 @@ TYPED_TEST(Commit, ProductsUseKokkosKernelsAndAllocateNothing) {
   Buffer<double, TypeParam> const x(a.columns()), y(a.rows());
   static int allocations = 0, sparse_products = 0;
   allocations = sparse_products = 0;
-  tools::set_allocate_data_callback([](auto, auto, auto, auto) { ++allocations; });
+  // On CUDA, Kokkos reports an allocation of no bytes at each launch of teams.
+  tools::set_allocate_data_callback(
+      [](auto, auto, auto, std::uint64_t bytes) { allocations += bytes > 0 ? 1 : 0; });
   // Kokkos Kernels' serial product is a plain loop, which only newer versions name.
   tools::set_begin_parallel_for_callback([](char const* name, auto, auto) {
     sparse_products += std::string_view(name).starts_with("KokkosSparse::spmv") ? 1 : 0;

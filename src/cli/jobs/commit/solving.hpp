@@ -10,7 +10,7 @@ namespace kernos::cli::tracts {
 
 class Solving {
  public:
-  void declare(Options& options);
+  void declare(Options& list);
   /// Reads the penalties' files, and checks the options.
   void open(Run& run, Reference const& reference, Notes& notes);
   void check_counts(Source& source) const;
