@@ -77,7 +77,7 @@ struct Alone {
 /// On a GPU, the vector lanes of a team's thread form groups. Each group takes every few entries,
 /// and its lanes share a cache line of the response. They meet in scratch memory: shuffles among a
 /// part of the lanes were several times slower.
-template <class Real, class Member, int Dots, bool Unrolled>
+template <class Real, class Member>
 class LaneCrew {
  public:
   static constexpr int lanes = 32, groups = 4, width = lanes / groups;
@@ -86,7 +86,7 @@ class LaneCrew {
 
   /// It is small, because it takes its room from the cache that must hold the table.
   union Scratch {
-    static constexpr int dots = Dots, joined = Dots / groups;  // entries and registers at a time
+    static constexpr int dots = 16, joined = 4;  // entries and registers at a time
     struct {
       Real multiples[lanes];
       int rows[lanes];
@@ -169,17 +169,8 @@ class LaneCrew {
       if (lane_ < dots) shared.rows[lane_] = next.row;
       next = entries[lesser(done + dots + lane_ % dots, n - 1)];
       meet();
-      if (Unrolled && count == dots) {
-        Real own[dots / groups];
-        KERNOS_UNROLL
-        for (int i = 0; i < dots; i += groups) own[i / groups] = dot(shared.rows[i + group()]);
-        KERNOS_UNROLL
-        for (int i = 0; i < dots; i += groups)
-          shared.partial[i + group()][place()] = own[i / groups];
-      } else {
-        for (int i = 0; i < count; i += groups)
-          shared.partial[i + group()][place()] = dot(shared.rows[i + group()]);
-      }
+      for (int i = 0; i < count; i += groups)
+        shared.partial[i + group()][place()] = dot(shared.rows[i + group()]);
       meet();
       if (lane_ >= count) continue;
       Real sum = 0;

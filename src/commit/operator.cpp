@@ -3,7 +3,6 @@
 #include "commit/operator.hpp"
 
 #include "commit/options.hpp"
-#include "commit/tune.hpp"
 #include "core/packing.hpp"
 #include "core/radix_sort.hpp"
 #include "core/scalars.hpp"
@@ -139,7 +138,7 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
   auto& a = *data;
   a.voxels = from.voxels;
   a.samples = from.samples;
-  a.pitch = static_cast<int>(round_up(a.samples, tune("KPITCH", cpu_or_gpu<E>(16, 8))));
+  a.pitch = static_cast<int>(round_up(a.samples, cpu_or_gpu<E>(16, 8)));
   for (auto const& segments : from.segments) a.segments += length(segments.voxel);
 
   auto const order = a.voxel_of_rank = morton_order(exec, a.voxels, from.position);

@@ -2,7 +2,6 @@
 
 #include "commit/operator.hpp"
 #include "commit/options.hpp"
-#include "commit/tune.hpp"
 #include "core/radix_sort.hpp"
 
 namespace kernos::detail::tracts {
@@ -154,7 +153,8 @@ Visits<E> order_visits(E const& exec, Pile<E> const& pile, Word directions, int 
   Index const count = length(old_begin) - 1;
   auto const old_key = copy_as_words(exec, pile.key);
   assign(exec, pile.length.data(), n, pile.spare.data());
-  int const bits = tune("KSORT", 9), shift = greater(0, bit_width(voxels - 1) - bits);
+  constexpr int bits = 9;  // of each rank
+  int const shift = greater(0, bit_width(voxels - 1) - bits);
   auto places = allocate<Word>(exec, "kernos::commit::visit_places", count);
   for_each(
       exec, "kernos::commit::visit_places", count, KOKKOS_LAMBDA(Index visit) {
@@ -197,7 +197,7 @@ struct Pairs {
 template <class E>
 Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
   // A GPU's thread sums a whole row while the others wait, so long rows are split.
-  Index const long_row = tune("KLONG", cpu_or_gpu<E>(1024, 16));
+  constexpr Index long_row = cpu_or_gpu<E>(1024, 16);
   auto keys = copy_as_words(exec, pile.key);
   auto const places = radix_sort(exec, keys, key_bits);
   Index const n = length(keys);
@@ -214,7 +214,7 @@ Pairs<E> find_pairs(E const& exec, Pile<E> const& pile, int key_bits) {
 template <class E>
 Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
   constexpr int length_bits = 6;
-  int const window_bits = tune("KWIN", cpu_or_gpu<E>(10, 6));
+  constexpr int window_bits = cpu_or_gpu<E>(10, 6);
   Index const n = length(begin) - 1;
   auto keys = allocate<Word>(exec, "kernos::commit::row_keys", n);
   for_each(
@@ -277,9 +277,8 @@ template <class E>
 void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
                 OperatorOn<E>& a) {
   // Few enough segments for the cache, but enough voxels for all the threads.
-  Index const suited =
-      clamped<Index>(a.segments / a.voxels * tune("KVOX", cpu_or_gpu<E>(2048, 32768)),
-                     1 << tune("KPART", cpu_or_gpu<E>(18, 25)), 1 << 27);
+  Index const suited = clamped<Index>(a.segments / a.voxels * cpu_or_gpu<E>(2048, 32768),
+                                      1 << cpu_or_gpu<E>(18, 25), 1 << 27);
   Index const size = from.part_segments > 0 ? from.part_segments : suited;
   auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
   Pile<E> const pile{allocate_large<int>(exec, "kernos::commit::columns", a.segments),

@@ -1,6 +1,5 @@
 // The products: part by part, S x, the voxels, and S' c.
 
-#include "commit/tune.hpp"
 #include "commit/voxel_product.hpp"
 #include "core/workspace.hpp"
 
@@ -27,12 +26,13 @@ struct VoxelsInRuns {
 };
 
 /// Each thread of a GPU's team takes a voxel, with its vector lanes.
-template <class E, class Real, int Dots, bool Unrolled, int Blocks>
+template <class E, class Real>
 struct VoxelsInLanes {
-  static constexpr int team_size = 4;
+  static constexpr int team_size = 4, resident_teams = 5;
   using Member = typename Kokkos::TeamPolicy<E>::member_type;
-  using Crew = LaneCrew<Real, Member, Dots, Unrolled>;
-  using Policy = Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Crew::lanes, Blocks>>;
+  using Crew = LaneCrew<Real, Member>;
+  using Policy =
+      Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Crew::lanes, resident_teams>>;
   using Scratch = typename Crew::Scratch;
   static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
   VoxelProduct<Real, float> product;
@@ -55,14 +55,7 @@ struct VoxelsInLanes {
 template <class E, class Real>
 void launch_voxels(E const& exec, ProductOn<E, Real> const& product) {
   if constexpr (is_gpu<E>) {
-    switch (tune("KVAR", 0)) {
-      case 0:
-        return VoxelsInLanes<E, Real, 16, false, 5>{product}.launch(exec);
-      case 1:
-        return VoxelsInLanes<E, Real, 8, false, 6>{product}.launch(exec);
-      default:
-        return VoxelsInLanes<E, Real, 8, true, 5>{product}.launch(exec);
-    }
+    VoxelsInLanes<E, Real>{product}.launch(exec);
   } else {
     using Kernel = VoxelsInRuns<Real>;
     for_each_uneven(exec, "kernos::commit::voxels", ceil_div(product.voxels, Kernel::run),
@@ -98,7 +91,9 @@ ProductOn<E, Real> product_for(OperatorOn<E> const& a, Part<typename E::memory_s
   pairs.entries = part.pairs.entries.data();
   pairs.in = reinterpret_cast<Real*>(a.pairs_in.data());
   // One round has read a voxel's sums before it writes them, and then one array serves for both.
-  using Crew = std::conditional_t<is_gpu<E>, LaneCrew<Real, int, 8, true>, Alone<Real>>;
+  using Crew =
+      std::conditional_t<is_gpu<E>, LaneCrew<Real, typename Kokkos::TeamPolicy<E>::member_type>,
+                         Alone<Real>>;
   bool const one_round = a.samples <= Crew::pack * Crew::most_packs;
   pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
   pairs.slots = part.to_pairs.rows();
