@@ -1,7 +1,9 @@
+#include <numeric>
+
 #include <kernos/commit.hpp>
 
-#include "commit/fista.hpp"
-#include "commit/problem.hpp"
+#include "commit/dictionary.hpp"
+#include "commit/operator.hpp"
 #include "harness.hpp"
 #include "io/nifti.hpp"
 #include "io/scheme.hpp"
@@ -10,54 +12,144 @@
 namespace kernos::perf {
 namespace {
 
+namespace tracts = detail::tracts;
+
+/// The bytes that Kokkos holds in the memory of E, since the meter was made.
 template <class E>
-auto read_commit_problem(io::Path const& folder, commit::FitOptions const& options) {
-  auto const dwi = io::read_nifti(folder / "dwi.nii"), peaks = io::read_nifti(folder / "peaks.nii");
-  auto const scheme = io::read_scheme(folder / "dwi.scheme");
-  auto dictionary = detail::start_dictionary(E{}, dwi.grid, {}, {});
-  io::TckReader tracks(folder / "tracks.tck");
-  for (io::Streamlines batch; tracks.read(batch, 1 << 22);) {
+class MemoryMeter {
+ public:
+  MemoryMeter() {
+    held = peak = 0;
+    Kokkos::Tools::Experimental::set_allocate_data_callback(
+        [](auto space, auto, auto, std::uint64_t size) {
+          add(space.name, static_cast<double>(size));
+        });
+    Kokkos::Tools::Experimental::set_deallocate_data_callback(
+        [](auto space, auto, auto, std::uint64_t size) {
+          add(space.name, -static_cast<double>(size));
+        });
+  }
+  MemoryMeter(MemoryMeter const&) = delete;
+  ~MemoryMeter() {
+    Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
+    Kokkos::Tools::Experimental::set_deallocate_data_callback(nullptr);
+  }
+
+  /// Since the last call.
+  double take_peak() const { return std::exchange(peak, held); }
+
+ private:
+  static void add(std::string_view space, double bytes) {
+    if (space == E::memory_space::name()) peak = std::max(peak, held += bytes);
+  }
+
+  static inline double held = 0, peak = 0;
+};
+
+/// The images, in the memory of E.
+template <class E>
+class Images {
+ public:
+  explicit Images(io::Path const& folder)
+      : dwi_(io::read_nifti(folder / "dwi.nii")),
+        scheme_(io::read_scheme(folder / "dwi.scheme")),
+        mask_(io::read_nifti(folder / "mask.nii").values),
+        peaks_(io::read_nifti(folder / "peaks.nii").values) {
+    mask_.reshape({grid().size[2], grid().size[1], grid().size[0]});
+    for_dictionary = {place(mask_), place(peaks_)};
+    scan = {place(dwi_.values), place(scheme_)};
+  }
+
+  ImageGrid const& grid() const { return dwi_.grid; }
+
+  commit::DictionaryImages<E> for_dictionary;
+  commit::Scan<E> scan;
+
+ private:
+  commit::Input<E> place(Array const& array) { return commit::Input<E>(device_.in(array.ref())); }
+
+  io::Image dwi_;
+  Array scheme_, mask_, peaks_;
+  detail::Device<E> device_{E{}};
+};
+
+template <class E>
+auto make_problem(Images<E> const& images, io::Path const& tractogram) {
+  auto const dictionary = tracts::start_dictionary(E{}, images.grid(), images.for_dictionary, {});
+  io::TckReader tracks(tractogram);
+  for (io::Streamlines batch; tracks.read(batch, 1 << detail::cpu_or_gpu<E>(19, 22));) {
     detail::Device<E> device(E{});
-    detail::add_streamlines(E{}, dictionary, device.in(batch.points_ref()),
+    tracts::add_streamlines(E{}, *dictionary, device.in(batch.points_ref()),
                             device.in(batch.offsets_ref()));
   }
-  detail::Device<E> device(E{});
-  return detail::tracts::make_problem(E{}, dictionary, device.in(dwi.values.ref()),
-                                      device.in(scheme.ref()), device.in(peaks.values.ref()),
-                                      options);
+  dictionary->scratch = {};
+  return tracts::make_problem(E{}, *dictionary, images.scan,
+                              {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
 }
 
-/// The time is that from the end of one iteration to the end of the next.
+struct Iterations {
+  std::vector<double> seconds, objectives;
+};
+
+/// Each time is that from the end of one iteration to the end of the next.
+template <class E>
+Iterations iterate(tracts::ProblemOn<E> const& problem, commit::SolverOptions options, int count) {
+  options.max_iter = count + 2;
+  options.tol_fun = options.tol_x = 0;
+  Iterations result;
+  Clock::time_point last;
+  options.progress = [&](commit::Progress const& now) {
+    auto const before = std::exchange(last, Clock::now());
+    if (now.iteration > 1)
+      result.seconds.push_back(std::chrono::duration<double>(last - before).count());
+    result.objectives.push_back(now.objective);
+  };
+  tracts::fit(E{}, problem, options, {});
+  return result;
+}
+
+template <class Real, class E>
+void time_products(benchmark::State& state, commit::Operator<typename E::memory_space> const& a,
+                   std::string const& suffix) {
+  auto const x = detail::filled<Real>(E{}, "x", a.columns(), 1),
+             y = detail::filled<Real>(E{}, "y", a.rows());
+  state.counters["product" + suffix] = median_seconds(E{}, [&] { a.apply(E{}, x, y); });
+  state.counters["transposed_product" + suffix] =
+      median_seconds(E{}, [&] { a.apply_transpose(E{}, y, x); });
+}
+
 template <class E>
 void commit(benchmark::State& state, Case const& files) {
-  commit::FitOptions options{
-      .d_perp = {0.51e-3}, .d_iso = {1.7e-3, 3e-3}, .tol_fun = 0, .tol_x = 0};
-  options.max_iter = static_cast<int>(state.max_iterations) + 2;
-  std::vector<Clock::time_point> ends;
-  std::vector<double> objectives, times;
-  options.progress = [&](commit::Progress const& now) {
-    ends.push_back(Clock::now()), objectives.push_back(now.objective);
-  };
-  auto const problem = read_commit_problem<E>(files.folder, options);
-  auto const& a = problem.a;
-  auto const x = detail::tracts::solve_fista(E{}, a, problem.y, options).x;
-  for ([[maybe_unused]] auto const round : state) {
-    state.SetIterationTime(times.emplace_back(
-        std::chrono::duration<double>(ends.at(times.size() + 1) - ends.at(times.size())).count()));
-  }
-  state.SetItemsProcessed(state.iterations() * detail::length(a.to_pairs.value));
-  state.counters["median"] = median(times);
-  state.counters["product"] =
-      median_seconds(E{}, [&] { detail::tracts::apply(E{}, a, x, problem.y); });
-  state.counters["transposed_product"] =
-      median_seconds(E{}, [&] { detail::tracts::apply_transpose(E{}, a, problem.y, x); });
-  state.counters["segments"] = static_cast<double>(a.to_pairs.value.size());
-  state.counters["pairs"] = static_cast<double>(a.pairs.entries());
+  Images<E> const images(files.folder);
+  MemoryMeter<E> const meter;
+  auto const problem = make_problem(images, files.folder / "tracks.tck");
+  auto const& a = *problem.matrix.data;
+  auto const segments = static_cast<double>(a.segments);
+  state.counters["bytes_a_segment_building"] = meter.take_peak() / segments;
+
+  auto const count = static_cast<int>(state.max_iterations);
+  auto const [seconds, objectives] = iterate<E>(*problem.data, {}, count);
+  auto time = seconds.begin();
+  for ([[maybe_unused]] auto const round : state) state.SetIterationTime(*time++);
+  state.SetItemsProcessed(state.iterations() * a.segments);
+  // The mean, since a few iterations are in float64.
+  state.counters["median"] = std::reduce(seconds.begin(), seconds.end()) / count;
+  state.counters["float64"] =
+      median(iterate<E>(*problem.data, {.precision = commit::Precision::float64}, 9).seconds);
+  state.counters["converged_solver"] =
+      median(iterate<E>(*problem.data, {.solver = commit::Solver::converged}, 15).seconds);
+  state.counters["bytes_a_segment_solving"] = meter.take_peak() / segments;
+
+  commit::Operator<typename E::memory_space> const matrix(problem.matrix);
+  time_products<double, E>(state, matrix, "");
+  time_products<float, E>(state, matrix, "_float32");
+  state.counters["segments"] = segments;
+  state.counters["pairs"] = static_cast<double>(a.pairs);
   state.counters["voxels"] = static_cast<double>(a.voxels);
   files.save(detail::row_major_ref(objectives.data(), {std::ssize(objectives)}));
 }
 
-#define KERNOS_ADD(E) add_row<E>("C1", commit<E>);
+#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 60);
 
 }  // namespace
 

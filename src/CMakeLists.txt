@@ -17,15 +17,19 @@ add_library(kernos
   teletext/adaptive/lock.cpp teletext/compatible/engine.cpp teletext/compatible/front_end.cpp
   teletext/compatible/plan.cpp teletext/deconvolve.cpp teletext/pages/select.cpp
   teletext/pages/squasher.cpp teletext/pages/text_model.cpp teletext/pages/transmission.cpp
-  teletext/pages/versions.cpp
-  teletext/pages/vote_compatible.cpp teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
+  teletext/pages/versions.cpp teletext/pages/vote_compatible.cpp
+  teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
   teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
   forest/bins.cpp forest/collect_trees.cpp forest/evaluate.cpp forest/fit.cpp forest/large_nodes.cpp
   forest/layout.cpp forest/model.cpp forest/options.cpp forest/predict.cpp forest/subtrees.cpp
   forest/training.cpp
-  commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp commit/operator.cpp
-  commit/pairs.cpp commit/problem.cpp commit/sparse_product.cpp
+  commit/converged.cpp commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp
+  commit/loss.cpp commit/operator.cpp commit/options.cpp commit/parts.cpp commit/penalty.cpp
+  commit/problem.cpp commit/responses.cpp commit/signal.cpp commit/sparse_product.cpp
+  commit/stages.cpp commit/sweep.cpp commit/trace.cpp
 )
+# Vectorised, the loop over a sparse row of one or two entries is twice as slow.
+set_source_files_properties(commit/sparse_product.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 add_library(Kernos::kernos ALIAS kernos)
 kernos_kernel_settings(kernos)
 target_link_libraries(kernos PUBLIC Kokkos::kokkos PRIVATE Kokkos::kokkoskernels)

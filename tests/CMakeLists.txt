@@ -7,9 +7,9 @@ add_executable(kernos_tests unit/main.cpp
 kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
 if(Kernos_ENABLE_IO)
-  target_sources(kernos_tests PRIVATE unit/io_test.cpp)
-  target_sources(kernos_tests PRIVATE unit/teletext_recorded_test.cpp)
-  set_source_files_properties(unit/teletext_recorded_test.cpp PROPERTIES
+  set(recorded unit/commit_recorded_test.cpp unit/teletext_recorded_test.cpp)
+  target_sources(kernos_tests PRIVATE unit/io_test.cpp ${recorded})
+  set_source_files_properties(${recorded} PROPERTIES
     COMPILE_DEFINITIONS KERNOS_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
   target_link_libraries(kernos_tests PRIVATE Kernos::io)
 
@@ -30,7 +30,7 @@ foreach(threads 1 3)
 endforeach()
 
 # The manual's examples, which check their own results.
-foreach(example label interpolate match forest)
+foreach(example label interpolate match forest commit)
   add_executable(example_${example} examples/${example}.cpp)
   target_link_libraries(example_${example} PRIVATE Kernos::kernos)
   add_test(NAME example_${example} COMMAND example_${example})

@@ -17,14 +17,17 @@ target_sources(kernos_frontend PRIVATE demo/teletext.cpp jobs/teletext/deconvolv
 target_sources(kernos_frontend PRIVATE jobs/forest/columns.cpp jobs/forest/dataset.cpp
   jobs/forest/fit.cpp jobs/forest/model.cpp jobs/forest/predict.cpp jobs/forest/source.cpp
   jobs/forest/stream.cpp jobs/forest/writers.cpp)
+target_sources(kernos_frontend PRIVATE jobs/commit/commands.cpp jobs/commit/gradients.cpp
+  jobs/commit/inputs.cpp jobs/commit/results.cpp jobs/commit/solving.cpp jobs/commit/source.cpp
+  jobs/commit/tables.cpp)
 kernos_settings(kernos_frontend)
 target_include_directories(kernos_frontend SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(kernos_frontend PRIVATE
   CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(kernos_command runtime.cpp
-  jobs/commit.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label.cpp jobs/match.cpp
-  jobs/teletext/decoder.cpp)
+  jobs/commit/engine.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label.cpp
+  jobs/match.cpp jobs/teletext/decoder.cpp)
 set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos)
 kernos_kernel_settings(kernos_command)
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)

@@ -37,6 +37,7 @@ std::unique_ptr<Command> forest_predict_command();
 std::unique_ptr<Command> forest_importance_command();
 std::unique_ptr<Command> forest_export_command();
 std::unique_ptr<Command> commit_fit_command();
+std::unique_ptr<Command> commit_dictionary_command();
 std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> demo_command();
 

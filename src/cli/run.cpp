@@ -10,6 +10,7 @@
 #include <kernos/config.hpp>
 
 #include "cli/runtime.hpp"
+#include "io/commit_dictionary.hpp"
 #include "io/pattern_set.hpp"
 
 namespace kernos::cli {
@@ -117,6 +118,9 @@ std::vector<io::Location> Run::input_files() const {
       files.push_back(location);
       continue;
     }
+    auto const dictionary = io::commit_folder_files(location.file);
+    for (auto const& file : dictionary) files.push_back({file, ""});
+    if (!dictionary.empty()) continue;
     for (auto const* const table : io::table_files) files.push_back({location.file / table, ""});
   }
   return files;

@@ -26,6 +26,8 @@ add_library(kernos_io
 target_sources(kernos_io PRIVATE
   channel_model.cpp input_stream.cpp packets.cpp page_html.cpp screen.cpp subtitles.cpp)
 add_library(Kernos::io ALIAS kernos_io)
+target_sources(kernos_io PRIVATE chart.cpp commit_dictionary.cpp commit_folder.cpp groups.cpp
+  number_rows.cpp tractogram.cpp trk.cpp)
 kernos_settings(kernos_io)
 # These sources include no Kokkos, and taking its flags would send them through nvcc.
 target_link_libraries(kernos_io INTERFACE $<LINK_ONLY:kernos>

@@ -6,6 +6,7 @@
 #include "io/capture.hpp"
 #include "io/hdf5.hpp"
 #include "match/searcher.hpp"
+#include "reference_data.hpp"
 #include "support.hpp"
 #include "teletext/adaptive/trellis.hpp"
 #include "teletext/compatible/front_end.hpp"
@@ -40,16 +41,12 @@ namespace {
 using Bytes = std::vector<std::uint8_t>;
 using vbi::line_bits;
 
-io::Path data_folder() {
-  char const* const given = std::getenv("KERNOS_REFERENCE_DATA");
-  return io::Path(given != nullptr ? given : KERNOS_DEFAULT_DATA) / "teletext";
-}
-
 template <class E>
 class TeletextRecorded : public testing::Test {
  protected:
   void SetUp() override {
-    if (!exists(data_folder())) GTEST_SKIP() << "no reference data at " << data_folder();
+    if (!exists(reference_data("teletext")))
+      GTEST_SKIP() << "no reference data at " << reference_data("teletext");
   }
 };
 TYPED_TEST_SUITE(TeletextRecorded, EnabledSpaces, SpaceName);
@@ -62,7 +59,7 @@ struct FrontEndResult {
 template <class E>
 FrontEndResult front_end_of(std::string const& capture, io::Card const& card) {
   E const exec;
-  io::InputStream in(data_folder() / capture);
+  io::InputStream in(reference_data("teletext") / capture);
   io::CaptureReader reader(in, card, {});
   Index const n = reader.total();
   Bytes bytes(n * card.line_bytes());
@@ -102,14 +99,14 @@ void expect_same_locks(FrontEndResult const& found, io::Hdf5 const& recorded,
 }
 
 TYPED_TEST(TeletextRecorded, DetectionAndLockAreThoseOfVhsTeletext) {
-  auto const real = io::Hdf5::open(data_folder() / "real/ceefax.h5");
+  auto const real = io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5");
   auto const found = front_end_of<TypeParam>("real/ceefax.vbi", io::cards[0]);
   expect_same_locks(found, real, "levels");
   auto const resampled = real.read_vector<float>("resampled_first4");
   for (std::size_t i = 0; i < resampled.size(); ++i)
     ASSERT_NEAR(found.resampled[i], resampled[i], 1e-3);
 
-  auto const synthetic = io::Hdf5::open(data_folder() / "synthetic/lines.h5");
+  auto const synthetic = io::Hdf5::open(reference_data("teletext") / "synthetic/lines.h5");
   expect_same_locks(front_end_of<TypeParam>("synthetic/bt8x8_poor.vbi", io::cards[0]),
                     synthetic.at("bt8x8_poor"), "levels_first16");
   for (auto const& card : io::cards) {
@@ -141,8 +138,8 @@ std::pair<std::vector<int>, std::vector<double>> match_all(teletext::PatternSet 
 }
 
 TYPED_TEST(TeletextRecorded, MatchesAreThoseOfVhsTeletext) {
-  auto const real = io::Hdf5::open(data_folder() / "real/ceefax.h5");
-  auto const tables = io::load_tables(data_folder() / "tables/vhs");
+  auto const real = io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5");
+  auto const tables = io::load_tables(reference_data("teletext") / "tables/vhs");
   auto const used = real.read_vector<int>("table"), index = real.read_vector<int>("index");
   auto const distance = real.read_vector<double>("distance"),
              second = real.read_vector<double>("second_distance");
@@ -176,7 +173,8 @@ std::vector<float> levels_from_framing() {
 }
 
 TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
-  auto const recorded = io::Hdf5::open(data_folder() / "real/ceefax.h5").at("default_model");
+  auto const recorded =
+      io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5").at("default_model");
   auto const tables = vbi::tables_of({});
   auto const patterns = recorded.read_vector<int>("parity_patterns");
   ASSERT_EQ(tables.parity.labels, recorded.read_vector<std::uint8_t>("parity_bytes"));
@@ -225,7 +223,7 @@ TYPED_TEST(TeletextRecorded, ViterbiWithTheDefaultModelGivesTheRecordedPackets) 
                                packets.flat.data()});
 
   auto const found = packets.host();
-  auto const expected = io::Hdf5::open(data_folder() / "real/ceefax.h5")
+  auto const expected = io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5")
                             .read_vector<std::uint8_t>("default_model/viterbi_packets");
   int wrong = 0;
   for (std::size_t i = 0; i < expected.size(); ++i)

@@ -1,0 +1,162 @@
+// The products: part by part, S x, the voxels, and S' c.
+
+#include "commit/voxel_product.hpp"
+#include "core/workspace.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+/// A GPU's cache holds a table only as floats.
+template <class E, class Real>
+using ProductOn = VoxelProduct<Real, std::conditional_t<is_gpu<E>, float, Real>>;
+
+/// A CPU's thread takes a run of voxels.
+template <class Real>
+struct VoxelsInRuns {
+  static constexpr int run = 8;
+  VoxelProduct<Real, Real> product;
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    int const first = static_cast<int>(item) * run;
+    for (int rank = first; rank < lesser(first + run, product.voxels); ++rank) {
+      product.prefetch_for(rank + 1);
+      product(Alone<Real>{}, rank);
+    }
+  }
+};
+
+/// Each thread of a GPU's team takes a voxel, with its vector lanes.
+template <class E, class Real>
+struct VoxelsInLanes {
+  static constexpr int team_size = 4, resident_teams = 5;
+  using Member = typename Kokkos::TeamPolicy<E>::member_type;
+  using Crew = LaneCrew<Real, Member>;
+  using Policy =
+      Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * Crew::lanes, resident_teams>>;
+  using Scratch = typename Crew::Scratch;
+  static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
+  VoxelProduct<Real, float> product;
+
+  KOKKOS_FUNCTION void operator()(Member const& member) const {
+    auto* const scratch = static_cast<Scratch*>(
+        member.team_scratch(0).get_shmem_aligned(team_size * sizeof(Scratch), alignof(Scratch)));
+    int const rank = member.league_rank() * team_size + member.team_rank();
+    if (rank < product.voxels) product(Crew(member, scratch[member.team_rank()]), rank);
+  }
+
+  void launch(E const& exec) const {
+    Policy policy(exec, static_cast<int>(ceil_div(product.voxels, team_size)), team_size,
+                  Crew::lanes);
+    policy.set_scratch_size(0, Kokkos::PerTeam(bytes));
+    Kokkos::parallel_for("kernos::commit::voxels", light_weight(policy), *this);
+  }
+};
+
+template <class E, class Real>
+void launch_voxels(E const& exec, ProductOn<E, Real> const& product) {
+  if constexpr (is_gpu<E>) {
+    VoxelsInLanes<E, Real>{product}.launch(exec);
+  } else {
+    using Kernel = VoxelsInRuns<Real>;
+    for_each_uneven(exec, "kernos::commit::voxels", ceil_div(product.voxels, Kernel::run),
+                    Kernel{product});
+  }
+}
+
+template <class E, class Real>
+ProductOn<E, Real> product_for(OperatorOn<E> const& a, Part<typename E::memory_space> const& part,
+                               Sweep<Real> const& sweep) {
+  ProductOn<E, Real> product{{},          sweep,     a.voxel_of_rank.data() + part.first_rank,
+                             part.voxels, a.samples, a.pitch};
+  if (sweep.squares != nullptr) product.sweep.squares += part.first_rank;
+  for (Kind const kind : {ic, ec, iso}) {
+    auto const& block = a.blocks[kind];
+    auto& term = product.terms[kind];
+    if constexpr (is_gpu<E> || std::is_same_v<Real, float>) {
+      term.responses = block.responses.data();
+    } else {
+      term.responses = block.wide_responses.data();
+    }
+    term.table_size = Index{block.directions} * a.pitch;
+    term.tables = block.tables;
+    if (kind == ic) continue;
+    term.begin = block.lists.begin.data() + part.first_rank;
+    term.entries = block.lists.entries.data();
+    term.in = sweep.x != nullptr ? sweep.x + block.first_column : nullptr;
+    term.out = sweep.gradient != nullptr ? sweep.gradient + block.first_column : nullptr;
+    term.slots = block.items;
+  }
+  auto& pairs = product.terms[ic];
+  pairs.begin = part.pairs.begin.data();
+  pairs.entries = part.pairs.entries.data();
+  pairs.in = reinterpret_cast<Real*>(a.pairs_in.data());
+  // One round has read a voxel's sums before it writes them, and then one array serves for both.
+  using Crew =
+      std::conditional_t<is_gpu<E>, LaneCrew<Real, typename Kokkos::TeamPolicy<E>::member_type>,
+                         Alone<Real>>;
+  bool const one_round = a.samples <= Crew::pack * Crew::most_packs;
+  pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
+  pairs.slots = part.to_pairs.rows();
+  return product;
+}
+
+/// A streamline has one row in a part, so no two threads add to the same sum.
+template <class Real>
+struct AddToStreamlines {
+  int const* streamline;
+  Real const* from;
+  Real* to;
+  KOKKOS_FUNCTION void operator()(Index row) const { to[streamline[row]] += from[row]; }
+};
+
+template <class Real>
+struct PickStreamlines {
+  int const* streamline;
+  Real const* from;
+  Real* to;
+  KOKKOS_FUNCTION void operator()(Index row) const { to[row] = from[streamline[row]]; }
+};
+
+}  // namespace
+
+template <class E, class Real>
+void sum_into_pairs(E const& exec, OperatorOn<E> const& a,
+                    Part<typename E::memory_space> const& part, Real const* x, Real* sums) {
+  // Side by side, the part's own weights fit a cache that all of x would not.
+  auto* const own = reinterpret_cast<Real*>(a.streamline_scratch.data());
+  for_each(exec, "kernos::commit::pick_streamlines", length(part.streamline),
+           PickStreamlines<Real>{part.streamline.data(), x, own});
+  multiply<E, Real>(exec, part.to_pairs, own, sums);
+}
+
+template <class E, class Real>
+void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) {
+  auto const& sticks = a.blocks[ic];
+  auto* const pair_sums = reinterpret_cast<Real*>(a.pairs_in.data());
+  auto* const streamline_sums = reinterpret_cast<Real*>(a.streamline_scratch.data());
+  if (sweep.gradient != nullptr)
+    for_each(exec, "kernos::fill", sticks.columns(), Fill<Real>{sweep.gradient, 0});
+  for (auto const& part : a.parts) {
+    Index const pairs = part.to_pairs.rows();
+    for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
+      sum_into_pairs(exec, a, part, sweep.x + table * sticks.items, pair_sums + table * pairs);
+    auto const product = product_for<E>(a, part, sweep);
+    launch_voxels<E, Real>(exec, product);
+    for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
+      multiply<E, Real>(exec, part.to_streamlines, product.terms[ic].out + table * pairs,
+                        streamline_sums);
+      for_each(exec, "kernos::commit::add_to_streamlines", length(part.streamline),
+               AddToStreamlines<Real>{part.streamline.data(), streamline_sums,
+                                      sweep.gradient + table * sticks.items});
+    }
+  }
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                \
+  template void sum_into_pairs(E const&, OperatorOn<E> const&, Part<E::memory_space> const&, \
+                               double const*, double*);                                      \
+  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<float> const&);              \
+  template void run_sweep(E const&, OperatorOn<E> const&, Sweep<double> const&);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::tracts
