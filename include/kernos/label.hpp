@@ -47,6 +47,8 @@ class Labeller {
 
   std::int64_t find(E const& exec, ArrayRef const& image, LabelOptions const& options);
   std::int64_t count() const;
+  /// Of the tables: the count, unless this is a slab.
+  std::int64_t rows() const;
   void paint(E const& exec, ArrayRef const& labels) const;
   LabelStatistics<typename E::memory_space> const& measure(E const& exec,
                                                            MeasureOptions const& options);
@@ -55,7 +57,7 @@ class Labeller {
                  ArrayRef const& max);
   LabelFaults check(E const& exec, ArrayRef const& labels);
 
- private:
+ protected:
   struct State;
   std::unique_ptr<State> state_;
 };

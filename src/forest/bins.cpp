@@ -1,5 +1,6 @@
 #include "forest/bins.hpp"
 
+#include "core/exchange.hpp"
 #include "core/racing.hpp"
 #include "forest/team_sort.hpp"
 
@@ -86,12 +87,14 @@ struct Assign : Binning<T> {
   static constexpr int together = cpu_or_gpu<E>(8, 1);  // searches that overlap their latencies
 
   std::uint8_t* bins;
+  Interval own;  // of the rows with weight
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     // A copy, because the compiler must assume that the bytes alias every member.
     Assign const in = *this;
-    Index const column = item % in.table.columns, begin = item / in.table.columns * rows_per_item;
-    Index const end = lesser(begin + rows_per_item, in.rows.count);
+    Index const column = item % in.table.columns,
+                begin = in.own.begin + item / in.table.columns * rows_per_item;
+    Index const end = lesser(begin + rows_per_item, in.own.end);
     BitsOf<T>*const low = in.low(column), *const high = in.high(column);
     int const last = in.columns[column].count - 1;
     bool shared = false;
@@ -111,11 +114,11 @@ struct Assign : Binning<T> {
         for (int i = 0; i < together; ++i) bin[i] += step & -int{high[bin[i] + step - 1] < key[i]};
       }
       for (int i = 0; i < together; ++i) {
-        int const own = lesser(bin[i], last);
-        in.bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : own;
+        int const found = lesser(bin[i], last);
+        in.bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : found;
         if (missing[i]) continue;
-        if (key[i] < stale_load(low + own)) Kokkos::atomic_fetch_min(low + own, key[i]);
-        shared |= key[i] != high[own];
+        if (key[i] < stale_load(low + found)) Kokkos::atomic_fetch_min(low + found, key[i]);
+        shared |= key[i] != high[found];
       }
     }
     if (shared && in.columns[column].per_value) racing_store(&in.columns[column].shared, 1);
@@ -135,9 +138,35 @@ Vector<std::uint32_t, E> sample_of(E const& exec, WeighedRows const& rows, Index
   return sample;
 }
 
+/// Brings together what the ranks found in their rows.
 template <class E, class T>
-void bin_columns(E const& exec, Binning<T> const& binning, Vector<int, E> const& wanted,
-                 WeighedRows const& sample, Index sort_bytes, std::uint8_t* bins) {
+void pool_bins(E const& exec, Ranks& ranks, Binning<T> const& binning, std::uint8_t* bins) {
+  if (ranks.size() == 1) return;
+  Index const width = binning.table.columns, limits = 2 * width * binning.slots;
+  Index const first = ranks.share().of(binning.rows.count).begin;
+  std::uint32_t first_row = first < binning.rows.count ? first : binning.table.rows;
+  if (binning.rows.list != nullptr && first < binning.rows.count)
+    download(exec, binning.rows.list + first, 1, &first_row);
+  Counts starts = ranks.each(first_row * width);
+  starts.push_back(binning.table.rows * width);
+  on_host(exec, bins, starts.back(), [&](std::uint8_t* all) {
+    for (int rank = 0; rank < ranks.size(); ++rank)
+      ranks.broadcast(all + starts[rank], starts[rank + 1] - starts[rank], rank);
+  });
+  on_host(exec, binning.limits, limits,
+          [&](BitsOf<T>* all) { ranks.reduce(all, limits, Reduction::least); });
+  on_host(exec, binning.columns, width, [&](ColumnBins* all) {
+    std::vector<int> shared(width);
+    std::transform(all, all + width, shared.begin(), [](ColumnBins one) { return one.shared; });
+    ranks.reduce(shared.data(), width, Reduction::greatest);
+    for (Index column = 0; column < width; ++column) all[column].shared = shared[column];
+  });
+}
+
+template <class E, class T>
+void bin_columns(E const& exec, Ranks& ranks, Binning<T> const& binning,
+                 Vector<int, E> const& wanted, WeighedRows const& sample, Index sort_bytes,
+                 std::uint8_t* bins) {
   using Edges = ChooseEdges<E, T>;
   Index const words = Edges::Sort::words_per_item * sample.count;
   Index const teams =
@@ -146,15 +175,17 @@ void bin_columns(E const& exec, Binning<T> const& binning, Vector<int, E> const&
   auto const memory = allocate<std::uint64_t>(exec, "kernos::forest::sort", teams * words);
   for_each_team<Edges::threads>(exec, "kernos::forest::edges", teams, Edges::Sort::room_bytes,
                                 Edges{binning, wanted, teams, sample, memory.data()});
+  Interval const own = ranks.share().of(binning.rows.count);
   for_each(exec, "kernos::forest::assign_bins",
-           ceil_div(binning.rows.count, Assign<E, T>::rows_per_item) * binning.table.columns,
-           Assign<E, T>{binning, bins});
+           ceil_div(own.size(), Assign<E, T>::rows_per_item) * binning.table.columns,
+           Assign<E, T>{binning, bins, own});
   fence(exec, "kernos::forest::bins");
+  pool_bins(exec, ranks, binning, bins);
 }
 
 template <class T, class E>
-Bins bin_table(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
-               Index sort_bytes) {
+Bins bin_table(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+               int max_bins, Index sort_bytes) {
   Index const width = training.features.columns;
   int const slots = slots_for(training, max_bins);
   auto const columns = allocate<ColumnBins>(exec, "kernos::forest::column_bins", width);
@@ -172,12 +203,13 @@ Bins bin_table(E const& exec, Workspace<E>& workspace, Training const& training,
       sample_of(exec, training.weighed, lesser(training.weighed.count, sample_rows));
   auto const all = indices_where<int>(
       exec, "kernos::forest::columns", width, KOKKOS_LAMBDA(Index) { return true; });
-  bin_columns(exec, binning, all, {length(sample), sample.data()}, sort_bytes, bins);
+  bin_columns(exec, ranks, binning, all, {length(sample), sample.data()}, sort_bytes, bins);
   // A sample may miss the rare values of a column that has few. Such columns are read in full.
   auto const again = indices_where<int>(
       exec, "kernos::forest::columns", width,
       KOKKOS_LAMBDA(Index column) { return columns(column).shared != 0; });
-  if (length(again) > 0) bin_columns(exec, binning, again, training.weighed, sort_bytes, bins);
+  if (length(again) > 0)
+    bin_columns(exec, ranks, binning, again, training.weighed, sort_bytes, bins);
 
   Bins result{bins, binning.limits, training.features.is_float, slots, 0, true};
   for (auto const& column : to_host(exec, columns)) {
@@ -195,15 +227,15 @@ Index bytes_of_limits(Training const& training, int max_bins) {
 }
 
 template <class E>
-Bins make_bins(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
-               Index sort_bytes) {
+Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+               int max_bins, Index sort_bytes) {
   return (training.features.is_float
               ? bin_table<float, E>
-              : bin_table<double, E>)(exec, workspace, training, max_bins, sort_bytes);
+              : bin_table<double, E>)(exec, ranks, workspace, training, max_bins, sort_bytes);
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Bins make_bins(E const&, Workspace<E>&, Training const&, int, Index);
+  template Bins make_bins(E const&, Ranks&, Workspace<E>&, Training const&, int, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

@@ -2,6 +2,10 @@
 
 #include "forest/training.hpp"
 
+namespace kernos::detail {
+class Ranks;
+}  // namespace kernos::detail
+
 namespace kernos::detail::forest {
 
 inline constexpr int missing_bin = 255;
@@ -34,8 +38,9 @@ Index bytes_of_limits(Training const& training, int max_bins);
 
 /// A bin for each distinct value if they fit, else bins of about equal row count. Rows without
 /// weight play no part. Its sorts keep within `sort_bytes` if that is 24 bytes a row or more.
+/// The ranks, which all have the table, each bin some of its rows.
 template <class E>
-Bins make_bins(E const& exec, Workspace<E>& workspace, Training const& training, int max_bins,
-               Index sort_bytes);
+Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+               int max_bins, Index sort_bytes);
 
 }  // namespace kernos::detail::forest

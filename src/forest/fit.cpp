@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/team.hpp"
+#include "forest/dealing.hpp"
 #include "forest/growth.hpp"
 
 namespace kernos::detail {
@@ -121,25 +122,25 @@ struct Plant {
 template <class E>
 class Nursery {
  public:
-  Nursery(E const& exec, Workspace<E>& workspace, Training const& training,
+  Nursery(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
           ForestOptions const& options, Rules const& rules)
       : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options)) {
     Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
-    Growth const growth{
-        training.features,
-        training.any_missing,
-        plan_.binned ? make_bins(exec, workspace, training, options.max_bins, plan_.sort_bytes)
-                     : Bins{},
-        static_cast<int>(training.classes.size()),
-        rules,
-        scoring_of(exec, workspace, training, options),
-        options.bootstrap ? nullptr : training.weights,
-        shrink_for(training.largest_target),
-        plan_.samples,
-        {take<Sample>("kernos::forest::samples", samples),
-         take<Sample>("kernos::forest::parted_samples", samples)},
-        take<Slot>("kernos::forest::slots", 2 * samples),
-        take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
+    Growth const growth{training.features,
+                        training.any_missing,
+                        plan_.binned ? make_bins(exec, ranks, workspace, training, options.max_bins,
+                                                 plan_.sort_bytes)
+                                     : Bins{},
+                        static_cast<int>(training.classes.size()),
+                        rules,
+                        scoring_of(exec, workspace, training, options),
+                        options.bootstrap ? nullptr : training.weights,
+                        shrink_for(training.largest_target),
+                        plan_.samples,
+                        {take<Sample>("kernos::forest::samples", samples),
+                         take<Sample>("kernos::forest::parted_samples", samples)},
+                        take<Slot>("kernos::forest::slots", 2 * samples),
+                        take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
     Queues const queues{take<Task>("kernos::forest::level", large),
                         take<std::uint32_t>("kernos::forest::small_nodes", samples),
                         take<int>("kernos::forest::queue_lengths", 2)};
@@ -153,10 +154,12 @@ class Nursery {
               take<std::uint32_t>("kernos::forest::tree_sizes", plan_.trees)};
   }
 
-  /// Appends as many of the trees before `end` as one batch holds.
-  void grow(Forest& forest, Index end) {
-    plant_.first_tree = forest.first_tree + std::ssize(forest.trees);
-    Index const trees = lesser(plan_.trees, end - plant_.first_tree);
+  Index batch() const { return plan_.trees; }
+
+  /// At most a batch.
+  std::vector<DecisionTree> grow(Interval numbers) {
+    plant_.first_tree = numbers.begin;
+    Index const trees = numbers.size();
     Queues queues = plant_.queues;
     clear(queues.counts, 2);
     for_each_team<Plant<E>::Workers::size>(exec_, "kernos::forest::plant", trees, 0, plant_);
@@ -168,7 +171,9 @@ class Nursery {
                         queues);
     }
     grow_subtrees(exec_, plant_.growth, queues.small, waiting[1]);
-    collect_trees(exec_, workspace_, plant_.growth, plant_.sizes, trees, forest);
+    Forest grown;
+    collect_trees(exec_, workspace_, plant_.growth, plant_.sizes, trees, grown);
+    return std::move(grown.trees);
   }
 
  private:
@@ -187,11 +192,10 @@ class Nursery {
 };
 
 }  // namespace
-}  // namespace forest
 
 template <class E>
-Forest fit_forest(E const& exec, TrainingArrays const& data, ForestOptions const& options) {
-  using namespace forest;
+Forest fit_together(E const& exec, Crew const& crew, TrainingArrays const& data,
+                    ForestOptions const& options) {
   Region const region(call);
   check_forest_options(options);
   check_shapes(call, data);
@@ -203,15 +207,22 @@ Forest fit_forest(E const& exec, TrainingArrays const& data, ForestOptions const
       options.seed, data.table.type == ScalarType::f64};
   if (options.first_tree == options.n_estimators) return result;
 
-  Nursery<E> nursery(exec, workspace, training, options, rules);
-  while (result.first_tree + std::ssize(result.trees) < options.n_estimators) {
-    nursery.grow(result, options.n_estimators);
-    if (options.progress) options.progress(result);
-  }
+  Nursery<E> nursery(exec, crew.ranks, workspace, training, options, rules);
+  deal_trees(
+      crew, options, nursery.batch(), [&](Interval trees) { return nursery.grow(trees); }, result);
   return result;
 }
 
-#define KERNOS_INSTANTIATE(E) \
+}  // namespace forest
+
+template <class E>
+Forest fit_forest(E const& exec, TrainingArrays const& data, ForestOptions const& options) {
+  return forest::fit_together(exec, {Ranks::alone()}, data, options);
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                \
+  template Forest forest::fit_together(E const&, forest::Crew const&, TrainingArrays const&, \
+                                       ForestOptions const&);                                \
   template Forest fit_forest(E const&, TrainingArrays const&, ForestOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

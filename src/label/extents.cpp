@@ -1,22 +1,25 @@
 #include "label/measures.hpp"
-#include "label/tally.hpp"
+#include "label/slab.hpp"
 
 namespace kernos::detail::labelling {
 
 template <class E>
 Extent const* extents_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
-  Frame const& frame = labelling.runs.frame;
+  Slab const slab = slab_of(labelling);
+  Frame const& frame = slab.whole;
   Index const longest = *std::max_element(frame.extent.begin(), frame.extent.end());
   require<DataError>(static_cast<double>(frame.pixels()) * static_cast<double>(longest) < 0x1p64,
                      "kernos::label: the coordinate sums of ", to_string(shape_of(frame)),
                      " pixels are past the limit of 2^63");
-  Triple const stride = frame.logical_stride;
-  return tally<Extent>(
-      exec, memory, "kernos::label::extents", labelling, KOKKOS_LAMBDA(Index, Segment const& part) {
-        Index const n = part.length, z = part.start[0], y = part.start[1], x = part.start[2];
+  Triple const stride = frame.logical_stride, corner = slab.corner;
+  return whole_tally<Extent>(
+      exec, memory, "kernos::label::extents", 0, labelling,
+      KOKKOS_LAMBDA(Index, Segment const& part) {
+        Index const n = part.length, z = part.start[0] + corner[0], y = part.start[1] + corner[1],
+                    x = part.start[2];
         return Extent{n,
-                      dot(part.start, stride),
-                      part.start,
+                      dot({z, y, x}, stride),
+                      {z, y, x},
                       {z + 1, y + 1, x + n},
                       {n * z, n * y, n * x + (n * (n - 1) >> 1)}};
       });

@@ -1,6 +1,6 @@
 #include "core/packing.hpp"
 #include "label/measures.hpp"
-#include "label/tally.hpp"
+#include "label/slab.hpp"
 #include "label/values.hpp"
 
 namespace kernos::detail::labelling {
@@ -83,14 +83,14 @@ KOKKOS_INLINE_FUNCTION std::array<double, 3> real_results(Levels const& levels) 
 template <class E>
 void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, Pixels const& image,
                ArrayRef const& sum, ArrayRef const& min, ArrayRef const& max) {
-  Index const n = labelling.count;
+  Index const n = sum.size();
   Likeness const values(image, 0);
   bool const real = !is_integer(image.type), real_sum = real || !is_integer(sum.type);
-  Levels const* levels =
-      tally<Levels>(exec, memory, "kernos::label::levels", labelling, CountLevels{values, nullptr});
+  Levels const* levels = whole_tally<Levels>(exec, memory, "kernos::label::levels", 0, labelling,
+                                             CountLevels{values, nullptr});
   if (real) {
-    levels = tally<Levels>(exec, memory, "kernos::label::scaled_levels", labelling,
-                           CountLevels{values, levels});
+    levels = whole_tally<Levels>(exec, memory, "kernos::label::scaled_levels", 1, labelling,
+                                 CountLevels{values, levels});
   }
 
   // The bits of the widest type of their kind, which copy() then narrows.
@@ -111,15 +111,16 @@ void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, 
 }
 
 template <class E>
-void first_values(E const& exec, Workspace<E>& memory, Extent const* extents, ArrayRef const& image,
-                  ArrayRef const& values) {
+void first_values(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+                  Extent const* extents, ArrayRef const& image, ArrayRef const& values) {
   Index const n = values.size();
+  Index const before = dot(slab_of(labelling).corner, labelling.runs.frame.logical_stride);
   auto const bytes = static_cast<Index>(size_of(image.type));
   auto* const found = memory.template take<std::byte>(exec, "kernos::label::results", n * bytes);
   for_each(
       exec, "kernos::label::first_values", n, KOKKOS_LAMBDA(Index i) {
         Index offset = 0;
-        for (Index axis = image.rank - 1, rest = extents[i].first; axis >= 0; --axis) {
+        for (Index axis = image.rank - 1, rest = extents[i].first - before; axis >= 0; --axis) {
           offset += rest % image.extent[axis] * image.stride[axis];
           rest /= image.extent[axis];
         }
@@ -129,11 +130,11 @@ void first_values(E const& exec, Workspace<E>& memory, Extent const* extents, Ar
   copy(exec, row_major_ref(found, image.type, {n}), values);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                         \
-  template void intensity(E const&, Workspace<E>&, Labelling const&, Pixels const&,   \
-                          ArrayRef const&, ArrayRef const&, ArrayRef const&);         \
-  template void first_values(E const&, Workspace<E>&, Extent const*, ArrayRef const&, \
-                             ArrayRef const&);
+#define KERNOS_INSTANTIATE(E)                                                          \
+  template void intensity(E const&, Workspace<E>&, Labelling const&, Pixels const&,    \
+                          ArrayRef const&, ArrayRef const&, ArrayRef const&);          \
+  template void first_values(E const&, Workspace<E>&, Labelling const&, Extent const*, \
+                             ArrayRef const&, ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::labelling

@@ -1,6 +1,7 @@
 #include <kernos/label.hpp>
 
-#include "label/measures.hpp"
+#include "label/slab.hpp"
+#include "label/state.hpp"
 #include "label/steps.hpp"
 
 namespace kernos::detail {
@@ -56,38 +57,42 @@ void lend(E const& exec, V& store, V& view, Index n, Index rank) {
   if constexpr (axes == 3) view = V(store, rows, Kokkos::ALL, Kokkos::ALL);
 }
 
+template <class E>
+void shape_statistics(E const& exec, labelling::Statistics<E>& store,
+                      labelling::Statistics<E>& statistics, Index n, Index rank, bool moments) {
+  using S = labelling::Statistics<E>;
+  auto const shape = [&](Index rows, auto... field) {
+    (lend(exec, store.*field, statistics.*field, rows, rank), ...);
+  };
+  shape(n, &S::area, &S::first_index, &S::bbox_min, &S::bbox_max, &S::coord_sum, &S::centroid,
+        &S::spans, &S::wraps, &S::volume, &S::position);
+  shape(moments ? n : 0, &S::covariance, &S::axis_length, &S::axis_direction);
+  shape(moments && rank == 2 ? n : 0, &S::orientation);
+}
+
 }  // namespace
 
 template <class E>
-struct Labeller<E>::State {
-  bool wide = false, found = false;
-  Workspace<E> memory;
-  labelling::Labelling result;
-  labelling::Extent const* extents = nullptr;  // until they are needed
-  labelling::Statistics<E> statistics, store;
-
-  labelling::Frame const& frame() const {
-    require<Error>(found, call, ": there are no components until find() has succeeded");
-    return result.runs.frame;
+void Labeller<E>::State::label(E const& exec, labelling::Frame const& frame, ArrayRef const& image,
+                               LabelOptions const& options) {
+  using namespace labelling;
+  found = false;
+  extents = nullptr;
+  check_values(options);
+  result = {{frame}};
+  if (frame.pixels() == 0) return;
+  // The masks and their bases, and room for a run in every 16 pixels.
+  Index const word_bytes = mode_of(options) == LabelMode::multi ? 37 : 29;
+  memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 8192);
+  Likeness const values(pixels_of(frame, "image", image), options.tolerance);
+  Runs runs = pack(exec, memory, frame, values, options);
+  if (options.fill_holes) {
+    result = fill_holes(exec, memory, runs, values, wide);
+  } else {
+    number_runs(exec, memory, runs, wide);
+    result = rank_components(exec, memory, runs, link_runs(exec, memory, runs, values, wide));
   }
-
-  labelling::Extent const* measured(E const& exec) {
-    if (extents == nullptr) extents = labelling::extents_of(exec, memory, result);
-    return extents;
-  }
-
-  void shape_statistics(E const& exec, bool moments) {
-    using S = labelling::Statistics<E>;
-    Index const rank = frame().rank, n = result.count;
-    auto const shape = [&](Index rows, auto... field) {
-      (lend(exec, store.*field, statistics.*field, rows, rank), ...);
-    };
-    shape(n, &S::area, &S::first_index, &S::bbox_min, &S::bbox_max, &S::coord_sum, &S::centroid,
-          &S::spans, &S::wraps, &S::volume, &S::position);
-    shape(moments ? n : 0, &S::covariance, &S::axis_length, &S::axis_direction);
-    shape(moments && rank == 2 ? n : 0, &S::orientation);
-  }
-};
+}
 
 template <class E>
 Labeller<E>::Labeller(bool wide_ids) : state_(std::make_unique<State>()) {
@@ -103,38 +108,26 @@ Labeller<E>::~Labeller() = default;
 
 template <class E>
 std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOptions const& options) {
-  using namespace labelling;
   Region const region(call);
   State& state = *state_;
   state.found = false;
-  state.extents = nullptr;
-  Frame const frame = frame_of(image, options);
-  check_values(options);
-  state.result = {{frame}};
-  if (frame.pixels() > 0) {
-    Workspace<E>& memory = state.memory;
-    // The masks and their bases, and room for a run in every 16 pixels.
-    Index const word_bytes = mode_of(options) == LabelMode::multi ? 37 : 29;
-    memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 8192);
-    Likeness const values(pixels_of(frame, "image", image), options.tolerance);
-    Runs runs = pack(exec, memory, frame, values, options);
-    if (options.fill_holes) {
-      state.result = fill_holes(exec, memory, runs, values, state.wide);
-    } else {
-      number_runs(exec, memory, runs, state.wide);
-      Ids const forest = link_runs(exec, memory, runs, values, state.wide);
-      state.result = rank_components(exec, memory, runs, forest);
-    }
-    select_components(exec, memory, state.result, options);
-    fence(exec, "kernos::label::find");
-  }
+  state.label(exec, labelling::frame_of(image, options), image, options);
+  labelling::select_components(exec, state.memory, state.result, options);
+  fence(exec, "kernos::label::find");
+  state.painted = state.result;
+  state.rows = state.result.count;
   state.found = true;
   return count();
 }
 
 template <class E>
 std::int64_t Labeller<E>::count() const {
-  return state_->found ? state_->result.count : 0;
+  return state_->found ? state_->painted.count : 0;
+}
+
+template <class E>
+std::int64_t Labeller<E>::rows() const {
+  return state_->found ? state_->rows : 0;
 }
 
 template <class E>
@@ -142,7 +135,7 @@ void Labeller<E>::paint(E const& exec, ArrayRef const& labels) const {
   Region const region("kernos::label::paint");
   auto const pixels = pixels_of(state_->frame(), "labels", labels);
   require_room(count(), labels.type);
-  if (labels.size() > 0) labelling::paint(exec, state_->result, pixels);
+  if (labels.size() > 0) labelling::paint(exec, state_->painted, pixels);
   fence(exec, "kernos::label::paint");
 }
 
@@ -156,10 +149,11 @@ auto Labeller<E>::measure(E const& exec, MeasureOptions const& options)
     require<OptionError>(size > 0 && is_finite(size), call, ": voxel_size is ", size, " on axis ",
                          axis, "; expected a finite number above 0");
   }
-  state.shape_statistics(exec, options.moments);
+  shape_statistics(exec, state.store, state.statistics, state.rows, state.frame().rank,
+                   options.moments);
   auto const* const extents = state.measured(exec);
-  describe(exec, state.frame(), extents, wraps_of(exec, state.memory, state.result), options,
-           state.statistics);
+  describe(exec, slab_of(state.result).whole, extents, wraps_of(exec, state.memory, state.result),
+           options, state.statistics);
   if (options.moments)
     describe_moments(exec, state.memory, state.result, extents, options, state.statistics);
   fence(exec, "kernos::label::measure");
@@ -170,8 +164,9 @@ template <class E>
 void Labeller<E>::first_values(E const& exec, ArrayRef const& image, ArrayRef const& values) {
   Region const region("kernos::label::first_values");
   pixels_of(state_->frame(), "image", image);
-  require_shape(call, "values", values, {{count()}});
-  labelling::first_values(exec, state_->memory, state_->measured(exec), image, values);
+  require_shape(call, "values", values, {{rows()}});
+  labelling::first_values(exec, state_->memory, state_->result, state_->measured(exec), image,
+                          values);
   fence(exec, "kernos::label::first_values");
 }
 
@@ -180,9 +175,9 @@ void Labeller<E>::intensity(E const& exec, ArrayRef const& image, ArrayRef const
                             ArrayRef const& min, ArrayRef const& max) {
   Region const region("kernos::label::intensity");
   auto const pixels = pixels_of(state_->frame(), "intensity", image);
-  require_shape(call, "sum", sum, {{count()}});
-  require_shape(call, "min", min, {{count()}});
-  require_shape(call, "max", max, {{count()}});
+  require_shape(call, "sum", sum, {{rows()}});
+  require_shape(call, "min", min, {{rows()}});
+  require_shape(call, "max", max, {{rows()}});
   labelling::intensity(exec, state_->memory, state_->result, pixels, sum, min, max);
   fence(exec, "kernos::label::intensity");
 }

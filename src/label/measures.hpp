@@ -51,6 +51,12 @@ Extent const* extents_of(E const& exec, Workspace<E>& memory, Labelling const& l
 template <class E>
 unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& labelling);
 
+/// The same without the loops that pass through other slabs. `turns`, unless it is null, gets for
+/// each run the turns round each axis on the way to its component's root.
+template <class E>
+unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+                       std::array<int, 3>* turns);
+
 /// Fills the Views that need no second moments.
 template <class E>
 void describe(E const& exec, Frame const& frame, Extent const* extents, unsigned const* wraps,
@@ -63,8 +69,8 @@ void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labe
                       Statistics<E> const& statistics);
 
 template <class E>
-void first_values(E const& exec, Workspace<E>& memory, Extent const* extents, ArrayRef const& image,
-                  ArrayRef const& values);
+void first_values(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+                  Extent const* extents, ArrayRef const& image, ArrayRef const& values);
 
 template <class E>
 void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, Pixels const& image,

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "label/measures.hpp"
-#include "label/tally.hpp"
+#include "label/slab.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
@@ -87,14 +87,15 @@ template <class E>
 void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labelling,
                       Extent const* extents, MeasureOptions const& options,
                       Statistics<E> const& statistics) {
+  Triple const corner = slab_of(labelling).corner;
   auto* const origins =
       memory.template take<Triple>(exec, "kernos::label::origins", labelling.count);
   for_each(
       exec, "kernos::label::origins", labelling.count, KOKKOS_LAMBDA(Index i) {
-        for (int a = 0; a < 3; ++a) origins[i][a] = extents[i].sum[a] / extents[i].area;
+        for (int a = 0; a < 3; ++a) origins[i][a] = extents[i].sum[a] / extents[i].area - corner[a];
       });
-  Products const* const products = tally<Products>(
-      exec, memory, "kernos::label::products", labelling,
+  Products const* const products = whole_tally<Products>(
+      exec, memory, "kernos::label::products", 1, labelling,
       KOKKOS_LAMBDA(Index label, Segment const& part) {
         return products_of(part, origins[label - 1]);
       });
@@ -102,7 +103,7 @@ void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labe
   Frame const frame = labelling.runs.frame;
   auto const voxel = options.voxel_size;
   for_each(
-      exec, "kernos::label::axes", labelling.count, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::label::axes", length(statistics.area), KOKKOS_LAMBDA(Index i) {
         Matrix const covariance = covariance_of(frame, extents[i], products[i], voxel);
         Matrix diagonal = covariance;
         Matrix const axes = diagonalise(diagonal, frame.rank);

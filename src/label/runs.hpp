@@ -117,11 +117,14 @@ struct Runs {
   }
 };
 
+struct Slab;
+
 /// Runs with their labels. A run that was removed has label 0.
 struct Labelling {
   Runs runs;
   Ids label_of_run = {};
   Index count = 0;
+  Slab const* slab = nullptr;  // on the host; null for a whole image
 
   KOKKOS_FORCEINLINE_FUNCTION Index label_of(Triple const& pixel) const {
     Index const run = runs.run_of(pixel);

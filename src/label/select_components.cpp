@@ -1,6 +1,6 @@
 #include "label/measures.hpp"
+#include "label/slab.hpp"
 #include "label/steps.hpp"
-#include "label/tally.hpp"
 
 namespace kernos::detail::labelling {
 namespace {
@@ -34,14 +34,15 @@ void keep_largest(E const& exec, Size* sizes, Index n, Index k, Index pixels) {
 
 template <class E>
 Size* sizes_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
-  Frame const frame = labelling.runs.frame;
+  Frame const frame = slab_of(labelling).whole;
+  Triple const corner = slab_of(labelling).corner;
   return tally<Size>(
       exec, memory, "kernos::label::sizes", labelling, KOKKOS_LAMBDA(Index, Segment const& part) {
         bool on_border = false;
         for (int a = 0; a < 3; ++a) {
-          Index const end = part.start[a] + (a == 2 ? part.length : 1);
-          on_border |= frame.linked(a) && !frame.periodic[a] &&
-                       (part.start[a] == 0 || end == frame.extent[a]);
+          Index const begin = corner[a] + part.start[a], end = begin + (a == 2 ? part.length : 1);
+          on_border |=
+              frame.linked(a) && !frame.periodic[a] && (begin == 0 || end == frame.extent[a]);
         }
         return Size{part.length, Index{on_border}};
       });

@@ -1,5 +1,6 @@
 #include "label/contacts.hpp"
 #include "label/measures.hpp"
+#include "label/slab.hpp"
 #include "label/union_find.hpp"
 
 namespace kernos::detail::labelling {
@@ -73,7 +74,8 @@ Node const* pieces_of(E const& exec, Workspace<E>& memory, Labelling const& labe
 }  // namespace
 
 template <class E>
-unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+                       std::array<int, 3>* turns_of_run) {
   Runs const& runs = labelling.runs;
   if (!runs.frame.any_periodic() || labelling.count == 0) return nullptr;
   auto* const wraps =
@@ -82,6 +84,8 @@ unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& l
   TurningSets const sets{memory.template take<Node>(exec, "kernos::label::turns", runs.count + 1),
                          bit_width(runs.count)};
   Ids const label_of_run = labelling.label_of_run;
+  if (turns_of_run != nullptr)
+    for_each(exec, "kernos::fill", runs.count + 1, Fill<std::array<int, 3>>{turns_of_run, {}});
   for (int axis = 0; axis < 3; ++axis) {
     if (!runs.frame.periodic[axis]) continue;
     for_each(
@@ -96,11 +100,30 @@ unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& l
           if ((stale_load(wraps + label - 1) >> axis & 1) == 0)
             Kokkos::atomic_fetch_or(wraps + label - 1, 1U << axis);
         });
+    for_each(
+        exec, "kernos::label::turns", turns_of_run != nullptr ? runs.count + 1 : 0,
+        KOKKOS_LAMBDA(Index run) {
+          turns_of_run[run][axis] =
+              static_cast<int>(static_cast<Index>(sets.find(run)) >> sets.id_bits);
+        });
   }
   return wraps;
 }
 
-#define KERNOS_INSTANTIATE(E) \
+template <class E>
+unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+  unsigned* wraps = wraps_within(exec, memory, labelling, nullptr);
+  Slab const slab = slab_of(labelling);
+  if (slab.shared == 0 || !slab.whole.any_periodic()) return wraps;
+  if (wraps == nullptr)
+    wraps = memory.template take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
+  place_rows(exec, slab.wraps, Vector<std::uint32_t, E>(slab.rows, slab.shared), sizeof *wraps,
+             wraps);
+  return wraps;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                      \
+  template unsigned* wraps_within(E const&, Workspace<E>&, Labelling const&, std::array<int, 3>*); \
   template unsigned const* wraps_of(E const&, Workspace<E>&, Labelling const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
