@@ -64,6 +64,10 @@ struct Scan {
 
 }  // namespace commit
 
+namespace detail {
+class Ranks;
+}  // namespace detail
+
 namespace detail::tracts {
 
 template <class M>
@@ -116,6 +120,11 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      commit::Scan<E> const& scan,
                                                      commit::ModelOptions const& options);
 template <class E>
+ProblemHandle<typename E::memory_space> make_shared_problem(E const& exec, Ranks& ranks,
+                                                            DictionaryOn<E> const& own,
+                                                            commit::Scan<E> const& scan,
+                                                            commit::ModelOptions const& options);
+template <class E>
 std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
                              commit::SolverOptions const& solver, commit::MapOptions const& maps);
 
@@ -166,9 +175,6 @@ class Operator {
   detail::tracts::OperatorHandle<MemorySpace> handle_;
 };
 
-template <class MemorySpace>
-class Problem;
-
 /// A tractogram, cut into segments on an image grid. It takes streamlines a batch at a time, so the
 /// points need never be in memory together, and keeps 14 bytes a segment.
 template <class MemorySpace>
@@ -188,8 +194,9 @@ class Dictionary {
                                     detail::array_ref(offsets));
   }
 
+  detail::tracts::DictionaryData<MemorySpace> const& state() const { return *data_; }
+
  private:
-  friend Problem<MemorySpace>;
   std::shared_ptr<detail::tracts::DictionaryData<MemorySpace>> data_;
 };
 
@@ -200,7 +207,7 @@ class Problem {
   template <ExecutionSpace E>
   Problem(E const& exec, Dictionary<MemorySpace> const& dictionary, Scan<E> const& scan,
           ModelOptions const& options = {})
-      : handle_(detail::tracts::make_problem(exec, *dictionary.data_, scan, options)) {}
+      : handle_(detail::tracts::make_problem(exec, dictionary.state(), scan, options)) {}
 
   /// A fit for each lambda. The options' lists number the streamlines as they were added, dropped
   /// ones too, and the voxels as the grid does.

@@ -6,6 +6,7 @@
 
 #include "core/huge_pages.hpp"
 #include "core/launch.hpp"
+#include "core/ranks.hpp"
 
 namespace kernos::detail::tracts {
 
@@ -68,6 +69,14 @@ Totals<N> totals_of(E const& exec, char const* name, Index n, Add const& add) {
     fence(exec, name);
     for (auto const& own : runs) totals += own;
   }
+  return totals;
+}
+
+/// The same over all ranks.
+template <int N, class E, class Add>
+Totals<N> totals_of(E const& exec, Ranks& ranks, char const* name, Index n, Add const& add) {
+  Totals<N> totals = totals_of<N>(exec, name, n, add);
+  ranks.reduce(totals.at, N, Reduction::sum);
   return totals;
 }
 

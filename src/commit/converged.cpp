@@ -64,7 +64,7 @@ Search<E> start(E const& exec, Task<E> const& task) {
   Search<E> search;
   Point<E>& at = search.at = task.loss.new_point();
   at.loss = task.loss.evaluate({}, at.gradient);
-  search.gradient_at_0 = std::sqrt(squared_norm(exec, at.gradient));
+  search.gradient_at_0 = std::sqrt(squared_norm(exec, task.ranks(), at.gradient));
   search.step = task.loss.best_step(at.gradient);
   if (length(task.guess) == 0 || search.step == 0) return search;
   assign(exec, task.guess.data(), length(at.x), at.x.data());
@@ -91,10 +91,10 @@ struct Direction {
 
 /// Starts the direction as the gradient. Returns the norm of the projected gradient.
 template <class E>
-double start_direction(E const& exec, Vector<double, E> const& x, Vector<double, E> const& p,
-                       double step, Direction<E> const& d) {
+double start_direction(E const& exec, Ranks& ranks, Vector<double, E> const& x,
+                       Vector<double, E> const& p, double step, Direction<E> const& d) {
   return std::sqrt(totals_of<1>(
-      exec, "kernos::commit::projected_gradient", length(x),
+      exec, ranks, "kernos::commit::projected_gradient", length(x),
       KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
         d.q(j) = (x(j) - p(j)) / step;
         d.free(j) = p(j) != 0;
@@ -118,10 +118,11 @@ struct Dots {
 
 /// Over the free columns.
 template <class E>
-Dots update_and_measure(E const& exec, Direction<E> const& d, Update const& update,
+Dots update_and_measure(E const& exec, Ranks& ranks, Direction<E> const& d, Update const& update,
                         Secant<E> const& secant) {
   auto const sums = totals_of<5>(
-      exec, "kernos::commit::two_loops", length(d.q), KOKKOS_LAMBDA(Index j, Totals<5> & sum) {
+      exec, ranks, "kernos::commit::two_loops", length(d.q),
+      KOKKOS_LAMBDA(Index j, Totals<5> & sum) {
         double const free = d.free(j), q = d.q(j) = update.of(d.q(j), j);
         double const move = free * secant.move(j), change = free * secant.change(j);
         sum[0] += move * change;
@@ -135,12 +136,13 @@ Dots update_and_measure(E const& exec, Direction<E> const& d, Update const& upda
 
 /// L-BFGS's two loops, without the secants that do not curve upwards on the free columns.
 template <class E>
-Update finish_direction(E const& exec, Search<E> const& search, Direction<E> const& d) {
+Update finish_direction(E const& exec, Ranks& ranks, Search<E> const& search,
+                        Direction<E> const& d) {
   std::vector<std::pair<Secant<E>, double>> used;
   Update update;
   double scale = search.step;
   for (auto const& secant : search.secants) {
-    Dots const dots = update_and_measure(exec, d, std::exchange(update, {}), secant);
+    Dots const dots = update_and_measure(exec, ranks, d, std::exchange(update, {}), secant);
     if (!(dots.move_change > 1e-10 * std::sqrt(dots.move_move * dots.change_change))) continue;
     if (used.empty()) scale = dots.move_change / dots.change_change;
     used.emplace_back(secant, dots.move_q / dots.move_change);
@@ -149,7 +151,7 @@ Update finish_direction(E const& exec, Search<E> const& search, Direction<E> con
   update.scale = scale;
   for (; !used.empty(); used.pop_back()) {
     auto const& [secant, factor] = used.back();
-    Dots const dots = update_and_measure(exec, d, update, secant);
+    Dots const dots = update_and_measure(exec, ranks, d, update, secant);
     update = {secant.move.data(), factor - dots.change_q / dots.move_change};
   }
   return update;
@@ -158,11 +160,11 @@ Update finish_direction(E const& exec, Search<E> const& search, Direction<E> con
 /// Goes that share of the Newton step, without crossing a kink; a share of 0 goes to p instead.
 /// Returns the loss's slope along the way.
 template <class E>
-double propose(E const& exec, ColumnRules const& rules, Point<E> const& at,
+double propose(E const& exec, Ranks& ranks, ColumnRules const& rules, Point<E> const& at,
                Vector<double, E> const& p, Vector<double, E> const& q, Update const& update,
                double share, Vector<double, E> const& x) {
   return totals_of<1>(
-      exec, "kernos::commit::propose", length(x), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
+      exec, ranks, "kernos::commit::propose", length(x), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
         double const newton = at.x(j) - share * update.of(q(j), j);
         bool const has_kink = !rules.may_be_negative(j) || rules.lasso_of(j) > 0;
         bool const stops = p(j) == 0 || (has_kink && (newton < 0) != (p(j) < 0));
@@ -172,9 +174,10 @@ double propose(E const& exec, ColumnRules const& rules, Point<E> const& at,
 }
 
 template <class E>
-double curvature_between(E const& exec, Point<E> const& from, Point<E> const& to) {
+double curvature_between(E const& exec, Ranks& ranks, Point<E> const& from, Point<E> const& to) {
   return totals_of<1>(
-      exec, "kernos::commit::curvature", length(to.x), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
+      exec, ranks, "kernos::commit::curvature", length(to.x),
+      KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
         sum[0] += (to.x(j) - from.x(j)) * (to.gradient(j) - from.gradient(j));
       })[0];
 }
@@ -184,16 +187,16 @@ double curvature_between(E const& exec, Point<E> const& from, Point<E> const& to
 template <class E>
 double take_step(E const& exec, Task<E> const& task, Search<E>& search, Direction<E> const& d,
                  Point<E>& next, int iteration) {
-  Update const update = finish_direction(exec, search, d);
+  Update const update = finish_direction(exec, task.ranks(), search, d);
   for (double const share : {1.0, 0.5, 0.25, 0.1, 0.03, 0.01, 0.0}) {
-    double const slope =
-        propose(exec, task.penalties.rules, search.at, search.p, d.q, update, share, next.x);
+    double const slope = propose(exec, task.ranks(), task.penalties.rules, search.at, search.p, d.q,
+                                 update, share, next.x);
     double const penalty = penalty_at(exec, task.penalties, next.x);
     // The penalty is convex, so this bounds the whole objective's slope.
     double const descent = slope + penalty - search.penalty;
     if (!(descent < 0)) continue;
     task.loss.evaluate_next(search.at, next, iteration);
-    double const curvature = curvature_between(exec, search.at, next);
+    double const curvature = curvature_between(exec, task.ranks(), search.at, next);
     search.penalty = penalty;
     if (descent + curvature / 2 <= 1e-4 * descent) return share;
     shorten(exec, search.at, next, -descent / curvature, slope, curvature);
@@ -244,7 +247,8 @@ Solved<E> solve_converged(E const& exec, Task<E> const& task) {
   search.p = allocate_large<double>(exec, "kernos::commit::x", n);
   proximal_step(exec, task.penalties, search.at, search.step, search.p);
   for (int const resumed_at = trace.iterations();;) {
-    double const projected = start_direction(exec, search.at.x, search.p, search.step, d);
+    double const projected =
+        start_direction(exec, task.ranks(), search.at.x, search.p, search.step, d);
     if (trace.iterations() >= max_iter_of(task.options)) trace.stop = "max_iter";
     if (projected <= task.options.tol_grad * search.gradient_at_0) trace.stop = "tol_grad";
     if (!trace.stop.empty()) break;

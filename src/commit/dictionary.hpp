@@ -4,7 +4,7 @@
 
 #include "commit/arrays.hpp"
 #include "commit/options.hpp"
-#include "commit/outline.hpp"
+#include "commit/territory.hpp"
 #include "core/affine.hpp"
 
 namespace kernos::detail::tracts {
@@ -13,6 +13,8 @@ template <class M>
 struct DictionaryData {
   Outline outline;
   std::vector<Segments<M>> segments;
+  Index first_kept = 0;                // what the segments' streamline 0 is among all ranks' own
+  std::optional<Territory> territory;  // once the segments have been dealt to the ranks
 
   // What tracing needs.
   commit::DictionaryOptions options;

@@ -52,9 +52,9 @@ struct Move {
 };
 
 template <class E>
-Move measure(E const& exec, Iterates<E> const& at, Point<E> const& next) {
+Move measure(E const& exec, Ranks& ranks, Iterates<E> const& at, Point<E> const& next) {
   auto const sums = totals_of<5>(
-      exec, "kernos::commit::measure_move", length(next.x),
+      exec, ranks, "kernos::commit::measure_move", length(next.x),
       KOKKOS_LAMBDA(Index j, Totals<5> & sum) {
         double const way = next.x(j) - at.z(j), gradient = at.gradient_at_z(j);
         sum[0] += way * gradient;
@@ -73,7 +73,7 @@ Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& ne
     descend(exec, at, next.x);
     shrink(exec, task.penalties, next.x, at.step);
     task.loss.evaluate_next(at.now, next, iteration);
-    Move const move = measure(exec, at, next);
+    Move const move = measure(exec, task.ranks(), at, next);
     // A move as small as the products' rounding says nothing about the curvature.
     double const noise2 = square(16 * epsilon) * move.size2 + square(1e-4) * move.change2;
     if (!move.overshoots(at.step) || move.length2 <= noise2) return move;
@@ -82,7 +82,7 @@ Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& ne
     double share = 1;
     for (; move.overshoots(at.step); at.step *= 0.9) share *= 0.9;
     shorten(exec, at.now, next, share, move.slope, move.curvature);
-    return measure(exec, at, next);
+    return measure(exec, task.ranks(), at, next);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "commit/problem.hpp"
+#include "commit/sharing.hpp"
 #include "commit/solvers.hpp"
 
 namespace kernos::detail::tracts {
@@ -78,9 +79,10 @@ Map compartment_map(E const& exec, ProblemOn<E> const& problem, Kind kind,
   auto const map = allocate<float>(exec, "kernos::commit::map", a.voxels);
   if (kind != ic)
     sum_by_voxel(exec, a.blocks[kind].lists, a.voxel_of_rank.data(), sums.data(), map);
+  double const* const visitors = kind == ic ? borrow<E, double>(exec, a, sums.data(), 1) : nullptr;
   for (std::size_t p = 0; kind == ic && p < a.parts.size(); ++p) {
     auto const& part = a.parts[p];
-    sum_into_pairs<E, double>(exec, a, part, sums.data(), a.pairs_in.data());
+    sum_into_pairs<E, double>(exec, a, part, visitors, a.pairs_in.data());
     sum_by_voxel(exec, part.pairs, a.voxel_of_rank.data() + part.first_rank, a.pairs_in.data(),
                  map);
   }
@@ -91,7 +93,7 @@ Map compartment_map(E const& exec, ProblemOn<E> const& problem, Kind kind,
 template <class E>
 std::vector<double> least_on_paths(E const& exec, OperatorOn<E> const& a, Map const& given) {
   auto const map = upload(exec, "kernos::commit::map", given);
-  auto const least = filled<double>(exec, "kernos::commit::least", a.blocks[ic].items, infinity);
+  auto const least = filled<double>(exec, "kernos::commit::least", a.visitors, infinity);
   auto const of_pair = a.pairs_in;
   auto const voxel_of_rank = a.voxel_of_rank;
   for (auto const& part : a.parts) {
@@ -109,7 +111,12 @@ std::vector<double> least_on_paths(E const& exec, OperatorOn<E> const& a, Map co
             own = lesser(own, of_pair(matrix.column(i)));
         });
   }
-  return to_host(exec, least);
+  auto own = to_host(exec, least);
+  if (a.ranks().size() == 1) return own;
+  std::vector<double> all(a.share.all_streamlines, infinity);
+  for (std::size_t i = 0; i < own.size(); ++i) all[a.share.visitor[i]] = own[i];
+  a.ranks().reduce(all.data(), std::ssize(all), Reduction::least);
+  return all;
 }
 
 /// Adds fit_RMSE and fit_NRMSE with that suffix, and with those weights if there are any.
@@ -196,14 +203,23 @@ commit::Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> cons
   fit.maps["compartment_EC"] = std::move(compartments[ec]);
   fit.maps["compartment_ISO"] = std::move(compartments[iso]);
 
+  auto const& a = *problem.a;
+  for (auto& [name, map] : fit.maps) {
+    map = problem.voxels.whole(a.ranks(), std::move(map),
+                               name == "fit_signal_estimated" ? a.samples : 1);
+    a.ranks().broadcast(map);
+  }
+
   auto const& norms = problem.table_norms[ic];
-  auto const x = to_host(exec, slice(outcome.x, 0, problem.a->blocks[ic].columns()));
   fit.weights.resize(problem.streamlines);
   fit.coefficients.resize(norms.size() * problem.streamlines);
   for (std::size_t table = 0; table < norms.size(); ++table) {
+    Index const first = static_cast<Index>(table) * a.blocks[ic].items;
+    auto const x = a.ranks().gather_all(
+        to_host(exec, slice(outcome.x, first, first + a.share.streamlines.size())));
     for (std::size_t f = 0; f < scale.size(); ++f) {
       // Adding 0 turns -0 into 0.
-      double const coefficient = x[table * scale.size() + f] / norms[table] * scale[f] + 0.0;
+      double const coefficient = x[f] / norms[table] * scale[f] + 0.0;
       fit.coefficients[table * problem.streamlines + problem.kept[f]] = coefficient;
       fit.weights[problem.kept[f]] += coefficient;
     }

@@ -15,10 +15,10 @@ auto data_or_null(V const& vector) {
 
 /// Returns the loss's slope along the move.
 template <class E>
-double measure_move(E const& exec, Point<E> const& from, Vector<double, E> const& to,
+double measure_move(E const& exec, Ranks& ranks, Point<E> const& from, Vector<double, E> const& to,
                     Vector<float, E> const& move) {
   return totals_of<1>(
-      exec, "kernos::commit::move", length(to), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
+      exec, ranks, "kernos::commit::move", length(to), KOKKOS_LAMBDA(Index j, Totals<1> & sum) {
         move(j) = static_cast<float>(to(j) - from.x(j));
         sum[0] += (to(j) - from.x(j)) * from.gradient(j);
       })[0];
@@ -33,9 +33,9 @@ void add_change(E const& exec, Vector<double, E> const& from, Vector<float, E> c
 }
 
 template <class E>
-double sum_of_all(E const& exec, Vector<double, E> const& v) {
+double sum_of_all(E const& exec, Ranks& ranks, Vector<double, E> const& v) {
   return totals_of<1>(
-      exec, "kernos::commit::loss", length(v),
+      exec, ranks, "kernos::commit::loss", length(v),
       KOKKOS_LAMBDA(Index i, Totals<1> & sum) { sum[0] += v(i); })[0];
 }
 
@@ -78,7 +78,7 @@ double Loss<E>::evaluate(Vector<double, E> const& x, Vector<double, E> const& gr
                           .gradient = data_or_null(gradient)});
   if (length(removed) > 0 && length(gradient) > 0) zero_where(exec, removed, gradient);
   products += int{length(x) > 0} + int{length(gradient) > 0};
-  double const loss = sum_of_all(exec, squares_) / 2;
+  double const loss = sum_of_all(exec, a.ranks(), squares_) / 2;
   require<DataError>(is_finite(loss), solver_call,
                      ": the squared error overflows; scale the signal down");
   return loss;
@@ -92,7 +92,7 @@ void Loss<E>::evaluate_next(Point<E> const& known, Point<E>& next, int iteration
   bool const due = std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
   bool const fits_floats = known.loss > 1e-12 && known.loss < 1e24;
   double const slope = length(move_) > 0 && !due && fits_floats
-                           ? measure_move(exec, known, next.x, move_)
+                           ? measure_move(exec, a.ranks(), known, next.x, move_)
                            : infinity;
   if (!(std::abs(slope) < known.loss / 4)) {
     next.loss = evaluate(next.x, next.gradient);
@@ -106,7 +106,7 @@ void Loss<E>::evaluate_next(Point<E> const& known, Point<E>& next, int iteration
   add_change(exec, known.gradient, change_, next.gradient);
   if (length(removed) > 0) zero_where(exec, removed, next.gradient);
   products += 2;
-  next.loss = greater(0.0, known.loss + slope + sum_of_all(exec, squares_) / 2);
+  next.loss = greater(0.0, known.loss + slope + sum_of_all(exec, a.ranks(), squares_) / 2);
 }
 
 template <class E>
@@ -114,13 +114,13 @@ double Loss<E>::best_step(Vector<double, E> const& gradient) {
   auto const target = std::exchange(y, {});
   double const curvature = 2 * evaluate(gradient, {});
   y = target;
-  return curvature > 0 ? squared_norm(exec, gradient) / curvature : 0;
+  return curvature > 0 ? squared_norm(exec, a.ranks(), gradient) / curvature : 0;
 }
 
 template <class E>
-double squared_norm(E const& exec, Vector<double, E> const& v) {
+double squared_norm(E const& exec, Ranks& ranks, Vector<double, E> const& v) {
   return totals_of<1>(
-      exec, "kernos::commit::norm", length(v),
+      exec, ranks, "kernos::commit::norm", length(v),
       KOKKOS_LAMBDA(Index i, Totals<1> & sum) { sum[0] += square(v(i)); })[0];
 }
 
@@ -135,9 +135,9 @@ void shorten(E const& exec, Point<E> const& from, Point<E>& to, double share, do
   to.loss = greater(0.0, from.loss + share * (slope + share * curvature / 2));
 }
 
-#define KERNOS_INSTANTIATE(E)                                       \
-  template struct Loss<E>;                                          \
-  template double squared_norm(E const&, Vector<double, E> const&); \
+#define KERNOS_INSTANTIATE(E)                                               \
+  template struct Loss<E>;                                                  \
+  template double squared_norm(E const&, Ranks&, Vector<double, E> const&); \
   template void shorten(E const&, Point<E> const&, Point<E>&, double, double, double);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

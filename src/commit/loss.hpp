@@ -39,7 +39,7 @@ struct Loss {
 };
 
 template <class E>
-double squared_norm(E const& exec, Vector<double, E> const& v);
+double squared_norm(E const& exec, Ranks& ranks, Vector<double, E> const& v);
 
 /// Moves `to` back towards `from`, to that share of the way. `slope` and `curvature` are the loss's
 /// derivatives along the whole way, at `from`.

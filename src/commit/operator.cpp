@@ -3,6 +3,7 @@
 #include "commit/operator.hpp"
 
 #include "commit/options.hpp"
+#include "commit/sharing.hpp"
 #include "core/packing.hpp"
 #include "core/radix_sort.hpp"
 #include "core/scalars.hpp"
@@ -65,6 +66,23 @@ void pad_responses(E const& exec, Vector<float const, E> const& from, int sample
   if (is_gpu<E>) return;
   block.wide_responses = allocate<double>(exec, "kernos::commit::responses", n);
   assign(exec, to.data(), n, block.wide_responses.data());
+}
+
+template <class E>
+Places places_of_columns(IngredientsOn<E> const& from, OperatorOn<E> const& a) {
+  Places columns;
+  for (Kind const kind : {ic, ec, iso}) {
+    Places const& entries = from.compartments[kind].entries;
+    Interval const own = a.share.streamlines;
+    for (int table = 0; table < a.blocks[kind].tables; ++table) {
+      for (Index i = 0; i < a.blocks[kind].items; ++i)
+        columns.own.push_back(kind != ic       ? columns.all + entries.own[i]
+                              : i < own.size() ? columns.all + own.begin + i
+                                               : -1);
+      columns.all += kind == ic ? from.streamlines : entries.all;
+    }
+  }
+  return columns;
 }
 
 /// A list of `count` whole numbers below `end`.
@@ -138,6 +156,9 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
   auto& a = *data;
   a.voxels = from.voxels;
   a.samples = from.samples;
+  a.share.ranks = from.ranks;
+  a.visitors = a.share.all_streamlines = from.streamlines;
+  a.share.streamlines = from.ranks->share().of(from.streamlines);
   a.pitch = static_cast<int>(round_up(a.samples, cpu_or_gpu<E>(16, 8)));
   for (auto const& segments : from.segments) a.segments += length(segments.voxel);
 
@@ -151,7 +172,7 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
     auto const& given = from.compartments[kind];
     auto& block = a.blocks[kind];
     block.first_column = kind == ic ? 0 : a.blocks[kind - 1].end_column();
-    block.items = kind == ic ? from.streamlines : length(given.voxel);
+    block.items = kind == ic ? greater<Index>(1, a.share.streamlines.size()) : length(given.voxel);
     require<DataError>(block.items < limit, operator_call, ": there are ", block.items,
                        " entries of one kind; the limit is 2^31 - 1");
     block.tables = given.tables;
@@ -159,11 +180,17 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
     pad_responses(exec, given.responses, a.samples, a.pitch, block);
     if (kind != ic) block.lists = list_by_rank(exec, given, rank, a.pitch);
   }
-  make_parts(exec, from,
-             length(from.renumbering) > 0
-                 ? gather(exec, "kernos::commit::rank", rank, from.renumbering)
-                 : rank,
-             a);
+  if (a.voxels > 0) {
+    make_parts(exec, from,
+               length(from.renumbering) > 0
+                   ? gather(exec, "kernos::commit::rank", rank, from.renumbering)
+                   : rank,
+               a);
+  }
+  if (a.ranks().size() > 1) {
+    plan_loans(exec, a);
+    a.share.columns = places_of_columns<E>(from, a);
+  }
 
   Index most_pairs = 0, most_streamlines = 0;
   for (auto const& part : a.parts) {

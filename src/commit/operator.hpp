@@ -14,6 +14,7 @@
 #include <kernos/commit.hpp>
 
 #include "commit/arrays.hpp"
+#include "commit/territory.hpp"
 
 namespace kernos::detail::tracts {
 
@@ -67,9 +68,28 @@ struct Block {
   Index end_column() const { return first_column + columns(); }
 };
 
+/// How an operator is one rank's part of a larger one; see sharing.hpp.
+template <class M>
+struct OperatorShare {
+  Ranks* ranks = &Ranks::alone();
+  Index all_streamlines = 0;
+  /// Those whose columns are here. Without any there is one column of zeros, because an empty
+  /// vector stands for none.
+  Interval streamlines;
+  // The rest is empty for one rank.
+  Places columns;
+  std::vector<int> visitor;  // its streamline
+  Counts borrowed, lent;
+  Array<std::uint32_t, M> streamline_of_loan, loans;  // the second lists them by streamline
+  Array<int, M> loan_begin;
+  Array<double, M> loan_values, visitor_x, visitor_sums;  // scratch
+};
+
 template <class M>
 struct OperatorData {
   Index voxels = 0, segments = 0, pairs = 0;
+  Index visitors = 0;  // the streamlines, as the parts number them
+  OperatorShare<M> share;
   int samples = 0, pitch = 0;
   Array<std::uint32_t, M> voxel_of_rank;
   std::array<Block<M>, 3> blocks;
@@ -78,6 +98,7 @@ struct OperatorData {
   /// streamlines.
   Array<double, M> pairs_in, pairs_out, streamline_scratch;
 
+  Ranks& ranks() const { return *share.ranks; }
   Index rows() const { return voxels * samples; }
   Index columns() const { return blocks[iso].end_column(); }
 };
@@ -90,9 +111,12 @@ struct Ingredients {
     Array<std::uint16_t const, M> direction;
     Array<float const, M> responses;  // [table, direction, sample]
     int tables = 0, directions = 1;
+    Places entries = {};  // among those of all ranks
   };
 
-  Index streamlines = 0, voxels = 0;
+  Ranks* ranks = &Ranks::alone();
+  Index streamlines = 0;  // of all ranks
+  Index voxels = 0;
   int samples = 0;
   std::vector<Segments<M>> segments;
   std::array<Compartment, 3> compartments;
@@ -114,7 +138,7 @@ template <class E>
 void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_t, E> const& rank,
                 OperatorOn<E>& a);
 
-/// sums = S x, for one table's x.
+/// sums = S x, for one table's x of the visitors.
 template <class E, class Real>
 void sum_into_pairs(E const& exec, OperatorOn<E> const& a,
                     Part<typename E::memory_space> const& part, Real const* x, Real* sums);

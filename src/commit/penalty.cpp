@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "commit/options.hpp"
+#include "core/exchange.hpp"
 
 namespace kernos::detail::tracts {
 namespace {
@@ -14,18 +15,26 @@ using commit::Penalty;
 template <class E>
 using GroupsOn = Groups<typename E::memory_space>;
 
+/// This rank's stretch of a list that is empty, or has an item for each streamline.
+template <class T>
+std::vector<T> own_items(std::vector<T> const& list, Interval own) {
+  return list.empty() ? list : std::vector<T>(list.begin() + own.begin, list.begin() + own.end);
+}
+
 /// Its weights are the roots of the sizes, or 1.
 template <class E>
-GroupsOn<E> list_groups(E const& exec, std::vector<std::int32_t> const& group, Index at_least,
-                        int tables, bool cardinality) {
+GroupsOn<E> list_groups(E const& exec, OperatorOn<E> const& a, std::vector<std::int32_t> const& all,
+                        Index at_least, bool cardinality) {
   constexpr int span = 64;
-  Index const count = greater<Index>(std::ranges::max(group) + 1, at_least);
+  Index const count = greater<Index>(std::ranges::max(all) + 1, at_least);
+  auto const group = own_items(all, a.share.streamlines);
   std::vector<int> next(count + 1), members(group.size()), span_begin, first_span;
   for (int const g : group) ++next[g + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<double> weights;
+  std::vector<double> weights(count);
+  for (int const g : all) ++weights[g];
   for (Index g = 0; g < count; ++g) {
-    weights.push_back(cardinality ? std::sqrt(next[g + 1] - next[g]) : 1);
+    weights[g] = cardinality ? std::sqrt(weights[g]) : 1;
     first_span.push_back(static_cast<int>(span_begin.size()));
     for (Index i = next[g]; i < next[g + 1]; i += span) span_begin.push_back(static_cast<int>(i));
   }
@@ -34,7 +43,7 @@ GroupsOn<E> list_groups(E const& exec, std::vector<std::int32_t> const& group, I
   for (int f = 0; f < std::ssize(group); ++f) members[next[group[f]]++] = f;
   auto const* const name = "kernos::commit::groups";
   return {std::move(weights),
-          tables,
+          a.blocks[ic].tables,
           upload(exec, name, group),
           upload(exec, name, members),
           upload(exec, name, span_begin),
@@ -46,12 +55,13 @@ GroupsOn<E> list_groups(E const& exec, std::vector<std::int32_t> const& group, I
 
 /// Fills groups.norms, and returns it.
 template <class E>
-Vector<double, E> measure_groups(E const& exec, GroupsOn<E> const& groups,
+Vector<double, E> measure_groups(E const& exec, Ranks& ranks, GroupsOn<E> const& groups,
                                  Vector<double, E> const& x) {
   auto const members = groups.members, span_begin = groups.span_begin,
              first_span = groups.first_span;
   auto const sums = groups.span_sums, norms = groups.norms;
   int const tables = groups.tables;
+  bool const alone = ranks.size() == 1;
   for_each(
       exec, "kernos::commit::sum_spans", length(sums), KOKKOS_LAMBDA(Index span) {
         double sum = 0;
@@ -65,30 +75,34 @@ Vector<double, E> measure_groups(E const& exec, GroupsOn<E> const& groups,
       exec, "kernos::commit::group_norms", length(norms), KOKKOS_LAMBDA(Index g) {
         double sum = 0;
         for (int span = first_span(g); span < first_span(g + 1); ++span) sum += sums(span);
-        norms(g) = std::sqrt(sum);
+        norms(g) = alone ? std::sqrt(sum) : sum;
       });
+  if (alone) return norms;
+  on_host(exec, norms.data(), length(norms), [&](double* own) {
+    ranks.reduce(own, length(norms), Reduction::sum);
+    std::transform(own, own + length(norms), own, [](double sum) { return std::sqrt(sum); });
+  });
   return norms;
 }
 
 template <class E>
-void add_group_lasso(E const& exec, commit::SolverOptions const& options, double lambda, int tables,
-                     Vector<double, E> const& correlation, Vector<double, E> const& estimate,
-                     PenaltiesOn<E>& penalties) {
+void add_group_lasso(E const& exec, OperatorOn<E> const& a, commit::SolverOptions const& options,
+                     double lambda, Vector<double, E> const& correlation,
+                     Vector<double, E> const& estimate, PenaltiesOn<E>& penalties) {
   auto& levels = penalties.levels;
   if (!options.subgroups.empty())
-    levels.push_back(list_groups(exec, options.subgroups, 0, tables, options.cardinality));
+    levels.push_back(list_groups(exec, a, options.subgroups, 0, options.cardinality));
   auto const& extra = options.group_weights;
-  levels.push_back(
-      list_groups(exec, options.groups, std::ssize(extra), tables, options.cardinality));
+  levels.push_back(list_groups(exec, a, options.groups, std::ssize(extra), options.cardinality));
   for (std::size_t g = 0; g < extra.size(); ++g) levels.back().weights[g] *= extra[g];
 
   penalties.lambda_max = 0;
   for (auto& level : levels) {
     if (length(estimate) > 0) {
-      auto const norms = to_host(exec, measure_groups(exec, level, estimate));
+      auto const norms = to_host(exec, measure_groups(exec, *penalties.ranks, level, estimate));
       for (std::size_t g = 0; g < norms.size(); ++g) level.weights[g] /= norms[g] + 1e-12;
     }
-    auto const norms = to_host(exec, measure_groups(exec, level, correlation));
+    auto const norms = to_host(exec, measure_groups(exec, *penalties.ranks, level, correlation));
     for (std::size_t g = 0; g < norms.size(); ++g) {
       if (level.weights[g] > 0)
         penalties.lambda_max = greater(penalties.lambda_max, norms[g] / level.weights[g]);
@@ -115,9 +129,9 @@ double add_lasso(E const& exec, Block<typename E::memory_space> const& block, do
   auto const weight = KOKKOS_LAMBDA(Index j) {
     return length(weights) > 0 ? weights(j % length(weights)) : 1.0;
   };
-  double const most = greatest_of(
+  double const most = penalties.ranks->greatest(greatest_of(
       exec, "kernos::commit::lambda_max", length(own),
-      KOKKOS_LAMBDA(Index j) { return weight(j) > 0 ? std::abs(own(j)) / weight(j) : 0.0; });
+      KOKKOS_LAMBDA(Index j) { return weight(j) > 0 ? std::abs(own(j)) / weight(j) : 0.0; }));
   for_each(
       exec, "kernos::commit::lasso", length(lasso),
       KOKKOS_LAMBDA(Index j) { lasso(j) = lambda * most * weight(j); });
@@ -137,9 +151,9 @@ void shrink_columns(E const& exec, ColumnRules const& rules, Vector<double, E> c
 }
 
 template <class E>
-void shrink_groups(E const& exec, GroupsOn<E> const& groups, Vector<double, E> const& x,
-                   double step) {
-  auto const norms = measure_groups(exec, groups, x), strength = groups.strength;
+void shrink_groups(E const& exec, Ranks& ranks, GroupsOn<E> const& groups,
+                   Vector<double, E> const& x, double step) {
+  auto const norms = measure_groups(exec, ranks, groups, x), strength = groups.strength;
   auto const group = groups.group;
   int const tables = groups.tables;
   for_each(
@@ -166,11 +180,12 @@ PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a,
                               Vector<double, E> const& estimate) {
   auto penalties = no_penalties<E>(a, options);
   if (options.penalty == Penalty::lasso || options.penalty == Penalty::sparse_group_lasso) {
-    penalties.lambda_max = add_lasso(exec, a.blocks[ic], options.lambda_lasso.value_or(lambda),
-                                     options.lasso_weights, correlation, penalties);
+    penalties.lambda_max =
+        add_lasso(exec, a.blocks[ic], options.lambda_lasso.value_or(lambda),
+                  own_items(options.lasso_weights, a.share.streamlines), correlation, penalties);
   }
   if (has_groups(options.penalty))
-    add_group_lasso(exec, options, lambda, a.blocks[ic].tables, correlation, estimate, penalties);
+    add_group_lasso(exec, a, options, lambda, correlation, estimate, penalties);
   if (options.lambda_ec > 0)
     add_lasso(exec, a.blocks[ec], options.lambda_ec, {}, correlation, penalties);
   if (options.lambda_iso > 0)
@@ -184,15 +199,17 @@ template <class E>
 void shrink(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> const& x,
             double step) {
   if (!penalties.clamp_last) shrink_columns(exec, penalties.rules, x, step);
-  for (auto const& level : penalties.levels) shrink_groups(exec, level, x, step);
+  for (auto const& level : penalties.levels) shrink_groups(exec, *penalties.ranks, level, x, step);
   if (penalties.clamp_last) shrink_columns(exec, penalties.rules, x, step);
 }
 
 template <class E>
 double penalty_at(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> const& x) {
-  double sum = length(penalties.lasso) > 0 ? weighted_size(exec, penalties.lasso, x) : 0;
+  double sum = length(penalties.lasso) > 0
+                   ? penalties.ranks->sum(weighted_size(exec, penalties.lasso, x))
+                   : 0;
   for (auto const& level : penalties.levels)
-    sum += weighted_size(exec, level.strength, measure_groups(exec, level, x));
+    sum += weighted_size(exec, level.strength, measure_groups(exec, *penalties.ranks, level, x));
   return sum;
 }
 

@@ -18,7 +18,8 @@ struct ColumnRules {
   KOKKOS_FUNCTION double lasso_of(Index j) const { return lasso == nullptr ? 0 : lasso[j]; }
 };
 
-/// A partition of the streamlines. A group has its streamlines' columns of every table.
+/// A partition of the streamlines. A group has its streamlines' columns of every table. Each rank
+/// knows every group, and lists its own members.
 template <class M>
 struct Groups {
   std::vector<double> weights;  // on the host
@@ -32,6 +33,7 @@ struct Groups {
 
 template <class M>
 struct Penalties {
+  Ranks* ranks;
   ColumnRules rules;
   Array<double, M> lasso;
   std::vector<Groups<M>> levels;  // the finest first
@@ -46,7 +48,8 @@ using PenaltiesOn = Penalties<typename E::memory_space>;
 /// The signs alone.
 template <class E>
 PenaltiesOn<E> no_penalties(OperatorOn<E> const& a, commit::SolverOptions const& options) {
-  return {{nullptr,
+  return {&a.ranks(),
+          {nullptr,
            a.blocks[ec].first_column,
            a.blocks[iso].first_column,
            {options.negative_ic, options.negative_ec, options.negative_iso}},

@@ -1,6 +1,7 @@
 #include "commit/problem.hpp"
 
 #include "commit/directions.hpp"
+#include "commit/sharing.hpp"
 #include "core/packing.hpp"
 #include "core/racing.hpp"
 
@@ -27,29 +28,42 @@ std::vector<std::uint8_t> crossed_voxels(E const& exec, DictionaryOn<E> const& d
   return to_host(exec, crossed);
 }
 
-/// The fitted voxels and their entries.
+/// This rank's fitted voxels and their entries.
 struct Layout {
-  std::vector<Word> voxels, renumbering, position;
+  std::vector<Word> all_voxels, voxels, renumbering, position;
   std::vector<Word> ec_voxel, iso_voxel;
   std::vector<std::uint16_t> ec_direction;
+  Places voxel_places, ec_places, iso_places;
 };
 
-Layout lay_out(Outline const& outline, std::vector<std::uint8_t> const& crossed, bool whole_mask) {
+Layout lay_out(Outline const& outline, Territory const& territory, bool whole_mask) {
   auto const nx = static_cast<Word>(outline.grid.size[0]),
              ny = static_cast<Word>(outline.grid.size[1]);
+  auto const& crossed = territory.crossed;
+  auto const is_own = [&](Word v) {
+    return territory.owner.empty() || territory.owner[v] == territory.ranks->rank();
+  };
   Layout layout;
   layout.renumbering.resize(crossed.size());
   for (Word v = 0; v < crossed.size(); ++v) {
     if (crossed[v] == 0 && !(whole_mask && outline.mask[v] != 0)) continue;
+    bool const has_balls =
+        crossed[v] != 0 && (outline.iso_mask.empty() || outline.iso_mask[v] != 0);
+    layout.all_voxels.push_back(v);
+    layout.voxel_places.add(is_own(v));
+    if (has_balls) layout.iso_places.add(is_own(v));
+    if (!is_own(v)) continue;
     Word const number = layout.renumbering[v] = static_cast<Word>(layout.voxels.size());
     layout.voxels.push_back(v);
     layout.position.insert(layout.position.end(), {v % nx, v / nx % ny, v / nx / ny});
-    if (crossed[v] != 0 && (outline.iso_mask.empty() || outline.iso_mask[v] != 0))
-      layout.iso_voxel.push_back(number);
+    if (has_balls) layout.iso_voxel.push_back(number);
   }
   for (std::size_t e = 0; e < outline.peak_voxel.size(); ++e) {
-    if (crossed[outline.peak_voxel[e]] == 0) continue;
-    layout.ec_voxel.push_back(layout.renumbering[outline.peak_voxel[e]]);
+    Word const v = outline.peak_voxel[e];
+    if (crossed[v] == 0) continue;
+    layout.ec_places.add(is_own(v));
+    if (!is_own(v)) continue;
+    layout.ec_voxel.push_back(layout.renumbering[v]);
     layout.ec_direction.push_back(outline.peak_direction[e]);
   }
   return layout;
@@ -139,9 +153,11 @@ void add_compartments(E const& exec, Outline const& outline, Layout const& layou
   if (!decays.ec.empty()) {
     from.compartments[ec].voxel = upload(exec, name, layout.ec_voxel);
     from.compartments[ec].direction = upload(exec, name, layout.ec_direction);
+    from.compartments[ec].entries = layout.ec_places;
   }
   if (decays.iso.empty()) return;
   from.compartments[iso].voxel = upload(exec, name, layout.iso_voxel);
+  from.compartments[iso].entries = layout.iso_places;
   for (Word const v : layout.iso_voxel) problem.iso_voxels.push_back(layout.voxels[v]);
 }
 
@@ -175,7 +191,8 @@ template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      DictionaryOn<E> const& dictionary,
                                                      commit::Scan<E> const& scan,
-                                                     commit::ModelOptions const& options) {
+                                                     commit::ModelOptions const& options,
+                                                     std::function<void()> const& release_scan) {
   Region const region(problem_call);
   Outline const& outline = dictionary.outline;
   auto const model = resolved(options, outline.has_peaks);
@@ -192,16 +209,22 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
   problem->grid_voxels = outline.voxels();
   number_streamlines(outline, model.normalize_columns, *problem);
 
-  Layout layout = lay_out(outline, crossed_voxels(exec, dictionary), model.fit_whole_mask);
-  require<DataError>(!layout.voxels.empty(), problem_call, ": the dictionary has no segments");
+  Territory const territory =
+      dictionary.territory ? *dictionary.territory
+                           : Territory{&Ranks::alone(), {}, crossed_voxels(exec, dictionary)};
+  Layout layout = lay_out(outline, territory, model.fit_whole_mask);
+  problem->voxels = layout.voxel_places;
+  require<DataError>(!layout.all_voxels.empty(), problem_call, ": the dictionary has no segments");
   auto const voxels = upload(exec, "kernos::commit::voxels", layout.voxels);
   problem->y = read_signal(exec, scan.dwi.ref, outline.grid, voxels, acquisition, model);
   if (problem->has_confidence) {
-    problem->confidence = read_confidence(exec, scan.confidence.ref, outline.grid, voxels,
-                                          acquisition, model.rescale_confidence);
+    problem->confidence = read_confidence(exec, *territory.ranks, scan.confidence.ref, outline.grid,
+                                          voxels, acquisition, model.rescale_confidence);
   }
+  if (release_scan) release_scan();
 
   IngredientsOn<E> from;
+  from.ranks = territory.ranks;
   from.streamlines = std::ssize(problem->kept);
   from.voxels = length(voxels);
   from.samples = static_cast<int>(acquisition.samples.size());
@@ -212,12 +235,37 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
   add_compartments(exec, outline, layout, acquisition, model, from, *problem);
   auto const matrix = assemble(exec, from);
   problem->a = matrix.data;
-  return {problem, matrix, problem->y, std::move(layout.voxels)};
+  return {problem, matrix, problem->y, std::move(layout.all_voxels)};
 }
 
-#define KERNOS_INSTANTIATE(E)                           \
-  template ProblemHandle<E::memory_space> make_problem( \
-      E const&, DictionaryOn<E> const&, commit::Scan<E> const&, commit::ModelOptions const&);
+template <class E>
+ProblemHandle<typename E::memory_space> make_problem(E const& exec,
+                                                     DictionaryOn<E> const& dictionary,
+                                                     commit::Scan<E> const& scan,
+                                                     commit::ModelOptions const& options) {
+  return make_problem(exec, dictionary, scan, options, {});
+}
+
+template <class E>
+ProblemHandle<typename E::memory_space> make_shared_problem(E const& exec, Ranks& ranks,
+                                                            DictionaryOn<E> const& own,
+                                                            commit::Scan<E> const& scan,
+                                                            commit::ModelOptions const& options) {
+  DictionaryOn<E> dictionary = own;
+  dictionary.first_kept = join_outlines(ranks, dictionary.outline);
+  if (ranks.size() > 1) deal_segments(exec, ranks, dictionary);
+  return make_problem(exec, dictionary, scan, options, {});
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                 \
+  template ProblemHandle<E::memory_space> make_problem(                                       \
+      E const&, DictionaryOn<E> const&, commit::Scan<E> const&, commit::ModelOptions const&,  \
+      std::function<void()> const&);                                                          \
+  template ProblemHandle<E::memory_space> make_problem(                                       \
+      E const&, DictionaryOn<E> const&, commit::Scan<E> const&, commit::ModelOptions const&); \
+  template ProblemHandle<E::memory_space> make_shared_problem(                                \
+      E const&, Ranks&, DictionaryOn<E> const&, commit::Scan<E> const&,                       \
+      commit::ModelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::tracts

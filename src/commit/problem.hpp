@@ -16,12 +16,22 @@ struct ProblemData {
   bool has_lesions = false;                        // a scalar map's ISO entries
   std::array<std::vector<double>, 3> table_norms;  // what each table was divided by
   std::int64_t grid_voxels = 0;
+  Places voxels;                          // among the fitted voxels of all ranks
   std::vector<std::uint32_t> iso_voxels;  // the grid's number for each ISO entry
 
   std::int64_t streamlines = 0;  // added
   std::vector<int> kept;         // the streamline of each column
   std::vector<double> scale;     // of each column, from normalised lengths to a weight
 };
+
+/// As the public call, but it says when the scan's arrays are no longer needed. If the dictionary's
+/// segments have been dealt to ranks, it is collective.
+template <class E>
+ProblemHandle<typename E::memory_space> make_problem(E const& exec,
+                                                     DictionaryOn<E> const& dictionary,
+                                                     commit::Scan<E> const& scan,
+                                                     commit::ModelOptions const& options,
+                                                     std::function<void()> const& release_scan);
 
 /// The fitted voxels' samples, [voxel, sample].
 template <class E>
@@ -31,8 +41,8 @@ Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const
 
 /// The same for a confidence map; empty if it is constant there.
 template <class E>
-Vector<float, E> read_confidence(E const& exec, ArrayRef const& map, ImageGrid const& grid,
-                                 Vector<std::uint32_t, E> const& voxels,
+Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& map,
+                                 ImageGrid const& grid, Vector<std::uint32_t, E> const& voxels,
                                  Acquisition const& acquisition, bool rescale);
 
 }  // namespace kernos::detail::tracts

@@ -117,19 +117,19 @@ Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const
 }
 
 template <class E>
-Vector<float, E> read_confidence(E const& exec, ArrayRef const& map, ImageGrid const& grid,
-                                 Vector<std::uint32_t, E> const& voxels,
+Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& map,
+                                 ImageGrid const& grid, Vector<std::uint32_t, E> const& voxels,
                                  Acquisition const& acquisition, bool rescale) {
   auto const weights =
       gather_rows(exec, samples_of(exec, map, grid, acquisition, 0, infinity), voxels);
   check_rows(exec, weights, rescale ? -infinity : 0, grid, voxels, "confidence",
              "a finite number, and 0 or more without rescale_confidence");
-  auto const low = min_of<float>(
+  auto const low = ranks.least(min_of<float>(
       exec, "kernos::commit::least_confidence", length(weights),
-      KOKKOS_LAMBDA(Index i) { return weights(i); });
-  double const range = greatest_of(
+      KOKKOS_LAMBDA(Index i) { return weights(i); }));
+  double const range = ranks.greatest(greatest_of(
       exec, "kernos::commit::most_confidence", length(weights),
-      KOKKOS_LAMBDA(Index i) { return double{weights(i)} - low; });
+      KOKKOS_LAMBDA(Index i) { return double{weights(i)} - low; }));
   if (range == 0) return {};
   for_each(
       exec, "kernos::commit::rescale_confidence", rescale ? length(weights) : 0,
@@ -143,7 +143,7 @@ Vector<float, E> read_confidence(E const& exec, ArrayRef const& map, ImageGrid c
   template Vector<float, E> read_signal(E const&, ArrayRef const&, ImageGrid const&,             \
                                         Vector<std::uint32_t, E> const&, Acquisition const&,     \
                                         commit::ModelOptions const&);                            \
-  template Vector<float, E> read_confidence(E const&, ArrayRef const&, ImageGrid const&,         \
+  template Vector<float, E> read_confidence(E const&, Ranks&, ArrayRef const&, ImageGrid const&, \
                                             Vector<std::uint32_t, E> const&, Acquisition const&, \
                                             bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

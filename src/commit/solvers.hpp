@@ -20,6 +20,8 @@ struct Task {
   commit::SolverState const* resume;  // may be null
   /// Called after each iteration but the last, with a way to save the solver.
   std::function<void(commit::Trace const&, std::function<commit::SolverState()> const&)> report;
+
+  Ranks& ranks() const { return loss.a.ranks(); }
 };
 
 template <class E>

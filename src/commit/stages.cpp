@@ -6,6 +6,20 @@
 namespace kernos::detail::tracts {
 namespace {
 
+/// A saved state has the columns of one rank alone, so that any number of ranks can resume it.
+template <class M>
+commit::SolverState own_part(OperatorData<M> const& a, commit::SolverState state) {
+  if (a.ranks().size() == 1) return state;
+  check_state(state, state.numbers.size(), 0, a.share.columns.all);
+  for (auto& vector : state.vectors) {
+    std::vector<double> own;
+    own.reserve(a.columns());
+    for (Index const j : a.share.columns.own) own.push_back(j < 0 ? 0 : vector[j]);
+    vector = std::move(own);
+  }
+  return state;
+}
+
 /// Numbers the solves, and takes those from the state to resume that it has finished.
 template <class E>
 class Sequence {
@@ -15,8 +29,9 @@ class Sequence {
   Solved<E> solve(Loss<E>& loss, PenaltiesOn<E> const& penalties,
                   Vector<double, E> const& guess = {}) {
     E const& exec = loss.exec;
-    auto const* const saved =
-        count_ < std::ssize(options_.resume) ? &options_.resume[count_] : nullptr;
+    bool const resumes = count_ < std::ssize(options_.resume);
+    auto const state = resumes ? own_part(loss.a, options_.resume[count_]) : commit::SolverState{};
+    auto const* const saved = resumes ? &state : nullptr;
     Solved<E> solved;
     if (saved != nullptr && !saved->trace.stop.empty()) {
       check_state(*saved, 1, 1, loss.a.columns());
@@ -28,7 +43,7 @@ class Sequence {
                          options_,
                          guess,
                          saved,
-                         [&](commit::Trace const& trace, auto const& save) { report(exec, trace, save); }};
+                         [&](commit::Trace const& trace, auto const& save) { report(exec, loss.a, trace, save); }};
       solved = options_.solver == commit::Solver::fista ? solve_fista(exec, task)
                                                         : solve_converged(exec, task);
     }
@@ -38,7 +53,7 @@ class Sequence {
   }
 
  private:
-  void report(E const& exec, commit::Trace const& trace,
+  void report(E const& exec, OperatorOn<E> const& a, commit::Trace const& trace,
               std::function<commit::SolverState()> const& save) const {
     if (!options_.progress) return;
     auto const states = [&] {
@@ -47,6 +62,10 @@ class Sequence {
         save_vector(exec, solved.x,
                     all.emplace_back(commit::SolverState{solved.trace, {solved.objective}}));
       all.push_back(save());
+      for (auto& state : all) {
+        for (auto& vector : state.vectors)
+          vector = a.share.columns.whole(a.ranks(), std::move(vector));
+      }
       return all;
     };
     options_.progress({count_, trace.iterations(), trace.objective.back(), states});

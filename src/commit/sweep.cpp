@@ -1,5 +1,6 @@
 // The products: part by part, S x, the voxels, and S' c.
 
+#include "commit/sharing.hpp"
 #include "commit/voxel_product.hpp"
 #include "core/workspace.hpp"
 
@@ -134,12 +135,15 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
   auto const& sticks = a.blocks[ic];
   auto* const pair_sums = reinterpret_cast<Real*>(a.pairs_in.data());
   auto* const streamline_sums = reinterpret_cast<Real*>(a.streamline_scratch.data());
+  Real const* const x = sweep.x != nullptr ? borrow(exec, a, sweep.x, sticks.tables) : nullptr;
+  bool const shared = a.ranks().size() > 1;
+  Real* const sums = shared ? reinterpret_cast<Real*>(a.share.visitor_sums.data()) : sweep.gradient;
   if (sweep.gradient != nullptr)
-    for_each(exec, "kernos::fill", sticks.columns(), Fill<Real>{sweep.gradient, 0});
+    for_each(exec, "kernos::fill", sticks.tables * a.visitors, Fill<Real>{sums, 0});
   for (auto const& part : a.parts) {
     Index const pairs = part.to_pairs.rows();
     for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
-      sum_into_pairs(exec, a, part, sweep.x + table * sticks.items, pair_sums + table * pairs);
+      sum_into_pairs(exec, a, part, x + table * a.visitors, pair_sums + table * pairs);
     auto const product = product_for<E>(a, part, sweep);
     launch_voxels<E, Real>(exec, product);
     for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
@@ -147,9 +151,10 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
                         streamline_sums);
       for_each(exec, "kernos::commit::add_to_streamlines", length(part.streamline),
                AddToStreamlines<Real>{part.streamline.data(), streamline_sums,
-                                      sweep.gradient + table * sticks.items});
+                                      sums + table * a.visitors});
     }
   }
+  if (shared && sweep.gradient != nullptr) repay<E, Real>(exec, a, sums, sweep.gradient);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                \

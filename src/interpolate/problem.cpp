@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/packing.hpp"
+#include "interpolate/census.hpp"
 
 namespace kernos::detail {
 namespace interpolation {
@@ -73,18 +74,20 @@ bool suits_windows(Grid const& grid) {
   return suits;
 }
 
-/// The coordinates in which a grid or a list of points is searched.
-template <class E, class Places>
-PointSet<E> points_of(E const& exec, char const* call, char const* name, Places const& places,
-                      SourceIndex const& sources) {
+}  // namespace
+
+template <class E>
+PointSet<E> search_points(E const& exec, char const* call, char const* name, Targets const& places,
+                          double sphere_radius, Index first_row) {
   PointSet<E> points;
   if (auto const* const grid = std::get_if<Grid>(&places)) {
     points = centres_of(exec, *grid, nullptr, product(grid->size));
   } else {
-    points = {packed<double>(exec, "kernos::interpolate::points", std::get<ArrayRef>(places)),
-              sources.dims};
+    auto const& rows = std::get<ArrayRef>(places);
+    points = {packed<double>(exec, "kernos::interpolate::points", rows),
+              static_cast<int>(rows.extent[1])};
   }
-  if (sources.sphere_radius == 0) return points;
+  if (sphere_radius == 0) return points;
   // A grid's last row may overshoot a pole.
   if (!std::holds_alternative<Grid>(places)) {
     Index const bad = find_first(
@@ -92,12 +95,15 @@ PointSet<E> points_of(E const& exec, char const* call, char const* name, Places 
         KOKKOS_LAMBDA(Index i) { return points.exists(i) && std::abs(points(i, 1)) > 90; });
     if (bad >= 0) {
       throw DataError(concat(call, ": ", name, " has the latitude ",
-                             read_element(exec, points.coordinates, 2 * bad + 1), " in row ", bad,
+                             read_element(exec, points.coordinates, 2 * bad + 1), " in row ",
+                             first_row + bad,
                              "; expected longitude, then latitude from -90 to 90"));
     }
   }
   return unit_vectors(exec, points);
 }
+
+namespace {
 
 template <class E>
 std::shared_ptr<SourceIndex const> make_index(E const& exec, char const* call,
@@ -109,7 +115,9 @@ std::shared_ptr<SourceIndex const> make_index(E const& exec, char const* call,
   if (grid != nullptr && !needs_tree && sphere_radius == 0 && suits_windows(*grid)) {
     index->raster = *grid;
   } else {
-    index->tree = build_tree(exec, points_of(exec, call, "points", sources, *index), index->memory);
+    Targets const places = grid != nullptr ? Targets(*grid) : std::get<ArrayRef>(sources);
+    index->tree = build_tree(exec, search_points(exec, call, "points", places, sphere_radius, 0),
+                             index->memory);
   }
   return index;
 }
@@ -236,11 +244,15 @@ void Problem::prepare(E const& exec, bool needs_tree) {
   } else if (std::holds_alternative<Grid>(targets_) && index->sphere_radius == 0) {
     slots = arrange_grid(exec, std::get<Grid>(targets_), memory_);
   } else {
-    slots = arrange_points(exec, points_of(exec, call, "targets", targets_, *index), memory_);
+    slots = arrange_points(
+        exec, search_points(exec, call, "targets", targets_, index->sphere_radius, 0), memory_);
   }
 }
 
-#define KERNOS_INSTANTIATE(E) template void Problem::prepare(E const&, bool);
+#define KERNOS_INSTANTIATE(E)                                                                    \
+  template PointSet<E> search_points(E const&, char const*, char const*, Targets const&, double, \
+                                     Index);                                                     \
+  template void Problem::prepare(E const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 #undef KERNOS_INSTANTIATE
 

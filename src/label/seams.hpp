@@ -32,8 +32,8 @@ struct Contact {
 /// A piece whose fate depends on other slabs.
 struct Member {
   Index piece;
-  Index area = 0, on_border = 0;
-  Index before = 0;  // the earlier pieces that are kept, and are no members
+  Index area = 1, on_border = 0;  // measured only for the filters
+  Index before = 0;               // the earlier pieces that are kept, and are no members
   unsigned wraps = 0;
   // The verdict, which also makes `wraps` that of the whole component.
   bool is_first = false;  // of a component that is kept

@@ -1,0 +1,54 @@
+#include "commit/territory.hpp"
+
+namespace kernos::detail::tracts {
+namespace {
+
+std::uint64_t morton_key(std::int64_t voxel, ImageGrid const& grid) {
+  std::uint64_t key = 0;
+  for (int d = 0; d < 3; voxel /= grid.size[d++]) {
+    int bit = d;
+    for (std::uint64_t rest = voxel % grid.size[d]; rest != 0 && bit < 64; rest >>= 1, bit += 3)
+      key |= (rest & 1) << bit;
+  }
+  return key;
+}
+
+}  // namespace
+
+Territory divide_voxels(Ranks& ranks, Outline const& outline, Counts const& segments) {
+  // A voxel's signal, and its pairs, cost about as much as this many segments.
+  constexpr double voxel_cost = 100;
+  Territory territory{&ranks, std::vector<int>(segments.size()), {}};
+  std::vector<std::pair<std::uint64_t, std::int64_t>> curve;
+  double total = 0, before = 0;
+  auto const cost = [&](std::int64_t v) {
+    return segments[v] > 0 ? static_cast<double>(segments[v]) + voxel_cost : 0;
+  };
+  for (std::int64_t v = 0; v < std::ssize(segments); ++v) {
+    territory.crossed.push_back(segments[v] > 0);
+    if (segments[v] > 0 || (!outline.mask.empty() && outline.mask[v] != 0))
+      curve.emplace_back(morton_key(v, outline.grid), v);
+    total += cost(v);
+  }
+  std::ranges::sort(curve);
+  for (auto const& [key, v] : curve) {
+    territory.owner[v] = static_cast<int>(before * ranks.size() / (total + 1));
+    before += cost(v);
+  }
+  return territory;
+}
+
+std::int64_t join_outlines(Ranks& ranks, Outline& outline) {
+  std::int64_t const first_kept = ranks.sum_before(std::ssize(outline.norm));
+  std::int64_t const total = ranks.sum(std::ssize(outline.kept));
+  require<DataError>(total < std::int64_t{1} << 31, "kernos::commit::Dictionary: there are ", total,
+                     " streamlines; the limit is 2^31 - 1");
+  outline.kept = ranks.gather_all(std::move(outline.kept));
+  for (auto* const list : {&outline.norm, &outline.length, &outline.total_length})
+    *list = ranks.gather_all(std::move(*list));
+  auto& [outside, too_short, too_long, clipped] = outline.tally;
+  for (auto* const count : {&outside, &too_short, &too_long, &clipped}) *count = ranks.sum(*count);
+  return first_kept;
+}
+
+}  // namespace kernos::detail::tracts
