@@ -9,6 +9,7 @@ cmake_dependent_option(Kernos_ENABLE_ONNX "Export forests to ONNX" ON Kernos_ENA
 cmake_dependent_option(Kernos_ENABLE_PNG "Read PNG images and write pictures" ON Kernos_ENABLE_IO OFF)
 cmake_dependent_option(Kernos_ENABLE_TIFF "Read and write TIFF and GeoTIFF" ON Kernos_ENABLE_IO OFF)
 cmake_dependent_option(Kernos_ENABLE_COMMAND "Build the kernos command" ON Kernos_ENABLE_IO OFF)
+option(Kernos_ENABLE_MPI "Build Kernos::mpi, and a command that runs on many ranks" OFF)
 option(Kernos_STATIC_FORMATS "Link HDF5 and the other format libraries statically" OFF)
 option(Kernos_ENABLE_TESTS "Build the tests" OFF)
 cmake_dependent_option(Kernos_ENABLE_BENCHMARKS "Build the benchmarks" OFF Kernos_ENABLE_IO OFF)
@@ -28,6 +29,11 @@ endif()
 
 if(Kernos_ENABLE_IO)
   enable_language(C)  # FindHDF5 fails without it
+endif()
+
+if(Kernos_ENABLE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
 endif()
 
 include(src/cmake/Settings.cmake)

@@ -3,10 +3,12 @@ string(CONFIGURE "${config}" config @ONLY)
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${config}")
 
 add_library(kernos
-  core/check.cpp core/packing.cpp core/radix_sort.cpp
+  core/check.cpp core/exchange.cpp core/packing.cpp core/radix_sort.cpp core/ranks.cpp
   label/extents.cpp label/fill_holes.cpp label/find_faults.cpp label/frame.cpp label/intensity.cpp
   label/label.cpp label/link_runs.cpp label/moments.cpp label/number_runs.cpp label/pack.cpp
-  label/paint.cpp label/rank_components.cpp label/select_components.cpp label/wraps.cpp
+  label/paint.cpp label/rank_components.cpp label/seams.cpp label/select_components.cpp
+  label/shared_tallies.cpp label/slab_labeller.cpp label/slab_steps.cpp label/wraps.cpp
+  interpolate/inventory.cpp interpolate/districts.cpp interpolate/partitioned_sources.cpp
   interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/problem.cpp
   interpolate/search_raster.cpp interpolate/search_stencils.cpp interpolate/search_tiles.cpp
   interpolate/search_walks.cpp interpolate/solve.cpp interpolate/targets.cpp interpolate/tree.cpp
@@ -22,11 +24,11 @@ add_library(kernos
   teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
   forest/bins.cpp forest/collect_trees.cpp forest/evaluate.cpp forest/fit.cpp forest/large_nodes.cpp
   forest/layout.cpp forest/model.cpp forest/options.cpp forest/predict.cpp forest/subtrees.cpp
-  forest/training.cpp
+  forest/dealing.cpp forest/training.cpp
   commit/converged.cpp commit/dictionary.cpp commit/directions.cpp commit/fista.cpp commit/fit.cpp
   commit/loss.cpp commit/operator.cpp commit/options.cpp commit/parts.cpp commit/penalty.cpp
   commit/problem.cpp commit/responses.cpp commit/signal.cpp commit/sparse_product.cpp
-  commit/stages.cpp commit/sweep.cpp commit/trace.cpp
+  commit/sharing.cpp commit/stages.cpp commit/sweep.cpp commit/territory.cpp commit/trace.cpp
 )
 # Vectorised, the loop over a sparse row of one or two entries is twice as slow.
 set_source_files_properties(commit/sparse_product.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
@@ -34,6 +36,12 @@ add_library(Kernos::kernos ALIAS kernos)
 kernos_kernel_settings(kernos)
 target_link_libraries(kernos PUBLIC Kokkos::kokkos PRIVATE Kokkos::kokkoskernels)
 
+if(Kernos_ENABLE_MPI)
+  add_library(kernos_mpi mpi/calls.cpp mpi/mpi_ranks.cpp)
+  add_library(Kernos::mpi ALIAS kernos_mpi)
+  kernos_kernel_settings(kernos_mpi)
+  target_link_libraries(kernos_mpi PUBLIC kernos MPI::MPI_CXX)
+endif()
 if(Kernos_ENABLE_IO)
   add_subdirectory(io)
 endif()

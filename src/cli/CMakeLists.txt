@@ -7,8 +7,9 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # nvcc cannot compile these libraries, so the files that use them stay apart from Kokkos.
 add_library(kernos_frontend OBJECT
-  checkpoint.cpp command_line.cpp config_file.cpp info.cpp main.cpp options.cpp output.cpp
-  progress.cpp run.cpp jobs/label_files.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
+  blocks.cpp checkpoint.cpp cluster.cpp command_line.cpp config_file.cpp info.cpp main.cpp options.cpp
+  output.cpp progress.cpp run.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
+target_sources(kernos_frontend PRIVATE jobs/label/command.cpp jobs/label/files.cpp jobs/label/slabs.cpp)
 target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpolate/places.cpp
   jobs/interpolate/strips.cpp jobs/interpolate/writers.cpp)
 target_sources(kernos_frontend PRIVATE demo/teletext.cpp jobs/teletext/deconvolve.cpp
@@ -26,8 +27,12 @@ target_link_libraries(kernos_frontend PRIVATE
   CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(kernos_command runtime.cpp
-  jobs/commit/engine.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label.cpp
+  jobs/commit/engine.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label/engine.cpp
   jobs/match.cpp jobs/teletext/decoder.cpp)
 set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos)
 kernos_kernel_settings(kernos_command)
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)
+if(Kernos_ENABLE_MPI)
+  target_link_libraries(kernos_frontend PRIVATE MPI::MPI_CXX)
+  target_link_libraries(kernos_command PRIVATE Kernos::mpi)
+endif()

@@ -1,5 +1,8 @@
 #include "cli/checkpoint.hpp"
 
+#include <csignal>
+#include <tuple>
+
 #include <fmt/format.h>
 #include <zlib.h>
 
@@ -8,6 +11,8 @@ namespace {
 
 constexpr char const* format = "kernos checkpoint";
 constexpr std::int64_t version = 1;
+
+volatile std::sig_atomic_t signalled = 0;
 
 std::string checksum_of(io::Path const& file) {
   auto in = io::open_input(file);
@@ -40,6 +45,9 @@ std::map<std::string, std::string> origin_of(Run const& run) {
 
 Checkpoint::Checkpoint(Run& run) : run_(run), file_(run.settings().checkpoint) {
   if (!enabled()) return;
+  for (int const signal : {SIGTERM, SIGUSR1, SIGUSR2})
+    std::ignore = std::signal(signal, [](int) { signalled = 1; });
+  if (!run.leads()) return;
   run.claim({file_, ""});
   io::require_in(file_, run.settings().resume || run.settings().force || !exists(file_),
                  "already exists; give --resume to go on from it, or --force to start again");
@@ -47,8 +55,7 @@ Checkpoint::Checkpoint(Run& run) : run_(run), file_(run.settings().checkpoint) {
   origin_ = run.timed(Phase::read, [&] { return origin_of(run); });
 }
 
-void Checkpoint::resume(std::function<void(io::Hdf5 const&)> const& load) {
-  if (!run_.settings().resume || !exists(file_)) return;
+void Checkpoint::check_origin() const {
   auto const root = io::Hdf5::open(file_);
   root.require_format(format, version);
   auto const origin = root.at("origin");
@@ -58,22 +65,37 @@ void Checkpoint::resume(std::function<void(io::Hdf5 const&)> const& load) {
     io::require_in(file_, then == now, "was made with ", key, " '", then, "', but this run has '",
                    now, "'");
   }
-  run_.timed(Phase::read, [&] { load(root.at("state")); });
+}
+
+void Checkpoint::resume(std::function<void(io::Hdf5 const&)> const& load) {
+  if (!run_.settings().resume) return;
+  bool const found = run_.leads() && exists(file_);
+  if (found) check_origin();
+  if (run_.ranks().greatest(int{found}) == 0) return;
+  run_.timed(Phase::read, [&] { load(io::Hdf5::open(file_).at("state")); });
   run_.progress().say("kernos: resuming from " + file_.string());
 }
 
-void Checkpoint::offer(std::function<void(io::Hdf5 const&)> const& save) {
-  if (!enabled() || seconds_since(last_) < run_.settings().checkpoint_every) return;
+bool Checkpoint::is_due_here() const {
+  return enabled() && (signalled != 0 || seconds_since(last_) >= run_.settings().checkpoint_every);
+}
+
+void Checkpoint::save(std::function<void(io::Hdf5 const&)> const& write) {
   run_.timed(Phase::write, [&] {
+    if (!run_.leads()) return;
     Output output({file_, ""}, true);
     output.write_hdf5([&](io::Hdf5 const& root) {
       root.stamp(format, version);
       auto const origin = root.create_group("origin");
       for (auto const& [key, text] : origin_) origin.set(key, text);
-      save(root.create_group("state"));
+      write(root.create_group("state"));
     });
     output.commit();
   });
+  if (run_.ranks().greatest(int{signalled}) != 0) {
+    throw Interrupted(concat("stopped by a signal; the work so far is in ", file_.string(),
+                             ", and --resume goes on from it"));
+  }
   last_ = Clock::now();
 }
 

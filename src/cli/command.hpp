@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/cluster.hpp"
 #include "cli/options.hpp"
 
 namespace kernos::cli {
@@ -21,6 +22,8 @@ class Command {
   virtual ~Command() = default;
   virtual About about() const = 0;
   virtual void declare(Options& options) = 0;
+  /// Why ranks cannot share the work with the options given; empty if they can.
+  virtual std::string obstacle_to_ranks() const { return about().name + " is not distributed"; }
   virtual void execute(Run& run) = 0;
 };
 
@@ -42,6 +45,6 @@ std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> demo_command();
 
 /// Runs one command line, given without the program's name. Throws an OptionError for bad usage.
-void run_command_line(std::vector<std::string> const& arguments);
+void run_command_line(std::vector<std::string> const& arguments, Ranks& ranks = Ranks::alone());
 
 }  // namespace kernos::cli

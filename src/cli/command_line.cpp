@@ -79,7 +79,8 @@ CLI::App* add_parser(CLI::App& app, Command::About const& about) {
       ->footer("Example:\n  " + about.example);
 }
 
-void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> const& all_names) {
+void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> const& all_names,
+               Ranks& ranks) {
   auto const name = entry.command->about().name;
   if (!settings.config.empty())
     apply_config_file(settings.config, name, all_names, {&entry.own, &entry.common});
@@ -87,7 +88,10 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
     require<OptionError>(!option.is_required || option.get(), option.spelling(),
                          " is required; see kernos ", name, " --help");
   }
-  Run run(name, settings, entry.own);
+  auto const obstacle = ranks.size() > 1 ? entry.command->obstacle_to_ranks() : "";
+  if (!obstacle.empty() && !ranks.leads()) return;
+  Run run(name, settings, entry.own, obstacle.empty() ? ranks : Ranks::alone());
+  if (!obstacle.empty()) run.progress().warn("rank 0 works alone: " + obstacle);
   try {
     entry.command->execute(run);
   } catch (DataError const& error) {
@@ -99,7 +103,7 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
 
 }  // namespace
 
-void run_command_line(std::vector<std::string> const& arguments) {
+void run_command_line(std::vector<std::string> const& arguments, Ranks& ranks) {
   CLI::App app(
       "Labelling, interpolation, matching, random forests and tractography, on CPUs and GPUs",
       "kernos");
@@ -137,7 +141,7 @@ void run_command_line(std::vector<std::string> const& arguments) {
   try {
     app.parse(reversed);
   } catch (CLI::Success const& request) {
-    app.exit(request);
+    if (ranks.leads()) app.exit(request);
     return;
   } catch (CLI::ParseError const& error) {
     throw OptionError(concat(error.what(), "; see --help"));
@@ -145,7 +149,7 @@ void run_command_line(std::vector<std::string> const& arguments) {
 
   auto const chosen =
       std::ranges::find_if(entries, [](Entry const& entry) { return entry.parser->parsed(); });
-  if (chosen != entries.end()) return run_entry(*chosen, settings, names);
+  if (chosen != entries.end()) return run_entry(*chosen, settings, names, ranks);
   std::string expected;
   for (auto const& name : names) {
     if (app.get_subcommands().empty() ||

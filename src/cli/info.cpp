@@ -8,6 +8,7 @@
 #include "io/capture.hpp"
 #include "io/commit_dictionary.hpp"
 #include "io/geotiff.hpp"
+#include "io/hdf5_shared.hpp"
 #include "io/image_file.hpp"
 #include "io/las.hpp"
 #include "io/nifti.hpp"
@@ -36,6 +37,8 @@ void describe_build(Run& run) {
       both);
   fmt::print("writes: {}.vbi, .tbc, .t42, .t42c, .dat, HTML, SRT, .tck, streamline weights, JSON\n",
              both);
+  fmt::print("MPI: {}; HDF5: {}\n", KERNOS_ENABLE_MPI ? "yes" : "no",
+             io::hdf5_is_parallel() ? "parallel" : "serial");
   fmt::print("exports forests to: {}Treelite\n", KERNOS_ENABLE_ONNX ? "ONNX, " : "");
 }
 

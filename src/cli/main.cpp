@@ -1,38 +1,54 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "cli/run.hpp"
+#include "cli/checkpoint.hpp"
 #include "cli/runtime.hpp"
 
+namespace kernos::cli {
 namespace {
 
-int fail(int status, std::string const& message) {
-  auto line = kernos::cli::without_call(message);
+/// All ranks come here together, and only one speaks.
+int fail(Ranks const& ranks, int status, std::string const& message) {
+  auto line = without_call(message);
   std::ranges::replace_if(
       line, [](unsigned char c) { return c < ' '; }, ' ');
-  std::cerr << "kernos: error: " + line + "\n";
+  if (ranks.leads()) std::cerr << "kernos: error: " + line + "\n";
   return status;
 }
 
-int run(std::vector<std::string> const& arguments) {
+int run(std::vector<std::string> const& arguments, Ranks& ranks) {
   try {
-    kernos::cli::run_command_line(arguments);
-    return std::cout.flush().good() ? 0 : fail(1, "standard output cannot be written");
-  } catch (kernos::OptionError const& error) {
-    return fail(2, error.what());
+    require_joined(ranks);
+    int status = 0;
+    ranks.together([&] {
+      try {
+        run_command_line(arguments, ranks);
+      } catch (Interrupted const& stop) {
+        status = fail(ranks, 3, stop.what());
+      }
+      require<Error>(std::cout.flush().good(), "standard output cannot be written");
+    });
+    return status;
+  } catch (OptionError const& error) {
+    return fail(ranks, 2, error.what());
   } catch (std::bad_alloc const&) {
-    return fail(1, "out of memory");
+    return fail(ranks, 1, "out of memory");
   } catch (std::exception const& error) {
-    return fail(1, error.what());
+    return fail(ranks, 1, error.what());
   }
 }
 
 }  // namespace
+}  // namespace kernos::cli
 
 int main(int argc, char** argv) {
-  kernos::cli::clean_up_on_signals();
-  int const status = run({argv + 1, argv + argc});
-  kernos::cli::stop_kokkos();
+  int status = 0;
+  {
+    kernos::cli::World const world;
+    kernos::cli::clean_up_on_signals();
+    status = kernos::cli::run({argv + 1, argv + argc}, world.ranks());
+    kernos::cli::stop_kokkos();
+  }
   // After a failed write, HDF5 1.10 crashes in its exit handler.
   if (status != 0) std::_Exit(status);
   return 0;

@@ -40,6 +40,11 @@ struct Option {
   Option& positional() { return is_positional = true, *this; }
   /// A list that may also be given item by item: -m 1 -m 2.
   Option& repeatable() { return is_repeatable = true, *this; }
+  /// It changes no result, so it stays out of the files, and a resumed run may give another.
+  Option& unrecorded() {
+    get = [] { return std::optional<Value>(); };
+    return *this;
+  }
   /// A list of two, which may also be given as two words.
   Option& as_pair(std::string const& shown) { return is_pair = true, placeholder = shown, *this; }
 };

@@ -34,7 +34,7 @@ bool names_group(io::Location const& location) {
 }  // namespace
 
 void clean_up_on_signals() {
-  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGABRT}) {
+  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGABRT, SIGUSR1, SIGUSR2}) {
     // One that is ignored, as under nohup, stays ignored.
     if (std::signal(signal, remove_unfinished) == SIG_IGN)
       std::ignore = std::signal(signal, SIG_IGN);
@@ -66,7 +66,9 @@ Output::Output(io::Location location, bool force, bool new_folder)
   replace_unfinished(nullptr, pending_->path().c_str());
 }
 
-Output::~Output() { replace_unfinished(pending_->path().c_str(), nullptr); }
+Output::~Output() {
+  if (pending_) replace_unfinished(pending_->path().c_str(), nullptr);
+}
 
 Output::MadeFolders::~MadeFolders() {
   for (auto const& folder : innermost_first) rmdir(folder.c_str());
@@ -75,6 +77,12 @@ Output::MadeFolders::~MadeFolders() {
 void Output::write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {
   auto const root = io::Hdf5::create(*pending_, names_group(location_) && exists(location_.file));
   fill(root.create_group(location_.path));
+  root.flush();
+}
+
+void Output::amend_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {
+  auto const root = io::Hdf5::amend(pending_->path(), location_.file);
+  fill(names_group(location_) ? root.at(location_.path) : root);
   root.flush();
 }
 

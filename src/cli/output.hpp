@@ -15,6 +15,8 @@ class Output {
  public:
   /// With `new_folder`, the file's folder is made if need be, and removed again on failure.
   Output(io::Location location, bool force, bool new_folder = false);
+  /// The name alone, on a rank that does not own the file.
+  explicit Output(io::Location location) : location_(std::move(location)) {}
   Output(Output const&) = delete;
   Output& operator=(Output const&) = delete;
   ~Output();
@@ -25,6 +27,8 @@ class Output {
 
   /// Calls fill(group). A named group is added to a copy of the file, if that exists.
   void write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const;
+  /// The same, to add to what has been written.
+  void amend_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const;
   void commit() { pending_->commit(); }
 
  private:

@@ -8,8 +8,11 @@
 
 namespace kernos::cli {
 
-Progress::Progress(bool quiet)
-    : quiet_(quiet), terminal_(isatty(STDERR_FILENO) != 0), next_(terminal_ ? 0.2 : 2) {}
+Progress::Progress(bool quiet, bool mute)
+    : quiet_(quiet || mute),
+      mute_(mute),
+      terminal_(isatty(STDERR_FILENO) != 0),
+      next_(terminal_ ? 0.2 : 2) {}
 
 void Progress::update(std::string const& unit, std::int64_t done, std::int64_t total) {
   double const elapsed = seconds_since(start_);
@@ -32,7 +35,7 @@ void Progress::say(std::string const& line) {
 
 void Progress::warn(std::string const& line) {
   erase_bar();
-  std::cerr << "kernos: warning: " + line + "\n";
+  if (!mute_) std::cerr << "kernos: warning: " + line + "\n";
 }
 
 void Progress::erase_bar() {

@@ -15,7 +15,8 @@ inline double seconds_since(Clock::time_point start) {
 /// Messages on standard error. Progress is a bar on a terminal, and an occasional line in a log.
 class Progress {
  public:
-  explicit Progress(bool quiet);
+  /// A mute one drops warnings too.
+  Progress(bool quiet, bool mute);
   Progress(Progress const&) = delete;
   Progress& operator=(Progress const&) = delete;
   ~Progress() { erase_bar(); }
@@ -29,7 +30,7 @@ class Progress {
  private:
   void erase_bar();
 
-  bool quiet_, terminal_, bar_shown_ = false;
+  bool quiet_, mute_, terminal_, bar_shown_ = false;
   Clock::time_point start_ = Clock::now();
   double next_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "cli/run.hpp"
 
 #include <cmath>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
@@ -11,6 +12,7 @@
 
 #include "cli/runtime.hpp"
 #include "io/commit_dictionary.hpp"
+#include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
 
 namespace kernos::cli {
@@ -62,6 +64,7 @@ void Settings::declare(Options& options, bool long_job) {
       .placeholder = "FILE";
   options.flag("force", force, "Replace existing outputs");
   options.flag("quiet", quiet, "Print no progress and no summary");
+  options.flag("device_buffers", device_buffers, "Give MPI the GPU's memory; it must be GPU-aware");
   if (!long_job) return;
   options.add("checkpoint", checkpoint, "Save the work done to this HDF5 file now and then")
       .placeholder = "FILE";
@@ -75,11 +78,13 @@ std::string without_call(std::string const& message) {
              : message;
 }
 
-Run::Run(std::string command, Settings settings, Options const& options)
+Run::Run(std::string command, Settings settings, Options const& options, Ranks& ranks)
     : command_(std::move(command)),
       settings_(std::move(settings)),
       options_(options),
-      progress_(settings_.quiet) {
+      ranks_(ranks),
+      neighbours_(ranks_on_host(ranks)),
+      progress_(settings_.quiet, !ranks.leads()) {
   auto const built = backends();
   require<OptionError>(std::ranges::count(built, settings_.backend) > 0, "--backend is ",
                        settings_.backend, "; this Kernos was built for ",
@@ -91,14 +96,29 @@ Run::Run(std::string command, Settings settings, Options const& options)
                        "--resume needs --checkpoint FILE");
   require<OptionError>(settings_.checkpoint_every >= 0, "--checkpoint-every is ",
                        settings_.checkpoint_every, "; expected 0 or more");
-  if (settings_.report.empty()) return;
+  if (ranks.size() > 1) ranks.device_buffers = settings_.device_buffers;
+  if (neighbours_ > 1 && !settings_.threads && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    // A launcher that binds no rank would leave each of them every core.
+    auto const cores = static_cast<int>(std::thread::hardware_concurrency());
+    settings_.threads = std::clamp(cores / neighbours_, 1, io::host_threads());
+  }
+  if (settings_.report.empty() || !leads()) return;
   claim({settings_.report, ""});
   report_.emplace(io::Location{settings_.report, ""}, settings_.force);
 }
 
+int Run::file_threads() const { return settings_.threads.value_or(io::host_threads()); }
+
 std::string const& Run::backend() {
+  auto const& name = settings_.backend;
+  if (std::exchange(started_, true)) return name;
+  ranks_.check();  // so that an error in the inputs stands alone
   start_kokkos(settings_.kokkos_arguments, settings_.threads.value_or(0));
-  return settings_.backend;
+  if (ranks_.size() > 1) {
+    log_seats(ranks_, {name + ", " + describe_backend(name), gpu_of(name), threads_of(name)},
+              progress_);
+  }
+  return name;
 }
 
 std::vector<std::string> Run::inputs() const {
@@ -155,11 +175,13 @@ Output& Run::output(std::string const& name, std::vector<std::string> const& ext
   require<OptionError>(KERNOS_ENABLE_PNG || extension != ".png", "--output is '", name,
                        "', but this Kernos was built without PNG");
   claim(location);
-  return outputs_.emplace_back(location, settings_.force);
+  return leads() ? outputs_.emplace_back(location, settings_.force)
+                 : outputs_.emplace_back(location);
 }
 
 Output& Run::output_in_folder(io::Path const& folder, std::string const& name) {
   claim({folder / name, ""});
+  if (!leads()) return outputs_.emplace_front(io::Location{folder / name, ""});
   // The output that made a folder must be the last to go, or the folder would not be empty yet.
   return outputs_.emplace_front(io::Location{folder / name, ""}, settings_.force, true);
 }
@@ -175,15 +197,40 @@ void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> 
   });
 }
 
+void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& lay_out,
+                     std::function<void(Blocks const&)> const& fill) {
+  timed(Phase::write, [&] {
+    if (leads()) write_hdf5(output, lay_out);
+    if (leads() && ranks_.size() > 1) output.file().reserve_space();
+    Blocks const blocks(ranks_, output);
+    // Closing the file is collective, so the ranks must first agree on any error.
+    ranks_.together([&] {
+      fill(blocks);
+      blocks.flush();
+    });
+    if (ranks_.size() > 1) count("parallel_hdf5", blocks.is_parallel());
+  });
+}
+
 std::optional<Phase> Run::switch_phase(std::optional<Phase> next) {
   if (phase_) seconds_[static_cast<std::size_t>(*phase_)] += seconds_since(phase_start_);
   phase_start_ = Clock::now();
   return std::exchange(phase_, next);
 }
 
-std::string Run::report() {
+void Run::count_resources() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+  auto const [collectives, messages, bytes] = ranks_.traffic();
+  count("ranks", std::int64_t{ranks_.size()});
+  count("peak_bytes", ranks_.greatest<std::int64_t>(usage.ru_maxrss * 1024));
+  if (ranks_.size() == 1) return;
+  count("collectives", collectives);
+  count("messages", ranks_.sum(messages));
+  count("bytes_sent", ranks_.sum(bytes));
+}
+
+std::string Run::report() {
   auto json = to_json(counts_);
   json.update({{"command", command_},
                {"kernos_version", KERNOS_VERSION},
@@ -191,8 +238,6 @@ std::string Run::report() {
                {"options", to_json(options_.values())},
                {"backend", backend()},
                {"threads", threads_of(backend())},
-               {"ranks", 1},
-               {"peak_bytes", usage.ru_maxrss * 1024},
                {"seconds",
                 {{"read", seconds_[0]},
                  {"compute", seconds_[1]},
@@ -202,6 +247,8 @@ std::string Run::report() {
 }
 
 void Run::finish() {
+  count_resources();
+  if (!leads()) return;
   timed(Phase::write, [&] {
     for (auto& output : outputs_) output.commit();
   });
@@ -211,8 +258,10 @@ void Run::finish() {
   }
   if (!settings_.checkpoint.empty()) std::filesystem::remove(settings_.checkpoint);
   if (summary_.empty()) return;
-  progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {} ({})", command_, summary_,
-                            seconds_since(start_), backend(), describe_backend(backend())));
+  progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {}{} ({})", command_, summary_,
+                            seconds_since(start_),
+                            ranks_.size() > 1 ? concat(ranks_.size(), " ranks, ") : "", backend(),
+                            describe_backend(backend())));
 }
 
 }  // namespace kernos::cli

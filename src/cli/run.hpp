@@ -5,6 +5,7 @@
 #include <array>
 #include <list>
 
+#include "cli/blocks.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
@@ -15,7 +16,7 @@ struct Settings {
   std::string backend, config, report, checkpoint;
   std::optional<int> threads;
   double checkpoint_every = 300;
-  bool force = false, quiet = false, resume = false;
+  bool force = false, quiet = false, resume = false, device_buffers = false;
   std::vector<std::string> kokkos_arguments;
 
   void declare(Options& options, bool long_job);
@@ -26,16 +27,23 @@ enum class Phase { read, compute, write };
 /// A library message without the name of the call that it begins with.
 std::string without_call(std::string const& message);
 
+/// On several ranks, rank 0 owns the output files and prints the messages.
 class Run {
  public:
-  Run(std::string command, Settings settings, Options const& options);
+  Run(std::string command, Settings settings, Options const& options, Ranks& ranks);
 
   std::string const& command() const { return command_; }
   Settings const& settings() const { return settings_; }
   Options const& options() const { return options_; }
   Progress& progress() { return progress_; }
+  Ranks& ranks() const { return ranks_; }
+  bool leads() const { return ranks_.leads(); }
+  /// The ranks on this host, this one among them.
+  int neighbours() const { return neighbours_; }
+  /// For reading and writing files.
+  int file_threads() const;
 
-  /// Starts Kokkos if need be.
+  /// Starts Kokkos if need be, which is collective.
   std::string const& backend();
 
   /// The files that the input options name; a folder stands for its .dat tables.
@@ -52,6 +60,9 @@ class Run {
 
   /// Writes a result group: the options and versions as attributes, and whatever fill(group) adds.
   void write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill);
+  /// The same on all ranks: rank 0 lays out the datasets, and then every rank fills its blocks.
+  void write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& lay_out,
+                  std::function<void(Blocks const&)> const& fill);
 
   /// Adds the time that work() takes to a phase, less that of any phase within it.
   template <class Work>
@@ -82,11 +93,15 @@ class Run {
 
   std::optional<Phase> switch_phase(std::optional<Phase> next);
   std::vector<std::string> inputs() const;
+  void count_resources();
   std::string report();
 
   std::string command_;
   Settings settings_;
   Options const& options_;
+  Ranks& ranks_;
+  int neighbours_;
+  bool started_ = false;
   Progress progress_;
   std::vector<io::Path> claimed_;
   std::list<Output> outputs_;

@@ -16,6 +16,20 @@ std::string describe(E const& exec) {
   }
 }
 
+template <class E>
+std::string bus_address(E const& exec) {
+  auto const text = [](auto const& gpu) {
+    return concat(gpu.pciDomainID, ":", gpu.pciBusID, ":", gpu.pciDeviceID);
+  };
+  if constexpr (requires { exec.cuda_device_prop(); }) {
+    return text(exec.cuda_device_prop());
+  } else if constexpr (requires { exec.hip_device_prop(); }) {
+    return text(exec.hip_device_prop());
+  } else {
+    return "";
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> backends() {
@@ -52,6 +66,12 @@ int threads_of(std::string const& backend) {
 std::string describe_backend(std::string const& backend) {
   std::string text;
   with_backend(backend, [&](auto const& exec) { text = describe(exec); });
+  return text;
+}
+
+std::string gpu_of(std::string const& backend) {
+  std::string text;
+  with_backend(backend, [&](auto const& exec) { text = bus_address(exec); });
   return text;
 }
 

@@ -1,7 +1,7 @@
 #include <kernos/detail/partitioned_sources.hpp>
 
 #include "core/packing.hpp"
-#include "interpolate/census.hpp"
+#include "interpolate/inventory.hpp"
 #include "interpolate/problem.hpp"
 
 namespace kernos::detail {
@@ -119,7 +119,7 @@ struct PartitionedSources<E>::State {
   Vector<std::int32_t const, E> classes = {};
   Vector<Index const, E> numbers = {};
   std::vector<Split> splits = {};
-  Census<E> census = {};
+  Inventory<E> inventory = {};
   Counts district_sizes = {};
   Districts districts = {};
 
@@ -166,8 +166,8 @@ struct PartitionedSources<E>::State {
   std::vector<Spread> boxes_of(E const& exec, Targets const& targets) const {
     auto const* const grid = std::get_if<Grid>(&targets);
     if (grid != nullptr && sphere_radius == 0) return tiles_of(*grid);
-    return take_census(exec, splits,
-                       search_points(exec, call, "targets", targets, sphere_radius, 0), {})
+    return take_inventory(exec, splits,
+                          search_points(exec, call, "targets", targets, sphere_radius, 0), {})
         .spreads;
   }
 
@@ -175,7 +175,7 @@ struct PartitionedSources<E>::State {
     Blend const blend = blend_of(call, method, options, sphere_radius);
     // A full quadrant makes way for sources at any distance in the others.
     int const k = blend.has_quadrants() ? 0 : options.k;
-    auto const route = route_for(exec, ranks, census,
+    auto const route = route_for(exec, ranks, inventory,
                                  districts.in_reach(boxes_of(exec, targets), k, blend.radius2));
     Index const n = route.received();
     auto const index = index_sources(
@@ -205,7 +205,7 @@ struct PartitionedSources<E>::State {
   /// source.
   void solve_scattered(E const& exec, ArrayRef const& targets, Results const& results) const {
     Index const n = targets.extent[0];
-    auto const sorted = take_census(
+    auto const sorted = take_inventory(
         exec, splits,
         search_points(exec, call, "targets", targets, sphere_radius, ranks.sum_before(n)), {});
     Route<E> const route(ranks, sorted.order,
@@ -253,10 +253,10 @@ PartitionedSources<E>::PartitionedSources(E const& exec, Ranks& ranks, SourcePar
                                     row_major_ref(state.points.data(), {n, state.dims()}),
                                     state.sphere_radius, first);
   state.splits = agree_on_splits(exec, ranks, points);
-  state.census =
-      take_census(exec, state.splits, points,
-                  {state.values.data(), state.classes.data(), state.width(), state.options.nodata});
-  auto const spreads = pooled(ranks, std::move(state.census.spreads));
+  state.inventory = take_inventory(
+      exec, state.splits, points,
+      {state.values.data(), state.classes.data(), state.width(), state.options.nodata});
+  auto const spreads = pooled(ranks, std::move(state.inventory.spreads));
   for (Spread const& spread : spreads) state.district_sizes.push_back(spread.count);
   state.districts = Districts(spreads);
 }

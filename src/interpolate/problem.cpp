@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/packing.hpp"
-#include "interpolate/census.hpp"
+#include "interpolate/inventory.hpp"
 
 namespace kernos::detail {
 namespace interpolation {

@@ -4,7 +4,17 @@ if(Kernos_STATIC_FORMATS)
   set(ZLIB_USE_STATIC_LIBS ON)
   list(PREPEND CMAKE_FIND_LIBRARY_SUFFIXES ${CMAKE_STATIC_LIBRARY_SUFFIX})
 endif()
+if(NOT DEFINED HDF5_PREFER_PARALLEL)
+  set(HDF5_PREFER_PARALLEL ${Kernos_ENABLE_MPI})
+endif()
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+if(HDF5_IS_PARALLEL)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  target_link_libraries(HDF5::HDF5 INTERFACE MPI::MPI_CXX)
+elseif(Kernos_ENABLE_MPI)
+  message(NOTICE "Kernos: this HDF5 is serial, so ranks will write their parts in turn")
+endif()
 if(Kernos_STATIC_FORMATS)
   # FindHDF5 names a static libm, which cannot join a shared C library, and omits what libsz needs.
   get_target_property(hdf5_libraries HDF5::HDF5 INTERFACE_LINK_LIBRARIES)
@@ -20,7 +30,7 @@ find_package(fmt REQUIRED)
 
 add_library(kernos_io
   absent_formats.cpp array.cpp capture.cpp columns.cpp crs.cpp csv_writer.cpp files.cpp
-  forest_model.cpp hdf5.cpp hdf5_attributes.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
+  forest_model.cpp hdf5.cpp hdf5_attributes.cpp hdf5_shared.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
   parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp scheme.cpp table.cpp
   table_layout.cpp table_numbers.cpp tck.cpp weights.cpp)
 target_sources(kernos_io PRIVATE

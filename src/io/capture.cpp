@@ -22,8 +22,10 @@ std::int64_t CaptureReader::read(std::byte* lines, std::int64_t most) {
     in_.skip_to(first * bytes);
     run = in_.read(lines + count * bytes, run * bytes) / bytes;
     for (std::int64_t i = 0; card_.counts_frames && i < run; ++i) {
-      if ((first + i + 1) % frame_lines == 0)
-        note_counter((first + i) / frame_lines, lines + (count + i) * bytes);
+      if ((first + i + 1) % frame_lines != 0) continue;
+      std::uint32_t counter = 0;
+      std::memcpy(&counter, lines + (count + i + 1) * bytes - sizeof counter, sizeof counter);
+      place.note_counter((first + i) / frame_lines, counter);
     }
     count += run;
   }
@@ -31,15 +33,21 @@ std::int64_t CaptureReader::read(std::byte* lines, std::int64_t most) {
   return count;
 }
 
-void CaptureReader::note_counter(std::int64_t frame, std::byte const* line) {
+void CaptureReader::Place::note_counter(std::int64_t new_frame, std::int64_t new_counter) {
   // A step back or a leap is another capture joined on, or no counter at all.
   constexpr std::uint32_t longest_gap = 25 * 60;
-  std::uint32_t counter = 0;
-  std::memcpy(&counter, line + card_.line_bytes() - sizeof counter, sizeof counter);
-  auto const gap = static_cast<std::uint32_t>(counter - place.counter - (frame - place.frame));
-  if (place.frame >= 0 && gap <= longest_gap) place.dropped_frames += gap;
-  place.frame = frame;
-  place.counter = counter;
+  auto const gap = static_cast<std::uint32_t>(new_counter - counter - (new_frame - frame));
+  if (frame >= 0 && gap <= longest_gap) dropped_frames += gap;
+  if (frame < 0) first_frame = new_frame, first_counter = new_counter;
+  frame = new_frame, counter = new_counter;
+}
+
+void CaptureReader::Place::append(Place const& next) {
+  lines = next.lines;
+  if (next.frame < 0) return;
+  note_counter(next.first_frame, next.first_counter);
+  dropped_frames += next.dropped_frames;
+  frame = next.frame, counter = next.counter;
 }
 
 }  // namespace kernos::io

@@ -44,6 +44,11 @@ class CaptureReader {
   struct Place {
     std::int64_t lines = 0, dropped_frames = 0;
     std::int64_t frame = -1, counter = 0;  // the last that was seen
+    std::int64_t first_frame = -1, first_counter = 0;
+
+    void note_counter(std::int64_t new_frame, std::int64_t new_counter);
+    /// Goes on to the place of a reader that began here.
+    void append(Place const& next);
   };
 
   CaptureReader(InputStream& in, Card const& card, Slice const& slice)
@@ -60,8 +65,6 @@ class CaptureReader {
   Place place;
 
  private:
-  void note_counter(std::int64_t frame, std::byte const* line);
-
   InputStream& in_;
   Card card_;
   Slice slice_;

@@ -7,6 +7,8 @@ namespace {
 
 constexpr char const* format = "kernos dictionary";
 constexpr std::int64_t version = 1;
+constexpr std::array segment_types{ScalarType::u32, ScalarType::u32, ScalarType::u16,
+                                   ScalarType::f32};
 
 /// Calls visit(dataset, member) for each list that every dictionary has.
 template <class Held, class Visit>
@@ -44,11 +46,13 @@ StoredDictionary read_own_format(Location const& location) {
     outline.peak_direction = group.read_vector<std::uint16_t>("peaks/direction");
   }
   int const ndirs = outline.ndirs();
-  return {location.file, std::move(outline), ndirs, true, false, [group] {
-            return StoredSegments{group.at("segments/streamline").read(ScalarType::u32),
-                                  group.at("segments/voxel").read(ScalarType::u32),
-                                  group.at("segments/direction").read(ScalarType::u16),
-                                  group.at("segments/length").read(ScalarType::f32)};
+  return {location.file, std::move(outline), ndirs, true, false, [group](detail::Share share) {
+            auto const read = [&](int i) {
+              auto const dataset = group.at(segment_datasets.at(i));
+              auto const shape = dataset.info().shape;
+              return dataset.read_rows(share.of(shape.empty() ? 0 : shape[0]), segment_types.at(i));
+            };
+            return StoredSegments{read(0), read(1), read(2), read(3)};
           }};
 }
 
@@ -99,8 +103,8 @@ void check(StoredDictionary const& stored) {
 
 }  // namespace
 
-StoredSegments StoredDictionary::read_segments() const {
-  auto segments = naming_file(name, read_unchecked_segments);
+StoredSegments StoredDictionary::read_segments(detail::Share share) const {
+  auto segments = naming_file(name, [&] { return read_unchecked_segments(share); });
   std::int64_t const n = segments.length.size();
   require_below(name, "segments' streamlines", segments.streamline.as<std::uint32_t>(), n,
                 std::ssize(outline.norm));
@@ -118,8 +122,7 @@ StoredDictionary read_dictionary(std::string const& name) {
   return stored;
 }
 
-DictionaryWriter::DictionaryWriter(Hdf5 const& group, Outline const& outline,
-                                   std::int64_t segments) {
+void lay_out_dictionary(Hdf5 const& group, Outline const& outline, std::int64_t segments) {
   using detail::row_major_ref;
   group.stamp(format, version);
   auto const& grid = outline.grid;
@@ -136,19 +139,8 @@ DictionaryWriter::DictionaryWriter(Hdf5 const& group, Outline const& outline,
     group.write("peaks/voxel", outline.peak_voxel);
     group.write("peaks/direction", outline.peak_direction);
   }
-  datasets_ = {group.create_dataset("segments/streamline", ScalarType::u32, {segments}),
-               group.create_dataset("segments/voxel", ScalarType::u32, {segments}),
-               group.create_dataset("segments/direction", ScalarType::u16, {segments}),
-               group.create_dataset("segments/length", ScalarType::f32, {segments})};
-}
-
-void DictionaryWriter::append(SegmentRefs const& segments) {
-  if (segments.length.size() == 0) return;
-  auto dataset = datasets_.begin();
-  for (auto const& list :
-       {segments.streamline, segments.voxel, segments.direction, segments.length})
-    dataset++->write_block({written_}, list);
-  written_ += segments.length.size();
+  for (std::size_t i = 0; i < segment_datasets.size(); ++i)
+    group.create_dataset(segment_datasets[i], segment_types[i], {segments});
 }
 
 }  // namespace kernos::io

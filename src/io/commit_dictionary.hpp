@@ -26,9 +26,9 @@ struct StoredDictionary {
   int ndirs = 0;
   bool placed = true;      // the grid's affine can be trusted
   bool clustered = false;  // the streamlines are those of a clustered tractogram in the folder
-  std::function<StoredSegments()> read_unchecked_segments;
+  std::function<StoredSegments(detail::Share)> read_unchecked_segments;
 
-  StoredSegments read_segments() const;
+  StoredSegments read_segments(detail::Share share = {}) const;
 };
 
 /// Reads and checks all but the segments, from a folder or from "FILE.h5[:/group]".
@@ -40,15 +40,11 @@ StoredDictionary read_commit_folder(Path const& folder);
 /// The files of COMMIT's dictionary in a folder, in the order of their names.
 std::vector<Path> commit_folder_files(Path const& folder);
 
-/// Writes Kernos's format. The segments come in portions.
-class DictionaryWriter {
- public:
-  DictionaryWriter(Hdf5 const& group, Outline const& outline, std::int64_t segments);
-  void append(SegmentRefs const& segments);
+/// Writes Kernos's format, with room for the segments.
+void lay_out_dictionary(Hdf5 const& group, Outline const& outline, std::int64_t segments);
 
- private:
-  std::vector<Hdf5> datasets_;
-  std::int64_t written_ = 0;
-};
+/// In the order of SegmentRefs.
+inline constexpr std::array segment_datasets{"segments/streamline", "segments/voxel",
+                                             "segments/direction", "segments/length"};
 
 }  // namespace kernos::io

@@ -66,15 +66,18 @@ class Pickle {
   std::string bytes_;
 };
 
-Array read_array(Path const& folder, char const* name, ScalarType type) {
+Array read_array(Path const& folder, char const* name, ScalarType type, detail::Share share = {}) {
   auto const file = folder / concat("dictionary_", name, ".dict");
   auto in = open_input(file);
   auto const bytes = static_cast<std::int64_t>(file_size(file)),
              width = static_cast<std::int64_t>(size_of(type));
   require_in(file, bytes % width == 0, "has ", bytes, " bytes; expected numbers of ", width,
              " bytes each");
-  Array array(type, {bytes / width});
-  require_in(file, in.read(reinterpret_cast<char*>(array.data()), bytes).good(), "cannot be read");
+  auto const own = share.of(bytes / width);
+  Array array(type, {own.size()});
+  in.seekg(own.begin * width);
+  require_in(file, in.read(reinterpret_cast<char*>(array.data()), own.size() * width).good(),
+             "cannot be read");
   return array;
 }
 
@@ -138,11 +141,11 @@ StoredDictionary read_commit_folder(Path const& folder) {
           static_cast<int>(ndirs),
           extension_of(info.text("filename_tractogram")) == ".tck",
           info.has("tractogram_centr_idx"),
-          [folder] {
-            return StoredSegments{read_array(folder, "IC_f", ScalarType::u32),
-                                  read_array(folder, "IC_v", ScalarType::u32),
-                                  read_array(folder, "IC_o", ScalarType::u16),
-                                  read_array(folder, "IC_len", ScalarType::f32)};
+          [folder](detail::Share share) {
+            return StoredSegments{read_array(folder, "IC_f", ScalarType::u32, share),
+                                  read_array(folder, "IC_v", ScalarType::u32, share),
+                                  read_array(folder, "IC_o", ScalarType::u16, share),
+                                  read_array(folder, "IC_len", ScalarType::f32, share)};
           }};
 }
 

@@ -51,6 +51,15 @@ void PendingFile::write(std::string const& content) const {
   require_in(target_, out.good(), "cannot be written: ", std::strerror(errno));
 }
 
+void PendingFile::reserve_space() const {
+  auto const bytes = static_cast<off_t>(file_size(temporary_));
+  int const descriptor = open(temporary_.c_str(), O_WRONLY);
+  int const error = fallocate(descriptor, 0, 0, bytes) == 0 ? 0 : errno;
+  close(descriptor);
+  require_in(target_, error != ENOSPC && error != EDQUOT,
+             "cannot be written: ", std::strerror(error));
+}
+
 void PendingFile::commit() {
   int const descriptor = open(temporary_.c_str(), O_RDONLY);
   bool const flushed = descriptor >= 0 && fsync(descriptor) == 0;

@@ -50,6 +50,8 @@ class PendingFile {
   Path const& path() const { return temporary_; }
   Path const& target() const { return target_; }
   void write(std::string const& content) const;
+  /// Takes the disk space for the file's present length, so that a full disk shows now.
+  void reserve_space() const;
   /// Flushes the file to the disk and renames it.
   void commit();
 

@@ -121,12 +121,18 @@ Hdf5 Hdf5::create(PendingFile const& file, bool keep) {
   if (keep)
     copy_file(file.target(), file.path(), std::filesystem::copy_options::overwrite_existing, error);
   require_in(file.target(), !error, "cannot be copied to add a group: ", error.message());
+  if (keep) return amend(file.path(), file.target());
   QuietErrors const quiet;
-  Handle const opened(
-      keep ? H5Fopen(file.path().c_str(), H5F_ACC_RDWR, H5P_DEFAULT)
-           : H5Fcreate(file.path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+  Handle const opened(H5Fcreate(file.path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
   check_hdf5(opened, file.target().string(), "cannot be written");
   return {share(H5Oopen(opened, "/", H5P_DEFAULT)), file.target(), "/"};
+}
+
+Hdf5 Hdf5::amend(Path const& file, Path const& shown_name, std::int64_t access) {
+  QuietErrors const quiet;
+  Handle const opened(H5Fopen(file.c_str(), H5F_ACC_RDWR, access));
+  check_hdf5(opened, shown_name.string(), "cannot be written");
+  return {share(H5Oopen(opened, "/", H5P_DEFAULT)), shown_name, "/"};
 }
 
 Hdf5 Hdf5::child(std::int64_t id, std::string const& path, char const* failure) const {
@@ -206,6 +212,15 @@ Array Hdf5::read_block(Shape const& start, Shape const& shape, ScalarType type) 
   return block;
 }
 
+Array Hdf5::read_rows(detail::Interval rows, std::optional<ScalarType> type) const {
+  auto stored = info();
+  require<FileError>(!stored.shape.empty() && rows.end <= stored.shape[0], name(), ": is ",
+                     to_string(stored.shape), "; expected ", rows.end, " rows or more");
+  Shape start(stored.shape.size());
+  start[0] = rows.begin, stored.shape[0] = rows.size();
+  return read_block(start, stored.shape, type.value_or(stored.type.value_or(ScalarType::u8)));
+}
+
 Hdf5 Hdf5::create_group(std::string const& path) const {
   if (path.empty() || path == "/") return *this;
   QuietErrors const quiet;
@@ -219,9 +234,12 @@ Hdf5 Hdf5::create_dataset(std::string const& path, ScalarType type, Shape const&
   QuietErrors const quiet;
   std::vector<hsize_t> const extents(shape.begin(), shape.end());
   Handle const space(H5Screate_simple(static_cast<int>(shape.size()), extents.data(), nullptr));
-  return child(H5Dcreate2(*id_, path.c_str(), native_type(type), space, LinkOptions(), H5P_DEFAULT,
-                          H5P_DEFAULT),
-               path, "cannot be written");
+  // With its place in the file fixed, ranks can write their blocks without changing any metadata.
+  Handle const placed(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_alloc_time(placed, H5D_ALLOC_TIME_EARLY);
+  return child(
+      H5Dcreate2(*id_, path.c_str(), native_type(type), space, LinkOptions(), placed, H5P_DEFAULT),
+      path, "cannot be written");
 }
 
 void Hdf5::write_block(Shape const& start, ArrayRef const& block) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/share.hpp"
 #include "io/files.hpp"
 
 namespace kernos::io {
@@ -35,6 +36,8 @@ class Hdf5 {
   }
   /// Messages name the pending file's target. With `keep`, it starts as a copy of that.
   static Hdf5 create(PendingFile const& file, bool keep = false);
+  /// Opens a file to write more into it. `access` is an HDF5 property list.
+  static Hdf5 amend(Path const& file, Path const& shown_name, std::int64_t access = 0);
 
   /// As "FILE:/path".
   std::string name() const;
@@ -56,6 +59,8 @@ class Hdf5 {
 
   /// Those elements of a dataset, which lie from `start` on.
   Array read_block(Shape const& start, Shape const& shape, ScalarType type) const;
+  /// Those along its first axis, in its own type unless one is given.
+  Array read_rows(detail::Interval rows, std::optional<ScalarType> type = {}) const;
   /// Whether this is a dataset of strings, of fixed or variable length.
   bool holds_text() const;
   std::vector<std::string> read_text() const;

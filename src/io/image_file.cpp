@@ -29,23 +29,26 @@ ImageGeometry geometry_of(Hdf5 const& dataset, Shape const& shape) {
   return size.size() == shape.size() ? geometry : ImageGeometry();
 }
 
-StoredImage read_hdf5_image(std::string const& name) {
+void drop_impossible_sizes(ImageGeometry& geometry) {
+  if (!std::ranges::all_of(geometry.voxel_size, [](double x) { return x > 0 && std::isfinite(x); }))
+    geometry.voxel_size.clear();
+  if (geometry.voxel_size.empty()) geometry.unit.clear();
+}
+
+Hdf5 find_image(std::string const& name) {
   // A lone array of any rank is taken, since it may have axes of length 1.
   auto const named = Hdf5::open(Location::parse(name));
   auto const all = named.datasets();
-  auto const dataset = named.is_dataset()                    ? named
-                       : all.size() == 1 && all.front().type ? named.at(all.front().path)
-                                                             : find_dataset(name, 2, 3);
-  auto const info = dataset.info();
-  auto const shape = info.type ? image_shape(dataset.name(), info.shape) : Shape();
-  StoredImage image{dataset.read(), false, geometry_of(dataset, shape)};
-  image.values.reshape(shape);
-  return image;
+  return named.is_dataset()                    ? named
+         : all.size() == 1 && all.front().type ? named.at(all.front().path)
+                                               : find_dataset(name, 2, 3);
 }
 
 StoredImage read_by_extension(std::string const& name) {
-  auto const location = Location::parse(name);
-  if (has_hdf5_extension(location.file) || !location.path.empty()) return read_hdf5_image(name);
+  if (names_hdf5(name)) {
+    ImageDataset const image(name);
+    return {image.read({0, image.shape[0]}), false, image.geometry};
+  }
   open_input(name);
   auto const extension = extension_of(name);
   if (extension == ".npy") return read_npy(name);
@@ -87,12 +90,33 @@ double micrometres_in(std::string const& unit) {
   return lengths.contains(unit) ? lengths.at(unit) : 0;
 }
 
+bool names_hdf5(std::string const& name) {
+  auto const location = Location::parse(name);
+  return has_hdf5_extension(location.file) || !location.path.empty();
+}
+
+ImageDataset::ImageDataset(std::string const& name) : dataset_(find_image(name)) {
+  auto const info = dataset_.info();
+  if (!info.type) throw FileError(dataset_.name() + ": holds text or records; expected numbers");
+  shape = image_shape(dataset_.name(), info.shape);
+  type = *info.type;
+  geometry = geometry_of(dataset_, shape);
+  drop_impossible_sizes(geometry);
+}
+
+Array ImageDataset::read(detail::Interval planes) const {
+  Shape stored = dataset_.info().shape, start(stored.size()), own = shape;
+  // Only axes of length 1 lie before the image's first.
+  auto const axis = std::ranges::find(stored, shape[0]) - stored.begin();
+  start[axis] = planes.begin, stored[axis] = own[0] = planes.size();
+  Array slab = dataset_.read_block(start, stored, type);
+  slab.reshape(own);
+  return slab;
+}
+
 StoredImage read_image(std::string const& name) {
   auto image = naming_file(name, [&] { return read_by_extension(name); });
-  auto& geometry = image.geometry;
-  if (!std::ranges::all_of(geometry.voxel_size, [](double x) { return x > 0 && std::isfinite(x); }))
-    geometry.voxel_size.clear();
-  if (geometry.voxel_size.empty()) geometry.unit.clear();
+  drop_impossible_sizes(image.geometry);
   return image;
 }
 
@@ -121,16 +145,20 @@ void write_image(PendingFile const& file, StoredImage const& image, int threads)
 Hdf5 write_image(Hdf5 const& group, std::string const& path, StoredImage const& image) {
   auto dataset = image.reversed ? group.write(path, transposed(image.values, 1).ref())
                                 : group.write(path, image.values.ref());
-  auto size = image.geometry.voxel_size;
-  if (size.empty()) return dataset;
+  write_geometry(dataset, image.geometry);
+  return dataset;
+}
+
+void write_geometry(Hdf5 const& dataset, ImageGeometry const& geometry) {
+  auto size = geometry.voxel_size;
+  if (size.empty()) return;
   dataset.set("voxel_size", size);
-  dataset.set("unit", image.geometry.unit);
-  if (double const scale = micrometres_in(image.geometry.unit); scale > 0) {
+  dataset.set("unit", geometry.unit);
+  if (double const scale = micrometres_in(geometry.unit); scale > 0) {
     for (double& length : size) length *= scale;
     if (size.size() == 2) size.insert(size.begin(), 1);
     dataset.set("element_size_um", size);
   }
-  return dataset;
 }
 
 }  // namespace kernos::io

@@ -51,6 +51,25 @@ struct StoredImage {
 /// axes of length 1 are dropped while there are more than three.
 StoredImage read_image(std::string const& name);
 
+/// An image in an HDF5 file, to be read in slabs.
+class ImageDataset {
+ public:
+  explicit ImageDataset(std::string const& name);
+
+  /// Those along the image's first axis.
+  Array read(detail::Interval planes) const;
+
+  Shape shape;
+  ScalarType type;
+  ImageGeometry geometry;
+
+ private:
+  Hdf5 dataset_;
+};
+
+/// Whether read_image() takes the name for HDF5.
+bool names_hdf5(std::string const& name);
+
 /// Writes .npy, .tif, .tiff, .nii or .nii.gz, with the same logical axes and as much of the
 /// geometry as the format holds. TIFF takes a transposed copy of a reversed image, and NIfTI of one
 /// that is not. The threads compress TIFF.
@@ -59,5 +78,8 @@ void write_image(PendingFile const& file, StoredImage const& image, int threads 
 /// Writes and returns a dataset with the logical axes, and the voxel size as attributes. Takes a
 /// transposed copy of a reversed image.
 Hdf5 write_image(Hdf5 const& group, std::string const& path, StoredImage const& image);
+
+/// Those attributes alone.
+void write_geometry(Hdf5 const& dataset, ImageGeometry const& geometry);
 
 }  // namespace kernos::io

@@ -159,7 +159,8 @@ void LasFile::list_fields(int format) {
 }
 
 std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
-                                    std::vector<std::int64_t> const& classes, int threads) const {
+                                    std::vector<std::int64_t> const& classes, int threads,
+                                    detail::Share share) const {
   using ClassSet = std::bitset<256>;
   ClassSet wanted = classes.empty() ? ~ClassSet() : ClassSet();
   for (auto const code : classes) {
@@ -168,9 +169,10 @@ std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
   }
 
   constexpr std::int64_t part_size = 1 << 16;
-  std::int64_t const parts = (size_ + part_size - 1) / part_size;
-  auto const each_point = [&](std::int64_t part, auto const& take) {
-    std::int64_t const first = part * part_size, count = std::min(part_size, size_ - first);
+  auto const own = share.of(size_);
+  std::int64_t const parts = (own.size() + part_size - 1) / part_size;
+  auto const each_point = [&](std::int64_t first, std::int64_t end, auto const& take) {
+    std::int64_t const count = std::min(part_size, end - first);
     auto const records =
         file_.bytes().substr(first_byte_ + first * record_bytes_, count * record_bytes_);
     for (std::int64_t i = 0; i < count; ++i) {
@@ -182,18 +184,17 @@ std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
   };
 
   std::vector<std::int64_t> first_row(parts + 1);
-  std::vector<ClassSet> seen(parts);
   in_parallel(parts, threads, [&](std::int64_t part) {
     std::int64_t kept = 0;
-    ClassSet here;
-    each_point(part, [&](std::int64_t, char const*, std::size_t code) {
-      here[code] = true, kept += wanted[code];
-    });
-    first_row[part + 1] = kept, seen[part] = here;
+    each_point(own.begin + part * part_size, own.end,
+               [&](std::int64_t, char const*, std::size_t code) { kept += wanted[code]; });
+    first_row[part + 1] = kept;
   });
   std::partial_sum(first_row.begin(), first_row.end(), first_row.begin());
-  if (first_row.back() == 0 && !classes.empty()) {
-    auto const all = std::accumulate(seen.begin(), seen.end(), ClassSet(), std::bit_or());
+  ClassSet all = first_row.back() == 0 && !classes.empty() ? ClassSet() : wanted;
+  for (std::int64_t first = 0; first < size_ && (all & wanted).none(); first += part_size)
+    each_point(first, size_, [&](std::int64_t, char const*, std::size_t code) { all.set(code); });
+  if ((all & wanted).none()) {
     std::vector<int> present;
     for (int code = 0; code < 256; ++code) {
       if (all[code]) present.push_back(code);
@@ -208,17 +209,18 @@ std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
     arrays.emplace_back(ScalarType::f64, Shape{first_row.back(), std::ssize(group)});
   in_parallel(parts, threads, [&](std::int64_t part) {
     std::int64_t row = first_row[part];
-    each_point(part, [&](std::int64_t index, char const* record, std::size_t code) {
-      if (!wanted[code]) return;
-      for (std::size_t g = 0; g < groups.size(); ++g) {
-        double* out = arrays[g].as<double>().data() + row * groups[g].size();
-        for (auto const column : groups[g]) {
-          *out++ =
-              column == fields_.size() ? static_cast<double>(index) : fields_.at(column).of(record);
-        }
-      }
-      ++row;
-    });
+    each_point(own.begin + part * part_size, own.end,
+               [&](std::int64_t index, char const* record, std::size_t code) {
+                 if (!wanted[code]) return;
+                 for (std::size_t g = 0; g < groups.size(); ++g) {
+                   double* out = arrays[g].as<double>().data() + row * groups[g].size();
+                   for (auto const column : groups[g]) {
+                     *out++ = column == fields_.size() ? static_cast<double>(index)
+                                                       : fields_.at(column).of(record);
+                   }
+                 }
+                 ++row;
+               });
   });
   return arrays;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/share.hpp"
 #include "io/columns.hpp"
 #include "io/crs.hpp"
 #include "io/mapped_file.hpp"
@@ -21,9 +22,10 @@ class LasFile {
 
   /// For each group of columns, float64 [point, column], of the points in those classes, or in any
   /// if none is given. Points flagged as withheld are left out. If the classes leave no point, a
-  /// FileError lists those that the file has.
+  /// FileError lists those that the file has. Only that share of the records is read.
   std::vector<Array> numbers(std::vector<Columns> const& groups,
-                             std::vector<std::int64_t> const& classes, int threads) const;
+                             std::vector<std::int64_t> const& classes, int threads,
+                             detail::Share share = {}) const;
 
  private:
   /// Where a record holds a column.

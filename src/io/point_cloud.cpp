@@ -120,11 +120,18 @@ void settle(Path const& file, PointCloud& cloud, PointRequest const& request,
   Array codes(ScalarType::i32, {std::ssize(values)});
   for (std::size_t i = 0; i < values.size(); ++i) {
     double const code = std::isnan(values[i]) ? cloud.nodata : values[i];
-    require_in(file, is_code(code), cloud.fields.front().name, " is ", code, " at point ", i,
-               "; expected a class, which is a whole number that fits 32 bits");
+    require_in(file, is_code(code), cloud.fields.front().name, " is ", code, " at point ",
+               cloud.first + i, "; expected a class, which is a whole number that fits 32 bits");
     codes.as<std::int32_t>()[i] = static_cast<std::int32_t>(code);
   }
   cloud.known = std::move(codes);
+}
+
+detail::Interval take_share(PointCloud& cloud, PointRequest const& request, std::int64_t points) {
+  auto const own = request.share.of(points);
+  cloud.is_part = request.share.count > 1;
+  cloud.first = own.begin;
+  return own;
 }
 
 PointCloud read_table(Path const& file, PointRequest const& request) {
@@ -165,10 +172,10 @@ PointCloud read_las(Path const& file, PointRequest const& request) {
       file, las.names(), column(request.payload == Payload::classes ? "classification" : "z"),
       request, cloud);
   auto arrays = las.numbers({coordinates, fields.empty() ? column("index") : fields},
-                            request.point_classes, request.threads);
+                            request.point_classes, request.threads, request.share);
   cloud.points = std::move(arrays[0]);
   (fields.empty() ? cloud.places : cloud.known) = std::move(arrays[1]);
-  cloud.filtered = las.size() - cloud.size();
+  cloud.filtered = take_share(cloud, request, las.size()).size() - cloud.size();
   cloud.crs = las.crs();
   settle(file, cloud, request);
   return cloud;
@@ -215,22 +222,23 @@ Hdf5 find_group(std::string const& location) {
 PointCloud read_group(std::string const& location, PointRequest const& request) {
   PointCloud cloud;
   auto const group = find_group(location);
-  cloud.points = group.at("points").read(ScalarType::f64);
-  auto const& extents = cloud.points.shape();
+  auto const extents = group.at("points").info().shape;
   require<FileError>(extents.size() == 2 && (extents[1] == 2 || extents[1] == 3), group.name(),
                      ": points is ", to_string(extents),
                      "; expected 2 or 3 coordinates in each row");
+  auto const own = take_share(cloud, request, extents[0]);
+  cloud.points = group.at("points").read_rows(own, ScalarType::f64);
   if (group.attribute("epsg")) cloud.crs = Crs::from_epsg(std::llround(group.number("epsg")));
   if (request.payload == Payload::nothing) return cloud;
 
   bool const classes = request.payload == Payload::classes && request.fields.empty();
   auto const dataset = group.at(classes ? "classes" : "values");
-  auto const all = dataset.read();
-  auto const& shape = all.shape();
+  auto const shape = dataset.info().shape;
   require<FileError>(
-      (shape.size() == 1 || (shape.size() == 2 && shape[1] > 0)) && shape[0] == cloud.size(),
-      dataset.name(), ": is ", to_string(shape), "; expected a row for each of ", cloud.size(),
+      (shape.size() == 1 || (shape.size() == 2 && shape[1] > 0)) && shape[0] == extents[0],
+      dataset.name(), ": is ", to_string(shape), "; expected a row for each of ", extents[0],
       " points");
+  auto const all = dataset.read_rows(own);
   std::int64_t const width = shape.size() == 2 ? shape[1] : 1;
   Names names;
   if (auto const stored = dataset.attribute("names")) names = split(to_string(*stored), ",");

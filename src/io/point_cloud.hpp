@@ -3,6 +3,7 @@
 // Points or cells, and what they carry, from any of their formats. docs/interpolate.md has the
 // rules.
 
+#include "core/share.hpp"
 #include "io/geotiff.hpp"
 
 namespace kernos::io {
@@ -18,6 +19,8 @@ struct PointRequest {
   /// Of a LAS file's points; empty for all.
   std::vector<std::int64_t> point_classes{};
   int threads = 1;
+  /// Of the points of an HDF5 or LAS file. Other formats are read whole.
+  detail::Share share{};
 };
 
 struct PointCloud {
@@ -28,6 +31,8 @@ struct PointCloud {
   /// float64 [point]: the place of each in its file, if some were left out and no payload is read.
   Array places;
   std::int64_t filtered = 0;
+  bool is_part = false;
+  std::int64_t first = 0;  // of a part, in its file
 
   /// float64 [point, field] with NaN where missing, or int32 [point] with `nodata` there.
   Array known;

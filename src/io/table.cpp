@@ -183,6 +183,13 @@ std::vector<Array> Table::numbers(std::vector<Columns> const& groups) const {
   return cells(groups, std::vector<bool>(names().size()), 0, rows()).groups;
 }
 
+std::int64_t Table::rows_from(std::int64_t first_row, std::int64_t wanted) const {
+  auto const& parts = content_->parts;
+  auto const end =
+      std::ranges::lower_bound(parts, first_row + std::min(wanted, rows()), {}, &Part::first_row);
+  return (end == parts.end() ? rows() : end->first_row) - first_row;
+}
+
 Cells Table::cells(std::vector<Columns> const& groups, std::vector<bool> const& as_text,
                    std::int64_t first_row, std::int64_t wanted) const {
   auto const& table = *content_;
@@ -190,8 +197,7 @@ Cells Table::cells(std::vector<Columns> const& groups, std::vector<bool> const& 
     return std::ranges::lower_bound(table.parts, row, {}, &Part::first_row);
   };
   std::span const parts(from(first_row), from(first_row + std::min(wanted, rows())));
-  std::int64_t const count =
-      parts.empty() ? 0 : parts.back().first_row + parts.back().rows - first_row;
+  std::int64_t const count = rows_from(first_row, wanted);
 
   Cells result;
   Places places(names().size());

@@ -48,6 +48,9 @@ class Table {
   Cells cells(std::vector<Columns> const& groups, std::vector<bool> const& as_text,
               std::int64_t first_row, std::int64_t wanted) const;
 
+  /// How many rows such a call gives.
+  std::int64_t rows_from(std::int64_t first_row, std::int64_t wanted) const;
+
   /// The line of the file on which a row begins, from 1.
   std::int64_t line_of(std::int64_t row) const;
 

@@ -53,7 +53,7 @@ void TckReader::read_header() {
 
 void TckReader::append_points(std::vector<float>& values, std::int64_t points) {
   std::int64_t const width = doubles_ ? 8 : 4,
-                     count = 3 * std::min(points, (size_ - position_) / (3 * width));
+                     count = 3 * std::min(points, (end_ - position_) / point_bytes());
   require_in(file_, count > 0, "is cut off at byte ", size_,
              "; expected the infinite point that ends a .tck file");
   std::size_t const first = values.size();
@@ -66,6 +66,28 @@ void TckReader::append_points(std::vector<float>& values, std::int64_t points) {
   for (std::int64_t i = 0; swapped_ && i < count; ++i)
     std::reverse(bytes + i * width, bytes + (i + 1) * width);
   std::ranges::transform(wide, &values[first], [](double x) { return static_cast<float>(x); });
+}
+
+std::int64_t TckReader::next_streamline(std::int64_t byte) {
+  in_.seekg(position_ = byte - point_bytes());
+  for (std::vector<float> point; position_ + point_bytes() <= size_; point.clear()) {
+    append_points(point, 1);
+    if (std::isnan(point[0])) break;
+  }
+  return position_ + point_bytes() <= size_ ? position_ : size_;
+}
+
+void TckReader::keep_share(detail::Share share) {
+  if (share.count == 1) return;
+  std::int64_t const first = position_;
+  auto const own = share.of((size_ - first) / point_bytes());
+  auto const boundary = [&](std::int64_t point) {
+    return point == 0 ? first : next_streamline(first + point * point_bytes());
+  };
+  std::int64_t const begin = boundary(own.begin);
+  end_ = own.end == 0 ? size_ : boundary(own.end);
+  in_.seekg(position_ = begin);
+  ended_ = begin == end_ && share.index > 0;
 }
 
 bool TckReader::read(Streamlines& batch, std::int64_t points) {
@@ -87,6 +109,9 @@ bool TckReader::read(Streamlines& batch, std::int64_t points) {
       }
     }
     values.resize(kept);
+    require_in(file_, !ended_ || end_ == size_,
+               "has more streamlines after the infinite point that ends it; read it on one rank");
+    ended_ |= position_ == end_ && end_ < size_;
   }
   unfinished_.assign(values.begin() + 3 * batch.offsets.back(), values.end());
   return batch.size() > 0;

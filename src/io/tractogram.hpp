@@ -6,6 +6,7 @@
 #include <kernos/types/image_grid.hpp>
 
 #include "core/affine.hpp"
+#include "core/share.hpp"
 #include "io/files.hpp"
 
 namespace kernos::io {
@@ -44,6 +45,8 @@ class TractogramReader {
   virtual std::optional<ImageGrid> grid() const { return {}; }
   /// Throws if the points cannot be placed on that image.
   virtual PointFrame frame_on(ImageGrid const& /*image*/) const { return {}; }
+  /// Before the first read: only the streamlines that begin in that share of the file's bytes.
+  virtual void keep_share(detail::Share share) = 0;
   /// Replaces `batch` by the next whole streamlines, of about that many points; false after the
   /// last.
   virtual bool read(Streamlines& batch, std::int64_t points) = 0;

@@ -123,10 +123,7 @@ PointFrame TrkReader::frame_on(ImageGrid const& image) const {
           !same || to_index[0] <= 0 || to_index[5] <= 0 || to_index[10] <= 0};
 }
 
-bool TrkReader::read(Streamlines& batch, std::int64_t points) {
-  batch.points.clear();
-  batch.offsets.assign(1, 0);
-  std::vector<char> bytes;
+std::int64_t TrkReader::next_record(std::vector<char>& bytes) {
   auto const take = [&](std::int64_t n) {
     require_in(file_, n >= 0 && n <= size_ - position_, "is cut off or damaged at byte ", position_,
                "; expected a whole streamline");
@@ -134,10 +131,25 @@ bool TrkReader::read(Streamlines& batch, std::int64_t points) {
     require_in(file_, in_.read(bytes.data(), n).good(), "cannot be read at byte ", position_);
     position_ += n;
   };
-  while (position_ < size_ && batch.offsets.back() + batch.size() < points) {
-    take(4);
-    std::int64_t const n = number<std::int32_t>(bytes.data(), 0), width = 3 + scalars_;
-    take(n < 0 ? -1 : 4 * (n * width + properties_));
+  take(4);
+  std::int64_t const n = number<std::int32_t>(bytes.data(), 0);
+  take(n < 0 ? -1 : 4 * (n * (3 + scalars_) + properties_));
+  return n;
+}
+
+void TrkReader::keep_share(detail::Share share) {
+  auto const own = share.of(size_ - header_bytes);
+  // Nothing marks where a record begins.
+  for (std::vector<char> skipped; position_ < header_bytes + own.begin;) next_record(skipped);
+  end_ = header_bytes + own.end;
+}
+
+bool TrkReader::read(Streamlines& batch, std::int64_t points) {
+  batch.points.clear();
+  batch.offsets.assign(1, 0);
+  std::vector<char> bytes;
+  while (position_ < end_ && batch.offsets.back() + batch.size() < points) {
+    std::int64_t const n = next_record(bytes), width = 3 + scalars_;
     for (std::int64_t i = 0; i < n; ++i) {
       for (int d = 0; d < 3; ++d)
         batch.points.push_back(number<float>(bytes.data(), 4 * (i * width + d)));

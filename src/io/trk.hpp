@@ -14,19 +14,22 @@ class TrkReader : public TractogramReader {
   std::optional<std::int64_t> stated_count() const override;
   std::optional<ImageGrid> grid() const override;
   PointFrame frame_on(ImageGrid const& image) const override;
+  void keep_share(detail::Share share) override;
   bool read(Streamlines& batch, std::int64_t points) override;
 
  private:
   /// The number at that byte.
   template <class T>
   T number(char const* bytes, std::int64_t offset) const;
+  /// Reads a streamline's points and properties, and returns the number of points.
+  std::int64_t next_record(std::vector<char>& bytes);
   /// The header's grid, with its axes in the order of an affine's, and the map from the points to
   /// it.
   std::pair<ImageGrid, Affine> along(Affine const& affine) const;
 
   Path file_;
   std::ifstream in_;
-  std::int64_t size_, position_;
+  std::int64_t size_, position_, end_ = size_;
   bool swapped_ = false;
   ImageGrid stored_;
   bool has_affine_ = false;

@@ -32,31 +32,47 @@ class Match : public Command {
                   "An array with a label for each pattern; a .dat table has its own");
   }
 
+  std::string obstacle_to_ranks() const override { return ""; }
+
   void execute(Run& run) override {
     require<OptionError>(stride_.value_or(1) >= 1, "--stride is ", stride_.value_or(1),
                          "; expected 1 or more");
     auto const& output = run.output(output_, {".h5"});
     Array patterns, labels;
+    std::int64_t count = 0;
+    Interval own;
     auto const queries = run.timed(Phase::read, [&] {
       read_table(patterns, labels);
-      int const rank = stride_ ? 1 : 2;
-      return io::find_dataset(queries_, rank, rank).read();
+      auto const dataset = io::find_dataset(queries_, stride_ ? 1 : 2, stride_ ? 1 : 2);
+      std::int64_t const rows = dataset.info().shape[0], width = patterns.shape()[1];
+      count = stride_ ? count_slices(rows, width, *stride_) : rows;
+      own = run.ranks().share().of(count);
+      if (!stride_) return dataset.read_rows(own);
+      return dataset.read_rows(
+          own.size() > 0 ? Interval{own.begin * *stride_, (own.end - 1) * *stride_ + width}
+                         : Interval{});
     });
 
-    std::int64_t const count =
-        stride_ ? count_slices(queries.size(), patterns.shape()[1], *stride_) : queries.shape()[0];
-    Array const index(io::ScalarType::i64, {count}), distance(io::ScalarType::f64, {count});
+    Array const index(io::ScalarType::i64, {own.size()}),
+        distance(io::ScalarType::f64, {own.size()});
     MatchOptions const options{start_.value_or(0), end_.value_or(-1), stride_.value_or(0)};
     compute(run, [&](auto& device) {
       detail::match(device.exec, device.in(patterns.ref()), device.in(queries.ref()),
                     device.out(index.ref()), device.out(distance.ref()), options);
     });
 
-    run.write_hdf5(output, [&](io::Hdf5 const& group) {
-      group.write("index", index.ref());
-      group.write("distance", distance.ref());
-      if (labels.ref().given()) group.write("label", labels_at(labels, index).ref());
-    });
+    Array const chosen = labels.ref().given() ? labels_at(labels, index) : Array();
+    std::map<std::string, io::ArrayRef> results{{"index", index.ref()},
+                                                {"distance", distance.ref()}};
+    if (labels.ref().given()) results["label"] = chosen.ref();
+    run.write_hdf5(
+        output,
+        [&](io::Hdf5 const& group) {
+          for (auto const& [name, array] : results) group.create_dataset(name, array.type, {count});
+        },
+        [&](Blocks const& blocks) {
+          for (auto const& [name, array] : results) blocks.write(name, {own.begin}, array);
+        });
     run.count("patterns", patterns.shape()[0]);
     run.count("queries", count);
     run.summarise(concat(count, " queries against ", patterns.shape()[0], " patterns"));

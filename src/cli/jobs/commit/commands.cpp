@@ -58,6 +58,8 @@ class Fit : public Command {
     results_.declare(options);
   }
 
+  std::string obstacle_to_ranks() const override { return ""; }
+
   void execute(Run& run) override {
     check_usage();
     run.timed(Phase::read, [&] { open_inputs(run); });
@@ -65,11 +67,12 @@ class Fit : public Command {
     Checkpoint checkpoint(run);
     solving_.attach(run, checkpoint);
 
-    auto const engine = start_engine(run.backend());
+    auto const engine = start_engine(run.backend(), run.ranks());
     set_up(run, *engine);
     notes_.flush(run.progress());
     auto const fits =
         run.timed(Phase::compute, [&] { return engine->fit(solving_.options, results_.maps); });
+    if (!run.leads()) return;
     run.timed(Phase::write,
               [&] { results_.write(run, source_, solving_, image_, engine->voxels(), fits); });
   }
@@ -142,11 +145,11 @@ class Fit : public Command {
       return run.timed(Phase::read,
                        [&] { return file.empty() ? io::Array() : io::read_nifti(file).values; });
     };
-    auto const dwi = read(dwi_), confidence = read(confidence_);
     source_.fill(run, engine, notes_);
     solving_.check_counts(source_);
+    run.timed(Phase::compute, [&] { engine.deal_segments(); });
     auto const size = run.timed(Phase::compute, [&] {
-      return engine.make_problem(dwi.ref(), scheme_.ref(), confidence.ref(), model_);
+      return engine.make_problem(read(dwi_), scheme_.ref(), read(confidence_), model_);
     });
     if (size.constant_confidence)
       notes_.warn(confidence_ + ": is the same in all fitted voxels, so it is ignored");
@@ -185,6 +188,8 @@ class MakeDictionary : public Command {
                   "A scalar map needs no directions; the others share a dictionary");
   }
 
+  std::string obstacle_to_ranks() const override { return ""; }
+
   void execute(Run& run) override {
     auto const& output = run.output(output_, {".h5"});
     Notes notes;
@@ -194,14 +199,23 @@ class MakeDictionary : public Command {
                                 : Reference{dwi_, io::read_nifti_header(dwi_).grid},
                    notes);
     });
-    auto const engine = start_engine(run.backend());
+    auto const engine = start_engine(run.backend(), run.ranks());
     source_.fill(run, *engine, notes);
     notes.flush(run.progress());
-    run.write_hdf5(output, [&](io::Hdf5 const& group) {
-      io::DictionaryWriter writer(group, engine->outline(), engine->segments());
-      engine->each_segments([&](io::SegmentRefs const& segments) { writer.append(segments); });
-    });
-    run.summarise(concat(source_.summary(), ", in ", engine->segments(), " segments"));
+    std::int64_t const total = run.ranks().sum(engine->segments());
+    std::int64_t next = run.ranks().sum_before(engine->segments());
+    run.write_hdf5(
+        output,
+        [&](io::Hdf5 const& group) { io::lay_out_dictionary(group, engine->outline(), total); },
+        [&](Blocks const& blocks) {
+          engine->each_segments([&](io::SegmentRefs const& some) {
+            std::array const lists{some.streamline, some.voxel, some.direction, some.length};
+            for (std::size_t i = 0; i < lists.size(); ++i)
+              blocks.write(io::segment_datasets[i], {next}, lists[i]);
+            next += some.length.size();
+          });
+        });
+    run.summarise(concat(source_.summary(), ", in ", total, " segments"));
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "cli/compute.hpp"
 #include "commit/problem.hpp"
+#include "commit/sharing.hpp"
 
 namespace kernos::cli::tracts {
 namespace {
@@ -11,6 +12,8 @@ namespace library = detail::tracts;
 template <class E>
 class EngineOn : public Engine {
  public:
+  explicit EngineOn(Ranks& ranks) : ranks_(ranks) {}
+
   std::int64_t batch_points() const override { return 1 << detail::cpu_or_gpu<E>(19, 22); }
 
   void start(ImageGrid const& grid, GridImages const& images,
@@ -27,6 +30,10 @@ class EngineOn : public Engine {
     Device<E> device(E{});
     library::add_streamlines(E{}, *dictionary_, device.in(batch.points_ref()),
                              device.in(batch.offsets_ref()));
+  }
+
+  void join() override {
+    dictionary_->first_kept = library::join_outlines(ranks_, dictionary_->outline);
   }
 
   void restore(io::Outline outline, io::StoredSegments segments, GridImages const& images,
@@ -56,23 +63,36 @@ class EngineOn : public Engine {
     auto const ref = [](auto const& list) {
       return detail::row_major_ref(list.data(), {std::ssize(list)});
     };
-    for (auto const& some : dictionary_->segments) {
-      visit({ref(detail::to_host(E{}, some.streamline)), ref(detail::to_host(E{}, some.voxel)),
+    auto lists = dictionary_->segments;
+    lists.resize(ranks_.greatest(std::ssize(lists)));
+    for (auto const& some : lists) {
+      auto streamline = detail::to_host(E{}, some.streamline);
+      for (auto& number : streamline) number += static_cast<std::uint32_t>(dictionary_->first_kept);
+      visit({ref(streamline), ref(detail::to_host(E{}, some.voxel)),
              ref(detail::to_host(E{}, some.direction)), ref(detail::to_host(E{}, some.length))});
     }
   }
 
-  ProblemSize make_problem(ArrayRef const& dwi, ArrayRef const& scheme, ArrayRef const& confidence,
+  void deal_segments() override {
+    dictionary_->scratch = {};
+    if (ranks_.size() == 1) return;
+    library::deal_segments(E{}, ranks_, *dictionary_);
+    stored_ = {}, resident_ = Device<E>(E{});
+  }
+
+  ProblemSize make_problem(io::Array dwi, ArrayRef const& scheme, io::Array confidence,
                            commit::ModelOptions const& options) override {
     Device<E> device(E{});
-    dictionary_->scratch = {};
+    bool const has_confidence = confidence.ref().given();
     problem_ = library::make_problem<E>(
-        E{}, *dictionary_, {input(device, dwi), input(device, scheme), input(device, confidence)},
-        options);
+        E{}, *dictionary_,
+        {input(device, dwi.ref()), input(device, scheme), input(device, confidence.ref())}, options,
+        [&] { dwi = {}, confidence = {}, device = Device<E>(E{}); });
     dictionary_ = {}, stored_ = {}, resident_ = Device<E>(E{});
     auto const& a = *problem_.matrix.data;
-    return {a.samples, a.pairs, a.blocks[library::ec].items, a.blocks[library::iso].items,
-            confidence.given() && detail::length(problem_.data->confidence) == 0};
+    return {a.samples, ranks_.sum(a.pairs), ranks_.sum(a.blocks[library::ec].items),
+            ranks_.sum(a.blocks[library::iso].items),
+            has_confidence && ranks_.sum(detail::length(problem_.data->confidence)) == 0};
   }
 
   std::vector<std::uint32_t> const& voxels() const override { return problem_.voxels; }
@@ -87,6 +107,7 @@ class EngineOn : public Engine {
     return commit::Input<E>(device.in(array));
   }
 
+  Ranks& ranks_;
   io::StoredSegments stored_;
   Device<E> resident_{E{}};
   std::shared_ptr<library::DictionaryOn<E>> dictionary_;
@@ -95,10 +116,10 @@ class EngineOn : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> start_engine(std::string const& backend) {
+std::unique_ptr<Engine> start_engine(std::string const& backend, Ranks& ranks) {
   std::unique_ptr<Engine> engine;
   with_backend(backend, [&](auto const& exec) {
-    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>();
+    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(ranks);
   });
   return engine;
 }

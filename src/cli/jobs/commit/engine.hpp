@@ -4,6 +4,7 @@
 
 #include <kernos/types/commit.hpp>
 
+#include "core/ranks.hpp"
 #include "io/commit_dictionary.hpp"
 #include "io/tractogram.hpp"
 
@@ -21,6 +22,7 @@ struct ProblemSize {
   bool constant_confidence;
 };
 
+/// Each rank gives it a share of the streamlines or of the segments. All after that is collective.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -31,23 +33,28 @@ class Engine {
                      commit::DictionaryOptions const& options,
                      io::Affine const& points_to_world) = 0;
   virtual void add(io::Streamlines const& batch) = 0;
-  /// Instead of start() and add(). Peaks and an ISO mask replace those stored.
+  /// After the last batch.
+  virtual void join() = 0;
+  /// Instead of the three above. Peaks and an ISO mask replace those stored.
   virtual void restore(io::Outline outline, io::StoredSegments segments, GridImages const& images,
                        commit::DictionaryOptions const& options) = 0;
 
   virtual io::Outline const& outline() const = 0;
+  /// This rank's.
   virtual std::int64_t segments() const = 0;
+  /// Makes equally many calls on all ranks.
   virtual void each_segments(std::function<void(io::SegmentRefs const&)> const& visit) const = 0;
 
-  /// Frees the dictionary.
-  virtual ProblemSize make_problem(ArrayRef const& dwi, ArrayRef const& scheme,
-                                   ArrayRef const& confidence,
+  /// Sends the segments to the ranks of their voxels.
+  virtual void deal_segments() = 0;
+  /// Frees the dictionary, and the images as soon as it can.
+  virtual ProblemSize make_problem(io::Array dwi, ArrayRef const& scheme, io::Array confidence,
                                    commit::ModelOptions const& options) = 0;
   virtual std::vector<std::uint32_t> const& voxels() const = 0;
   virtual std::vector<commit::Fit> fit(commit::SolverOptions const& solver,
                                        commit::MapOptions const& maps) const = 0;
 };
 
-std::unique_ptr<Engine> start_engine(std::string const& backend);
+std::unique_ptr<Engine> start_engine(std::string const& backend, detail::Ranks& ranks);
 
 }  // namespace kernos::cli::tracts

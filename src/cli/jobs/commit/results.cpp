@@ -184,7 +184,7 @@ void Results::write(Run& run, Source const& source, Solving const& solving,
     auto const weights = weights_of(fit);
     io::write_weights(file("streamline_weights.txt"),
                       statistic_ == Statistic::all ? fit.coefficients : weights);
-    io::in_parallel(std::ssize(fit.maps), io::host_threads(), [&](std::int64_t m) {
+    io::in_parallel(std::ssize(fit.maps), run.file_threads(), [&](std::int64_t m) {
       auto const& [name, values] = *std::next(fit.maps.begin(), m);
       write_map(file(name + ".nii.gz"), image, voxels, values);
     });

@@ -158,9 +158,14 @@ void Solving::attach(Run& run, Checkpoint& checkpoint) {
   int const solves =
       int{detail::tracts::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
-  options.progress = [&run, &checkpoint, solves,
-                      most = options.max_iter.value_or(0)](commit::Progress const& now) {
-    checkpoint.offer([&](io::Hdf5 const& state) { save_states(state, now.state()); });
+  options.progress = [&run, &checkpoint, solves, most = options.max_iter.value_or(0),
+                      start = Clock::now(), steps = 0](commit::Progress const& now) mutable {
+    if (steps++ == 0) start = Clock::now();
+    if (steps > 1) run.count("seconds_an_iteration", seconds_since(start) / (steps - 1));
+    if (checkpoint.is_due()) {
+      auto const states = now.state();
+      checkpoint.save([&](io::Hdf5 const& root) { save_states(root, states); });
+    }
     run.progress().update(
         solves == 1 ? "iterations" : concat("iterations of fit ", now.solve + 1, " of ", solves),
         now.iteration, most);

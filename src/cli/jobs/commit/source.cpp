@@ -144,11 +144,14 @@ void Source::require_count(std::string const& file, std::int64_t items) {
 void Source::trace(Run& run, Engine& engine, GridImages const& images, Notes& notes) {
   run.timed(Phase::compute, [&] { engine.start(grid_, images, options_, frame_.to_world); });
   auto const stated = reader_->stated_count();
+  run.timed(Phase::read, [&] { reader_->keep_share(run.ranks().share()); });
   io::Streamlines batch;
   while (run.timed(Phase::read, [&] { return reader_->read(batch, engine.batch_points()); })) {
     run.timed(Phase::compute, [&] { engine.add(batch); });
-    run.progress().update("streamlines", std::ssize(engine.outline().kept), stated.value_or(0));
+    run.progress().update("streamlines", std::ssize(engine.outline().kept) * run.ranks().size(),
+                          stated.value_or(0));
   }
+  run.timed(Phase::compute, [&] { engine.join(); });
   count_ = std::ssize(engine.outline().kept);
   if (stated && stated != count_)
     notes.warn(concat(tractogram, ": its header counts ", *stated, " streamlines, but it holds ",
@@ -158,7 +161,8 @@ void Source::trace(Run& run, Engine& engine, GridImages const& images, Notes& no
 void Source::fill(Run& run, Engine& engine, Notes& notes) {
   GridImages const images{mask_image_.ref(), peaks_image_.ref(), iso_mask_image_.ref()};
   if (stored_) {
-    auto segments = run.timed(Phase::read, [&] { return stored_->read_segments(); });
+    auto segments =
+        run.timed(Phase::read, [&] { return stored_->read_segments(run.ranks().share()); });
     run.timed(Phase::compute, [&] {
       engine.restore(std::move(stored_->outline), std::move(segments), images, options_);
     });
@@ -183,7 +187,7 @@ void Source::report(Run& run, Engine const& engine, Notes& notes) {
   run.count("streamlines", all);
   run.count("streamlines_kept", kept);
   run.count("streamlines_dropped", all - kept);
-  run.count("segments", engine.segments());
+  run.count("segments", run.ranks().sum(engine.segments()));
   summary_ = concat(kept, " of ", all, " streamlines kept");
   if (stored_) return;
   run.count("streamlines_outside", outside);

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "io/parallel.hpp"
-
 namespace kernos::cli::forest {
 namespace {
 
@@ -55,8 +53,6 @@ Columns match_names(Source const& source, Columns const& columns,
 }
 
 }  // namespace
-
-int file_threads(Run const& run) { return run.settings().threads.value_or(io::host_threads()); }
 
 Columns listed_columns(Source const& source, std::string const& list) {
   if (list.empty()) return {};
@@ -115,7 +111,7 @@ void Matching::declare(Options& options) {
 
 std::unique_ptr<Source> Matching::open(Run const& run, std::string const& table,
                                        Forest const& forest) const {
-  return open_source(table, file_threads(run), forest.names.features);
+  return open_source(table, run.file_threads(), forest.names.features);
 }
 
 Columns Matching::match(Source& source, Forest const& forest, Columns excluded) const {

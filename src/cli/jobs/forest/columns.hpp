@@ -9,8 +9,6 @@
 
 namespace kernos::cli::forest {
 
-int file_threads(Run const& run);
-
 /// The columns that a list such as "age,height" names.
 Columns listed_columns(Source const& source, std::string const& list);
 

@@ -239,7 +239,7 @@ void Selection::declare_all(Options& options) {
 Dataset read_training(Run& run, Selection const& selection, std::optional<ForestTask> task) {
   bool const by_name = !selection.target.empty() && !io::parse_number<double>(selection.target);
   auto const source =
-      open_source(selection.table, file_threads(run), by_name ? Texts{selection.target} : Texts{});
+      open_source(selection.table, run.file_threads(), by_name ? Texts{selection.target} : Texts{});
   Columns const target = target_column(*source, selection),
                 weight = weight_column(*source, selection.sample_weight);
   Columns excluded = listed_columns(*source, selection.drop);

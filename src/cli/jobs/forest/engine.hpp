@@ -3,9 +3,11 @@
 #include <kernos/types/forest.hpp>
 
 #include "cli/run.hpp"
+#include "forest/dealing.hpp"
 
 namespace kernos::cli::forest {
 
+using detail::forest::Crew;
 using io::Array;
 
 /// Rows to learn from or to score on.
@@ -22,7 +24,9 @@ struct Predictions {
 class Engine {
  public:
   virtual ~Engine() = default;
-  virtual Forest fit(Examples const& data, ForestOptions const& options) const = 0;
+  /// Only rank 0 gets the trees.
+  virtual Forest fit(Crew const& crew, Examples const& data,
+                     ForestOptions const& options) const = 0;
   virtual OutOfBag out_of_bag(Forest const& forest, Examples const& data,
                               ForestOptions const& options) const = 0;
   virtual PermutationImportance permute(Forest const& forest, Examples const& data,

@@ -99,12 +99,13 @@ class Fit : public Command {
         "balanced|CLASS=W,...";
     options.add("seed", options_.seed, "With the data and options, fixes the forest");
     options.flag("oob", oob_, "Score each row by the trees that did not draw it");
-    // It changes no result, so it stays out of the model, and a resumed run may give another.
     options
         .add("workspace_bytes", workspace_bytes_,
              "Memory for the trees that grow at once (default: 2^32)")
-        .get = [] { return std::optional<Value>(); };
+        .unrecorded();
   }
+
+  std::string obstacle_to_ranks() const override { return ""; }
 
   void execute(Run& run) override {
     check_usage();
@@ -114,6 +115,7 @@ class Fit : public Command {
     settle_options(run, data);
     auto const engine = start_engine(run.backend());
     Forest const forest = grow(run, checkpoint, *engine, data);
+    if (!run.leads()) return;
     std::optional<OutOfBag> oob;
     if (oob_)
       oob = run.timed(Phase::compute,
@@ -214,19 +216,26 @@ class Fit : public Command {
 
   Forest grow(Run& run, Checkpoint& checkpoint, Engine const& engine, Dataset const& data) const {
     std::optional<Forest> earlier;
-    checkpoint.resume([&](io::Hdf5 const& state) { earlier = io::read_forest(state); });
+    checkpoint.resume([&](io::Hdf5 const& state) {
+      if (run.leads()) earlier = io::read_forest(state);
+    });
+    Ranks& ranks = run.ranks();
     ForestOptions options = options_;
-    options.first_tree = earlier ? static_cast<int>(earlier->trees.size()) : 0;
+    options.first_tree = ranks.greatest(earlier ? static_cast<int>(earlier->trees.size()) : 0);
     options.progress = [&](Forest const& grown) {
-      auto const done = grown.first_tree + std::ssize(grown.trees);
+      auto const done = ranks.greatest(grown.first_tree + std::ssize(grown.trees));
       run.progress().update("trees", done, options_.n_estimators);
-      if (done == options_.n_estimators) return;
-      checkpoint.offer([&](io::Hdf5 const& state) {
+      if (done == options_.n_estimators || !checkpoint.is_due()) return;
+      checkpoint.save([&](io::Hdf5 const& state) {
         earlier ? io::write_forest(state, join_forests(*earlier, grown))
                 : io::write_forest(state, grown);
       });
     };
-    Forest forest = run.timed(Phase::compute, [&] { return engine.fit(data.examples, options); });
+    detail::Counts trees_of_rank;
+    Crew const crew{ranks, [&] { return checkpoint.is_due_here(); }, &trees_of_rank};
+    Forest forest =
+        run.timed(Phase::compute, [&] { return engine.fit(crew, data.examples, options); });
+    if (ranks.size() > 1) run.count("trees_of_rank", trees_of_rank);
     if (earlier) forest = join_forests(std::move(*earlier), std::move(forest));
     forest.names = data.names;
     for (std::size_t i = 0; !data.class_names.empty() && i < forest.classes.size(); ++i)

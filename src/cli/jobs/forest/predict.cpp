@@ -33,6 +33,8 @@ class Predict : public Command {
                 "About how much of the table and the result is in memory at once");
   }
 
+  std::string obstacle_to_ranks() const override { return ""; }
+
   void execute(Run& run) override {
     require<OptionError>(portion_bytes_ >= 1, "--portion-bytes is ", portion_bytes_,
                          "; expected 1 or more");
@@ -52,6 +54,8 @@ class Predict : public Command {
     run.timed(Phase::compute, [&] { engine->load(forest); });
     Stream stream(run, *source, columns, forest, *engine, extras, portion_bytes_);
     write_predictions(run, output, stream);
+    for (auto* const count : {&stream.empty_cells, &stream.unseen_levels})
+      *count = run.ranks().sum(*count);
 
     run.count("rows", source->rows);
     run.count("rows_empty", stream.empty_cells);

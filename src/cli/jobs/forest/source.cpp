@@ -59,6 +59,10 @@ class CsvSource : public Source {
     return table_.cells(groups, is_text, first_row, wanted);
   }
 
+  std::int64_t skip(std::int64_t first_row, std::int64_t wanted) override {
+    return table_.rows_from(first_row, wanted);
+  }
+
   std::string place_of(std::int64_t row) const override {
     return io::concat("line ", table_.line_of(row));
   }
@@ -150,6 +154,10 @@ class RasterSource : public Source {
     io::Cells cells;
     for (auto const& group : groups) cells.groups.push_back(pick(part, group, header.nodata));
     return cells;
+  }
+
+  std::int64_t skip(std::int64_t first_row, std::int64_t wanted) override {
+    return read({Columns{}}, first_row, wanted).groups[0].shape()[0];
   }
 
  private:

@@ -23,6 +23,11 @@ class Source {
   virtual io::Cells read(std::vector<Columns> const& groups, std::int64_t first_row,
                          std::int64_t wanted) = 0;
 
+  /// Passes over the rows that read() would give, and returns their number.
+  virtual std::int64_t skip(std::int64_t first_row, std::int64_t wanted) {
+    return std::min(wanted, rows - first_row);
+  }
+
   /// Such as "line 12", for a message.
   virtual std::string place_of(std::int64_t row) const { return io::concat("row ", row); }
 

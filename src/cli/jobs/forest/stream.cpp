@@ -19,6 +19,7 @@ Stream::Stream(Run& run, Source& source, Columns columns, Forest const& forest,
                          one.probability.bytes() + one.spread.bytes() + one.leaves.bytes();
   portion_rows_ =
       std::llround(std::clamp(portion_bytes / static_cast<double>(row_bytes), 1.0, 0x1p40));
+  portion_rows_ = std::min(portion_rows_, Share{0, run.ranks().size()}.of(source.rows).size());
 }
 
 Predictions Stream::room_for(std::int64_t rows) const {
@@ -30,8 +31,7 @@ Predictions Stream::room_for(std::int64_t rows) const {
           extras_.leaves ? Array(ScalarType::i32, {rows, std::ssize(forest_.trees)}) : Array()};
 }
 
-std::optional<Portion> Stream::next() {
-  if (done_ == source_.rows) return {};
+Portion Stream::predict_next() {
   auto const table = run_.timed(Phase::read, [&] {
     auto cells = source_.read({columns_}, done_, portion_rows_);
     unseen_levels += apply_levels(cells, columns_, forest_);
@@ -43,8 +43,39 @@ std::optional<Portion> Stream::next() {
     if (source_.raster) blank_empty_cells(table, portion);
   });
   done_ += portion.rows;
-  run_.progress().update(source_.raster ? "cells" : "rows", done_, source_.rows);
   return portion;
+}
+
+std::optional<Portion> Stream::next() {
+  if (done_ == source_.rows) return {};
+  Portion own{room_for(0)};
+  for (int rank = 0; rank < run_.ranks().size() && done_ < source_.rows; ++rank) {
+    if (rank == run_.ranks().rank()) {
+      own = predict_next();
+    } else {
+      done_ += run_.timed(Phase::read, [&] { return source_.skip(done_, portion_rows_); });
+    }
+  }
+  run_.progress().update(source_.raster ? "cells" : "rows", done_, source_.rows);
+  return own;
+}
+
+void Stream::each_in_order(std::function<void(Portion const&)> const& use) {
+  while (auto const own = next()) {
+    if (run_.leads()) use(*own);
+    receive_in_turn(
+        run_.ranks(),
+        {{own->first, own->rows},
+         {own->prediction.ref(), own->probability.ref(), own->spread.ref(), own->leaves.ref()}},
+        [&](Parcel<Array>& parcel) {
+          auto& [numbers, arrays] = parcel;
+          if (numbers[1] == 0) return;
+          use({{std::move(arrays[0]), std::move(arrays[1]), std::move(arrays[2]),
+                std::move(arrays[3])},
+               numbers[0],
+               numbers[1]});
+        });
+  }
 }
 
 std::int32_t Stream::no_class() const {

@@ -15,7 +15,7 @@ struct Portion : Predictions {
   std::int64_t first = 0, rows = 0;
 };
 
-/// Reads a source and predicts it, a portion at a time.
+/// Reads a source and predicts it, a portion at a time. Ranks take the portions in turn.
 class Stream {
  public:
   /// The engine must have loaded the forest.
@@ -27,8 +27,10 @@ class Stream {
 
   /// Arrays of the right kinds for so many rows.
   Predictions room_for(std::int64_t rows) const;
-  /// None after the last.
+  /// This rank's portion of the next round, which may be empty; none after the last round.
   std::optional<Portion> next();
+  /// Calls use() on rank 0 for the portions of all ranks, in order. Collective.
+  void each_in_order(std::function<void(Portion const&)> const& use);
 
   /// The class of a raster's cells that have no value in any band. Their numbers are NaN.
   std::int32_t no_class() const;
@@ -36,6 +38,7 @@ class Stream {
   std::int64_t unseen_levels = 0, empty_cells = 0;
 
  private:
+  Portion predict_next();
   void blank_empty_cells(Array const& table, Portion const& portion);
 
   Run& run_;

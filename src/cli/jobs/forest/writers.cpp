@@ -50,26 +50,30 @@ std::vector<std::string> names_of_columns(Stream const& stream) {
   return names;
 }
 
-void write_hdf5(io::Hdf5 const& group, Stream& stream) {
+/// The shape of so many rows of an array. A raster's cells keep their rows and columns.
+Shape placed(Stream const& stream, std::int64_t rows, Array const& array) {
   auto const& raster = stream.source().raster;
-  // A raster's cells keep their rows and columns.
-  auto const placed = [&](std::int64_t rows, Shape const& of_array) {
-    Shape shape = raster ? Shape{rows / raster->size[0], raster->size[0]} : Shape{rows};
-    shape.insert(shape.end(), of_array.begin() + 1, of_array.end());
-    return shape;
-  };
-  each_array(stream.room_for(0), [&](std::string const& name, Array const& array) {
-    group.create_dataset(name, array.type(), placed(stream.source().rows, array.shape()));
-  });
+  Shape shape = raster ? Shape{rows / raster->size[0], raster->size[0]} : Shape{rows};
+  shape.insert(shape.end(), array.shape().begin() + 1, array.shape().end());
+  return shape;
+}
+
+void write_blocks(Blocks const& blocks, Stream& stream) {
   while (auto const portion = stream.next()) {
     each_array(*portion, [&](std::string const& name, Array const& array) {
-      Shape const shape = placed(portion->rows, array.shape());
+      Shape const shape = placed(stream, portion->rows, array);
       Shape start(shape.size());
-      start[0] = placed(portion->first, array.shape())[0];
-      group.at(name).write_block(start, detail::row_major_ref(array.data(), array.type(), shape));
+      start[0] = placed(stream, portion->first, array)[0];
+      blocks.write(name, start, detail::row_major_ref(array.data(), array.type(), shape));
     });
   }
+}
 
+void lay_out(io::Hdf5 const& group, Stream const& stream) {
+  each_array(stream.room_for(0), [&](std::string const& name, Array const& array) {
+    group.create_dataset(name, array.type(), placed(stream, stream.source().rows, array));
+  });
+  auto const& raster = stream.source().raster;
   auto const& forest = stream.forest();
   if (!forest.classes.empty()) group.write("classes", forest.classes);
   if (!forest.names.classes.empty()) group.write_text("class_names", forest.names.classes);
@@ -83,17 +87,17 @@ void write_hdf5(io::Hdf5 const& group, Stream& stream) {
 void write_csv(io::PendingFile const& file, int threads, Stream& stream) {
   auto const& forest = stream.forest();
   io::CsvWriter writer(file, names_of_columns(stream), threads);
-  while (auto const portion = stream.next()) {
+  stream.each_in_order([&](Portion const& portion) {
     std::vector<io::CsvColumn> columns;
-    for (auto const& column : columns_of(*portion)) columns.push_back({column});
+    for (auto const& column : columns_of(portion)) columns.push_back({column});
     if (!forest.names.classes.empty()) {
-      for (auto& code : portion->prediction.as<std::int32_t>())
+      for (auto& code : portion.prediction.as<std::int32_t>())
         code = static_cast<std::int32_t>(std::ranges::lower_bound(forest.classes, code) -
                                          forest.classes.begin());
       columns[0].labels = forest.names.classes;
     }
     writer.append(columns);
-  }
+  });
   writer.finish();
 }
 
@@ -121,24 +125,24 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
                io::RasterHeader const& source) {
   auto const header = map_header(stream, source);
   io::GeoTiffWriter writer(file, header, threads);
-  while (auto const portion = stream.next()) {
-    auto const columns = columns_of(*portion);
+  stream.each_in_order([&](Portion const& portion) {
+    auto const columns = columns_of(portion);
     Array const cells(header.type,
-                      {std::ssize(columns), portion->rows / header.size[0], header.size[0]});
+                      {std::ssize(columns), portion.rows / header.size[0], header.size[0]});
     detail::visit_scalar(header.type, [&]<class T>(T) {
       T* out = cells.as<T>().data();
       for (auto const& column : columns) {
         double const blank = !is_integer(column.type) ? std::nan("")
                              : &column == &columns[0] ? stream.no_class()
                                                       : -1;
-        for (std::int64_t row = 0; row < portion->rows; ++row) {
+        for (std::int64_t row = 0; row < portion.rows; ++row) {
           auto const value = detail::element<double>(column, row * column.stride[0]);
           *out++ = static_cast<T>(value == blank ? header.nodata.value_or(0) : value);
         }
       }
     });
     writer.append(cells.ref());
-  }
+  });
   writer.finish();
 }
 
@@ -147,13 +151,12 @@ void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader
   auto const [width, height] = source.size;
   std::int64_t const step = 1 + (std::max(width, height) - 1) / 4096;
   std::vector<double> shown;
-  while (auto const portion = stream.next()) {
-    for (std::int64_t first = 0; first < portion->rows; first += width) {
-      if ((portion->first + first) / width % step != 0) continue;
-      for (std::int64_t x = 0; x < width; x += step)
-        shown.push_back(portion->prediction[first + x]);
+  stream.each_in_order([&](Portion const& portion) {
+    for (std::int64_t first = 0; first < portion.rows; first += width) {
+      if ((portion.first + first) / width % step != 0) continue;
+      for (std::int64_t x = 0; x < width; x += step) shown.push_back(portion.prediction[first + x]);
     }
-  }
+  });
   auto const picture =
       detail::row_major_ref(shown.data(), {1 + (height - 1) / step, 1 + (width - 1) / step});
   stream.forest().classes.empty() ? io::write_value_picture(file, picture, std::nan(""))
@@ -164,13 +167,16 @@ void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader
 
 void write_predictions(Run& run, Output const& output, Stream& stream) {
   if (output.is_hdf5())
-    return run.write_hdf5(output, [&](io::Hdf5 const& group) { write_hdf5(group, stream); });
+    return run.write_hdf5(
+        output, [&](io::Hdf5 const& group) { lay_out(group, stream); },
+        [&](Blocks const& blocks) { write_blocks(blocks, stream); });
   run.timed(Phase::write, [&] {
+    if (!run.leads()) return stream.each_in_order({});
     auto const& raster = stream.source().raster;
-    if (!raster) return write_csv(output.file(), file_threads(run), stream);
+    if (!raster) return write_csv(output.file(), run.file_threads(), stream);
     if (io::extension_of(output.location().file) == ".png")
       return write_picture(output.file(), stream, *raster);
-    write_map(output.file(), file_threads(run), stream, *raster);
+    write_map(output.file(), run.file_threads(), stream, *raster);
   });
 }
 

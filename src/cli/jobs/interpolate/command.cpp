@@ -57,6 +57,13 @@ class Interpolate : public Command {
     options.add("sweep_power", sweep_.power, "And for each of these powers");
     options.add("strip_bytes", strip_bytes_,
                 "The most of the result in memory at once (default: 2^27, or 16 a source)");
+    options.flag("replicate", replicate_, "Give every rank all the sources, not a part")
+        .unrecorded();
+  }
+
+  std::string obstacle_to_ranks() const override {
+    if (targets_.leave_one_out) return "--leave-one-out is not distributed";
+    return io::extension_of(output_) == ".png" ? "a picture is drawn whole" : "";
   }
 
   void execute(Run& run) override {
@@ -64,15 +71,14 @@ class Interpolate : public Command {
     auto const& output = run.output(output_, extensions());
     job_.count |= output.is_hdf5() && job_.method != Method::knn;
     run.timed(Phase::read, [&] { read_inputs(run); });
-    if (!sweeps()) check_output(output, job_);
+    if (!sweeps() && run.leads()) check_output(output, job_);
 
     auto const& backend = run.backend();
-    auto const engine = run.timed(Phase::compute, [&] { return start_engine(backend, job_); });
+    auto const engine =
+        run.timed(Phase::compute, [&] { return start_engine(backend, job_, run.ranks()); });
     auto const outcome = sweeps() ? sweep(run, output, *engine) : interpolate(run, output, *engine);
-    std::int64_t const dropped = dropped_ + job_.sources.filtered;
-    run.summarise(concat(job_.sources.size() + job_.sources.filtered,
-                         job_.sources.raster ? " cells" : " points",
-                         dropped > 0 ? concat(" (", dropped, " dropped)") : "", outcome));
+    run.summarise(concat(total_, job_.sources.raster ? " cells" : " points",
+                         dropped_ > 0 ? concat(" (", dropped_, " dropped)") : "", outcome));
     if (in_degrees_) {
       run.progress().warn(
           "the coordinates look like degrees, and were taken as a plane; --sphere measures along "
@@ -134,27 +140,35 @@ class Interpolate : public Command {
 
   void read_inputs(Run& run) {
     auto const crs = epsg_ ? io::Crs::from_epsg(*epsg_) : io::Crs{};
-    request_.threads = file_threads(run);
+    request_.threads = run.file_threads();
     request_.payload = job_.method == Method::idw        ? io::Payload::values
                        : job_.method == Method::majority ? io::Payload::classes
                                                          : io::Payload::nothing;
+    if (!replicate_) request_.share = run.ranks().share();
     auto& sources = job_.sources = io::read_point_cloud(source_, request_);
     if (epsg_) sources.crs = crs;
-    Extent const extent(sources);
+    Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
+    Extent const extent(sources, holders);
     job_.targets = targets_.place(sources, extent, request_);
     job_.options.nodata = sources.nodata;
     // Each strip takes a pass over the sources, so a large source gets large strips.
-    job_.strip_bytes = strip_bytes_.value_or(std::max(0x1p27, 16.0 * sources.size()));
+    job_.strip_bytes =
+        strip_bytes_.value_or(std::max(0x1p27, 16.0 * holders.greatest(sources.size())));
     if (on_sphere_) check_sphere(sources, extent), job_.sphere = sphere_;
     in_degrees_ = !on_sphere_ && looks_like_degrees(sources, extent);
-    dropped_ = extent.dropped;
+    std::int64_t const filtered = holders.sum(sources.filtered);
+    total_ = holders.sum(sources.size()) + filtered;
+    dropped_ = extent.dropped + filtered;
 
-    run.count("sources", sources.size() + sources.filtered);
+    run.count("sources", total_);
     run.count("sources_dropped", extent.dropped);
-    run.count("sources_filtered", sources.filtered);
+    run.count("sources_filtered", filtered);
+    if (run.ranks().size() > 1) run.count("sources_partitioned", sources.is_part);
     if (job_.method == Method::knn) return;
     run.count("fields", field_names(job_));
-    run.count("values_missing", count_missing(sources));
+    auto missing = count_missing(sources);
+    holders.reduce(missing.data(), std::ssize(missing), detail::Reduction::sum);
+    run.count("values_missing", missing);
     if (!sources.labels.empty())
       run.count("labels", fmt::format("{}", fmt::join(sources.labels, ",")));
   }
@@ -163,6 +177,7 @@ class Interpolate : public Command {
   std::string interpolate(Run& run, Output const& output, Engine const& engine) const {
     Strips strips(run, job_, engine);
     write_result(run, output, job_, strips);
+    strips.empty_targets = run.ranks().sum(strips.empty_targets);
     run.count("targets", product(job_.targets.shape));
     run.count("targets_empty", strips.empty_targets);
     auto outcome = concat(" to ", io::to_string(job_.targets.shape), " targets");
@@ -212,11 +227,11 @@ class Interpolate : public Command {
   io::PointRequest request_;
   std::optional<std::int64_t> epsg_;
   std::optional<double> strip_bytes_;
-  bool on_sphere_ = false, in_degrees_ = false;
+  bool on_sphere_ = false, in_degrees_ = false, replicate_ = false;
   Sphere sphere_;
   std::vector<std::int64_t> sweep_k_;
   Sweep sweep_;
-  std::int64_t dropped_ = 0;
+  std::int64_t total_ = 0, dropped_ = 0;
   Job job_;
 };
 

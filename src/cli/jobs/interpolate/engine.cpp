@@ -1,5 +1,7 @@
 #include "cli/jobs/interpolate/engine.hpp"
 
+#include <kernos/detail/partitioned_sources.hpp>
+
 #include "cli/compute.hpp"
 #include "interpolate/problem.hpp"
 
@@ -11,9 +13,21 @@ using detail::row_major_ref;
 template <class E>
 class EngineOn : public Engine {
  public:
-  explicit EngineOn(Job const& job) : job_(job), known_(resident_.in(job.sources.known.ref())) {
-    Device<E> device(E{});
+  EngineOn(Job const& job, Ranks& ranks)
+      : job_(job), known_(resident_.in(job.sources.known.ref())) {
     auto const& sources = job.sources;
+    if (sources.is_part) {
+      using detail::Blending;
+      part_.emplace(E{}, ranks,
+                    detail::SourcePart{resident_.in(sources.points.ref()), job.sphere, known_,
+                                       resident_.in(sources.places.ref())},
+                    job.method == Method::knn   ? Blending::none
+                    : job.method == Method::idw ? Blending::idw
+                                                : Blending::majority,
+                    job.options);
+      return;
+    }
+    Device<E> device(E{});
     index_ = detail::index_sources(E{},
                                    sources.raster ? detail::Sources(grid_of(*sources.raster))
                                                   : device.in(sources.points.ref()),
@@ -25,15 +39,19 @@ class EngineOn : public Engine {
     auto const targets = targets_of(strip, device);
     auto const main = device.out(strip.main.ref());
     auto const& options = job_.options;
-    if (job_.method == Method::knn) {
-      detail::nearest_neighbors(E{}, index_, targets, main, device.out(strip.dist2.ref()),
+    bool const lists = job_.method == Method::knn;
+    detail::Extras const extras{device.out(strip.count.ref()),
+                                device.out(lists ? strip.dist2.ref() : strip.distance.ref()),
+                                device.out(strip.share.ref())};
+    if (part_) {
+      part_->solve(E{}, targets, main, extras);
+    } else if (lists) {
+      detail::nearest_neighbors(E{}, index_, targets, main, extras.distance,
                                 {options.k, options.radius, options.max_per_quadrant});
     } else {
       auto const blend =
           job_.method == Method::idw ? detail::interpolate_idw<E> : detail::interpolate_majority<E>;
-      blend(E{}, index_, known_, targets, main, options,
-            {device.out(strip.count.ref()), device.out(strip.distance.ref()),
-             device.out(strip.share.ref())});
+      blend(E{}, index_, known_, targets, main, options, extras);
     }
     device.fetch_outputs();
   }
@@ -68,14 +86,15 @@ class EngineOn : public Engine {
   Device<E> resident_{E{}};
   io::ArrayRef known_;
   std::shared_ptr<detail::SourceIndex const> index_;
+  std::optional<detail::PartitionedSources<E>> part_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job) {
+std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job, Ranks& ranks) {
   std::unique_ptr<Engine> engine;
   with_backend(backend, [&](auto const& exec) {
-    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(job);
+    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(job, ranks);
   });
   return engine;
 }

@@ -8,7 +8,7 @@ namespace kernos::cli::interpolate {
 class Engine {
  public:
   virtual ~Engine() = default;
-  /// Fills those of the strip's arrays that are given.
+  /// Fills those of the strip's arrays that are given. Collective, if the sources are a part.
   virtual void solve(Strip const& strip) const = 0;
   /// Of leave-one-out values.
   virtual std::vector<PredictionErrors> errors(Array const& predicted) const = 0;
@@ -16,7 +16,7 @@ class Engine {
 };
 
 /// The job must outlive it.
-std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job);
+std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job, Ranks& ranks);
 
 /// Throws what the library would for these options, and needs no Kokkos to be running.
 void check_options(Method method, InterpolateOptions const& options);

@@ -118,7 +118,7 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
   return targets;
 }
 
-Extent::Extent(io::PointCloud const& sources)
+Extent::Extent(io::PointCloud const& sources, Ranks& holders)
     : low(sources.dims(), std::numeric_limits<double>::infinity()), high(sources.dims(), -low[0]) {
   std::size_t const dims = low.size();
   if (auto const& raster = sources.raster) {
@@ -138,6 +138,9 @@ Extent::Extent(io::PointCloud const& sources)
     for (std::size_t d = 0; d < dims; ++d)
       low[d] = std::min(low[d], points[at + d]), high[d] = std::max(high[d], points[at + d]);
   }
+  holders.reduce(low.data(), std::ssize(low), detail::Reduction::least);
+  holders.reduce(high.data(), std::ssize(high), detail::Reduction::greatest);
+  dropped = holders.sum(dropped);
 }
 
 void check_sphere(io::PointCloud const& sources, Extent const& extent) {

@@ -11,7 +11,8 @@ struct Extent {
   std::vector<double> low, high;
   std::int64_t dropped = 0;
 
-  explicit Extent(io::PointCloud const& sources);
+  /// `holders` are the ranks that have a part each.
+  Extent(io::PointCloud const& sources, Ranks& holders);
 };
 
 /// The options that say where the targets are.

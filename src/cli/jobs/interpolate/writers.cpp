@@ -7,7 +7,6 @@
 
 #include "core/scalars.hpp"
 #include "io/csv_writer.hpp"
-#include "io/parallel.hpp"
 
 namespace kernos::cli::interpolate {
 namespace {
@@ -96,27 +95,40 @@ void describe_places(io::Hdf5 const& group, Job const& job) {
   if (!crs.text.empty()) group.set("crs_text", crs.text);
 }
 
-void write_hdf5(io::Hdf5 const& group, Job const& job, Strips& strips) {
+void lay_out(io::Hdf5 const& group, Job const& job, Strips const& strips) {
   describe_places(group, job);
   auto const layers = layers_of(job);
   Shape const whole = strips.with_own_axes(job.targets.shape, job.fields(), job.options.k);
   bool const narrow = job.method == Method::idw && job.value_type == ScalarType::f32;
-  strips.each([&](Strip const& strip) {
-    for (auto const& [name, array] : layers) {
-      auto const type = narrow && array == &Strip::main ? ScalarType::f32 : (strip.*array).type();
-      (strip.first == 0 ? group.create_dataset(name, type, whole) : group.at(name))
-          .write_block(strips.with_own_axes(strip.start, 0, 0), (strip.*array).ref());
-    }
-  });
+  Strip const like = strips.room_for({}, {0});
+  for (auto const& [name, array] : layers) {
+    group.create_dataset(
+        name, narrow && array == &Strip::main ? ScalarType::f32 : (like.*array).type(), whole);
+  }
   if (job.method == Method::knn) return;
   auto const main = group.at(layers.front().name);
   main.set("nodata", narrow ? static_cast<float>(job.options.nodata) : job.options.nodata);
   main.set("names", field_names(job));
   if (!job.sources.labels.empty())
     main.set("labels", fmt::format("{}", fmt::join(job.sources.labels, ",")));
-  if (strips.accuracy) main.set("accuracy", *strips.accuracy);
-  if (strips.errors.empty()) return;
-  for (auto const& [name, figures] : by_figure(strips.errors)) main.set(name, figures);
+}
+
+void write_hdf5(Run& run, Output const& output, Job const& job, Strips& strips) {
+  auto const layers = layers_of(job);
+  run.write_hdf5(
+      output, [&](io::Hdf5 const& group) { lay_out(group, job, strips); },
+      [&](Blocks const& blocks) {
+        strips.each_own([&](Strip const& strip) {
+          for (auto const& [name, array] : layers)
+            blocks.write(name, strips.with_own_axes(strip.start, 0, 0), (strip.*array).ref());
+        });
+      });
+  if (!job.targets.leave_one_out) return;
+  output.amend_hdf5([&](io::Hdf5 const& group) {
+    auto const main = group.at(layers.front().name);
+    if (strips.accuracy) main.set("accuracy", *strips.accuracy);
+    for (auto const& [name, figures] : by_figure(strips.errors)) main.set(name, figures);
+  });
 }
 
 /// A raster of classes keeps its type if that holds everything.
@@ -260,8 +272,6 @@ std::string field_names(Job const& job) {
   return names;
 }
 
-int file_threads(Run const& run) { return run.settings().threads.value_or(io::host_threads()); }
-
 void check_output(Output const& output, Job const& job) {
   Format const format = format_of(output);
   auto const& shape = job.targets.shape;
@@ -286,14 +296,14 @@ void check_output(Output const& output, Job const& job) {
 
 void write_result(Run& run, Output const& output, Job const& job, Strips& strips) {
   Format const format = format_of(output);
-  if (format == Format::hdf5)
-    return run.write_hdf5(output, [&](io::Hdf5 const& group) { write_hdf5(group, job, strips); });
+  if (format == Format::hdf5) return write_hdf5(run, output, job, strips);
   run.timed(Phase::write, [&] {
+    if (!run.leads()) return strips.each({});
     auto const& grid = job.targets.grid;
     if (format == Format::csv || !grid)
-      return write_csv(output.file(), job, strips, file_threads(run));
+      return write_csv(output.file(), job, strips, run.file_threads());
     if (format == Format::png) return write_png(output.file(), job, *grid, strips);
-    write_geotiff(output.file(), job, *grid, strips, file_threads(run));
+    write_geotiff(output.file(), job, *grid, strips, run.file_threads());
   });
 }
 

@@ -20,7 +20,4 @@ std::map<std::string, std::vector<double>> by_figure(std::vector<PredictionError
 /// Joined by commas.
 std::string field_names(Job const& job);
 
-/// The threads for reading and writing files.
-int file_threads(Run const& run);
-
 }  // namespace kernos::cli::interpolate

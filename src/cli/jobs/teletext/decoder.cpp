@@ -62,15 +62,32 @@ Index batch_lines(E const& exec, io::Card const& card, Index total) {
   return total > 0 ? detail::lesser(lines, detail::round_up(total, segment_lines)) : lines;
 }
 
+/// Gives rank 0 the batches of all ranks as one, which goes on from `done`.
+void join_batches(Ranks& ranks, Decoded& own, io::CaptureReader::Place& done) {
+  for (auto* const list : {&own.packets, &own.verdicts, &own.confidence})
+    *list = ranks.gather(std::move(*list));
+  auto const parts =
+      ranks.gather(std::vector(own.summary.lines == decltype(own.summary.lines){} ? 0 : 1,
+                               std::pair(own.summary, own.place)));
+  own.summary = {};
+  for (auto const& [summary, place] : parts) add_summary(own.summary, summary), done.append(place);
+  own.place = done;
+}
+
 template <class E>
 void stream(E const& exec, Run& run, DecoderSetup const& setup, io::CaptureReader& reader,
             std::function<void(Decoded const&)> const& use) {
   Decoder<E> const decoder(exec, run, setup);
-  Index const total = reader.total(), batch = batch_lines(exec, setup.card, total),
-              bytes = setup.card.line_bytes();
+  Ranks& ranks = run.ranks();
+  auto done = reader.place;
+  Index const total = reader.total(), bytes = setup.card.line_bytes();
+  Index const batch =
+      ranks.least(batch_lines(exec, setup.card, detail::ceil_div<Index>(total, ranks.size())));
+  Index next_line = done.lines + ranks.rank() * batch;
   detail::Staging<E> const staging(exec, batch * bytes);
   // A segment at a time, so that one is copied while the next is read.
   auto const fill = [&](int buffer) {
+    reader.place = {std::exchange(next_line, next_line + ranks.size() * batch)};
     Index count = 0;
     for (Index n = segment_lines; n == segment_lines && count < batch; count += n) {
       n = reader.read(staging.entry(buffer) + count * bytes, segment_lines);
@@ -85,12 +102,14 @@ void stream(E const& exec, Run& run, DecoderSetup const& setup, io::CaptureReade
   for (int buffer = 0; next.valid(); buffer = 1 - buffer) {
     Index const count = run.timed(Phase::read, [&] { return next.get(); });
     result.place = reader.place;
-    if (count == batch) next = std::async(std::launch::async, fill, 1 - buffer);
-    if (count == 0) break;
+    if (ranks.least(count) == batch) next = std::async(std::launch::async, fill, 1 - buffer);
+    if (ranks.greatest(count) == 0) break;
     decoder.decode(staging.data(buffer), count, result);
+    join_batches(ranks, result, done);
     use(result);
     run.progress().update("lines", result.place.lines, total);
   }
+  reader.place = done;
 }
 
 }  // namespace
@@ -98,11 +117,11 @@ void stream(E const& exec, Run& run, DecoderSetup const& setup, io::CaptureReade
 void decode_capture(Run& run, DecoderSetup const& setup, io::InputStream& in,
                     io::CaptureReader& reader, std::function<void(Decoded const&)> const& use) {
   with_backend(run.backend(), [&](auto const& exec) { stream(exec, run, setup, reader, use); });
-  io::require_in(in.name(), reader.place.lines > 0, "has no whole line to read in its ",
-                 in.position(), " bytes; expected lines of ", setup.card.line_bytes(),
-                 " bytes from a ", setup.card.name, " card");
-  if (reader.leftover() > 0) {
-    run.progress().warn(concat(in.name(), ": the last ", reader.leftover(),
+  io::require_in(in.name(), reader.place.lines > 0 || !run.leads(),
+                 "has no whole line to read in its ", in.position(), " bytes; expected lines of ",
+                 setup.card.line_bytes(), " bytes from a ", setup.card.name, " card");
+  if (Index const leftover = run.ranks().greatest(reader.leftover()); leftover > 0) {
+    run.progress().warn(concat(in.name(), ": the last ", leftover,
                                " bytes are not a whole line, and were ignored"));
   }
 }

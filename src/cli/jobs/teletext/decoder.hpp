@@ -3,6 +3,7 @@
 // Decodes a capture batch by batch, while the next batch is read and copied. Includes no Kokkos.
 
 #include "cli/jobs/teletext/job.hpp"
+#include "teletext/summary.hpp"
 
 namespace kernos::cli {
 
@@ -25,13 +26,14 @@ struct Decoded {
 };
 
 /// Calls use() for each batch, in order. Warns of a partial line, and throws if there is no line.
+/// Ranks take batches in turn; then all call use(), and rank 0 has what they found.
 void decode_capture(Run& run, DecoderSetup const& setup, io::InputStream& in,
                     io::CaptureReader& reader, std::function<void(Decoded const&)> const& use);
 
 /// Lines in host memory.
 Decoded decode_lines(Run& run, DecoderSetup const& setup, std::span<std::uint8_t const> lines);
 
-void add_summary(teletext::Summary& total, teletext::Summary const& part);
+using detail::vbi::add_summary;
 
 /// Such as "20 blank, 3 without a preamble, 0 that fit no packet".
 std::string describe_rejections(teletext::Summary const& summary);

@@ -96,10 +96,13 @@ struct State {
     }
   }
 
-  void load(io::Hdf5 const& group, ByteOutput& out) {
+  void load(io::Hdf5 const& group) {
     each_number([&]<class T>(std::string const& name, T& value) {
       value = static_cast<T>(group.number(name));
     });
+  }
+
+  static void restore_output(io::Hdf5 const& group, ByteOutput& out) {
     for (int block = 0; group.has(concat("output_", block)); ++block)
       out.write(group.read_vector<std::uint8_t>(concat("output_", block)));
   }
@@ -145,6 +148,12 @@ class Deconvolve : public Command {
                 "With --compatible: eighths of a bit to add to each start");
   }
 
+  std::string obstacle_to_ranks() const override {
+    std::error_code missing;
+    bool const is_pipe = capture_.empty() || is_other(io::Path(capture_), missing);
+    return is_pipe ? "only one rank can read a pipe" : "";
+  }
+
   void execute(Run& run) override {
     auto const selection = selection_.selection();
     paginate_ |= !selection.pages.empty() || !selection.subcodes.empty();
@@ -164,18 +173,23 @@ class Deconvolve : public Command {
     });
 
     State state;
-    checkpoint.resume([&](io::Hdf5 const& group) { state.load(group, out); });
+    checkpoint.resume([&](io::Hdf5 const& group) {
+      state.load(group);
+      if (run.leads()) State::restore_output(group, out);
+    });
     reader.place = state.place;
-    if (confidence_ && state.place.lines == 0) out.write(io::confidence_header());
+    if (confidence_ && state.place.lines == 0 && run.leads()) out.write(io::confidence_header());
     PacketWriter writer(out, selection, keep_empty_, paginate_);
     auto const start = Clock::now();
     std::int64_t const earlier = state.place.lines;
     decode_capture(run, setup, in, reader, [&](Decoded const& batch) {
-      run.timed(Phase::write, [&] { writer.write(batch); });
+      if (run.leads()) run.timed(Phase::write, [&] { writer.write(batch); });
       add_summary(state.summary, batch.summary);
       state.place = batch.place;
-      checkpoint.offer([&](io::Hdf5 const& group) { state.save(group, out); });
+      if (checkpoint.is_due())
+        checkpoint.save([&](io::Hdf5 const& group) { state.save(group, out); });
     });
+    if (!run.leads()) return;
     run.timed(Phase::write, [&] { writer.finish(); });
     report(run, setup.card, state,
            static_cast<double>(state.place.lines - earlier) / seconds_since(start));

@@ -131,14 +131,6 @@ std::string options_for(Trial const& trial) {
 
 }  // namespace
 
-void add_summary(teletext::Summary& total, teletext::Summary const& part) {
-  for (std::size_t i = 0; i < total.lines.size(); ++i) total.lines[i] += part.lines[i];
-  double const share = static_cast<double>(part.packets()) /
-                       static_cast<double>(std::max<std::int64_t>(total.packets(), 1));
-  total.mean_start += share * (part.mean_start - total.mean_start);
-  total.sample_rate += share * (part.sample_rate - total.sample_rate);
-}
-
 std::string describe_rejections(teletext::Summary const& summary) {
   return fmt::format("{} blank, {} without a preamble, {} that fit no packet",
                      summary.count(Verdict::blank), summary.count(Verdict::no_preamble),

@@ -158,10 +158,12 @@ std::int64_t PacketInput::read(Run& run, Use const& use) const {
 ByteOutput::ByteOutput(Run& run, std::string const& name,
                        std::vector<std::string> const& extensions, char const* flag)
     : name_(name.empty() ? "standard output" : name), out_(name.empty() ? std::cout : file_) {
-  require<OptionError>(!name.empty() || isatty(STDOUT_FILENO) == 0,
+  require<OptionError>(!name.empty() || !run.leads() || isatty(STDOUT_FILENO) == 0,
                        "the output is not text; give -o FILE", extensions.front(), ", or a pipe");
   if (name.empty()) return;
-  pending_ = run.output(name, extensions, flag).file().path();
+  auto const& output = run.output(name, extensions, flag);
+  if (!run.leads()) return;
+  pending_ = output.file().path();
   file_.open(pending_, std::ios::binary);
 }
 

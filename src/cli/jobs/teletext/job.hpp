@@ -66,7 +66,7 @@ class PacketInput {
   bool wst_ = false;
 };
 
-/// Bytes for an output file, or without a name for standard output.
+/// Bytes for an output file, or without a name for standard output. Only rank 0 may write.
 class ByteOutput {
  public:
   ByteOutput(Run& run, std::string const& name, std::vector<std::string> const& extensions,

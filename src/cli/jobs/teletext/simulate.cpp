@@ -176,26 +176,22 @@ class Simulate : public Command {
                                    std::vector<vbi::Bytes> const& packets) const {
     std::vector<std::uint8_t> bytes(packets.size() * card_.line_bytes());
     auto const width = static_cast<int>(detail::size_of(card_.type));
-    io::in_parallel(
-        std::ssize(packets), run.settings().threads.value_or(io::host_threads()),
-        [&](std::int64_t i) {
-          std::vector<float> levels(card_.line_length);
-          recorder.record(first_line + i, packets[i] == vbi::Bytes{} ? nullptr : packets[i].data(),
-                          i % card_.field_lines >= card_.end_used - 1
-                              ? vbi::Recorder::Filler::picture
-                              : vbi::Recorder::Filler::black,
-                          levels);
-          std::uint8_t* at = &bytes[i * card_.line_bytes()];
-          for (float const level : levels) {
-            auto const sample = static_cast<int>(std::clamp(level, 0.0F, 255.0F) * 256 + 128);
-            if (width == 2) *at++ = static_cast<std::uint8_t>(sample);
-            *at++ = static_cast<std::uint8_t>(sample >> 8);
-          }
-          auto const frame =
-              static_cast<std::uint32_t>((first_line + i) / (2L * card_.field_lines));
-          if (card_.counts_frames && (i + 1) % (2L * card_.field_lines) == 0)
-            std::memcpy(at - sizeof frame, &frame, sizeof frame);
-        });
+    io::in_parallel(std::ssize(packets), run.file_threads(), [&](std::int64_t i) {
+      std::vector<float> levels(card_.line_length);
+      recorder.record(first_line + i, packets[i] == vbi::Bytes{} ? nullptr : packets[i].data(),
+                      i % card_.field_lines >= card_.end_used - 1 ? vbi::Recorder::Filler::picture
+                                                                  : vbi::Recorder::Filler::black,
+                      levels);
+      std::uint8_t* at = &bytes[i * card_.line_bytes()];
+      for (float const level : levels) {
+        auto const sample = static_cast<int>(std::clamp(level, 0.0F, 255.0F) * 256 + 128);
+        if (width == 2) *at++ = static_cast<std::uint8_t>(sample);
+        *at++ = static_cast<std::uint8_t>(sample >> 8);
+      }
+      auto const frame = static_cast<std::uint32_t>((first_line + i) / (2L * card_.field_lines));
+      if (card_.counts_frames && (i + 1) % (2L * card_.field_lines) == 0)
+        std::memcpy(at - sizeof frame, &frame, sizeof frame);
+    });
     return bytes;
   }
 

@@ -1,4 +1,4 @@
-#include "cli/jobs/label_files.hpp"
+#include "cli/jobs/label/files.hpp"
 
 #include <numeric>
 
@@ -6,34 +6,44 @@
 
 #include "io/csv_writer.hpp"
 #include "io/image_formats.hpp"
-#include "io/parallel.hpp"
 #include "io/picture.hpp"
 
-namespace kernos::cli {
+namespace kernos::cli::label {
 namespace {
 
 /// An array with more axes becomes a column for each entry of a row, such as bbox_min_0.
-void write_table(io::PendingFile const& file, std::int64_t count, LabelTable const& table,
-                 int threads) {
-  std::vector<std::int64_t> labels(count);
-  std::iota(labels.begin(), labels.end(), 1);
+std::vector<std::string> headings_of(Table const& table) {
   std::vector<std::string> names{"label"};
-  std::vector<io::CsvColumn> columns{{detail::row_major_ref(labels.data(), {count})}};
   for (auto const& [name, array] : table) {
     auto const whole = array.ref();
     for (std::int64_t entry = 0; entry < whole.stride[0]; ++entry) {
       auto& heading = names.emplace_back(name);
       for (int axis = 1; axis < whole.rank; ++axis)
         heading += concat("_", entry / whole.stride[axis] % whole.extent[axis]);
-      auto column = whole;
-      column.rank = 1;
-      column.data = array.data() + entry * detail::size_of(array.type());
-      columns.push_back({column});
     }
   }
-  io::CsvWriter writer(file, names, threads);
-  writer.append(columns);
-  writer.finish();
+  return names;
+}
+
+/// `all` has a number for each part, and the arrays of one part after another.
+void append_parts(io::CsvWriter& writer, Parcel<io::ArrayRef> const& all) {
+  std::size_t const width = all.arrays.size() / all.numbers.size();
+  for (std::size_t part = 0; part < all.numbers.size(); ++part) {
+    auto const arrays = std::span(all.arrays).subspan(part * width, width);
+    std::vector<std::int64_t> labels(arrays[0].extent[0]);
+    std::iota(labels.begin(), labels.end(), all.numbers[part] + 1);
+    std::vector<io::CsvColumn> columns{
+        {detail::row_major_ref(labels.data(), {std::ssize(labels)})}};
+    for (auto const& whole : arrays) {
+      for (std::int64_t entry = 0; entry < whole.stride[0]; ++entry) {
+        auto column = whole;
+        column.rank = 1;
+        column.data = static_cast<std::byte*>(whole.data) + entry * size_of(whole.type);
+        columns.push_back({column});
+      }
+    }
+    writer.append(columns);
+  }
 }
 
 }  // namespace
@@ -56,7 +66,7 @@ io::StoredImage labels_for(Output const& output, io::StoredImage const& image,
 }
 
 void write_labels(Run& run, Output const& output, io::StoredImage const& labels, std::int64_t count,
-                  LabelTable const& table) {
+                  Table const& table) {
   if (output.is_hdf5()) {
     run.write_hdf5(output, [&](io::Hdf5 const& group) {
       io::write_image(group, "labels", labels).set("count", count);
@@ -66,12 +76,29 @@ void write_labels(Run& run, Output const& output, io::StoredImage const& labels,
     });
     return;
   }
-  auto const extension = io::extension_of(output.location().file);
-  int const threads = io::host_threads();
   run.timed(Phase::write, [&] {
-    if (extension == ".csv") return write_table(output.file(), count, table, threads);
-    if (extension == ".png") return io::write_label_picture(output.file(), labels.ref());
-    io::write_image(output.file(), labels, threads);
+    if (io::extension_of(output.location().file) == ".png")
+      return io::write_label_picture(output.file(), labels.ref());
+    io::write_image(output.file(), labels, run.file_threads());
+  });
+}
+
+void write_csv(Run& run, Output const& output, std::vector<TablePart> const& parts) {
+  Parcel<io::ArrayRef> own;
+  for (auto const& [labels_before, table] : parts) {
+    own.numbers.push_back(labels_before);
+    for (auto const& column : table) own.arrays.push_back(column.second.ref());
+  }
+  run.timed(Phase::write, [&] {
+    if (!run.leads()) return receive_in_turn(run.ranks(), own, {});
+    io::CsvWriter writer(output.file(), headings_of(parts.front().table), run.file_threads());
+    append_parts(writer, own);
+    receive_in_turn(run.ranks(), own, [&](Parcel<io::Array>& parcel) {
+      Parcel<io::ArrayRef> theirs{parcel.numbers, {}};
+      for (auto const& array : parcel.arrays) theirs.arrays.push_back(array.ref());
+      append_parts(writer, theirs);
+    });
+    writer.finish();
   });
 }
 
@@ -92,4 +119,4 @@ std::string describe_faults(LabelFaults const& faults, io::Shape const& shape) {
                      fmt::join(kinds, "; "));
 }
 
-}  // namespace kernos::cli
+}  // namespace kernos::cli::label

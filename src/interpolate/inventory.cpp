@@ -1,4 +1,4 @@
-#include "interpolate/census.hpp"
+#include "interpolate/inventory.hpp"
 
 #include "core/radix_sort.hpp"
 
@@ -19,7 +19,7 @@ KOKKOS_INLINE_FUNCTION bool carries(Cargo const& cargo, Index source, Index fiel
   return !is_nan(value) && value != cargo.nodata;
 }
 
-/// Consecutive points of the census that go to one rank.
+/// Consecutive points of the inventory that go to one rank.
 struct Parcel {
   Index from, to, size;
   std::uint64_t rank;
@@ -48,8 +48,8 @@ std::vector<Split> agree_on_splits(E const& exec, Ranks& ranks, PointSet<E> cons
 }
 
 template <class E>
-Census<E> take_census(E const& exec, std::vector<Split> const& splits, PointSet<E> const& points,
-                      Cargo const& cargo) {
+Inventory<E> take_inventory(E const& exec, std::vector<Split> const& splits,
+                            PointSet<E> const& points, Cargo const& cargo) {
   Index const districts = std::ssize(splits), n = points.size();
   auto const split = upload(exec, "kernos::interpolate::splits", splits);
   auto keys = allocate<Word>(exec, "kernos::interpolate::districts", n);
@@ -90,7 +90,7 @@ Census<E> take_census(E const& exec, std::vector<Split> const& splits, PointSet<
 }
 
 template <class E>
-Route<E> route_for(E const& exec, Ranks& ranks, Census<E> const& census,
+Route<E> route_for(E const& exec, Ranks& ranks, Inventory<E> const& inventory,
                    std::vector<std::int32_t> const& wanted) {
   Counts const lengths = ranks.each(std::ssize(wanted));
   auto const requests = ranks.gather_all(wanted);
@@ -100,7 +100,7 @@ Route<E> route_for(E const& exec, Ranks& ranks, Census<E> const& census,
   auto request = requests.begin();
   for (std::uint64_t rank = 0; rank < counts.size(); ++rank) {
     for (auto const end = request + lengths[rank]; request != end; ++request) {
-      Index const from = census.begin[*request], size = census.begin[*request + 1] - from;
+      Index const from = inventory.begin[*request], size = inventory.begin[*request + 1] - from;
       if (size > 0) list.push_back({from, total, size, rank});
       counts[rank] += size, total += size;
     }
@@ -109,7 +109,7 @@ Route<E> route_for(E const& exec, Ranks& ranks, Census<E> const& census,
                      " sources at once; the limit is 2^32 - 1, so give fewer targets in a call");
 
   auto const parcels = upload(exec, "kernos::interpolate::parcels", list);
-  auto const order = census.order;
+  auto const order = inventory.order;
   int const bits = bit_width(length(order));
   auto keys = allocate<std::uint64_t>(exec, "kernos::interpolate::requests", total);
   for_each_uneven(
@@ -127,11 +127,12 @@ Route<E> route_for(E const& exec, Ranks& ranks, Census<E> const& census,
   return {ranks, rows, counts};
 }
 
-#define KERNOS_INSTANTIATE(E)                                                             \
-  template std::vector<Split> agree_on_splits(E const&, Ranks&, PointSet<E> const&);      \
-  template Census<E> take_census(E const&, std::vector<Split> const&, PointSet<E> const&, \
-                                 Cargo const&);                                           \
-  template Route<E> route_for(E const&, Ranks&, Census<E> const&, std::vector<std::int32_t> const&);
+#define KERNOS_INSTANTIATE(E)                                                                   \
+  template std::vector<Split> agree_on_splits(E const&, Ranks&, PointSet<E> const&);            \
+  template Inventory<E> take_inventory(E const&, std::vector<Split> const&, PointSet<E> const&, \
+                                       Cargo const&);                                           \
+  template Route<E> route_for(E const&, Ranks&, Inventory<E> const&,                            \
+                              std::vector<std::int32_t> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolation

@@ -25,7 +25,7 @@ struct Cargo {
 };
 
 template <class E>
-struct Census {
+struct Inventory {
   Vector<std::uint32_t, E> order;  // those that do not exist come last
   Counts begin;                    // of each district in that order, and the end of the last
   std::vector<Spread> spreads;
@@ -36,13 +36,13 @@ template <class E>
 std::vector<Split> agree_on_splits(E const& exec, Ranks& ranks, PointSet<E> const& points);
 
 template <class E>
-Census<E> take_census(E const& exec, std::vector<Split> const& splits, PointSet<E> const& points,
-                      Cargo const& cargo);
+Inventory<E> take_inventory(E const& exec, std::vector<Split> const& splits,
+                            PointSet<E> const& points, Cargo const& cargo);
 
 /// Brings each rank the points of the districts that it wants, in the order of their numbers.
 /// Collective.
 template <class E>
-Route<E> route_for(E const& exec, Ranks& ranks, Census<E> const& census,
+Route<E> route_for(E const& exec, Ranks& ranks, Inventory<E> const& inventory,
                    std::vector<std::int32_t> const& wanted);
 
 }  // namespace kernos::detail::interpolation

@@ -1,0 +1,296 @@
+#pragma once
+
+// The jobs across the ranks of a communicator: link Kernos::mpi, and see docs/cluster.md.
+//
+// Each call is that of one rank with the communicator in front, and gives the same result. All are
+// collective and block. Every rank gives the same options, and any rank's part may be empty. If a
+// call throws on one rank, it throws the same error on all.
+
+#include <functional>
+
+#include <mpi.h>
+
+#include <kernos/detail/partitioned_sources.hpp>
+#include <kernos/detail/slab_labeller.hpp>
+#include <kernos/kernos.hpp>
+
+namespace kernos {
+namespace mpi {
+
+/// The items [begin, end).
+struct Range {
+  std::int64_t begin, end;
+};
+
+/// A duplicate of an MPI_Comm, which copies share. Making it, and destroying the last copy, are
+/// collective; so keep one, where a call comes often. A failure of MPI itself ends the program.
+class Communicator {
+ public:
+  /// With `device_buffers`, MPI is given a GPU's memory, and must be built for that.
+  Communicator(MPI_Comm comm, bool device_buffers = false);  // NOLINT(google-explicit-constructor)
+
+  /// This rank's nearly equal part of n items, cut at multiples of the granule. Not collective.
+  Range share_of(std::int64_t n, std::int64_t granule = 1) const;
+  /// Its part of a grid's rows, or in 3D of its layers.
+  Grid share_of(Grid grid) const;
+
+  detail::Ranks& state() const { return *ranks_; }
+
+ private:
+  std::shared_ptr<detail::Ranks> ranks_;
+};
+
+/// As sources: this rank's points [n, 2] or [n, 3] of a set that no rank need hold. They may lie
+/// anywhere, and are numbered in rank order. The View must outlive the call.
+template <class Points>
+struct Part {
+  explicit Part(Points const& own, std::optional<Sphere> const& on = {})
+      : points(own), sphere(on) {}
+
+  Points points;
+  std::optional<Sphere> sphere;
+};
+
+}  // namespace mpi
+
+namespace detail {
+
+void together(mpi::Communicator const& comm, std::function<void()> const& work);
+
+template <class E>
+Forest fit_forest(mpi::Communicator const& comm, E const& exec, TrainingArrays const& data,
+                  ForestOptions const& options);
+
+/// Checks where this rank's lines begin, and adds up the summaries that decode() gives.
+teletext::Summary decode_together(mpi::Communicator const& comm, std::int64_t lines,
+                                  std::function<teletext::Summary()> const& decode);
+
+template <class E>
+std::unique_ptr<SlabLabeller<E>> label_slab(mpi::Communicator const& comm, E const& exec,
+                                            ArrayRef const& image, LabelOptions const& options,
+                                            bool measured);
+
+template <class T>
+inline constexpr bool is_part = false;
+template <class Points>
+inline constexpr bool is_part<mpi::Part<Points>> = true;
+
+template <class E, class Points>
+void solve_parts(mpi::Communicator const& comm, E const& exec, mpi::Part<Points> const& part,
+                 ArrayRef const& known, Blending blending, InterpolateOptions const& options,
+                 Targets const& targets, ArrayRef const& result, Extras const& extras) {
+  static_assert(ViewOn<Points, E>,
+                "kernos::mpi::Part: the points must be a View that exec reaches");
+  PartitionedSources<E>(exec, comm.state(), {array_ref(part.points), part.sphere, known}, blending,
+                        options)
+      .solve(exec, targets, result, extras);
+}
+
+}  // namespace detail
+
+namespace mpi {
+
+/// Labels an image that is cut along its axis 0, with the slabs in rank order. Returns the count of
+/// the whole image. Throws OptionError for fill_holes and LabelOrder::storage.
+template <ExecutionSpace E, ViewOn<E> Image, OutputOn<E> Labels>
+std::int64_t label(Communicator const& comm, E const& exec, Image const& slab, Labels const& labels,
+                   LabelOptions const& options = {}) {
+  std::int64_t count = 0;
+  detail::together(comm, [&] {
+    auto const found = detail::label_slab(comm, exec, detail::array_ref(slab), options, false);
+    found->paint(exec, detail::array_ref(labels));
+    count = found->count();
+  });
+  return count;
+}
+
+/// As kernos::Components, for such slabs. A rank's tables have a row for each component whose first
+/// pixel it holds, and describe all of it, in the coordinates of the whole image.
+template <ExecutionSpace E>
+class Components {
+ public:
+  /// Throws as label() does, and for a tolerance together with a periodic axis.
+  template <ViewOn<E> Image>
+  Components(Communicator const& comm, E const& exec, Image const& slab,
+             LabelOptions const& options = {})
+      : comm_(comm) {
+    detail::together(comm_, [&] {
+      found_ = detail::label_slab(comm_, exec, detail::array_ref(slab), options, true);
+    });
+  }
+
+  /// Of the whole image. Not collective, and nor is the next.
+  std::int64_t count() const { return found_->count(); }
+  /// The labels of this rank's rows.
+  Range own_labels() const {
+    return {found_->labels_before() + 1, found_->labels_before() + 1 + found_->rows()};
+  }
+
+  template <OutputOn<E> Labels>
+  void paint(E const& exec, Labels const& labels) const {
+    detail::together(comm_, [&] { found_->paint(exec, detail::array_ref(labels)); });
+  }
+
+  LabelStatistics<typename E::memory_space> measure(E const& exec,
+                                                    MeasureOptions const& options = {}) {
+    LabelStatistics<typename E::memory_space> statistics;
+    detail::together(comm_, [&] { statistics = found_->measure(exec, options); });
+    return statistics;
+  }
+
+  template <ViewOn<E> Image, OutputOn<E> Values>
+  void first_values(E const& exec, Image const& slab, Values const& values) {
+    detail::together(comm_, [&] {
+      found_->first_values(exec, detail::array_ref(slab), detail::array_ref(values));
+    });
+  }
+
+  template <ViewOn<E> Image, OutputOn<E> Sums, OutputOn<E> Extremes>
+  void intensity(E const& exec, Image const& slab, Sums const& sum, Extremes const& min,
+                 Extremes const& max) {
+    detail::together(comm_, [&] {
+      found_->intensity(exec, detail::array_ref(slab), detail::array_ref(sum),
+                        detail::array_ref(min), detail::array_ref(max));
+    });
+  }
+
+ private:
+  Communicator comm_;
+  std::unique_ptr<detail::SlabLabeller<E>> found_;
+};
+
+// In the next three, each rank has targets of its own: a View, or a Grid. Sources are the same on
+// all ranks, or else a Part, whose values or classes are then those of its points.
+
+template <ExecutionSpace E, class Sources, TargetsOn<E> Targets, OutputOn<E> Indices,
+          OutputOn<E> Distances>
+void nearest_neighbors(Communicator const& comm, E const& exec, Sources const& sources,
+                       Targets const& targets, Indices const& index, Distances const& dist2,
+                       NeighborOptions const& options = {}) {
+  detail::together(comm, [&] {
+    if constexpr (detail::is_part<Sources>) {
+      InterpolateOptions all;
+      all.k = options.k, all.radius = options.radius;
+      all.max_per_quadrant = options.max_per_quadrant;
+      detail::solve_parts(comm, exec, sources, {}, detail::Blending::none, all,
+                          detail::places_ref(targets), detail::array_ref(index),
+                          {.distance = detail::array_ref(dist2)});
+    } else {
+      kernos::nearest_neighbors(exec, sources, targets, index, dist2, options);
+    }
+  });
+}
+
+template <ExecutionSpace E, class Sources, ViewOn<E> Values, TargetsOn<E> Targets,
+          OutputOn<E> Result>
+void interpolate_idw(Communicator const& comm, E const& exec, Sources const& sources,
+                     Values const& values, Targets const& targets, Result const& result,
+                     InterpolateOptions const& options = {}, ExtraOutputs<E> const& extras = {}) {
+  detail::together(comm, [&] {
+    if constexpr (detail::is_part<Sources>) {
+      detail::solve_parts(comm, exec, sources, detail::array_ref(values), detail::Blending::idw,
+                          options, detail::places_ref(targets), detail::array_ref(result),
+                          {extras.count.ref, extras.distance.ref, extras.share.ref});
+    } else {
+      kernos::interpolate_idw(exec, sources, values, targets, result, options, extras);
+    }
+  });
+}
+
+template <ExecutionSpace E, class Sources, ViewOn<E> Classes, TargetsOn<E> Targets,
+          OutputOn<E> Result>
+void interpolate_majority(Communicator const& comm, E const& exec, Sources const& sources,
+                          Classes const& classes, Targets const& targets, Result const& result,
+                          InterpolateOptions const& options = {},
+                          ExtraOutputs<E> const& extras = {}) {
+  detail::together(comm, [&] {
+    if constexpr (detail::is_part<Sources>) {
+      detail::solve_parts(comm, exec, sources, detail::array_ref(classes),
+                          detail::Blending::majority, options, detail::places_ref(targets),
+                          detail::array_ref(result),
+                          {extras.count.ref, extras.distance.ref, extras.share.ref});
+    } else {
+      kernos::interpolate_majority(exec, sources, classes, targets, result, options, extras);
+    }
+  });
+}
+
+/// Each rank has all the patterns, and queries of its own.
+template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> Indices,
+          OutputOn<E> Distances>
+void match(Communicator const& comm, E const& exec, Patterns const& patterns,
+           Queries const& queries, Indices const& index, Distances const& distance,
+           MatchOptions const& options = {}) {
+  detail::together(comm, [&] { kernos::match(exec, patterns, queries, index, distance, options); });
+}
+
+/// Deconvolver::decode, with the packets, the verdicts and perhaps the confidence as `outputs`. The
+/// ranks' lines follow each other, and are cut as share_of(lines, teletext::segment_lines) does; a
+/// cut inside a segment is a DataError. Returns the summary of all.
+template <ExecutionSpace E, ViewOn<E> Lines, OutputOn<E>... Outputs>
+teletext::Summary decode(Communicator const& comm, E const& exec,
+                         teletext::Deconvolver<E>& deconvolver, Lines const& lines,
+                         Outputs const&... outputs) {
+  return detail::decode_together(comm, static_cast<std::int64_t>(lines.extent(0)),
+                                 [&] { return deconvolver.decode(exec, lines, outputs...); });
+}
+
+/// Every rank has the whole table, takes trees as it comes free, and gets the whole forest. Ranks
+/// may use different back ends. options.progress sees the trees only on rank 0.
+template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets>
+Forest fit_forest(Communicator const& comm, E const& exec, Table const& table,
+                  Targets const& targets, ForestOptions const& options = {}) {
+  return detail::fit_forest(comm, exec, detail::training_arrays(table, targets), options);
+}
+
+template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets, ViewOn<E> Weights>
+Forest fit_forest(Communicator const& comm, E const& exec, Table const& table,
+                  Targets const& targets, Weights const& sample_weight,
+                  ForestOptions const& options = {}) {
+  return detail::fit_forest(comm, exec, detail::training_arrays(table, targets, sample_weight),
+                            options);
+}
+
+/// ForestPredictor::predict for each rank's own rows, with the prediction and perhaps the
+/// probability as `outputs`.
+template <ExecutionSpace E, class MemorySpace, ViewOn<E> Table, OutputOn<E>... Outputs>
+void predict(Communicator const& comm, E const& exec, ForestPredictor<MemorySpace> const& predictor,
+             Table const& table, Outputs const&... outputs) {
+  detail::together(comm, [&] { predictor.predict(exec, table, outputs...); });
+}
+
+/// As commit::Problem. Each rank's dictionary has the same grid, images and options, and
+/// streamlines of its own, which are numbered in rank order. Every rank gives the whole scan and
+/// gets whole fits, but holds the segments and the signal only of its own voxels.
+template <class MemorySpace>
+class Problem {
+ public:
+  template <ExecutionSpace E>
+  Problem(Communicator const& comm, E const& exec, commit::Dictionary<MemorySpace> const& own,
+          commit::Scan<E> const& scan, commit::ModelOptions const& options = {})
+      : comm_(comm) {
+    detail::together(comm_, [&] {
+      handle_ =
+          detail::tracts::make_shared_problem(exec, comm_.state(), own.state(), scan, options);
+    });
+  }
+
+  /// Progress::state is collective, and whole only on rank 0; every rank gives all of `resume`.
+  template <ExecutionSpace E>
+  std::vector<commit::Fit> fit(E const& exec, commit::SolverOptions const& solver = {},
+                               commit::MapOptions const& maps = {}) const {
+    std::vector<commit::Fit> fits;
+    detail::together(comm_, [&] { fits = detail::tracts::fit(exec, *handle_.data, solver, maps); });
+    return fits;
+  }
+
+  /// Those of all ranks.
+  std::vector<std::uint32_t> const& voxels() const { return handle_.voxels; }
+
+ private:
+  Communicator comm_;
+  detail::tracts::ProblemHandle<MemorySpace> handle_;
+};
+
+}  // namespace mpi
+}  // namespace kernos

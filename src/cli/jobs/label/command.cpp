@@ -1,0 +1,241 @@
+#include <cmath>
+
+#include <unistd.h>
+
+#include "cli/jobs/label/slabs.hpp"
+
+namespace kernos::cli {
+
+template <>
+struct OptionType<PixelValue> {
+  static constexpr char const* placeholder = "V";
+
+  static PixelValue parse(std::string const& text) {
+    if (auto const whole = io::parse_number<std::int64_t>(text)) return *whole;
+    if (auto const large = io::parse_number<std::uint64_t>(text)) return *large;
+    return OptionType<double>::parse(text);
+  }
+
+  static std::optional<Value> show(PixelValue const& value) {
+    return std::visit([](auto held) { return Value(held); }, value);
+  }
+};
+
+namespace label {
+namespace {
+
+using io::ScalarType;
+
+class Label : public Command {
+ public:
+  About about() const override {
+    return {"label", "Number and measure the connected regions of a 2D or 3D image",
+            "kernos label scan.nii.gz --threshold 300 --min-size 50 --stats -o regions.h5"};
+  }
+
+  void declare(Options& options) override {
+    options.input("image", image_name_, "FILE.h5[:/path], .npy, .tif, .png, .nii or .nii.gz")
+        .positional()
+        .required();
+    options.output(output_,
+                   "Labels as .h5, .npy, .tif or .nii[.gz]; a picture .png; statistics .csv");
+    options.input("check", check_name_, "Compare these labels with the right ones; write nothing");
+    declare_regions(options);
+    options.flag("fill_holes", options_.fill_holes, "Fill the background that a region encloses");
+    options.flag("clear_border", options_.clear_border, "Remove regions that touch the border");
+    options.add("min_size", options_.min_size, "Remove regions of fewer pixels");
+    options.add("keep_largest", options_.keep_largest,
+                "Keep only this many, the largest; 0 is all");
+    options.choice<std::optional<ScalarType>>("label_type", label_type_,
+                                              {{"uint8", ScalarType::u8},
+                                               {"uint16", ScalarType::u16},
+                                               {"uint32", ScalarType::u32},
+                                               {"uint64", ScalarType::u64}},
+                                              "Default: uint32, or uint64 if the count needs it");
+    options.flag("stats", job_.stats, "Add each region's area, box, centroid and value");
+    options.flag("moments", job_.measure.moments, "Also its second moments, axes and orientation");
+    options.input("intensity", intensity_name_, "Also the sum, minimum and maximum of this image");
+    options.add("voxel_size", voxel_size_, "For physical measures (default: the image's own)");
+    options.add("table", table_name_, "Write the statistics to this .csv file too").placeholder =
+        "FILE";
+    options
+        .add("slab_bytes", slab_bytes_,
+             "Label a larger HDF5 image in slabs of this size (default: a quarter of the memory)")
+        .unrecorded();
+  }
+
+  std::string obstacle_to_ranks() const override {
+    auto const output = io::Location::parse(output_).file;
+    if (!check_name_.empty()) return "--check needs the whole image";
+    if (!io::names_hdf5(image_name_) ||
+        (!intensity_name_.empty() && !io::names_hdf5(intensity_name_)))
+      return "only HDF5 images are read in slabs";
+    if (!io::has_hdf5_extension(output) && io::extension_of(output) != ".csv")
+      return "only .h5 and .csv files are written in slabs";
+    Job job = job_;
+    job.stats = wants_stats();
+    job.options.periodic[0] = std::ranges::count(periodic_, 1) > 0;
+    return obstacle_to_slabs(job);
+  }
+
+  void execute(Run& run) override {
+    require<OptionError>(!output_.empty() || !check_name_.empty(),
+                         "--output is required; see kernos label --help");
+    job_.stats = wants_stats();
+    require<OptionError>(check_name_.empty() || (output_.empty() && !job_.stats),
+                         "--check writes nothing, so it takes no output and no statistics");
+    require<OptionError>(slab_bytes_.value_or(1) >= 1, "--slab-bytes is ", slab_bytes_.value_or(1),
+                         "; expected 1 or more");
+    auto const obstacle = obstacle_to_ranks();
+    require<OptionError>(!slab_bytes_ || obstacle.empty(), "--slab-bytes is given, but ", obstacle);
+    open_outputs(run);
+    if (!obstacle.empty() || !label_in_slabs(run)) label_whole(run);
+
+    run.count("pixels", detail::row_major_ref(nullptr, ScalarType::u8, shape_).size());
+    run.count("count", count_);
+    run.summarise(concat(check_name_.empty() ? "" : "the labels are right: ", count_,
+                         " components in ", io::to_string(shape_), " pixels"));
+  }
+
+ private:
+  void declare_regions(Options& options) {
+    options.add("connectivity", connectivity_, "4 or 8; 6, 18 or 26 (default: 8 or 26)");
+    options.choice<std::optional<LabelMode>>(
+        "mode", options_.mode, {{"multi", LabelMode::multi}, {"binary", LabelMode::binary}},
+        "Join equal neighbours, or all (default: multi; binary with --threshold)");
+    options.add("background", options_.background,
+                "The value that gets label 0 (default: 0; none with --threshold)");
+    options.add("threshold", options_.threshold, "Keep only the pixels above this value");
+    options.add("tolerance", options_.tolerance, "Join neighbours that differ by at most this");
+    options.add("periodic", periodic_, "For each axis, 1 if its ends are neighbours: 0,1,1");
+    options.add("slice_axis", options_.slice_axis, "Label a volume slice by slice along this axis");
+    options.choice("order", options_.order,
+                   {{"logical", LabelOrder::logical}, {"storage", LabelOrder::storage}},
+                   "Number with the last axis fastest, or as the file is stored");
+  }
+
+  bool wants_stats() const {
+    return job_.stats || job_.measure.moments || !intensity_name_.empty() || !table_name_.empty() ||
+           io::extension_of(output_) == ".csv";
+  }
+
+  void open_outputs(Run& run) {
+    if (output_.empty()) return;
+    auto const& main =
+        run.output(output_, {".h5", ".npy", ".tif", ".tiff", ".nii", ".nii.gz", ".png", ".csv"});
+    (io::extension_of(main.location().file) == ".csv" ? csv_ : labels_) = &main;
+    require<OptionError>(csv_ == nullptr || table_name_.empty(), "--table is given, but ", output_,
+                         " is that table already");
+    if (!table_name_.empty()) csv_ = &run.output(table_name_, {".csv"}, "--table");
+    require<OptionError>(!job_.stats || main.is_hdf5() || csv_ != nullptr, output_,
+                         " has no room for statistics; write .h5 or .csv, or add --table FILE.csv");
+  }
+
+  void require_same_shape(std::string const& name, io::Shape const& shape) const {
+    io::require_in(name, shape == shape_, "is ", io::to_string(shape), "; expected ",
+                   io::to_string(shape_), ", as ", image_name_, " is");
+  }
+
+  ScalarType settle_label_type() {
+    if (!label_type_ && labels_ != nullptr)
+      label_type_ = count_ >> 32 == 0 ? ScalarType::u32 : ScalarType::u64;
+    return label_type_.value_or(ScalarType::u64);
+  }
+
+  /// Does nothing, and returns false, if one rank can hold it all.
+  bool label_in_slabs(Run& run) {
+    io::ImageDataset image(image_name_);
+    auto const intensity =
+        intensity_name_.empty() ? nullptr : std::make_unique<io::ImageDataset>(intensity_name_);
+    double const memory =
+        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+    double const bytes = slab_bytes_.value_or(memory / 4 / run.neighbours());
+    if (run.ranks().size() == 1 && bytes_needed(image, intensity.get()) <= bytes) return false;
+
+    complete_options(image.shape, image.geometry);
+    if (intensity) require_same_shape(intensity_name_, intensity->shape);
+    auto const engine = start_engine(run.backend(), job_);
+    Slabs slabs(run, job_, *engine, image, intensity.get(), bytes);
+    count_ = slabs.find();
+    slabs.write(labels_, settle_label_type(), csv_);
+    run.count("slabs", slabs.size() * run.ranks().size());
+    return true;
+  }
+
+  void label_whole(Run& run) {
+    auto image = run.timed(Phase::read, [&] { return io::read_image(image_name_); });
+    complete_options(image.shape(), image.geometry);
+    auto const& name = check_name_.empty() ? intensity_name_ : check_name_;
+    auto const second = run.timed(Phase::read, [&] {
+      return name.empty()          ? io::StoredImage()
+             : check_name_.empty() ? io::read_image(name)
+                                   : read_labels(name);
+    });
+    if (!name.empty()) require_same_shape(name, second.shape());
+
+    auto const engine = start_engine(run.backend(), job_);
+    io::StoredImage labels;
+    std::vector<TablePart> whole(1);
+    run.timed(Phase::compute, [&] {
+      count_ = engine->find(image.ref());
+      auto const faults = check_name_.empty() ? LabelFaults() : engine->check(second.ref());
+      if (!faults.correct()) throw Error(concat(name, ": ", describe_faults(faults, shape_)));
+      if (labels_ != nullptr) {
+        labels = labels_for(*labels_, image, settle_label_type());
+        engine->paint(labels.ref());
+      }
+      if (job_.stats) whole[0].table = engine->measure(second.ref());
+    });
+    if (labels_ != nullptr) write_labels(run, *labels_, labels, count_, whole[0].table);
+    if (csv_ != nullptr) write_csv(run, *csv_, whole);
+  }
+
+  /// Fills in what depends on the image, so that the result records what was used.
+  void complete_options(io::Shape const& shape, io::ImageGeometry& geometry) {
+    shape_ = shape;
+    std::size_t const rank = shape.size();
+    require<OptionError>(periodic_.empty() || periodic_.size() == rank, "--periodic has ",
+                         periodic_.size(), " entries; expected 0 or 1 for each of ", rank, " axes");
+    periodic_.resize(rank);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      require<OptionError>(periodic_[axis] == 0 || periodic_[axis] == 1, "--periodic has ",
+                           periodic_[axis], "; expected 0 or 1 for each axis");
+      options_.periodic[axis] = periodic_[axis] == 1;
+    }
+    if (voxel_size_) {
+      require<OptionError>(
+          voxel_size_->size() == rank &&
+              std::ranges::all_of(*voxel_size_, [](double x) { return x > 0 && std::isfinite(x); }),
+          "--voxel-size is ", io::to_string(*voxel_size_), "; expected ", rank, " sizes above 0");
+      if (*voxel_size_ != geometry.voxel_size) geometry = {*voxel_size_, "", {}, {}};
+    } else if (!geometry.voxel_size.empty()) {
+      voxel_size_ = geometry.voxel_size;
+    }
+    job_.physical = voxel_size_.has_value();
+    if (voxel_size_) std::ranges::copy(*voxel_size_, job_.measure.voxel_size.begin());
+    if (connectivity_.value_or(0) == 0) connectivity_ = rank == 2 || options_.slice_axis ? 8 : 26;
+    options_.connectivity = connectivity_.value_or(0);
+    options_.mode = detail::mode_of(options_);
+    if (!options_.background && !options_.threshold) options_.background = std::int64_t{0};
+  }
+
+  std::string image_name_, output_, check_name_, intensity_name_, table_name_;
+  std::optional<int> connectivity_;
+  std::vector<std::int64_t> periodic_;
+  std::optional<std::vector<double>> voxel_size_;
+  std::optional<ScalarType> label_type_;
+  std::optional<double> slab_bytes_;
+  Job job_;
+  LabelOptions& options_ = job_.options;
+
+  Output const *labels_ = nullptr, *csv_ = nullptr;
+  io::Shape shape_;
+  std::int64_t count_ = 0;
+};
+
+}  // namespace
+}  // namespace label
+
+std::unique_ptr<Command> label_command() { return std::make_unique<label::Label>(); }
+
+}  // namespace kernos::cli

@@ -1,0 +1,84 @@
+#include <kernos/mpi.hpp>
+
+#include "forest/dealing.hpp"
+#include "mpi/mpi_ranks.hpp"
+#include "teletext/summary.hpp"
+
+namespace kernos {
+namespace mpi {
+
+Communicator::Communicator(MPI_Comm comm, bool device_buffers)
+    : ranks_(std::make_shared<detail::MpiRanks>(comm)) {
+  ranks_->device_buffers = device_buffers;
+}
+
+Range Communicator::share_of(std::int64_t n, std::int64_t granule) const {
+  detail::require<OptionError>(n >= 0 && granule >= 1, "kernos::mpi::share_of: n is ", n,
+                               " and granule ", granule, "; expected at least 0 and 1");
+  auto const [begin, end] = ranks_->share().of(n, granule);
+  return {begin, end};
+}
+
+Grid Communicator::share_of(Grid grid) const {
+  if (grid.size.empty()) return grid;
+  auto const [begin, end] = share_of(grid.size.back());
+  grid.first.resize(grid.size.size());
+  grid.first.back() += begin;
+  grid.size.back() = end - begin;
+  return grid;
+}
+
+}  // namespace mpi
+
+namespace detail {
+
+void together(mpi::Communicator const& comm, std::function<void()> const& work) {
+  comm.state().together(work);
+}
+
+template <class E>
+Forest fit_forest(mpi::Communicator const& comm, E const& exec, TrainingArrays const& data,
+                  ForestOptions const& options) {
+  Forest grown;
+  together(comm, [&] {
+    grown = forest::fit_together(exec, {comm.state()}, data, options);
+    forest::spread_trees(comm.state(), grown);
+  });
+  return grown;
+}
+
+teletext::Summary decode_together(mpi::Communicator const& comm, std::int64_t lines,
+                                  std::function<teletext::Summary()> const& decode) {
+  teletext::Summary total;
+  together(comm, [&] {
+    std::int64_t const first = comm.state().sum_before(lines);
+    require<DataError>(lines == 0 || first % teletext::segment_lines == 0,
+                       "kernos::mpi::decode: a rank's lines begin at ", first,
+                       "; expected a multiple of ", teletext::segment_lines);
+    for (auto const& part : comm.state().gather_all(std::vector{decode()}))
+      vbi::add_summary(total, part);
+  });
+  return total;
+}
+
+template <class E>
+std::unique_ptr<SlabLabeller<E>> label_slab(mpi::Communicator const& comm, E const& exec,
+                                            ArrayRef const& image, LabelOptions const& options,
+                                            bool measured) {
+  auto labeller = std::make_unique<SlabLabeller<E>>(comm.state(), shape_of(image), image.type,
+                                                    options, measured);
+  labeller->survey(exec, image);
+  labeller->join();
+  labeller->load(exec, 0, image);
+  return labeller;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                           \
+  template Forest fit_forest(mpi::Communicator const&, E const&, TrainingArrays const&, \
+                             ForestOptions const&);                                     \
+  template std::unique_ptr<SlabLabeller<E>> label_slab(                                 \
+      mpi::Communicator const&, E const&, ArrayRef const&, LabelOptions const&, bool);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace detail
+}  // namespace kernos
