@@ -66,7 +66,9 @@ class Images {
   commit::Scan<E> scan;
 
  private:
-  commit::Input<E> place(Array const& array) { return commit::Input<E>(device_.in(array.ref())); }
+  detail::OptionalInput<E> place(Array const& array) {
+    return detail::OptionalInput<E>(device_.in(array.ref()));
+  }
 
   io::Image dwi_;
   Array scheme_, mask_, peaks_;

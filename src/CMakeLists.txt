@@ -4,6 +4,7 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${
 
 add_library(kernos
   core/check.cpp core/exchange.cpp core/packing.cpp core/radix_sort.cpp core/ranks.cpp
+  core/transfer.cpp core/version.cpp
   label/extents.cpp label/fill_holes.cpp label/find_faults.cpp label/frame.cpp label/intensity.cpp
   label/label.cpp label/link_runs.cpp label/moments.cpp label/number_runs.cpp label/pack.cpp
   label/paint.cpp label/rank_components.cpp label/seams.cpp label/select_components.cpp
@@ -32,6 +33,7 @@ add_library(kernos
 )
 # Vectorised, the loop over a sparse row of one or two entries is twice as slow.
 set_source_files_properties(commit/sparse_product.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+kernos_describe_build(core/version.cpp)
 add_library(Kernos::kernos ALIAS kernos)
 kernos_kernel_settings(kernos)
 target_link_libraries(kernos PUBLIC Kokkos::kokkos PRIVATE Kokkos::kokkoskernels)

@@ -36,6 +36,26 @@ foreach(example label interpolate match forest commit)
   add_test(NAME example_${example} COMMAND example_${example})
 endforeach()
 
+if(Kernos_ENABLE_MPI)
+  add_executable(kernos_mpi_tests mpi/main.cpp mpi/interpolate_test.cpp mpi/jobs_test.cpp mpi/label_test.cpp)
+  kernos_kernel_settings(kernos_mpi_tests)
+  target_link_libraries(kernos_mpi_tests PRIVATE Kernos::mpi GTest::gtest)
+  add_executable(example_cluster examples/cluster.cpp)
+  target_link_libraries(example_cluster PRIVATE Kernos::mpi)
+
+  # Open MPI wants leave to run as root, and to start more ranks than there are cores.
+  set(on_one_host OMP_NUM_THREADS=1 OMP_PROC_BIND=false OMPI_ALLOW_RUN_AS_ROOT=1
+    OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_odls_base_sigkill_timeout=0)
+  set(launch ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
+  add_test(NAME example_cluster COMMAND ${launch} 3 $<TARGET_FILE:example_cluster>)
+  set_tests_properties(example_cluster PROPERTIES ENVIRONMENT "${on_one_host}")
+  foreach(ranks 1 2 3 4)
+    add_test(NAME unit_${ranks}_ranks COMMAND ${launch} ${ranks} $<TARGET_FILE:kernos_mpi_tests>)
+    set_tests_properties(unit_${ranks}_ranks PROPERTIES ENVIRONMENT "${on_one_host}" TIMEOUT 600)
+  endforeach()
+endif()
+
 if(Kernos_ENABLE_COMMAND)
   add_executable(example_teletext examples/teletext.cpp)
   target_link_libraries(example_teletext PRIVATE Kernos::kernos)
@@ -49,4 +69,9 @@ if(Kernos_ENABLE_COMMAND)
   add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   add_test(NAME reference_data COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/reference)
   set_tests_properties(reference_data PROPERTIES SKIP_REGULAR_EXPRESSION "no reference data at")
+  if(Kernos_ENABLE_MPI)
+    add_test(NAME command_on_ranks
+      COMMAND ${pytest} --mpiexec=${MPIEXEC_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/mpi)
+    set_tests_properties(command_on_ranks PROPERTIES ENVIRONMENT "${on_one_host}")
+  endif()
 endif()

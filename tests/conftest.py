@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 def pytest_addoption(parser):
     parser.addoption("--kernos", default=ROOT / "build/bin/kernos", help="the command to test")
     parser.addoption("--backend", default=None, help="its back end (default: the best built)")
+    parser.addoption("--mpiexec", default=None, help="the launcher, for the tests on many ranks")
 
 
 class Kernos:
@@ -21,10 +22,11 @@ class Kernos:
     def __init__(self, program, backend):
         self.program = Path(program).resolve()
         self.backend = backend
+        self.launcher = []
 
     def line(self, *words):
         """Strings are split at blanks; paths and numbers are taken whole."""
-        line = [str(self.program)]
+        line = [*self.launcher, str(self.program)]
         for word in words:
             line += word.split() if isinstance(word, str) else [str(word)]
         return line + (["--backend", self.backend] * bool(self.backend and "--backend" not in line))

@@ -19,47 +19,37 @@
 namespace kernos {
 namespace commit {
 
-/// A View to read, or nothing.
-template <class E>
-struct Input {
-  Input() = default;
-  template <ViewOn<E> V>
-  Input(V const& view) : ref(detail::array_ref(view)) {}  // NOLINT(google-explicit-constructor)
-  explicit Input(detail::ArrayRef const& array) : ref(array) {}
-
-  detail::ArrayRef ref;
-};
-
 /// Segments and entries may come in any order. Lengths and tables are rounded to float.
 template <class E>
 struct OperatorArrays {
   std::int64_t streamlines = 0, voxels = 0;
-  Input<E> ic_streamline{}, ic_voxel{};  ///< (uint32) [segments]
-  Input<E> ic_direction{};               ///< (uint16) [segments]; needless with one direction
-  Input<E> ic_length{};                  ///< [segments]
-  Input<E> ic_tables{};                  ///< [tables, directions, samples]
-  Input<E> ec_voxel{}, ec_direction{};   ///< [entries]
-  Input<E> ec_tables{};                  ///< [tables, directions, samples]
-  Input<E> iso_voxel{};                  ///< [entries]
-  Input<E> iso_tables{};                 ///< [tables, samples]
-  Input<E> position{};                   ///< [voxels, 3], indices from 0; speeds up large operators
+  detail::OptionalInput<E> ic_streamline{}, ic_voxel{};  ///< (uint32) [segments]
+  detail::OptionalInput<E> ic_direction{};  ///< (uint16) [segments]; needless with one direction
+  detail::OptionalInput<E> ic_length{};     ///< [segments]
+  detail::OptionalInput<E> ic_tables{};     ///< [tables, directions, samples]
+  detail::OptionalInput<E> ec_voxel{}, ec_direction{};  ///< [entries]
+  detail::OptionalInput<E> ec_tables{};                 ///< [tables, directions, samples]
+  detail::OptionalInput<E> iso_voxel{};                 ///< [entries]
+  detail::OptionalInput<E> iso_tables{};                ///< [tables, samples]
+  detail::OptionalInput<E> position{};  ///< [voxels, 3], indices from 0; speeds up large operators
 };
 
 /// Images on a dictionary's grid; any may be left out. In a mask, what is not 0 is inside.
 template <class E>
 struct DictionaryImages {
-  Input<E> mask{};      ///< [z, y, x]: streamlines count only here
-  Input<E> peaks{};     ///< [3 k, z, y, x]: x, y and z of each, with NaN or 0 for none
-  Input<E> iso_mask{};  ///< [z, y, x]: balls, or a scalar map's lesions, lie only here
+  detail::OptionalInput<E> mask{};   ///< [z, y, x]: streamlines count only here
+  detail::OptionalInput<E> peaks{};  ///< [3 k, z, y, x]: x, y and z of each, with NaN or 0 for none
+  detail::OptionalInput<E>
+      iso_mask{};  ///< [z, y, x]: balls, or a scalar map's lesions, lie only here
 };
 
 template <class E>
 struct Scan {
-  Input<E> dwi{};  ///< [volumes, z, y, x], or [z, y, x] for a scalar map
+  detail::OptionalInput<E> dwi{};  ///< [volumes, z, y, x], or [z, y, x] for a scalar map
   /// [volumes, 4]: a gradient along the image's axes, and b in s/mm^2. Or [volumes, 7]: the
   /// gradient, G in T/m, and Delta, delta and TE in s. A scalar map needs none.
-  Input<E> scheme{};
-  Input<E> confidence{};  ///< [z, y, x] or as dwi: what each squared error weighs
+  detail::OptionalInput<E> scheme{};
+  detail::OptionalInput<E> confidence{};  ///< [z, y, x] or as dwi: what each squared error weighs
 };
 
 }  // namespace commit
@@ -132,6 +122,9 @@ std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
 
 namespace commit {
 
+template <class MemorySpace>
+class Problem;
+
 /// The matrix A. Row v * samples + s is sample s of voxel v. The columns are IC [table,
 /// streamline], then EC [table, entry], then ISO [table, entry]. Sizes and offsets have 64 bits:
 /// only the streamlines, the voxels and the entries must each be fewer than 2^31. It keeps 16 bytes
@@ -142,8 +135,6 @@ class Operator {
   template <ExecutionSpace E>
   Operator(E const& exec, OperatorArrays<E> const& arrays)
       : handle_(detail::tracts::make_operator(exec, arrays)) {}
-  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
-      : handle_(std::move(handle)) {}
 
   std::int64_t rows() const { return handle_.rows; }
   std::int64_t columns() const { return handle_.columns; }
@@ -164,14 +155,18 @@ class Operator {
   /// Minimises sum(confidence (A x - y)^2) / 2 plus the penalties. `y` and `confidence` are [rows]
   /// and are rounded to float; `x` is [columns], or [lambdas, columns].
   template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
-  std::vector<Solution> solve(E const& exec, Y const& y, X const& x,
-                              SolverOptions const& options = {},
-                              std::type_identity_t<Input<E>> const& confidence = {}) const {
+  std::vector<Solution> solve(
+      E const& exec, Y const& y, X const& x, SolverOptions const& options = {},
+      std::type_identity_t<detail::OptionalInput<E>> const& confidence = {}) const {
     return detail::tracts::solve(exec, *handle_.data, detail::array_ref(y), confidence.ref,
                                  detail::array_ref(x), options);
   }
 
  private:
+  friend class Problem<MemorySpace>;
+  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
+      : handle_(std::move(handle)) {}
+
   detail::tracts::OperatorHandle<MemorySpace> handle_;
 };
 
@@ -183,21 +178,20 @@ class Dictionary {
   template <ExecutionSpace E>
   Dictionary(E const& exec, ImageGrid const& grid, DictionaryImages<E> const& images = {},
              DictionaryOptions const& options = {})
-      : data_(detail::tracts::start_dictionary(exec, grid, images, options)) {}
+      : state_(detail::tracts::start_dictionary(exec, grid, images, options)) {}
   Dictionary(Dictionary&&) noexcept = default;
   Dictionary& operator=(Dictionary&&) noexcept = default;
 
   /// Streamline i has the rows [offsets(i), offsets(i + 1)) of `points` [n, 3], in world mm.
   template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Offsets>
   void add(E const& exec, Points const& points, Offsets const& offsets) {
-    detail::tracts::add_streamlines(exec, *data_, detail::array_ref(points),
+    detail::tracts::add_streamlines(exec, *state_, detail::array_ref(points),
                                     detail::array_ref(offsets));
   }
 
-  detail::tracts::DictionaryData<MemorySpace> const& state() const { return *data_; }
-
  private:
-  std::shared_ptr<detail::tracts::DictionaryData<MemorySpace>> data_;
+  friend detail::Access;
+  std::shared_ptr<detail::tracts::DictionaryData<MemorySpace>> state_;
 };
 
 /// A dictionary, a scan and a model, as a least-squares problem. It needs none of them afterwards.
@@ -207,7 +201,8 @@ class Problem {
   template <ExecutionSpace E>
   Problem(E const& exec, Dictionary<MemorySpace> const& dictionary, Scan<E> const& scan,
           ModelOptions const& options = {})
-      : handle_(detail::tracts::make_problem(exec, dictionary.state(), scan, options)) {}
+      : handle_(detail::tracts::make_problem(exec, *detail::Access::state(dictionary), scan,
+                                             options)) {}
 
   /// A fit for each lambda. The options' lists number the streamlines as they were added, dropped
   /// ones too, and the voxels as the grid does.

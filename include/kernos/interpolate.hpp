@@ -37,23 +37,12 @@ concept SourcesOn = PointsOn<T, E> || std::is_same_v<T, NeighborIndex<typename E
 template <class T, class E>
 concept TargetsOn = PointsOn<T, E> || std::is_same_v<T, LeaveOneOut>;
 
-/// A View to write to, or nothing.
-template <class E>
-struct OptionalOutput {
-  OptionalOutput() = default;
-  template <OutputOn<E> V>
-  OptionalOutput(V const& view)  // NOLINT(google-explicit-constructor)
-      : ref(detail::array_ref(view)) {}
-
-  detail::ArrayRef ref;
-};
-
 /// What else to tell of each target. Each has the shape of the result.
 template <class E>
 struct ExtraOutputs {
-  OptionalOutput<E> count{};     ///< (int32) the neighbours taken
-  OptionalOutput<E> distance{};  ///< (double) to the nearest of them, or NaN
-  OptionalOutput<E> share{};     ///< (double) the winning class's part of the weight, or NaN
+  detail::OptionalOutput<E> count{};     ///< (int32) the neighbours taken
+  detail::OptionalOutput<E> distance{};  ///< (double) to the nearest of them, or NaN
+  detail::OptionalOutput<E> share{};  ///< (double) the winning class's part of the weight, or NaN
 };
 
 namespace detail {
@@ -78,7 +67,7 @@ auto places_ref(T const& places) {
 
 template <class MemorySpace>
 std::shared_ptr<SourceIndex const> places_ref(NeighborIndex<MemorySpace> const& index) {
-  return index.state();
+  return Access::state(index);
 }
 
 template <class E>
@@ -108,7 +97,7 @@ std::vector<PredictionErrors> prediction_errors(E const& exec, ArrayRef const& m
                                                 ArrayRef const& predicted, double nodata);
 template <class E>
 std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
-                                             ArrayRef const& values, Sweep const& sweep,
+                                             ArrayRef const& values, IdwSweep const& sweep,
                                              InterpolateOptions const& options);
 
 }  // namespace detail
@@ -126,9 +115,8 @@ class NeighborIndex {
     static_assert(std::is_same_v<typename E::memory_space, MemorySpace>);
   }
 
-  std::shared_ptr<detail::SourceIndex const> const& state() const { return state_; }
-
  private:
+  friend detail::Access;
   std::shared_ptr<detail::SourceIndex const> state_;
 };
 
@@ -220,7 +208,7 @@ std::vector<PredictionErrors> prediction_errors(
 /// one search for the largest k. The sweep stands in for the k and the power of `options`.
 template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values>
 std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
-                                             Values const& values, Sweep const& sweep,
+                                             Values const& values, IdwSweep const& sweep,
                                              InterpolateOptions const& options = {}) {
   return detail::cross_validate(exec, detail::places_ref(sources), detail::array_ref(values), sweep,
                                 options);

@@ -34,10 +34,9 @@ class Communicator {
   /// Its part of a grid's rows, or in 3D of its layers.
   Grid share_of(Grid grid) const;
 
-  detail::Ranks& state() const { return *ranks_; }
-
  private:
-  std::shared_ptr<detail::Ranks> ranks_;
+  friend detail::Access;
+  std::shared_ptr<detail::Ranks> state_;
 };
 
 /// As sources: this rank's points [n, 2] or [n, 3] of a set that no rank need hold. They may lie
@@ -54,6 +53,8 @@ struct Part {
 }  // namespace mpi
 
 namespace detail {
+
+inline Ranks& ranks_of(mpi::Communicator const& comm) { return *Access::state(comm); }
 
 void together(mpi::Communicator const& comm, std::function<void()> const& work);
 
@@ -81,8 +82,8 @@ void solve_parts(mpi::Communicator const& comm, E const& exec, mpi::Part<Points>
                  Targets const& targets, ArrayRef const& result, Extras const& extras) {
   static_assert(ViewOn<Points, E>,
                 "kernos::mpi::Part: the points must be a View that exec reaches");
-  PartitionedSources<E>(exec, comm.state(), {array_ref(part.points), part.sphere, known}, blending,
-                        options)
+  PartitionedSources<E>(exec, ranks_of(comm), {array_ref(part.points), part.sphere, known},
+                        blending, options)
       .solve(exec, targets, result, extras);
 }
 
@@ -109,39 +110,41 @@ std::int64_t label(Communicator const& comm, E const& exec, Image const& slab, L
 template <ExecutionSpace E>
 class Components {
  public:
-  /// Throws as label() does, and for a tolerance together with a periodic axis.
+  explicit Components(Communicator comm) : comm_(std::move(comm)) {}
+
+  /// Returns the count. Throws as label() does, and for a tolerance together with a periodic axis.
   template <ViewOn<E> Image>
-  Components(Communicator const& comm, E const& exec, Image const& slab,
-             LabelOptions const& options = {})
-      : comm_(comm) {
+  std::int64_t find(E const& exec, Image const& slab, LabelOptions const& options = {}) {
+    found_ = nullptr;
     detail::together(comm_, [&] {
       found_ = detail::label_slab(comm_, exec, detail::array_ref(slab), options, true);
     });
+    return count();
   }
 
   /// Of the whole image. Not collective, and nor is the next.
-  std::int64_t count() const { return found_->count(); }
+  std::int64_t count() const { return found_ ? found_->count() : 0; }
   /// The labels of this rank's rows.
   Range own_labels() const {
-    return {found_->labels_before() + 1, found_->labels_before() + 1 + found_->rows()};
+    return {found().labels_before() + 1, found().labels_before() + 1 + found().rows()};
   }
 
   template <OutputOn<E> Labels>
   void paint(E const& exec, Labels const& labels) const {
-    detail::together(comm_, [&] { found_->paint(exec, detail::array_ref(labels)); });
+    detail::together(comm_, [&] { found().paint(exec, detail::array_ref(labels)); });
   }
 
   LabelStatistics<typename E::memory_space> measure(E const& exec,
                                                     MeasureOptions const& options = {}) {
     LabelStatistics<typename E::memory_space> statistics;
-    detail::together(comm_, [&] { statistics = found_->measure(exec, options); });
+    detail::together(comm_, [&] { statistics = found().measure(exec, options); });
     return statistics;
   }
 
   template <ViewOn<E> Image, OutputOn<E> Values>
   void first_values(E const& exec, Image const& slab, Values const& values) {
     detail::together(comm_, [&] {
-      found_->first_values(exec, detail::array_ref(slab), detail::array_ref(values));
+      found().first_values(exec, detail::array_ref(slab), detail::array_ref(values));
     });
   }
 
@@ -149,12 +152,17 @@ class Components {
   void intensity(E const& exec, Image const& slab, Sums const& sum, Extremes const& min,
                  Extremes const& max) {
     detail::together(comm_, [&] {
-      found_->intensity(exec, detail::array_ref(slab), detail::array_ref(sum),
+      found().intensity(exec, detail::array_ref(slab), detail::array_ref(sum),
                         detail::array_ref(min), detail::array_ref(max));
     });
   }
 
  private:
+  detail::SlabLabeller<E>& found() const {
+    if (!found_) throw Error("kernos::mpi::Components: find() has not succeeded yet");
+    return *found_;
+  }
+
   Communicator comm_;
   std::unique_ptr<detail::SlabLabeller<E>> found_;
 };
@@ -270,8 +278,8 @@ class Problem {
           commit::Scan<E> const& scan, commit::ModelOptions const& options = {})
       : comm_(comm) {
     detail::together(comm_, [&] {
-      handle_ =
-          detail::tracts::make_shared_problem(exec, comm_.state(), own.state(), scan, options);
+      handle_ = detail::tracts::make_shared_problem(exec, detail::ranks_of(comm_),
+                                                    *detail::Access::state(own), scan, options);
     });
   }
 

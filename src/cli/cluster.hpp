@@ -2,6 +2,8 @@
 
 // The ranks that run the command, and where each of them computes.
 
+#include <memory>
+
 #include "cli/progress.hpp"
 #include "core/ranks.hpp"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <kernos/config.hpp>
+#include <kernos/version.hpp>
 
 #include "cli/config_file.hpp"
 #include "cli/run.hpp"
@@ -25,8 +25,9 @@ namespace {
 
 void describe_build(Run& run) {
   run.backend();
-  fmt::print("kernos {}, on Kokkos {}\nback ends, the default first:\n", KERNOS_VERSION,
-             kokkos_version());
+  auto const build = build_info();
+  fmt::print("kernos {}{}, on Kokkos {}\nback ends, the default first:\n", build.version,
+             build.commit.empty() ? "" : " (" + build.commit + ")", build.kokkos_version);
   for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
   auto const both =
       fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",

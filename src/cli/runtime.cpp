@@ -75,8 +75,4 @@ std::string gpu_of(std::string const& backend) {
   return text;
 }
 
-std::string kokkos_version() {
-  return concat(KOKKOS_VERSION / 10000, ".", KOKKOS_VERSION / 100 % 100, ".", KOKKOS_VERSION % 100);
-}
-
 }  // namespace kernos::cli

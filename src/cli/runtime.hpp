@@ -23,6 +23,4 @@ std::string describe_backend(std::string const& backend);
 /// What tells the back end's GPU from the others of its host; empty on a CPU.
 std::string gpu_of(std::string const& backend);
 
-std::string kokkos_version();
-
 }  // namespace kernos::cli

@@ -8,6 +8,9 @@ function(kernos_common_settings target)
   # A fused multiply-add rounds differently, and back ends must agree to the bit. Kernels that
   # can afford one ask for it by name.
   target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno)
+  # A static Kernos may go into a shared library, such as Python's module.
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
 endfunction()
 
 # For a target whose sources include no Kokkos. They stay away from nvcc, which cannot compile fmt.
@@ -24,4 +27,20 @@ function(kernos_kernel_settings target)
   if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
     target_compile_options(${target} PRIVATE --fmad=false --expt-relaxed-constexpr)
   endif()
+endfunction()
+
+# Tells one source what kernos::build_info() reports, so that a new commit recompiles nothing else.
+function(kernos_describe_build source)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
+    execute_process(COMMAND git rev-parse --short HEAD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+  foreach(option IO MPI NIFTI ONNX PNG TIFF C FORTRAN)
+    if(Kernos_ENABLE_${option})
+      list(APPEND options ${option})
+    endif()
+  endforeach()
+  list(JOIN options "+" options)
+  set_property(SOURCE ${source} PROPERTY COMPILE_DEFINITIONS KERNOS_BUILD_COMMIT="${commit}"
+    KERNOS_BUILD_OPTIONS="${options}" KERNOS_BUILD_KOKKOS="${Kokkos_VERSION}")
 endfunction()

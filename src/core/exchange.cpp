@@ -40,10 +40,7 @@ void exchange_rows(E const& exec, Ranks& ranks, void const* out, Counts const& o
   auto const staged = std::make_unique_for_overwrite<std::byte[]>(sent + received);
   download(exec, static_cast<std::byte const*>(out), sent, staged.get());
   ranks.exchange(staged.get(), out_counts, staged.get() + sent, in_counts, row_bytes);
-  Kokkos::deep_copy(
-      exec, Vector<std::byte, E>(static_cast<std::byte*>(in), received),
-      Kokkos::View<std::byte const*, Kokkos::HostSpace>(staged.get() + sent, received));
-  fence(exec, "kernos::exchange");
+  transfer(exec, staged.get() + sent, received, in, Towards::device);
 }
 
 template <class E>

@@ -14,9 +14,7 @@ void on_host(E const& exec, T* data, Index n, Use const& use) {
     std::vector<T> staged(n);
     download(exec, data, n, staged.data());
     use(staged.data());
-    Kokkos::deep_copy(exec, Vector<T, E>(data, n),
-                      Kokkos::View<T const*, Kokkos::HostSpace>(staged.data(), n));
-    fence(exec, "kernos::on_host");
+    transfer(exec, staged.data(), n * Index{sizeof(T)}, data, Towards::device);
   } else {
     fence(exec, "kernos::on_host");
     use(data);

@@ -174,11 +174,15 @@ Vector<T, E> filled(E const& exec, std::string const& name, Index n, T value = {
   return vector;
 }
 
-/// Copies n elements from the memory of E to the host. Blocks.
+enum class Towards { host, device };
+
+/// Copies between the host and the memory of E. Blocks.
+template <class E>
+void transfer(E const& exec, void const* from, Index bytes, void* to, Towards direction);
+
 template <class E, class T>
 void download(E const& exec, T const* from, Index n, T* to) {
-  Kokkos::deep_copy(exec, Kokkos::View<T*, Kokkos::HostSpace>(to, n), Vector<T const, E>(from, n));
-  fence(exec, "kernos::download");
+  transfer(exec, from, n * Index{sizeof(T)}, to, Towards::host);
 }
 
 template <class E, class V>
@@ -199,8 +203,7 @@ auto read_element(E const& exec, V const& vector, Index i) {
 template <class E, class T>
 Vector<T, E> upload(E const& exec, std::string const& name, T const* from, Index n) {
   auto const vector = allocate<T>(exec, name, n);
-  Kokkos::deep_copy(exec, vector, Kokkos::View<T const*, Kokkos::HostSpace>(from, n));
-  fence(exec, "kernos::upload");
+  transfer(exec, from, n * Index{sizeof(T)}, vector.data(), Towards::device);
   return vector;
 }
 

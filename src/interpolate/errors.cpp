@@ -118,7 +118,7 @@ std::vector<PredictionErrors> prediction_errors(E const& exec, ArrayRef const& m
 
 template <class E>
 std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
-                                             ArrayRef const& values, Sweep const& sweep,
+                                             ArrayRef const& values, IdwSweep const& sweep,
                                              InterpolateOptions const& options) {
   char const* const call = "kernos::cross_validate";
   Region const region(call);
@@ -183,11 +183,11 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
   return figures_of(totals);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                      \
-  template std::vector<PredictionErrors> prediction_errors(E const&, ArrayRef const&,              \
-                                                           ArrayRef const&, double);               \
-  template std::vector<PredictionErrors> cross_validate(E const&, Sources const&, ArrayRef const&, \
-                                                        Sweep const&, InterpolateOptions const&);
+#define KERNOS_INSTANTIATE(E)                                                         \
+  template std::vector<PredictionErrors> prediction_errors(E const&, ArrayRef const&, \
+                                                           ArrayRef const&, double);  \
+  template std::vector<PredictionErrors> cross_validate(                              \
+      E const&, Sources const&, ArrayRef const&, IdwSweep const&, InterpolateOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail

@@ -8,14 +8,14 @@ namespace kernos {
 namespace mpi {
 
 Communicator::Communicator(MPI_Comm comm, bool device_buffers)
-    : ranks_(std::make_shared<detail::MpiRanks>(comm)) {
-  ranks_->device_buffers = device_buffers;
+    : state_(std::make_shared<detail::MpiRanks>(comm)) {
+  state_->device_buffers = device_buffers;
 }
 
 Range Communicator::share_of(std::int64_t n, std::int64_t granule) const {
   detail::require<OptionError>(n >= 0 && granule >= 1, "kernos::mpi::share_of: n is ", n,
                                " and granule ", granule, "; expected at least 0 and 1");
-  auto const [begin, end] = ranks_->share().of(n, granule);
+  auto const [begin, end] = state_->share().of(n, granule);
   return {begin, end};
 }
 
@@ -33,7 +33,7 @@ Grid Communicator::share_of(Grid grid) const {
 namespace detail {
 
 void together(mpi::Communicator const& comm, std::function<void()> const& work) {
-  comm.state().together(work);
+  ranks_of(comm).together(work);
 }
 
 template <class E>
@@ -41,8 +41,8 @@ Forest fit_forest(mpi::Communicator const& comm, E const& exec, TrainingArrays c
                   ForestOptions const& options) {
   Forest grown;
   together(comm, [&] {
-    grown = forest::fit_together(exec, {comm.state()}, data, options);
-    forest::spread_trees(comm.state(), grown);
+    grown = forest::fit_together(exec, {ranks_of(comm)}, data, options);
+    forest::spread_trees(ranks_of(comm), grown);
   });
   return grown;
 }
@@ -51,11 +51,11 @@ teletext::Summary decode_together(mpi::Communicator const& comm, std::int64_t li
                                   std::function<teletext::Summary()> const& decode) {
   teletext::Summary total;
   together(comm, [&] {
-    std::int64_t const first = comm.state().sum_before(lines);
+    std::int64_t const first = ranks_of(comm).sum_before(lines);
     require<DataError>(lines == 0 || first % teletext::segment_lines == 0,
                        "kernos::mpi::decode: a rank's lines begin at ", first,
                        "; expected a multiple of ", teletext::segment_lines);
-    for (auto const& part : comm.state().gather_all(std::vector{decode()}))
+    for (auto const& part : ranks_of(comm).gather_all(std::vector{decode()}))
       vbi::add_summary(total, part);
   });
   return total;
@@ -65,7 +65,7 @@ template <class E>
 std::unique_ptr<SlabLabeller<E>> label_slab(mpi::Communicator const& comm, E const& exec,
                                             ArrayRef const& image, LabelOptions const& options,
                                             bool measured) {
-  auto labeller = std::make_unique<SlabLabeller<E>>(comm.state(), shape_of(image), image.type,
+  auto labeller = std::make_unique<SlabLabeller<E>>(ranks_of(comm), shape_of(image), image.type,
                                                     options, measured);
   labeller->survey(exec, image);
   labeller->join();

@@ -12,44 +12,11 @@ import h5py
 import numpy as np
 import pytest
 
-import plain_commit
-import plain_teletext
+from long_jobs import commit, commit_sweep, forest, teletext
 from samples import save
 
 STORED = Path(__file__).parents[1] / "stored"
 CHECKPOINT = "--checkpoint state.h5 --checkpoint-every 0"
-
-
-def forest():
-    random = np.random.default_rng(0)
-    save("t.h5", x=random.random((40000, 2)), y=random.integers(0, 3, 40000))
-
-    def thresholds():
-        with h5py.File("out.h5") as file:
-            return file["threshold"][...].tobytes()
-
-    line = "forest fit t.h5:/x --labels t.h5:/y --max-depth 2 --n-estimators 1000 -o out.h5"
-    return line, thresholds, "--seed 1"
-
-
-def commit():
-    plain_commit.Scan().write()
-    line = f"{plain_commit.COMMAND} --max-iter 300 --tol-fun 0 --tol-x 0 -o fit"
-    return line, Path("fit/streamline_weights.txt").read_bytes, "--d-par 1e-3"
-
-
-def commit_sweep():
-    line, _, other_option = commit()
-    line += " --solver converged --tol-grad 0 --penalty lasso --lambda 0.1,0.01 --debias"
-    line = line.replace("--tol-fun 0 --tol-x 0", "")
-    return line, Path("fit/lambda_0.01/convergence.csv").read_bytes, other_option
-
-
-def teletext():
-    lines = plain_teletext.make_capture(np.random.default_rng(0), 61)
-    np.resize(lines, (80000, 2048)).tofile("tape.vbi")
-    line = "teletext deconvolve tape.vbi --field-lines 18 --field-range 1,17 -o out.t42c"
-    return line, Path("out.t42c").read_bytes, "-k"
 
 
 def interrupt(kernos, line):
@@ -62,7 +29,7 @@ def interrupt(kernos, line):
             process.send_signal(signal.SIGSTOP)
         process.terminate()
         process.send_signal(signal.SIGCONT)
-    assert process.returncode == -signal.SIGTERM
+    assert process.returncode == 3
 
 
 @pytest.mark.parametrize("job", [forest, commit, commit_sweep, teletext])

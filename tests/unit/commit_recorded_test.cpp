@@ -87,11 +87,11 @@ class Recording {
   io::Hdf5 file;
 
  private:
-  commit::Input<E> input(std::string const& path) {
+  detail::OptionalInput<E> input(std::string const& path) {
     bool const absent =
         !arrays_.has(path) || (path.find("ec") != std::string::npos && !file.has("ec"));
     if (absent) return {};
-    return commit::Input<E>(device_.in(held_.emplace_back(arrays_.at(path).read()).ref()));
+    return detail::OptionalInput<E>(device_.in(held_.emplace_back(arrays_.at(path).read()).ref()));
   }
 
   io::Hdf5 arrays_;

@@ -185,7 +185,7 @@ class Solver {
     return {{}, distance.host(), share.host(), winner.host(), count.host()};
   }
 
-  std::vector<PredictionErrors> sweep(Sweep const& settings) const {
+  std::vector<PredictionErrors> sweep(IdwSweep const& settings) const {
     return cross_validate(E{}, index_,
                           Reals(survey_.values).view(survey_.sources(), survey_.fields), settings,
                           survey_.options);

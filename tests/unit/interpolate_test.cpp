@@ -197,7 +197,7 @@ TYPED_TEST(Interpolate, ValuesDoNotDependOnHowTargetsAreSplit) {
 }
 
 TYPED_TEST(Interpolate, ASweepEqualsItsSingleRuns) {
-  Sweep const sweep{{12, 3, 700, 5}, {2, 0, 1.5}};
+  IdwSweep const sweep{{12, 3, 700, 5}, {2, 0, 1.5}};
   for (int seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);

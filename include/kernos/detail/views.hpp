@@ -33,5 +33,34 @@ ArrayRef array_ref(V const& view) {
   return ref;
 }
 
+/// A View to read, or nothing.
+template <class E>
+struct OptionalInput {
+  OptionalInput() = default;
+  template <ViewOn<E> V>
+  OptionalInput(V const& view) : ref(array_ref(view)) {}  // NOLINT(google-explicit-constructor)
+  explicit OptionalInput(ArrayRef const& array) : ref(array) {}
+
+  ArrayRef ref;
+};
+
+/// A View to write to, or nothing.
+template <class E>
+struct OptionalOutput {
+  OptionalOutput() = default;
+  template <OutputOn<E> V>
+  OptionalOutput(V const& view) : ref(array_ref(view)) {}  // NOLINT(google-explicit-constructor)
+
+  ArrayRef ref;
+};
+
+/// How the library reaches what its public classes hold.
+struct Access {
+  template <class T>
+  static auto const& state(T const& object) {
+    return object.state_;
+  }
+};
+
 }  // namespace detail
 }  // namespace kernos

@@ -54,7 +54,7 @@ struct PredictionErrors {
 };
 
 /// Every k, of 1 or more, is tried with every power.
-struct Sweep {
+struct IdwSweep {
   std::vector<int> k;
   std::vector<double> power;
 };

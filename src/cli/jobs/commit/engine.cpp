@@ -103,8 +103,8 @@ class EngineOn : public Engine {
   }
 
  private:
-  static commit::Input<E> input(Device<E>& device, ArrayRef const& array) {
-    return commit::Input<E>(device.in(array));
+  static detail::OptionalInput<E> input(Device<E>& device, ArrayRef const& array) {
+    return detail::OptionalInput<E>(device.in(array));
   }
 
   Ranks& ranks_;

@@ -192,7 +192,7 @@ class Interpolate : public Command {
   }
 
   std::string sweep(Run& run, Output const& output, Engine const& engine) const {
-    Sweep settings = sweep_;
+    IdwSweep settings = sweep_;
     for (auto const k : sweep_k_) {
       require<OptionError>(k >= 1 && k <= 1 << 20, "--sweep-k has ", k, "; expected 1 to 2^20");
       settings.k.push_back(static_cast<int>(k));
@@ -230,7 +230,7 @@ class Interpolate : public Command {
   bool on_sphere_ = false, in_degrees_ = false, replicate_ = false;
   Sphere sphere_;
   std::vector<std::int64_t> sweep_k_;
-  Sweep sweep_;
+  IdwSweep sweep_;
   std::int64_t total_ = 0, dropped_ = 0;
   Job job_;
 };

@@ -63,7 +63,7 @@ class EngineOn : public Engine {
     return detail::prediction_errors(E{}, known_, device.in(flat), job_.options.nodata);
   }
 
-  std::vector<PredictionErrors> sweep(Sweep const& settings) const override {
+  std::vector<PredictionErrors> sweep(IdwSweep const& settings) const override {
     return detail::cross_validate(E{}, index_, known_, settings, job_.options);
   }
 

@@ -12,7 +12,7 @@ class Engine {
   virtual void solve(Strip const& strip) const = 0;
   /// Of leave-one-out values.
   virtual std::vector<PredictionErrors> errors(Array const& predicted) const = 0;
-  virtual std::vector<PredictionErrors> sweep(Sweep const& settings) const = 0;
+  virtual std::vector<PredictionErrors> sweep(IdwSweep const& settings) const = 0;
 };
 
 /// The job must outlive it.

@@ -307,7 +307,7 @@ void write_result(Run& run, Output const& output, Job const& job, Strips& strips
   });
 }
 
-void write_sweep(Run& run, Output const& output, Job const& job, Sweep const& sweep,
+void write_sweep(Run& run, Output const& output, Job const& job, IdwSweep const& sweep,
                  std::vector<PredictionErrors> const& errors) {
   auto figures = by_figure(errors);
   std::int64_t const n = std::ssize(errors), powers = std::ssize(sweep.power);

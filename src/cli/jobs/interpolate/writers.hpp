@@ -11,7 +11,7 @@ void check_output(Output const& output, Job const& job);
 void write_result(Run& run, Output const& output, Job const& job, Strips& strips);
 
 /// `errors` is [field, k, power].
-void write_sweep(Run& run, Output const& output, Job const& job, Sweep const& sweep,
+void write_sweep(Run& run, Output const& output, Job const& job, IdwSweep const& sweep,
                  std::vector<PredictionErrors> const& errors);
 
 /// rmse, mae and bias, each as a list.

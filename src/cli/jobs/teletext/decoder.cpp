@@ -82,7 +82,7 @@ void stream(E const& exec, Run& run, DecoderSetup const& setup, io::CaptureReade
   auto done = reader.place;
   Index const total = reader.total(), bytes = setup.card.line_bytes();
   Index const batch =
-      ranks.least(batch_lines(exec, setup.card, detail::ceil_div<Index>(total, ranks.size())));
+      ranks.least(batch_lines(exec, setup.card, Share{0, ranks.size()}.of(total).size()));
   Index next_line = done.lines + ranks.rank() * batch;
   detail::Staging<E> const staging(exec, batch * bytes);
   // A segment at a time, so that one is copied while the next is read.
