@@ -41,6 +41,10 @@ def passes(entry: dict[str, str]) -> bool:
 def main() -> None:
     PASSED.mkdir(parents=True, exist_ok=True)
     entries = json.loads(Path(sys.argv[1], "compile_commands.json").read_text())
+    # Fortran has no such linter, and nanobind's own sources are not ours.
+    entries = [
+        e for e in entries if Path(e["file"]).suffix != ".f90" and "/nanobind/" not in e["file"]
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(passes, entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

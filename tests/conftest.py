@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 def pytest_addoption(parser):
     parser.addoption("--kernos", default=ROOT / "build/bin/kernos", help="the command to test")
     parser.addoption("--backend", default=None, help="its back end (default: the best built)")
+    parser.addoption("--build", default=ROOT / "build", type=Path, help="the tree to install")
     parser.addoption("--mpiexec", default=None, help="the launcher, for the tests on many ranks")
 
 

@@ -25,7 +25,9 @@ def forest(longer=False):
 
 def commit(longer=False):
     plain_commit.Scan().write()
-    line = f"{plain_commit.COMMAND} --max-iter {5000 if longer else 300} --tol-fun 0 --tol-x 0 -o fit"
+    line = (
+        f"{plain_commit.COMMAND} --max-iter {5000 if longer else 300} --tol-fun 0 --tol-x 0 -o fit"
+    )
     return line, Path("fit/streamline_weights.txt").read_bytes, "--d-par 1e-3"
 
 

@@ -122,9 +122,6 @@ std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
 
 namespace commit {
 
-template <class MemorySpace>
-class Problem;
-
 /// The matrix A. Row v * samples + s is sample s of voxel v. The columns are IC [table,
 /// streamline], then EC [table, entry], then ISO [table, entry]. Sizes and offsets have 64 bits:
 /// only the streamlines, the voxels and the entries must each be fewer than 2^31. It keeps 16 bytes
@@ -135,6 +132,9 @@ class Operator {
   template <ExecutionSpace E>
   Operator(E const& exec, OperatorArrays<E> const& arrays)
       : handle_(detail::tracts::make_operator(exec, arrays)) {}
+  /// For the library's own use.
+  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
+      : handle_(std::move(handle)) {}
 
   std::int64_t rows() const { return handle_.rows; }
   std::int64_t columns() const { return handle_.columns; }
@@ -163,10 +163,6 @@ class Operator {
   }
 
  private:
-  friend class Problem<MemorySpace>;
-  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
-      : handle_(std::move(handle)) {}
-
   detail::tracts::OperatorHandle<MemorySpace> handle_;
 };
 

@@ -29,7 +29,9 @@ target_link_libraries(kernos_frontend PRIVATE
 add_executable(kernos_command runtime.cpp
   jobs/commit/engine.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label/engine.cpp
   jobs/match.cpp jobs/teletext/decoder.cpp)
-set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos)
+set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos
+  INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS kernos_command)
 kernos_kernel_settings(kernos_command)
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)
 if(Kernos_ENABLE_MPI)

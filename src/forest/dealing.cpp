@@ -3,6 +3,8 @@
 #include <array>
 #include <chrono>
 
+#include "forest/tree_lists.hpp"
+
 namespace kernos::detail::forest {
 namespace {
 
@@ -10,13 +12,6 @@ using Trees = std::map<std::int64_t, DecisionTree>;  // by number
 
 /// Each meeting wastes part of a batch, and progress and checkpoints wait for one.
 constexpr std::chrono::seconds time_between_meetings(20);
-
-template <class Visit>
-void each_list(DecisionTree& tree, Visit const& visit) {
-  [&](auto&... list) { (visit(list), ...); }(tree.feature, tree.threshold, tree.missing_left,
-                                             tree.right, tree.leaf_begin, tree.leaf_class,
-                                             tree.leaf_value, tree.gain_feature, tree.gain_share);
-}
 
 /// What is known of a tree before it is sent.
 struct Notice {

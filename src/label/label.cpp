@@ -77,7 +77,7 @@ void Labeller<E>::State::label(E const& exec, labelling::Frame const& frame, Arr
                                LabelOptions const& options) {
   using namespace labelling;
   found = false;
-  extents = nullptr;
+  extents.reset();
   check_values(options);
   result = {{frame}};
   if (frame.pixels() == 0) return;

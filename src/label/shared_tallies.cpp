@@ -15,11 +15,11 @@ void SharedTallies::complete(std::string const& name, int stage, std::byte* tall
   Table& table = tables_[name];
   table = {std::move(table.tallies), bytes, join, stage};
   table.tallies.resize(labels_.size() * bytes);
-  std::byte* const kept = table.tallies.data() + slab_begin_[slab_] * bytes;
+  auto const kept = [&] { return table.tallies.data() + slab_begin_[slab_] * bytes; };
   std::int64_t const size = (slab_begin_[slab_ + 1] - slab_begin_[slab_]) * bytes;
-  if (at_once || stage == stage_) std::copy_n(tallies, size, kept);
+  if (at_once || stage == stage_) std::copy_n(tallies, size, kept());
   if (at_once) add_up(table);
-  if (at_once || stage < stage_) std::copy_n(kept, size, tallies);
+  if (at_once || stage < stage_) std::copy_n(kept(), size, tallies);
 }
 
 void SharedTallies::end_stage() {

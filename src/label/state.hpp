@@ -13,7 +13,7 @@ struct Labeller<E>::State {
   /// which have the `rows` of its tables, and then those that only reach into it.
   labelling::Labelling painted;
   Index rows = 0;
-  labelling::Extent const* extents = nullptr;  // until they are needed
+  std::optional<labelling::Extent const*> extents;  // until they are needed
   labelling::Statistics<E> statistics, store;
 
   labelling::Frame const& frame() const {
@@ -22,8 +22,8 @@ struct Labeller<E>::State {
   }
 
   labelling::Extent const* measured(E const& exec) {
-    if (extents == nullptr) extents = labelling::extents_of(exec, memory, result);
-    return extents;
+    if (!extents) extents = labelling::extents_of(exec, memory, result);
+    return *extents;
   }
 
   /// Labels the image as far as the filters.

@@ -125,7 +125,9 @@ def test_forests(kernos, on, same_files):
     write_csv("t.csv", random.random((60000, 3)))
     write_geotiff("r.tif", random.random((3, 20, 9)), (0, 20), (1, -1))
     for table, output in [("t.h5:/x", "h5"), ("t.csv", "csv"), ("r.tif", "tif"), ("r.tif", "h5")]:
-        same_files(f"forest predict f.h5 {table} --extras leaves --portion-bytes 3000 -o out/p.{output}")
+        same_files(
+            f"forest predict f.h5 {table} --extras leaves --portion-bytes 3000 -o out/p.{output}"
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,110 @@
+from pathlib import Path
+
+from spack.package import *
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+from spack_repo.builtin.build_systems.cuda import CudaPackage
+from spack_repo.builtin.build_systems.rocm import ROCmPackage
+
+FORMATS = ("nifti", "onnx", "png", "tiff")
+
+
+class Kernos(CMakePackage, CudaPackage, ROCmPackage):
+    """Labelling, interpolation, matching, random forests and tractography, on Kokkos."""
+
+    # The checkout that this repository lies in.
+    git = Path(__file__).resolve().parents[5].as_uri()
+    test_requires_compiler = True
+
+    license("BSD-3-Clause")
+
+    version("main", branch="main")
+
+    variant("shared", default=True, description="Build shared libraries")
+    variant("serial", default=True, description="The Serial back end")
+    variant("openmp", default=True, description="The OpenMP back end")
+    variant("mpi", default=True, description="Kernos::mpi, and a command that runs on many ranks")
+    variant("fortran", default=False, description="The Fortran module")
+    variant("hdf5", default=True, description="Kernos::io and the kernos command")
+    for _format in FORMATS:
+        variant(_format, default=True, when="+hdf5", description=f"{_format.upper()} files")
+
+    conflicts("+cuda", when="cuda_arch=none", msg="Give a cuda_arch")
+    conflicts("+rocm", when="amdgpu_target=none", msg="Give an amdgpu_target")
+    conflicts("+cuda+rocm")
+    conflicts("~serial~openmp", msg="Kokkos needs a back end for the host")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("fortran", type="build", when="+fortran")
+    depends_on("cmake@3.22:", type="build")
+    depends_on("mpi@3:", when="+mpi")
+
+    depends_on("kokkos@4.3: +pic cxxstd=20")
+    depends_on("kokkos-kernels")
+    depends_on("kokkos+shared", when="+shared")
+    for _backend in ("serial", "openmp", "cuda", "rocm"):
+        depends_on(f"kokkos+{_backend}", when=f"+{_backend}")
+        depends_on(f"kokkos~{_backend}", when=f"~{_backend}")
+    for _arch in CudaPackage.cuda_arch_values:
+        depends_on(f"kokkos cuda_arch={_arch}", when=f"+cuda cuda_arch={_arch}")
+    for _arch in ROCmPackage.amdgpu_targets:
+        depends_on(f"kokkos amdgpu_target={_arch}", when=f"+rocm amdgpu_target={_arch}")
+    depends_on("kokkos+wrapper", when="+cuda %gcc")
+    depends_on("kokkos@4.7.01:", when="+cuda ^cuda@13:")
+    depends_on("kokkos-kernels+cuda", when="+cuda")
+
+    with when("+hdf5"):
+        depends_on("hdf5@1.10:")
+        depends_on("hdf5+mpi", when="+mpi")
+        depends_on("hdf5~mpi", when="~mpi")
+        depends_on("zlib-api")
+        for _headers in ("cli11", "fmt", "nlohmann-json", "tomlplusplus"):
+            depends_on(_headers, type="build")
+    depends_on("nifti-clib", when="+nifti")
+    depends_on("protozero", type="build", when="+onnx")
+    depends_on("libpng", when="+png")
+    depends_on("libtiff@4.5: +libdeflate +zstd", when="+tiff")
+    depends_on("libdeflate", when="+tiff")
+    depends_on("pkgconfig", type="build", when="+tiff")
+
+    for _tool in ("googletest", "py-pytest", "py-h5py", "py-scipy", "py-scikit-image"):
+        depends_on(_tool, type="test")
+
+    @property
+    def kernel_compiler(self) -> str:
+        if self.spec.satisfies("+rocm") and not self.spec["kokkos"].satisfies("%llvm-amdgpu"):
+            return self.spec["hip"].hipcc
+        return self["kokkos"].kokkos_cxx
+
+    def cmake_args(self) -> list[str]:
+        return [
+            self.define("CMAKE_CXX_COMPILER", self.kernel_compiler),
+            self.define_from_variant("BUILD_SHARED_LIBS", "shared"),
+            self.define_from_variant("Kernos_ENABLE_MPI", "mpi"),
+            self.define_from_variant("Kernos_ENABLE_FORTRAN", "fortran"),
+            self.define_from_variant("Kernos_ENABLE_IO", "hdf5"),
+            *(self.define_from_variant(f"Kernos_ENABLE_{name.upper()}", name) for name in FORMATS),
+            self.define("Kernos_ENABLE_TESTS", self.run_tests),
+        ]
+
+    @run_after("install")
+    def keep_consumer(self) -> None:
+        cache_extra_test_sources(self, ["tests/consumer"])
+
+    def test_consumer(self) -> None:
+        """Build and run a project that finds the installed package."""
+        source = join_path(self.test_suite.current_test_cache_dir, "tests", "consumer")
+        cmake = which(self.spec["cmake"].prefix.bin.cmake, required=True)
+        # Outside a build, Spack's compiler wrappers are not set up.
+        on_gpu = self.spec.satisfies("+cuda") or self.spec.satisfies("+rocm")
+        compiler = self.kernel_compiler if on_gpu else self.compiler.cxx
+        with working_dir(join_path(source, "build"), create=True):
+            cmake(source, f"-DCMAKE_PREFIX_PATH={self.prefix}", f"-DCMAKE_CXX_COMPILER={compiler}")
+            cmake("--build", ".")
+            assert "found 1 region" in Executable("./consumer")(output=str)
+
+    def test_demo(self) -> None:
+        """Run the five jobs on generated inputs."""
+        if self.spec.satisfies("~hdf5"):
+            raise SkipTest("The command needs +hdf5")
+        Executable(self.prefix.bin.kernos)("demo", "--force")

@@ -1,0 +1,3 @@
+repo:
+  namespace: kernos
+  api: v2.2

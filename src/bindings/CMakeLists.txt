@@ -1,0 +1,58 @@
+# What the three languages share.
+add_library(kernos_bindings OBJECT backend.cpp)
+kernos_kernel_settings(kernos_bindings)
+target_link_libraries(kernos_bindings PRIVATE kernos)
+
+if(Kernos_ENABLE_C)
+  add_library(kernos_c c/calls.cpp $<TARGET_OBJECTS:kernos_bindings>)
+  kernos_kernel_settings(kernos_c)
+  target_link_libraries(kernos_c PRIVATE kernos)
+  kernos_install(kernos_c c)
+endif()
+
+if(Kernos_ENABLE_FORTRAN)
+  # Each compiler has its own, in a folder whose other headers would upset Clang.
+  find_file(Kernos_ISO_FORTRAN_BINDING ISO_Fortran_binding.h REQUIRED
+    HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_Fortran_IMPLICIT_LINK_DIRECTORIES}
+    PATH_SUFFIXES include)
+  add_library(kernos_descriptors OBJECT fortran/descriptors.cpp)
+  kernos_settings(kernos_descriptors)
+  target_compile_definitions(kernos_descriptors PRIVATE
+    KERNOS_ISO_FORTRAN_BINDING="${Kernos_ISO_FORTRAN_BINDING}")
+
+  set(modules ${PROJECT_BINARY_DIR}/fortran)
+  add_library(kernos_fortran fortran/kernos.f90 $<TARGET_OBJECTS:kernos_descriptors>)
+  set_target_properties(kernos_fortran PROPERTIES
+    Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(kernos_fortran INTERFACE
+    $<BUILD_INTERFACE:${modules}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/kernos/fortran>)
+  target_link_libraries(kernos_fortran PUBLIC kernos_c)
+  kernos_install(kernos_fortran fortran)
+  install(FILES ${modules}/kernos.mod fortran/kernos.f90
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kernos/fortran)
+endif()
+
+if(Kernos_ENABLE_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_hint})
+  nanobind_add_module(kernos_python NB_DOMAIN kernos NB_SUPPRESS_WARNINGS
+    python/forests.cpp python/module.cpp python/runtime.cpp $<TARGET_OBJECTS:kernos_bindings>)
+  kernos_settings(kernos_python)
+  # A static Kokkos stays apart from that of any other module.
+  target_link_options(kernos_python PRIVATE LINKER:--exclude-libs,ALL)
+  # Kokkos's flags would send these sources through nvcc, so they reach only the linker.
+  add_library(kernos_linked INTERFACE)
+  target_link_libraries(kernos_linked INTERFACE $<LINK_ONLY:kernos>)
+  target_link_libraries(kernos_python PRIVATE kernos_linked)
+
+  set(package ${PROJECT_BINARY_DIR}/python/kernos)
+  set_target_properties(kernos_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python/kernos python/kernos/*.*)
+  foreach(name IN LISTS sources)
+    configure_file(python/kernos/${name} ${package}/${name} COPYONLY)
+  endforeach()
+  install(TARGETS kernos_python DESTINATION kernos COMPONENT python EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,76 @@
+"""What differs between NumPy, CuPy and PyTorch."""
+
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+
+DLPACK_HOST = (1, 3, 11)  # plain, and pinned by CUDA or ROCm
+DLPACK_ROCM = 10
+
+
+def library_of(array: Array) -> ModuleType:
+    for name, kind in (("torch", "Tensor"), ("cupy", "ndarray")):
+        if name in sys.modules and isinstance(array, getattr(sys.modules[name], kind)):
+            return sys.modules[name]
+    return np
+
+
+def is_on_gpu(array: Array) -> bool:
+    return library_of(array) is not np and array.__dlpack_device__()[0] not in DLPACK_HOST
+
+
+def as_array(given: Array, name: str) -> Array:
+    """Copies only what no kernel can read: 16-bit reals, swapped bytes, reversed axes."""
+    library = library_of(given)
+    if library.__name__ == "torch":
+        if given.is_complex():
+            raise TypeError(f"{name} holds {given.dtype}; expected real numbers")
+        narrow = given.is_floating_point() and given.element_size() < 4
+        return given.detach().float() if narrow else given.detach()
+    array = library.asarray(given)
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind not in "biuf":
+        raise TypeError(f"{name} holds {array.dtype}; expected real numbers")
+    wanted = np.dtype(f"{kind}{min(max(size, 4), 8) if kind == 'f' else size}")
+    misplaced = library is np and not array.flags.aligned
+    if array.dtype != wanted or misplaced or any(step < 0 or step % size for step in array.strides):
+        return array.astype(wanted, order="C")
+    return array
+
+
+def export(array: Array) -> object:
+    """On a GPU, DLPack has the default stream, and so Kernos's, wait for the array's own."""
+    if array is None or not is_on_gpu(array):
+        return array
+    return array.__dlpack__(stream=0 if array.__dlpack_device__()[0] == DLPACK_ROCM else 1)
+
+
+def empty(like: Array, shape: Sequence[int], dtype: str) -> Array:
+    library = library_of(like)
+    if library.__name__ == "torch":
+        return library.empty(tuple(shape), dtype=getattr(library, dtype), device=like.device)
+    return library.empty(tuple(shape), dtype)
+
+
+def beside(like: Array, array: Array) -> Array:
+    """A NumPy array, as one of that kind and place."""
+    library = library_of(like)
+    if library.__name__ == "torch":
+        return library.tensor(array, device=like.device)
+    return library.asarray(array)
+
+
+def on_host(array: Array) -> Array:
+    name = library_of(array).__name__
+    return (
+        array.detach().cpu().numpy()
+        if name == "torch"
+        else array.get()
+        if name == "cupy"
+        else array
+    )

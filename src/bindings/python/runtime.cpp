@@ -1,0 +1,79 @@
+#include "bindings/python/runtime.hpp"
+
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include "bindings/backend.hpp"
+
+namespace kernos::detail::bindings {
+namespace {
+
+std::shared_ptr<Runtime> current;
+
+}  // namespace
+
+std::shared_ptr<Runtime> Runtime::get() {
+  if (!current) current = std::make_shared<Runtime>();
+  return current;
+}
+
+void Runtime::release() { current = nullptr; }
+
+Runtime::Runtime() : process_(getpid()), queue_(std::make_unique<Queue>()) {
+  queue_->thread = std::thread([this] { serve(); });
+}
+
+Runtime::~Runtime() {
+  // A forked process has no such thread, and must not wait for it.
+  if (getpid() != process_) {
+    [[maybe_unused]] auto* const abandoned = queue_.release();
+    return;
+  }
+  if (owns_kokkos_) submit(stop_kokkos);
+  submit({});
+  queue_->thread.join();
+}
+
+void Runtime::serve() {
+  for (;;) {
+    std::unique_lock lock(queue_->mutex);
+    queue_->filled.wait(lock, [&] { return !queue_->tasks.empty(); });
+    auto task = std::move(queue_->tasks.front());
+    queue_->tasks.pop_front();
+    lock.unlock();
+    if (!task.valid()) return;
+    task();
+  }
+}
+
+std::future<void> Runtime::submit(std::function<void()> work) {
+  std::packaged_task<void()> task;
+  if (work) task = std::packaged_task<void()>(std::move(work));
+  auto done = task.valid() ? task.get_future() : std::future<void>();
+  std::scoped_lock const lock(queue_->mutex);
+  queue_->tasks.push_back(std::move(task));
+  queue_->filled.notify_one();
+  return done;
+}
+
+void Runtime::run(std::function<void(Poll const&)> const& work) {
+  require<Error>(getpid() == process_,
+                 "kernos: OpenMP and GPUs do not survive a fork; start the processes with "
+                 "multiprocessing's method 'spawn' or 'forkserver'");
+  std::atomic<bool> interrupted = false;
+  auto done = submit([&] {
+    owns_kokkos_ |= start_kokkos();
+    work([&] { require<Error>(!interrupted, "kernos: interrupted"); });
+  });
+  auto const has_ended = [&] {
+    nanobind::gil_scoped_release const release;
+    return done.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
+  };
+  while (!has_ended()) {
+    if (!interrupted && PyErr_CheckSignals() != 0) interrupted = true;
+  }
+  if (interrupted) throw nanobind::python_error();
+  done.get();
+}
+
+}  // namespace kernos::detail::bindings

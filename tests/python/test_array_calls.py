@@ -1,0 +1,178 @@
+"""Each job beside the library that its users come from."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import LinearOperator, lsqr
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from skimage.measure import label
+
+import kernos
+import plain_pages
+import plain_teletext
+from kernos.commit import Operator
+
+
+@pytest.mark.parametrize("shape", [(40,), (30, 70), (5, 9, 20), (0, 4)])
+def test_label_is_scikit_images(xp, random, shape):
+    image = random.integers(0, 3, shape)
+    for connectivity in (None, *range(1, len(shape) + 1)):
+        for background in (None, np.int64(2), -1):
+            ours, count = kernos.label(xp(image), background, True, connectivity)
+            theirs, their_count = label(image, background, True, connectivity)
+            assert_array_equal(xp.host(ours), theirs)
+            assert count == their_count
+
+
+def test_label_has_the_librarys_options():
+    row = [7, 0, 5, 6, 0, 8, 8]
+    assert kernos.label(row, threshold=1, periodic=[True]).tolist() == [1, 0, 2, 2, 0, 1, 1]
+    assert kernos.label(row, tolerance=1, clear_border=True).tolist() == [0, 0, 1, 1, 0, 0, 0]
+    assert kernos.label(row, min_size=2, dtype=np.uint8).tobytes() == bytes([0] * 5 + [1, 1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        np.asfortranarray,
+        lambda a: np.repeat(a, 2, axis=1)[:, ::2],
+        lambda a: a[::-1].copy()[::-1],
+        lambda a: a.astype(">i4"),
+        lambda a: a.astype(np.float16),
+        lambda a: a.astype(bool),
+        lambda a: np.broadcast_to(a, a.shape),
+        lambda a: np.rec.fromarrays([a.astype("u1"), a.astype("i4")]).f1,
+    ],
+)
+def test_any_layout_and_type_gives_the_same(random, change):
+    image = random.integers(0, 2, (20, 30))
+    assert_array_equal(kernos.label(change(image)), label(image))
+
+
+def test_arrays_cross_without_a_copy(xp, random):
+    image = xp(random.integers(0, 2, (2000, 4000), np.int32))[:, ::2].T
+    if xp.name == "numpy":
+        tracemalloc.start()
+        kernos.label(image)
+        taken = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    elif xp.name == "cupy":
+        pool = xp.module.cuda.MemoryPool()
+        with xp.module.cuda.using_allocator(pool.malloc):
+            kernos.label(image)
+        taken = pool.total_bytes()
+    elif xp.on_gpu:
+        xp.module.cuda.reset_peak_memory_stats()
+        before = xp.module.cuda.memory_allocated()
+        kernos.label(image)
+        taken = xp.module.cuda.max_memory_allocated() - before
+    else:
+        assert kernos.NeighborIndex(image[:, :2]).data.data_ptr() == image.data_ptr()
+        return
+    assert taken == pytest.approx(4 * 2000 * 2000, rel=0.1)
+
+
+def test_a_call_waits_for_the_stream_that_fills_its_array(xp):
+    if not xp.on_gpu:
+        pytest.skip("only a GPU has streams")
+    cuda, image = xp.module.cuda, xp(np.zeros((4000, 4000), np.float32))
+    with cuda.Stream(non_blocking=True) if xp.name == "cupy" else cuda.stream(cuda.Stream()):
+        for _ in range(200):
+            image += 1
+        assert kernos.label(image, threshold=199, return_num=True)[1] == 1
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_queries_are_scipys(xp, random, dims):
+    data, x = random.random((300, dims)), random.random((4, 5, dims))
+    index = pickle.loads(pickle.dumps(kernos.NeighborIndex(xp(data))))
+    for options in [{}, {"k": 3}, {"k": [1, 7]}, {"k": 400}, {"k": 9, "distance_upper_bound": 0.1}]:
+        ours, theirs = index.query(xp(x), **options), KDTree(data).query(x, **options)
+        assert_allclose(xp.host(ours[0]), theirs[0], rtol=1e-14)
+        assert_array_equal(xp.host(ours[1]), theirs[1])
+    assert index.query(xp(data[7])) == (0, 7)
+
+
+def test_interpolation(xp, random):
+    data, values = random.random((200, 2)), random.random((200, 3))
+    index, grid = kernos.NeighborIndex(xp(data)), kernos.Grid((0, 0), (0.1, 0.2), (10, 5))
+    cells = np.stack(np.meshgrid(0.1 * np.arange(10) + 0.05, 0.2 * np.arange(5) + 0.1), -1)
+    distance, near = KDTree(data).query(cells, 4)
+    expected = np.einsum("yxk,yxkf->fyx", distance**-2, values[near]) / (distance**-2).sum(-1)
+    for targets in (grid, xp(cells)):
+        assert_allclose(xp.host(index.interpolate(xp(values), targets, k=4)), expected, rtol=1e-9)
+    votes = index.interpolate(xp(np.arange(200)), grid, method="majority", k=1)
+    assert_array_equal(xp.host(votes), near[..., 0])
+
+
+def test_matching(xp, random):
+    patterns, signal = random.integers(0, 9, (50, 6)), random.integers(0, 9, 100)
+    queries = np.lib.stride_tricks.sliding_window_view(signal, 6)[::4]
+    squares = cdist(queries[:, 1:5], patterns[:, 1:5], "sqeuclidean")
+    for given, stride in ((queries.copy(), 0), (signal, 4)):
+        index, distance = kernos.match(xp(patterns), xp(given), start=1, end=5, stride=stride)
+        assert_array_equal(xp.host(index), squares.argmin(1))
+        assert_array_equal(xp.host(distance), squares.min(1))
+
+
+def test_teletext(xp, random):
+    lines = plain_teletext.make_capture(random, 40).reshape(-1, 2048)
+    lines[3] = 20
+    found = kernos.teletext.deconvolve(xp(lines))
+    verdicts = xp.host(found.verdicts)
+    assert verdicts[3] == 1 and (verdicts == 0).sum() > 20
+    assert_array_equal(xp.host(found.packets).any(1), verdicts == 0)
+
+    sent = np.array(plain_pages.page(0x123, plain_pages.prose(0), crc=True), np.uint8)
+    (page,) = kernos.teletext.squash(xp(np.tile(sent, (3, 1))))
+    assert page[:4] == (0x123, 0, 3, True)
+    assert_array_equal(page.packets, sent)
+
+
+def test_the_operator_serves_scipys_solvers(xp, random):
+    streamline, voxel, direction = (random.integers(0, n, 90) for n in (8, 6, 4))
+    length, tables = random.random(90, np.float32), random.random((1, 4, 5), np.float32)
+    dense = np.zeros((6, 8, 5))
+    np.add.at(dense, (voxel, streamline), length[:, None].astype(float) * tables[0, direction])
+    dense = dense.transpose(0, 2, 1).reshape(30, 8)
+    arrays = {"streamline": streamline, "voxel": voxel, "direction": direction, "length": length}
+    a = Operator(8, 6, ic_tables=xp(tables), **{f"ic_{k}": xp(v) for k, v in arrays.items()})
+    assert isinstance(a, LinearOperator) and a.shape == dense.shape
+    x = random.random(8)
+    assert_allclose(a @ np.eye(8), dense, rtol=1e-6)
+    assert_allclose(lsqr(a, a @ x, atol=1e-12, btol=1e-12)[0], x, rtol=1e-7)
+    assert_allclose(xp.host(a.apply_transpose(a.apply(xp(x)))), dense.T @ dense @ x, rtol=1e-6)
+    assert xp.host(a.apply(xp(x.astype(np.float32)))).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("error", "text", "call"),
+    [
+        (TypeError, "label_image holds complex", lambda a: kernos.label(a * 1j)),
+        (TypeError, "label_image holds", lambda a: kernos.label("scan.tif")),
+        (TypeError, "min_size is 'two'", lambda a: kernos.label(a, min_size="two")),
+        (kernos.DataError, "label_image has 4 axes", lambda a: kernos.label(a[None, None])),
+        (kernos.OptionError, "min_size is -1", lambda a: kernos.label(a, min_size=-1)),
+        (kernos.OptionError, "mode is 'any'", lambda a: kernos.label(a, mode="any")),
+        (ValueError, "labels are float32", lambda a: kernos.label(a, dtype="f4")),
+        (ValueError, "queries is 3 x 2", lambda a: kernos.match(a, a[:, :2])),
+        (ValueError, "x is \\(3, 2\\)", lambda a: kernos.NeighborIndex(a).query(a[:, :2])),
+        (ValueError, "values is 2", lambda a: kernos.NeighborIndex(a).interpolate([1, 2], a)),
+        (ValueError, "a line has 3 samples", lambda a: kernos.teletext.deconvolve(a)),
+        (ValueError, "ic_", lambda a: Operator(1, 1, ic_streamline=[5], ic_tables=a[None])),
+    ],
+)
+def test_errors_name_the_argument(error, text, call):
+    with pytest.raises(error, match=text):
+        call(np.eye(3))
+
+
+def test_arrays_on_two_devices_are_refused(xp):
+    if not xp.on_gpu:
+        pytest.skip("it takes a GPU")
+    with pytest.raises(kernos.DataError, match="queries is on the host, but patterns is on a"):
+        kernos.match(xp(np.eye(2)), np.eye(2))

@@ -1,0 +1,70 @@
+"""Kernos as one of a Python program's modules."""
+
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import kernos
+
+LONG_FIT = """
+    from kernos.ensemble import RandomForestRegressor
+    x = np.random.default_rng(0).random((20000, 4))
+    fit = lambda: RandomForestRegressor(10**6, max_depth=2).fit(x, x[:, 0])
+"""
+
+
+def run(*parts):
+    program = "import os, signal, sys, threading, numpy as np, kernos\n"
+    program += "".join(map(textwrap.dedent, parts))
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr.decode()) == (0, "")
+    return done.stdout.decode().strip()
+
+
+def test_ctrl_c_ends_a_fit_while_other_threads_run():
+    # The timer's thread can send the signal only if the fit has released the GIL.
+    interrupted = """
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            fit()
+        except KeyboardInterrupt:
+            print(kernos.label([1, 0, 1]).max())
+    """
+    assert run(LONG_FIT, interrupted) == "2"
+
+
+def test_any_thread_may_call(random):
+    images = random.integers(0, 2, (16, 50, 50))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(kernos.label, images))
+    np.testing.assert_array_equal(found, [kernos.label(image) for image in images])
+
+
+def test_importing_again_and_objects_that_last_to_the_exit():
+    program = """
+        index = kernos.NeighborIndex(np.eye(3))
+        for name in [name for name in sys.modules if name.startswith("kernos")]:
+            del sys.modules[name]
+        import kernos as again
+        print(again.label([1, 0, 1]).max(), index.query([0, 1, 0]))
+    """
+    assert run(program) == "2 (0.0, 1)"
+
+
+def test_a_forked_process_is_told_and_does_not_hang():
+    program = """
+        import warnings
+        warnings.simplefilter("ignore")
+        kernos.label([1])
+        if os.fork() == 0:
+            try:
+                kernos.label([1])
+            except kernos.Error as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert "'spawn'" in run(program)

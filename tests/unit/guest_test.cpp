@@ -1,0 +1,206 @@
+// What a host code sees of Kernos through Kokkos Tools.
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include <kernos/kernos.hpp>
+
+#include "support.hpp"
+
+#define KERNOS_TOOLS_SEE_INSTANCES (KOKKOS_VERSION >= 40300)
+
+namespace kernos::test {
+namespace {
+
+KERNOS_TEST_SUITE(Guest);
+
+struct Event {
+  std::string name;
+  bool in_region;
+  std::uint32_t instance;
+};
+
+/// Records while it lives.
+class Tool {
+ public:
+  Tool() {
+    current = this;
+    listen(true);
+  }
+  Tool(Tool const&) = delete;
+  Tool& operator=(Tool const&) = delete;
+  ~Tool() { listen(false); }
+
+  std::vector<Event> kernels, allocations, fences;
+  std::map<void const*, std::string> live;
+  int depth = 0;
+
+ private:
+  static inline Tool* current = nullptr;
+
+  static void listen(bool on) {
+    namespace tools = Kokkos::Tools::Experimental;
+    using Kokkos::Tools::SpaceHandle;
+    auto const chosen = [&](auto callback) { return on ? +callback : nullptr; };
+    auto const kernel = [](char const* name, std::uint32_t instance, std::uint64_t*) {
+      current->kernels.push_back({name, current->depth > 0, instance});
+    };
+    tools::set_begin_parallel_for_callback(chosen(kernel));
+    tools::set_begin_parallel_reduce_callback(chosen(kernel));
+    tools::set_begin_parallel_scan_callback(chosen(kernel));
+    tools::set_push_region_callback(chosen([](char const* name) {
+      EXPECT_TRUE(current->depth++ > 0 || std::string_view(name).starts_with("kernos::")) << name;
+    }));
+    tools::set_pop_region_callback(chosen([] { --current->depth; }));
+    tools::set_allocate_data_callback(
+        chosen([](SpaceHandle, char const* name, void const* data, std::uint64_t) {
+          current->allocations.push_back({name, current->depth > 0, 0});
+          current->live[data] = name;
+        }));
+    tools::set_deallocate_data_callback(chosen([](SpaceHandle, char const*, void const* data,
+                                                  std::uint64_t) { current->live.erase(data); }));
+#if KERNOS_TOOLS_SEE_INSTANCES
+    // Or Kokkos would add a global fence of its own to every event.
+    tools::set_request_tool_settings_callback(
+        chosen([](std::uint32_t, tools::ToolSettings* settings) {
+          settings->requires_global_fencing = false;
+        }));
+    tools::set_begin_fence_callback(
+        chosen([](char const* name, std::uint32_t instance, std::uint64_t*) {
+          current->fences.push_back({name, current->depth > 0, instance});
+        }));
+#endif
+  }
+};
+
+/// Inputs and outputs for every public call, made before the tool looks.
+template <class E>
+struct Jobs {
+  static std::vector<float> numbers(Index n, double scale) {
+    Random random(n);
+    std::vector<float> values(n);
+    for (auto& value : values) value = static_cast<float>(scale * random.uniform());
+    return values;
+  }
+
+  void label(E const& exec) const {
+    Components<E> components;
+    components.find(exec, table.view(100, 6),
+                    {.threshold = 3.0, .periodic = {true}, .fill_holes = true, .keep_largest = 3});
+    components.paint(exec, whole.view(100, 6));
+    components.measure(exec, {.moments = true});
+    components.check(exec, whole.view(100, 6));
+  }
+
+  void interpolate(E const& exec) const {
+    Grid const grid{{0, 0}, {0.1, 0.1}, {30, 20}};
+    NeighborIndex const index(exec, table.view(300, 2));
+    interpolate_idw(exec, index, column.flat, grid, reals.view(20, 30));
+    interpolate_majority(exec, grid, classes.flat, table.view(300, 2),
+                         detail::slice(whole.flat, 0, 300));
+    nearest_neighbors(exec, index, LeaveOneOut{}, whole.view(300, 2), reals.view(300, 2), {.k = 2});
+    IdwWeights(exec, index, grid).apply(exec, column.flat, reals.view(20, 30));
+    cross_validate(exec, index, column.flat, {{3, 5}, {2}});
+  }
+
+  void match(E const& exec) const {
+    kernos::match(exec, table.view(100, 6), table.view(100, 6), detail::slice(whole.flat, 0, 100),
+                  detail::slice(reals.flat, 0, 100));
+    teletext::Deconvolver(exec, 2048)
+        .decode(exec, lines.view(4, 2048), whole.view(4, 42), detail::slice(whole.flat, 300, 304));
+  }
+
+  void forest(E const& exec) const {
+    auto const targets = detail::slice(classes.flat, 0, 300);
+    for (auto const splitter : {Splitter::binned, Splitter::exact}) {
+      ForestOptions const options{.n_estimators = 3, .splitter = splitter};
+      auto const grown = fit_forest(exec, table.view(300, 2), targets, options);
+      out_of_bag(exec, grown, table.view(300, 2), targets, options);
+      permutation_importance(exec, grown, table.view(300, 2), targets);
+      ForestPredictor(exec, grown)
+          .predict(exec, table.view(300, 2), detail::slice(whole.flat, 0, 300));
+    }
+  }
+
+  void tracts(E const& exec) const {
+    commit::Dictionary dictionary(exec, {.size = {5, 5, 5}});
+    dictionary.add(exec, table.view(200, 3), offsets.flat);
+    commit::Problem const problem(exec, dictionary, {.dwi = table.view(5, 5, 5)},
+                                  {.model = commit::Model::scalar_map});
+    for (auto const solver : {commit::Solver::fista, commit::Solver::converged})
+      problem.fit(
+          exec,
+          {.solver = solver, .max_iter = 3, .penalty = commit::Penalty::lasso, .lambda = {0.1}});
+  }
+
+  void all(E const& exec) const {
+    label(exec), interpolate(exec), match(exec), forest(exec), tracts(exec);
+  }
+
+  Buffer<float, E> table{numbers(600, 4)}, column{numbers(300, 1)}, lines{numbers(4 * 2048, 255)};
+  Buffer<int, E> classes{[] {
+    auto const values = numbers(600, 3);
+    return std::vector<int>(values.begin(), values.end());
+  }()};
+  Buffer<int, E> whole{600}, offsets{std::vector{0, 5, 9, 14, 20}};
+  Buffer<double, E> reals{600};
+};
+
+TYPED_TEST(Guest, NamesEveryKernelAndAllocationAndKeepsNone) {
+  Jobs<TypeParam> const jobs;
+  Tool tool;
+  jobs.all(TypeParam{});
+  EXPECT_GT(tool.kernels.size(), 100);
+  for (auto const* const events : {&tool.kernels, &tool.allocations}) {
+    for (auto const& event : *events)
+      EXPECT_TRUE(event.in_region || event.name.starts_with("kernos::")) << event.name;
+  }
+  EXPECT_EQ(tool.depth, 0);
+  // Kokkos keeps an instance's scratch memory, and frees it itself.
+  for (auto const& entry : tool.live)
+    EXPECT_TRUE(entry.second.starts_with("Kokkos::")) << entry.second;
+}
+
+TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
+  TypeParam const exec;
+  Jobs<TypeParam> const jobs;
+  Components<TypeParam> components;
+  IdwWeights const weights(exec, jobs.table.view(300, 2), Grid{{0, 0}, {0.1, 0.1}, {30, 20}});
+  auto const step = [&] {
+    components.find(exec, jobs.table.view(100, 6), {.threshold = 3.0});
+    components.paint(exec, jobs.whole.view(100, 6));
+    weights.apply(exec, jobs.column.flat, jobs.reals.view(20, 30));
+  };
+  step();
+  Tool const tool;
+  step();
+  for (auto const& event : tool.allocations) ADD_FAILURE() << event.name;
+}
+
+TYPED_TEST(Guest, RunsOnTheCallersInstanceAndFencesNoOther) {
+#if KERNOS_TOOLS_SEE_INSTANCES
+  auto const exec = Kokkos::Experimental::partition_space(TypeParam{}, std::vector{1})[0];
+  auto const own = Kokkos::Tools::Experimental::device_id(exec);
+  ASSERT_NE(own, Kokkos::Tools::Experimental::device_id(TypeParam{}));
+  Jobs<TypeParam> const jobs;
+  Tool const tool;
+  jobs.all(exec);
+  std::set<std::string> strays;
+  for (auto const& event : tool.kernels) {
+    if (event.instance != own) strays.insert(event.name);
+  }
+  // Kokkos itself waits for everything when it frees a View.
+  for (auto const& [name, in_region, instance] : tool.fences) {
+    if (instance != own && name.find("before free") == std::string::npos &&
+        name.find("before async free") == std::string::npos)
+      strays.insert(name);
+  }
+  EXPECT_EQ(strays, std::set<std::string>{});
+#else
+  GTEST_SKIP() << "Kokkos 3 shows neither instances nor fences";
+#endif
+}
+
+}  // namespace
+}  // namespace kernos::test
