@@ -1,5 +1,6 @@
 """The manual against the sources that it quotes."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,3 +13,13 @@ def test_each_page_shows_its_compiled_example(example):
     language = {".cpp": "cpp", ".c": "c", ".f90": "fortran"}[example.suffix]
     page = example.stem.replace("_", "-") if language == "cpp" else "c-and-fortran"
     assert f"```{language}\n{example.read_text()}```" in (ROOT / f"docs/{page}.md").read_text()
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")) + sorted(ROOT.glob("docs/*.md")))
+def test_each_link_leads_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

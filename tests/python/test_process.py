@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -34,6 +35,11 @@ def test_ctrl_c_ends_a_fit_while_other_threads_run():
             print(kernos.label([1, 0, 1]).max())
     """
     assert run(LONG_FIT, interrupted) == "2"
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    assert run(page.split("```python\n")[1].split("```")[0], "print(len(nearest))") == "3"
 
 
 def test_any_thread_may_call(random):
