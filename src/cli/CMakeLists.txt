@@ -8,7 +8,7 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 # nvcc cannot compile these libraries, so the files that use them stay apart from Kokkos.
 add_library(kernos_frontend OBJECT
   blocks.cpp checkpoint.cpp cluster.cpp command_line.cpp config_file.cpp info.cpp main.cpp options.cpp
-  output.cpp progress.cpp run.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
+  output.cpp output_lock.cpp progress.cpp run.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
 target_sources(kernos_frontend PRIVATE jobs/label/command.cpp jobs/label/files.cpp jobs/label/slabs.cpp)
 target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpolate/places.cpp
   jobs/interpolate/strips.cpp jobs/interpolate/writers.cpp)

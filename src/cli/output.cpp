@@ -11,7 +11,7 @@ namespace kernos::cli {
 namespace {
 
 /// A signal handler may not allocate or lock, so the names wait in a fixed table.
-std::array<std::atomic<char const*>, 1024> unfinished{};
+std::array<std::atomic<char const*>, 2048> unfinished{};
 
 void replace_unfinished(char const* old_name, char const* new_name) {
   auto const slot =
@@ -31,6 +31,18 @@ bool names_group(io::Location const& location) {
   return !location.path.empty() && location.path != "/";
 }
 
+void require_replaceable(io::Location const& location, bool force) {
+  io::Path const& path = location.file;
+  if (!names_group(location))
+    return io::require_in(path, force, "already exists; give --force to replace it");
+  constexpr double most_gb = 20;
+  double const gb = static_cast<double>(file_size(path)) / 1e9;
+  io::require_in(path, gb <= most_gb, "has ", gb, " GB; a group is added to a copy, so only up to ",
+                 most_gb, " GB. Write to a new file");
+  io::require_in(path, force || !io::Hdf5::open(path).has(location.path), "already has ",
+                 location.path, "; give --force to replace it");
+}
+
 }  // namespace
 
 void clean_up_on_signals() {
@@ -46,14 +58,8 @@ Output::Output(io::Location location, bool force, bool new_folder)
     : location_(std::move(location)) {
   io::Path const& path = location_.file;
   std::error_code error;
-  if (exists(path, error)) {
-    io::require_in(path, is_regular_file(path),
-                   "is not an ordinary file, so it cannot be replaced");
-    bool const taken = !names_group(location_) || io::Hdf5::open(path).has(location_.path);
-    io::require_in(path, force || !taken,
-                   names_group(location_) ? "already has " + location_.path : "already exists",
-                   "; give --force to replace it");
-  }
+  io::require_in(path, !exists(path, error) || is_regular_file(path),
+                 "is not an ordinary file, so it cannot be replaced");
   for (auto folder = path.parent_path();
        new_folder && folder.has_relative_path() && !exists(folder, error);
        folder = folder.parent_path()) {
@@ -61,13 +67,18 @@ Output::Output(io::Location location, bool force, bool new_folder)
   }
   if (new_folder) create_directories(path.parent_path(), error);
   // Writing through a link must replace the file that it names, not the link.
-  pending_ = std::make_unique<io::PendingFile>(
-      is_symlink(path, error) && exists(path, error) ? canonical(path) : path);
+  auto const target = is_symlink(path, error) && exists(path, error) ? canonical(path) : path;
+  lock_.emplace(target);
+  if (exists(path, error)) require_replaceable(location_, force);
+  pending_ = std::make_unique<io::PendingFile>(target);
+  replace_unfinished(nullptr, lock_->path().c_str());
   replace_unfinished(nullptr, pending_->path().c_str());
 }
 
 Output::~Output() {
-  if (pending_) replace_unfinished(pending_->path().c_str(), nullptr);
+  if (!pending_) return;
+  replace_unfinished(pending_->path().c_str(), nullptr);
+  replace_unfinished(lock_->path().c_str(), nullptr);
 }
 
 Output::MadeFolders::~MadeFolders() {

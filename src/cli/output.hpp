@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "cli/output_lock.hpp"
 #include "io/hdf5.hpp"
 
 namespace kernos::cli {
@@ -40,6 +41,7 @@ class Output {
 
   io::Location location_;
   MadeFolders made_;
+  std::optional<OutputLock> lock_;
   std::unique_ptr<io::PendingFile> pending_;
 };
 

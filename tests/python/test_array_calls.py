@@ -127,7 +127,7 @@ def test_teletext(xp, random):
     assert verdicts[3] == 1 and (verdicts == 0).sum() > 20
     assert_array_equal(xp.host(found.packets).any(1), verdicts == 0)
 
-    sent = np.array(plain_pages.page(0x123, plain_pages.prose(0), crc=True), np.uint8)
+    sent = np.array([*map(list, plain_pages.page(0x123, plain_pages.prose(0), crc=True))], np.uint8)
     (page,) = kernos.teletext.squash(xp(np.tile(sent, (3, 1))))
     assert page[:4] == (0x123, 0, 3, True)
     assert_array_equal(page.packets, sent)

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <thread>
 
 #include <kernos/kernos.hpp>
 
@@ -153,8 +154,11 @@ TYPED_TEST(Guest, NamesEveryKernelAndAllocationAndKeepsNone) {
   jobs.all(TypeParam{});
   EXPECT_GT(tool.kernels.size(), 100);
   for (auto const* const events : {&tool.kernels, &tool.allocations}) {
-    for (auto const& event : *events)
+    for (auto const& event : *events) {
+      // Kokkos 3 runs the destructors of elements that it never constructed.
+      if (!KERNOS_TOOLS_SEE_INSTANCES && event.name == "Kokkos::View::destruction []") continue;
       EXPECT_TRUE(event.in_region || event.name.starts_with("kernos::")) << event.name;
+    }
   }
   EXPECT_EQ(tool.depth, 0);
   // Kokkos keeps an instance's scratch memory, and frees it itself.
@@ -167,10 +171,11 @@ TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
   Jobs<TypeParam> const jobs;
   Components<TypeParam> components;
   IdwWeights const weights(exec, jobs.table.view(300, 2), Grid{{0, 0}, {0.1, 0.1}, {30, 20}});
+  Buffer<double, TypeParam> const values(300);
   auto const step = [&] {
     components.find(exec, jobs.table.view(100, 6), {.threshold = 3.0});
     components.paint(exec, jobs.whole.view(100, 6));
-    weights.apply(exec, jobs.column.flat, jobs.reals.view(20, 30));
+    weights.apply(exec, values.flat, jobs.reals.view(20, 30));
   };
   step();
   Tool const tool;
@@ -199,6 +204,27 @@ TYPED_TEST(Guest, RunsOnTheCallersInstanceAndFencesNoOther) {
   EXPECT_EQ(strays, std::set<std::string>{});
 #else
   GTEST_SKIP() << "Kokkos 3 shows neither instances nor fences";
+#endif
+}
+
+TYPED_TEST(Guest, TwoThreadsMayCallOnTwoInstances) {
+#if KERNOS_TOOLS_SEE_INSTANCES
+  auto const results = [](TypeParam const& exec, Jobs<TypeParam> const& jobs) {
+    jobs.all(exec);
+    return std::pair(detail::to_host(exec, jobs.whole.flat),
+                     detail::to_host(exec, jobs.reals.flat));
+  };
+  auto const expected = results(TypeParam{}, {});
+  std::array<Jobs<TypeParam>, 2> const jobs;
+  std::vector<std::jthread> threads;
+  for (auto const& own : jobs) {
+    auto const exec = Kokkos::Experimental::partition_space(TypeParam{}, std::vector{1})[0];
+    threads.emplace_back([&, exec] {
+      for (int round = 0; round < 3; ++round) EXPECT_EQ(results(exec, own), expected);
+    });
+  }
+#else
+  GTEST_SKIP() << "Kokkos 3 serves one thread";
 #endif
 }
 

@@ -184,7 +184,18 @@ void bind(nb::module_& module) {
   bind_forests(module);
 }
 
+/// A type can be bound only once, so a second import shares what the first made.
+void bind_once(nb::module_& module) {
+  auto const kept = nb::borrow<nb::dict>(PyInterpreterState_GetDict(PyInterpreterState_Get()));
+  if (kept.contains("kernos")) {
+    module.attr("__dict__").attr("update")(kept["kernos"]);
+    return;
+  }
+  bind(module);
+  kept["kernos"] = module.attr("__dict__");
+}
+
 }  // namespace
 }  // namespace kernos::detail::bindings
 
-NB_MODULE(_core, module) { kernos::detail::bindings::bind(module); }
+NB_MODULE(_core, module) { kernos::detail::bindings::bind_once(module); }

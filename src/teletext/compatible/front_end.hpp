@@ -43,8 +43,8 @@ struct FilterRow {
 template <class E>
 struct FrontEndPlan {
   /// The line at twice its rate goes this many samples past each end.
-  static constexpr int overhang = 5;
-  static constexpr int resampling_taps = 16, spreading_taps = 28, grid_size = 4 * spectrum_bins;
+  static constexpr int overhang = 6;
+  static constexpr int resampling_taps = 20, spreading_taps = 28, grid_size = 4 * spectrum_bins;
 
   LineGeometry geometry;
   int fft_size;

@@ -79,7 +79,7 @@ std::vector<FilterRow<Taps>> resampling_rows(LineGeometry const& shape, int over
     for (int tap = 0; tap < Taps; ++tap) {
       double const x = rows[m].first + tap - place;
       total += weights[tap] =
-          window(2 * x / Taps, 12.3) * (x == 0 ? 1 : std::sin(pi * x) / (pi * x));
+          window(2 * x / Taps, 15.4) * (x == 0 ? 1 : std::sin(pi * x) / (pi * x));
     }
     for (int tap = 0; tap < Taps; ++tap)
       rows[m].weight.at[tap] = static_cast<float>(weights[tap] / total);
