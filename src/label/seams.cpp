@@ -70,7 +70,7 @@ void keep_largest(std::vector<Member>& members, Index k) {
 
 void Seam::add_contacts(Face const& last, Face const& first, bool closes,
                         std::vector<Contact>& contacts) const {
-  std::uint64_t pair[2];
+  std::uint64_t pair[2] = {};
   Likeness const values({pair, type}, options.tolerance);
   auto const alike = [&](Stretch const& a, Stretch const& b) {
     pair[0] = a.value, pair[1] = b.value;

@@ -87,7 +87,7 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
                 self.min_samples_split, rows, lambda n: max(2, math.ceil(n))
             ),
             min_samples_leaf=_count_of(self.min_samples_leaf, rows, math.ceil),
-            max_features=max(1, by_rule[self.max_features])  # type: ignore[index]
+            max_features=max(1, by_rule[self.max_features])
             if self.max_features in by_rule
             else _count_of(self.max_features, features),
             bootstrap=bool(self.bootstrap),
