@@ -134,10 +134,10 @@ void commit(benchmark::State& state, Case const& files) {
   auto time = seconds.begin();
   for ([[maybe_unused]] auto const round : state) state.SetIterationTime(*time++);
   state.SetItemsProcessed(state.iterations() * a.segments);
-  // The mean, since a few iterations are in float64.
-  state.counters["median"] = std::reduce(seconds.begin(), seconds.end()) / count;
-  state.counters["float64"] =
-      median(iterate<E>(*problem.data, {.precision = commit::Precision::float64}, 9).seconds);
+  state.counters["median"] = median(seconds);
+  // The mean, since a few of these iterations are in float64.
+  auto const mixed = iterate<E>(*problem.data, {.precision = commit::Precision::mixed}, 40).seconds;
+  state.counters["mixed"] = std::reduce(mixed.begin(), mixed.end()) / std::ssize(mixed);
   state.counters["converged_solver"] =
       median(iterate<E>(*problem.data, {.solver = commit::Solver::converged}, 15).seconds);
   state.counters["bytes_a_segment_solving"] = meter.take_peak() / segments;
@@ -151,7 +151,7 @@ void commit(benchmark::State& state, Case const& files) {
   files.save(detail::row_major_ref(objectives.data(), {std::ssize(objectives)}));
 }
 
-#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 60);
+#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 15);
 
 }  // namespace
 

@@ -22,7 +22,7 @@ MODULES = {
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
 EXTRA_TIMES = ("reused", "with_transfers", "layout", "product", "transposed_product")
 EXTRA_COUNTS = ("bytes_a_pixel", "segments", "pairs", "voxels")
-COMMIT_TIMES = ("float64", "converged_solver", "product_float32", "transposed_product_float32")
+COMMIT_TIMES = ("mixed", "converged_solver", "product_float32", "transposed_product_float32")
 COMMIT_COUNTS = ("bytes_a_segment_building", "bytes_a_segment_solving")
 
 

@@ -114,9 +114,9 @@ void judge(std::vector<Member>& members, std::vector<Contact> const& contacts,
     Index const from = place_of(contact.from);
     members[from].wraps |= forest.join(from, place_of(contact.to), contact.turns);
   }
-  Turns ignored{};
   for (Index i = n - 1; i >= 0; --i) {
-    Member &own = members[i], &root = members[forest.root_of(i, ignored = {})];
+    Turns turns{};
+    Member &own = members[i], &root = members[forest.root_of(i, turns)];
     if (&root == &own) {
       own.is_first = own.area >= options.min_size && !(options.clear_border && own.on_border != 0);
     } else {
@@ -125,7 +125,8 @@ void judge(std::vector<Member>& members, std::vector<Contact> const& contacts,
   }
   if (options.keep_largest > 0) keep_largest(members, options.keep_largest);
   for (Index i = 0, firsts = 0; i < n; ++i) {
-    Member const& root = members[forest.root_of(i, ignored = {})];
+    Turns turns{};
+    Member const& root = members[forest.root_of(i, turns)];
     members[i].label = members[i].is_first ? members[i].before + ++firsts : root.label;
     members[i].wraps = root.wraps;
   }

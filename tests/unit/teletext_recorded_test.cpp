@@ -89,7 +89,8 @@ void expect_same_locks(FrontEndResult const& found, io::Hdf5 const& recorded,
     ASSERT_EQ(lock.verdict == teletext::Verdict::packet, flag[i] != 0);
     ASSERT_NEAR(lock.peak, detect[3 * i], 1e-3);
     ASSERT_NEAR(lock.floor, detect[3 * i + 1], 1e-3);
-    ASSERT_NEAR(lock.harmonics, detect[3 * i + 2], 0.1);
+    // On a line of zeros, this scales a ripple of 0.01 levels up to 255, and its rounding with it.
+    ASSERT_NEAR(lock.harmonics, detect[3 * i + 2], detect[3 * i] < 1 ? 1 : 0.1);
     if (flag[i] == 0) continue;
     ASSERT_EQ(std::tuple(lock.edge, lock.framing, lock.start),
               std::tuple(edge[i], framing[i], start[i]));

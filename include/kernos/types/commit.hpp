@@ -88,7 +88,7 @@ struct Progress {
 /// Each lambda is a fraction of the least that would zero its whole block.
 struct SolverOptions {
   Solver solver = Solver::fista;
-  Precision precision = Precision::mixed;
+  Precision precision = Precision::float64;
   std::optional<int> max_iter = {};     ///< 100 for fista, and 5000 for converged
   double tol_fun = 1e-3, tol_x = 1e-6;  ///< fista: on the relative changes of the objective and x
   double tol_grad = 1e-6;  ///< converged: on the projected gradient, over the gradient at 0

@@ -65,8 +65,8 @@ void Solving::declare(Options& list) {
                       {{"fista", Solver::fista}, {"converged", Solver::converged}},
                       "COMMIT's own iteration, or one that finds the optimum");
   list.choice<Precision>("precision", options.precision,
-                         {{"mixed", Precision::mixed}, {"float64", Precision::float64}},
-                         "mixed multiplies the small changes of x in float32, which is faster");
+                         {{"float64", Precision::float64}, {"mixed", Precision::mixed}},
+                         "mixed is faster, and agrees between machines to 1e-7 instead of 1e-10");
   list.add("max_iter", options.max_iter,
            "Stop after this many iterations (default: 100 for fista, else 5000)");
   list.add("tol_fun", options.tol_fun,

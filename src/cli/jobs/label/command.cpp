@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include <unistd.h>
 
@@ -145,6 +146,10 @@ class Label : public Command {
   /// Does nothing, and returns false, if one rank can hold it all.
   bool label_in_slabs(Run& run) {
     io::ImageDataset image(image_name_);
+    double const pixels =
+        std::accumulate(image.shape.begin(), image.shape.end(), 1.0, std::multiplies());
+    require<DataError>(pixels <= 0x1p53, image_name_, " has ", pixels,
+                       " pixels; the limit is 2^53");
     auto const intensity =
         intensity_name_.empty() ? nullptr : std::make_unique<io::ImageDataset>(intensity_name_);
     double const memory =
