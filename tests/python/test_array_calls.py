@@ -97,6 +97,16 @@ def test_queries_are_scipys(xp, random, dims):
     assert index.query(xp(data[7])) == (0, 7)
 
 
+def test_scipys_tree_options_and_a_point_that_is_not_finite(xp):
+    points = xp([[0.0, 0], [np.nan, 1], [5, 5]])
+    index = kernos.NeighborIndex(points, 16, compact_nodes=False, copy_data=True)
+    points[2] = 0
+    assert xp.host(index.data)[2, 0] == 5
+    distance, nearest = index.query(xp([5.0, 4]))
+    assert (distance, nearest) == (1, 2) and nearest.dtype == np.intp
+    assert xp.host(index.query(xp([0.0, 1]), k=3)[1]).tolist() == [0, 2, 3]
+
+
 def test_interpolation(xp, random):
     data, values = random.random((200, 2)), random.random((200, 3))
     index, grid = kernos.NeighborIndex(xp(data)), kernos.Grid((0, 0), (0.1, 0.2), (10, 5))

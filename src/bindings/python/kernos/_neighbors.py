@@ -1,3 +1,4 @@
+import copy
 import math
 import numbers
 from collections.abc import Sequence
@@ -21,13 +22,23 @@ class NeighborIndex:
     """Exact nearest neighbours among points of up to 3 coordinates, like `scipy.spatial.KDTree`.
 
     With `sphere_radius`, points are longitudes and latitudes in degrees, and distances are arcs.
-    `leafsize` is accepted and has no effect.
+    Points that are not finite are never found. `leafsize`, `compact_nodes` and `balanced_tree` are
+    accepted and have no effect. The index has its own copy; `copy_data` gives `data` one too.
     """
 
     def __init__(
-        self, data: Array, leafsize: int | None = None, *, sphere_radius: float | None = None
+        self,
+        data: Array,
+        leafsize: int | None = None,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        *,
+        sphere_radius: float | None = None,
     ) -> None:
         self.data = as_array(data, "data")
+        if copy_data:
+            self.data = copy.deepcopy(self.data)
         if self.data.ndim != 2 or not 1 <= self.data.shape[1] <= 3:
             shape = tuple(self.data.shape)
             raise _core.DataError(f"data is {shape}; expected rows of 1 to 3 coordinates")
@@ -80,7 +91,7 @@ class NeighborIndex:
         if ranks.ndim == 1 or most > 1:
             shape = (*shape, index.shape[1])
         if not shape:
-            return float(distance[0, 0]), int(index[0, 0])
+            return float(distance[0, 0]), np.intp(int(index[0, 0]))
         return distance.reshape(shape), index.reshape(shape)
 
     def interpolate(
