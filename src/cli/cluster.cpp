@@ -9,6 +9,7 @@
 
 #include <kernos/config.hpp>
 
+#include "io/hdf5_shared.hpp"
 #include "io/text.hpp"
 
 #if KERNOS_ENABLE_MPI
@@ -57,6 +58,7 @@ bool switched_off(char const* variable) { return number_in(variable) == 0; }
 World::World() {
   // Starting MPI takes longer than many a job.
   if (processes_started() == 1 && number_in("KERNOS_MPI") != 1) return;
+  io::start_hdf5();
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   ranks_ = std::make_unique<detail::MpiRanks>(MPI_COMM_WORLD);

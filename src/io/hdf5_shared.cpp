@@ -4,6 +4,8 @@
 
 namespace kernos::io {
 
+void start_hdf5() { H5open(); }
+
 #ifdef H5_HAVE_PARALLEL
 
 bool hdf5_is_parallel() { return true; }

@@ -4,6 +4,10 @@
 
 namespace kernos::io {
 
+/// Call it before MPI starts. Otherwise HDF5 ends inside MPI_Finalize, where version 1.10 crashes
+/// after a failed write.
+void start_hdf5();
+
 /// Whether this HDF5 can open one file on several ranks.
 bool hdf5_is_parallel();
 

@@ -83,12 +83,12 @@ def test_interpolation(same_files, options, extra, ranks):
 
 
 def test_interpolation_of_volumes_few_points_lidar_and_rasters(same_files):
-    write_las("p.las", points(3))
+    write_las("p.las", [(*place, 2) for place in points(3)])
     same_files("interpolate p.h5 --origin 0,0,0 --step 1,1,20 --size 9,40,2 -o out/m.h5")
     same_files("interpolate p.las --resolution 3 --method knn -o out/m.h5", env=SERIAL_HDF5)
     points(count=2)
     same_files("interpolate p.h5 --resolution 1 -o out/m.h5", ranks=(4,))
-    write_geotiff("r.tif", np.arange(900.0).reshape(30, 30) % 7, (0, 30), (1, -1), nodata=3)
+    write_geotiff("r.tif", np.arange(900.0).reshape(30, 30) % 7, (0, 30), 1, nodata=3)
     assert not same_files("interpolate r.tif --fill -o out/m.tif")["sources_partitioned"]
 
 
@@ -123,11 +123,16 @@ def test_forests(kernos, on, same_files):
 
     kernos(fit, "9 -o f.h5")
     write_csv("t.csv", random.random((60000, 3)))
-    write_geotiff("r.tif", random.random((3, 20, 9)), (0, 20), (1, -1))
-    for table, output in [("t.h5:/x", "h5"), ("t.csv", "csv"), ("r.tif", "tif"), ("r.tif", "h5")]:
-        same_files(
-            f"forest predict f.h5 {table} --extras leaves --portion-bytes 3000 -o out/p.{output}"
-        )
+    save("band.h5", x=x[:, :1], y=(3 * x[:, 0]).astype(int))
+    kernos("forest fit band.h5:/x --labels band.h5:/y --n-estimators 9 -o g.h5")
+    write_geotiff("r.tif", random.random((200, 9)), (0, 200), 1)
+    for inputs, output in [
+        ("f.h5 t.h5:/x --extras leaves", "h5"),
+        ("f.h5 t.csv --extras leaves", "csv"),
+        ("g.h5 r.tif", "tif"),
+        ("g.h5 r.tif --extras leaves", "h5"),
+    ]:
+        same_files(f"forest predict {inputs} --portion-bytes 3000 -o out/p.{output}")
 
 
 @pytest.mark.parametrize(
