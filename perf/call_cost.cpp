@@ -32,7 +32,7 @@ void check(int status) {
 
 constexpr int trees = 8;
 std::optional<kernos::Forest> forest;
-std::optional<kernos::ForestPredictor<Host>> predictor;
+std::optional<kernos::ForestPredictor<Kokkos::HostSpace>> predictor;
 std::optional<kernos::commit::Operator<Kokkos::HostSpace>> matrix;
 kernos_forest* c_forest = nullptr;
 kernos_operator* c_matrix = nullptr;
@@ -94,8 +94,10 @@ void cpp_product(kernos_array const* a) {
   matrix->apply(Host{}, view<double*>(a[0]), view<double*>(a[1]));
 }
 void c_product(kernos_array const* a) {
-  kernos_operator_arrays const arrays{
-      a[0].extent[0], a[1].extent[0] / a[6].extent[2], a + 2, a + 3, a + 4, a + 5, a + 6};
+  kernos_operator_arrays arrays{};
+  arrays.streamlines = a[0].extent[0], arrays.voxels = a[1].extent[0] / a[6].extent[2];
+  arrays.ic_streamline = a + 2, arrays.ic_voxel = a + 3, arrays.ic_direction = a + 4;
+  arrays.ic_length = a + 5, arrays.ic_tables = a + 6;
   if (c_matrix == nullptr) check(kernos_operator_create(&arrays, &c_matrix));
   check(kernos_operator_apply(c_matrix, a, a + 1));
 }

@@ -1,6 +1,7 @@
 #include "label/seams.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace kernos::detail::labelling {
 namespace {
@@ -70,12 +71,15 @@ void keep_largest(std::vector<Member>& members, Index k) {
 
 void Seam::add_contacts(Face const& last, Face const& first, bool closes,
                         std::vector<Contact>& contacts) const {
-  std::uint64_t pair[2] = {};
+  // Bytes, because they are read as the pixels' type.
+  constexpr Index slot = sizeof(Stretch::value);
+  alignas(slot) std::byte pair[2 * slot] = {};
   Likeness const values({pair, type}, options.tolerance);
   auto const alike = [&](Stretch const& a, Stretch const& b) {
-    pair[0] = a.value, pair[1] = b.value;
+    std::memcpy(pair, &a.value, slot);
+    std::memcpy(pair + slot, &b.value, slot);
     return mode_of(options) == LabelMode::binary || a.piece == b.piece ||
-           values.alike(0, static_cast<Index>(sizeof pair[0] / size_of(type)));
+           values.alike(0, slot / static_cast<Index>(size_of(type)));
   };
   int const along = 1 - across, sideways = whole.linked(along) && whole.reach > 1 ? 1 : 0;
   Index const rows = whole.extent[along], known = std::ssize(contacts);
