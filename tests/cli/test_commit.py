@@ -301,6 +301,6 @@ def test_a_checkpoint_of_format_1_still_resumes(kernos, scan):
     shutil.copy(STORED / "dictionary-1.h5", "d.h5")
     shutil.copy(STORED / "commit-checkpoint-1.h5", "state.h5")
     line = "commit fit --dwi dwi.nii --scheme dwi.scheme --dictionary d.h5 --d-perp none"
-    line += " --penalty lasso --lambda 0.01 --debias"
+    line += " --penalty lasso --lambda 0.01 --debias --precision mixed"
     assert b"resuming" in kernos(line, "--checkpoint state.h5 --resume -o resumed").stderr
     assert_close(np.loadtxt("resumed/streamline_weights.txt"), weights(kernos, command=line))

@@ -45,6 +45,14 @@ def test_a_volume_streams_in_slabs(same_files, options):
     assert report["slabs"] >= 8
 
 
+@pytest.mark.parametrize("kind", ["i2", "u4", "i8", "f4", "f8"])
+def test_values_of_any_type_are_compared_across_a_cut(kernos, kind):
+    save("v.h5", image=np.random.default_rng(0).integers(-3, 4, (25, 9, 30)).astype(kind))
+    line = "label v.h5 --mode multi --connectivity 6 --tolerance 1"
+    whole, slabs = kernos.result(line), kernos.result(line, "--slab-bytes 6000")
+    assert np.array_equal(slabs["labels"], whole["labels"])
+
+
 def test_without_parallel_hdf5_rank_0_writes_for_all(same_files):
     report = same_files(volume((3, 9, 9)) + " --stats -o out/l.h5", ranks=(4,), env=SERIAL_HDF5)
     assert report["parallel_hdf5"] is False
