@@ -202,13 +202,19 @@ void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> 
   timed(Phase::write, [&] {
     if (leads()) write_hdf5(output, lay_out);
     if (leads() && ranks_.size() > 1) output.file().reserve_space();
-    Blocks const blocks(ranks_, output);
-    // Closing the file is collective, so the ranks must first agree on any error.
-    ranks_.together([&] {
-      fill(blocks);
-      blocks.flush();
-    });
-    if (ranks_.size() > 1) count("parallel_hdf5", blocks.is_parallel());
+    auto blocks = std::make_unique<Blocks const>(ranks_, output);
+    // Closing the file is collective, so the ranks must first agree that all went well. After a
+    // failed write HDF5 can hang or crash in closing it, and it is left open.
+    try {
+      ranks_.together([&] {
+        fill(*blocks);
+        blocks->flush();
+      });
+    } catch (...) {
+      if (blocks->is_parallel()) std::ignore = blocks.release();
+      throw;
+    }
+    if (ranks_.size() > 1) count("parallel_hdf5", blocks->is_parallel());
   });
 }
 
