@@ -24,10 +24,13 @@ def forest(longer=False):
 
 
 def commit(longer=False):
-    plain_commit.Scan().write()
-    line = (
-        f"{plain_commit.COMMAND} --max-iter {5000 if longer else 300} --tol-fun 0 --tol-x 0 -o fit"
-    )
+    scan = plain_commit.Scan()
+    if longer:
+        # More iterations would not do: the fit ends once it has converged.
+        random = np.random.default_rng(0)
+        scan.streamlines = [s + random.normal(size=3) for s in 5000 * scan.streamlines]
+    scan.write()
+    line = f"{plain_commit.COMMAND} --max-iter 300 --tol-fun 0 --tol-x 0 -o fit"
     return line, Path("fit/streamline_weights.txt").read_bytes, "--d-par 1e-3"
 
 
