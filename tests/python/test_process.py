@@ -55,9 +55,9 @@ def test_importing_again_and_objects_that_last_to_the_exit():
         for name in [name for name in sys.modules if name.startswith("kernos")]:
             del sys.modules[name]
         import kernos as again
-        print(again.label([1, 0, 1]).max(), index.query([0, 1, 0]))
+        print(again.label([1, 0, 1]).max(), *index.query([0, 1, 0]))
     """
-    assert run(program) == "2 (0.0, 1)"
+    assert run(program) == "2 0.0 1"
 
 
 def test_a_forked_process_is_told_and_does_not_hang():

@@ -55,18 +55,14 @@ class Tool {
     }));
     tools::set_pop_region_callback(chosen([] { --current->depth; }));
     tools::set_allocate_data_callback(
-        chosen([](SpaceHandle, char const* name, void const* data, std::uint64_t) {
+        chosen([](SpaceHandle, char const* name, void const* data, std::uint64_t bytes) {
+          if (bytes == 0) return;  // as each launch of teams on CUDA reports
           current->allocations.push_back({name, current->depth > 0, 0});
           current->live[data] = name;
         }));
     tools::set_deallocate_data_callback(chosen([](SpaceHandle, char const*, void const* data,
                                                   std::uint64_t) { current->live.erase(data); }));
 #if KERNOS_TOOLS_SEE_INSTANCES
-    // Or Kokkos would add a global fence of its own to every event.
-    tools::set_request_tool_settings_callback(
-        chosen([](std::uint32_t, tools::ToolSettings* settings) {
-          settings->requires_global_fencing = false;
-        }));
     tools::set_begin_fence_callback(
         chosen([](char const* name, std::uint32_t instance, std::uint64_t*) {
           current->fences.push_back({name, current->depth > 0, instance});
@@ -186,20 +182,24 @@ TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
 TYPED_TEST(Guest, RunsOnTheCallersInstanceAndFencesNoOther) {
 #if KERNOS_TOOLS_SEE_INSTANCES
   auto const exec = Kokkos::Experimental::partition_space(TypeParam{}, std::vector{1})[0];
-  auto const own = Kokkos::Tools::Experimental::device_id(exec);
-  ASSERT_NE(own, Kokkos::Tools::Experimental::device_id(TypeParam{}));
+  using Kokkos::Tools::Experimental::device_id;
+  // Kokkos gives all instances of a host space one number, so there only global fences show.
+  ASSERT_TRUE(!detail::is_gpu<TypeParam> || device_id(exec) != device_id(TypeParam{}));
   Jobs<TypeParam> const jobs;
   Tool const tool;
   jobs.all(exec);
   std::set<std::string> strays;
-  for (auto const& event : tool.kernels) {
-    if (event.instance != own) strays.insert(event.name);
-  }
-  // Kokkos itself waits for everything when it frees a View.
-  for (auto const& [name, in_region, instance] : tool.fences) {
-    if (instance != own && name.find("before free") == std::string::npos &&
-        name.find("before async free") == std::string::npos)
-      strays.insert(name);
+  for (auto const* const events : {&tool.kernels, &tool.fences}) {
+    for (auto const& event : *events) {
+      auto const says = [&](char const* text) {
+        return event.name.find(text) != std::string::npos;
+      };
+      // Kokkos itself waits for everything when it frees a View, and when it calls a tool.
+      if (says("before free") || says("before async free") || says("Profile Tool Fence")) continue;
+      bool const fills_a_forest = says("kernos::forest::") &&
+                                  event.instance == device_id(Kokkos::DefaultHostExecutionSpace{});
+      if (event.instance != device_id(exec) && !fills_a_forest) strays.insert(event.name);
+    }
   }
   EXPECT_EQ(strays, std::set<std::string>{});
 #else

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include "cli/jobs/interpolate/places.hpp"
 #include "cli/jobs/interpolate/writers.hpp"
@@ -8,6 +9,14 @@
 namespace kernos::cli {
 namespace interpolate {
 namespace {
+
+/// glibc keeps freed blocks of up to 32 MB, and those of a rank's exchanges add a fifth to its
+/// peak.
+void give_back_freed_blocks() {
+#ifdef M_MMAP_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
+}
 
 /// For each field.
 std::vector<std::int64_t> count_missing(io::PointCloud const& sources) {
@@ -145,6 +154,7 @@ class Interpolate : public Command {
                        : job_.method == Method::majority ? io::Payload::classes
                                                          : io::Payload::nothing;
     if (!replicate_) request_.share = run.ranks().share();
+    if (request_.share.count > 1) give_back_freed_blocks();
     auto& sources = job_.sources = io::read_point_cloud(source_, request_);
     if (epsg_) sources.crs = crs;
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
