@@ -126,7 +126,8 @@ template <class E>
 std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const& exec, Outline outline,
                                                     SegmentRefs const& segments) {
   auto dictionary = std::make_shared<DictionaryOn<E>>();
-  dictionary->outline = std::move(outline);
+  Outline& kept = dictionary->outline;
+  kept = std::move(outline);
   dictionary->segments.push_back(
       {packed<std::uint32_t>(exec, "kernos::commit::segments", segments.streamline),
        packed<std::uint32_t>(exec, "kernos::commit::segments", segments.voxel),

@@ -27,7 +27,7 @@ struct DictionaryData {
 
 /// Replaces the dictionary's peaks.
 template <class E>
-void set_peaks(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& peaks,
+void set_peaks(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& given,
                commit::DictionaryOptions const& options);
 
 /// Replaces the dictionary's ISO mask.

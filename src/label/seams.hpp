@@ -26,7 +26,7 @@ struct Contact {
   Index from, to;
   Turns turns;
 
-  auto operator<=>(Contact const&) const = default;
+  auto operator<=>(Contact const&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// A piece whose fate depends on other slabs.

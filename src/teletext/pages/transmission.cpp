@@ -130,7 +130,7 @@ void Assembler::add(std::span<std::uint8_t const> packets,
     if (packet.bytes == Bytes{}) continue;
     packet.confidence.fill(255);
     if (!confidence.empty()) std::copy_n(&confidence[at], packet_size, packet.confidence.begin());
-    packet.slot = static_cast<std::int8_t>(slot_of(address_of(packet.bytes.data())));
+    packet.slot = static_cast<std::int16_t>(slot_of(address_of(packet.bytes.data())));
     compatible_ ? add_compatible(packet) : add_checked(packet);
   }
 }

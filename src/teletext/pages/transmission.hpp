@@ -36,7 +36,7 @@ struct PageKey {
   int number, subcode;  // from 0x100 to 0x8FF, and up to 0x3F7F
 
   int magazine() const { return number / 0x100 % 8; }
-  auto operator<=>(PageKey const&) const = default;
+  auto operator<=>(PageKey const&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// `nibble` gives the value of a byte of the header.
@@ -52,7 +52,7 @@ inline bool is_subtitle(Bytes const& header) { return hamming_correct(header[7])
 struct Received {
   Bytes bytes;
   Bytes confidence;  // all 255 if the stream has none
-  std::int8_t slot;
+  std::int16_t slot;
   bool stray;  // it came out of order, so its address may be wrong
 };
 

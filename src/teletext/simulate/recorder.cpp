@@ -78,7 +78,7 @@ void Recorder::record(std::int64_t number, std::uint8_t const* packet, Filler fi
     double const first = start + (n + 0.5 - pulse_reach) * period;
     for (int i = std::max(0, static_cast<int>(std::ceil(first)));
          i < size && i < first + 2 * pulse_reach * period; ++i)
-      line[i] += pulse_[static_cast<std::size_t>((i - first) / period * pulse_steps + 0.5)];
+      line[i] += pulse_[std::lround((i - first) / period * pulse_steps)];
   }
   if (packet == nullptr && filler == Filler::picture) {
     auto const picture = line.subspan(std::clamp(static_cast<int>(start), 0, size));
