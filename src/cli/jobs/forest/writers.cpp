@@ -148,7 +148,7 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
 
 /// Of every n-th row and column, if the raster is large.
 void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader const& source) {
-  auto const [width, height] = source.size;
+  std::int64_t const width = source.size[0], height = source.size[1];
   std::int64_t const step = 1 + (std::max(width, height) - 1) / 4096;
   std::vector<double> shown;
   stream.each_in_order([&](Portion const& portion) {
