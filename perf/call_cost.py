@@ -42,7 +42,7 @@ class Job(NamedTuple):
 
 def jobs() -> Iterator[Job]:
     random = np.random.default_rng(0)
-    image = label.tiled("real2d.h5", "pollen", label.PLANE)
+    image = label.tiled("real2d.h5", "pollen", label.PLANE).copy()
     yield Job("label", lambda: kernos.label(image), lambda: [image, np.empty(image.shape, "i4")], 1)
 
     points, values = interpolate.uniform(random), random.random(10**6)
@@ -67,7 +67,8 @@ def jobs() -> Iterator[Job]:
     )
 
     x, y = forest.seven_classes()
-    train, test, y = x[:500_000].astype("f4"), x[500_000:].astype("f4"), y[:500_000]
+    train, test = np.split(np.ascontiguousarray(x, "f4"), [500_000])
+    y = y[:500_000].astype("i4")
     model = RandomForestClassifier(8, random_state=0)
     yield Job("fit", lambda: model.fit(train, y), lambda: [train, y], None)
     yield Job("predict", lambda: model.predict(test), lambda: [test, np.empty(10**5, "i8")], 1)
