@@ -95,6 +95,8 @@ if(Kernos_ENABLE_COMMAND)
   list(APPEND pytest --kernos=$<TARGET_FILE:kernos_command>)
   add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   add_test(NAME reference_data COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/reference)
+  # On a busy machine, threads that spin make a small fit take minutes.
+  set_tests_properties(command reference_data PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
   set_tests_properties(reference_data PROPERTIES SKIP_REGULAR_EXPRESSION "no reference data at")
   if(Kernos_ENABLE_MPI)
     add_test(NAME command_on_ranks
