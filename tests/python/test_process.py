@@ -28,6 +28,7 @@ def run(*parts):
 def test_ctrl_c_ends_a_fit_while_other_threads_run():
     # The timer's thread can send the signal only if the fit has released the GIL.
     interrupted = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             fit()
