@@ -123,11 +123,11 @@ std::shared_ptr<DictionaryOn<E>> start_dictionary(E const& exec, ImageGrid const
 }
 
 template <class E>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it misses the move into a dependent type
 std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const& exec, Outline outline,
                                                     SegmentRefs const& segments) {
   auto dictionary = std::make_shared<DictionaryOn<E>>();
-  Outline& kept = dictionary->outline;
-  kept = std::move(outline);
+  dictionary->outline = std::move(outline);
   dictionary->segments.push_back(
       {packed<std::uint32_t>(exec, "kernos::commit::segments", segments.streamline),
        packed<std::uint32_t>(exec, "kernos::commit::segments", segments.voxel),

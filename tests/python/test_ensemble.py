@@ -53,7 +53,8 @@ def test_a_bad_parameter_is_named(table, name, value):
 
 def test_a_pickle_of_format_1_still_predicts_and_a_later_one_is_refused():
     stored = (STORED / "forest-1.pickle").read_bytes()
-    with warnings.catch_warnings(action="ignore"):  # of scikit-learn's own version
+    # scikit-learn warns of its own version.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         forest = pickle.loads(stored)
     assert forest.predict([[0, 0], [0, 1]]).tolist() == ["same", "other"]
     kind, state = type(forest._forest), forest._forest.__getstate__()
