@@ -7,11 +7,6 @@
 namespace kernos::detail::bindings {
 namespace {
 
-void require_real(char const* call, char const* name, ArrayRef const& array) {
-  require<DataError>(!array.given() || !is_integer(array.type), call, ": ", name, " is ",
-                     to_string(array.type), "; expected float32 or float64");
-}
-
 void require_index(char const* call, char const* name, ArrayRef const& array) {
   require<DataError>(
       !array.given() || array.type == ScalarType::i32 || array.type == ScalarType::i64, call, ": ",

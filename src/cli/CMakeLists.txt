@@ -1,22 +1,24 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
 # Used as headers alone, so that the command needs no shared library for it.
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # nvcc cannot compile these libraries, so the files that use them stay apart from Kokkos.
 add_library(kernos_frontend OBJECT
-  blocks.cpp checkpoint.cpp cluster.cpp command_line.cpp config_file.cpp info.cpp main.cpp options.cpp
-  output.cpp output_lock.cpp progress.cpp run.cpp demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
+  blocks.cpp checkpoint.cpp cluster.cpp command_line.cpp config_file.cpp info.cpp main.cpp memory.cpp
+  options.cpp output.cpp output_lock.cpp outputs.cpp progress.cpp run.cpp signals.cpp
+  demo/arrays.cpp demo/demo.cpp demo/tractography.cpp)
 target_sources(kernos_frontend PRIVATE jobs/label/command.cpp jobs/label/files.cpp jobs/label/slabs.cpp)
-target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpolate/places.cpp
-  jobs/interpolate/strips.cpp jobs/interpolate/writers.cpp)
+target_sources(kernos_frontend PRIVATE jobs/interpolate/command.cpp jobs/interpolate/limits.cpp
+  jobs/interpolate/places.cpp
+  jobs/interpolate/strips.cpp jobs/interpolate/sweep.cpp jobs/interpolate/writers.cpp)
 target_sources(kernos_frontend PRIVATE demo/teletext.cpp jobs/teletext/deconvolve.cpp
   jobs/teletext/diagnose.cpp jobs/teletext/job.cpp jobs/teletext/pages.cpp jobs/teletext/simulate.cpp
   jobs/teletext/squash.cpp jobs/teletext/train.cpp)
 target_sources(kernos_frontend PRIVATE jobs/forest/columns.cpp jobs/forest/dataset.cpp
-  jobs/forest/fit.cpp jobs/forest/model.cpp jobs/forest/predict.cpp jobs/forest/source.cpp
+  jobs/forest/fit.cpp jobs/forest/limits.cpp jobs/forest/model.cpp
+  jobs/forest/predict.cpp jobs/forest/source.cpp
   jobs/forest/stream.cpp jobs/forest/writers.cpp)
 target_sources(kernos_frontend PRIVATE jobs/commit/commands.cpp jobs/commit/gradients.cpp
   jobs/commit/inputs.cpp jobs/commit/results.cpp jobs/commit/solving.cpp jobs/commit/source.cpp
@@ -24,7 +26,7 @@ target_sources(kernos_frontend PRIVATE jobs/commit/commands.cpp jobs/commit/grad
 kernos_settings(kernos_frontend)
 target_include_directories(kernos_frontend SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(kernos_frontend PRIVATE
-  CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
 add_executable(kernos_command runtime.cpp
   jobs/commit/engine.cpp jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label/engine.cpp

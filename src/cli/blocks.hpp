@@ -27,7 +27,8 @@ class Blocks {
 
   /// A rank that has nothing gives an empty block.
   void write(std::string const& dataset, io::Shape const& start, io::ArrayRef const& block) const;
-  void flush() const;
+  /// Flushes, and closes the file unless that is collective.
+  void finish();
   bool is_parallel() const { return is_parallel_; }
 
  private:

@@ -4,13 +4,11 @@
 #include <tuple>
 
 #include <fmt/format.h>
-#include <zlib.h>
+
+#include "io/deflate.hpp"
 
 namespace kernos::cli {
 namespace {
-
-constexpr char const* format = "kernos checkpoint";
-constexpr std::int64_t version = 1;
 
 volatile std::sig_atomic_t signalled = 0;
 
@@ -19,16 +17,15 @@ std::string checksum_of(io::Path const& file) {
   io::require_in(file, is_regular_file(file),
                  "is a pipe or a device; a checkpoint needs inputs that can be read again");
   std::vector<char> block(1 << 20);
-  uLong crc = 0;
-  while (in.read(block.data(), std::ssize(block)).gcount() > 0) {
-    crc = crc32(crc, reinterpret_cast<Bytef const*>(block.data()), static_cast<uInt>(in.gcount()));
-  }
+  std::uint32_t crc = 0;
+  while (in.read(block.data(), std::ssize(block)).gcount() > 0)
+    crc = io::add_to_crc32(crc, std::as_bytes(std::span(block).first(in.gcount())));
   return fmt::format("{:08x}", crc);
 }
 
 /// Inputs count by their content, so that a job may move between machines.
-std::map<std::string, std::string> origin_of(Run const& run) {
-  std::map<std::string, std::string> origin{{"command", run.command()}};
+io::Origin origin_of(Run const& run) {
+  io::Origin origin{{"command", run.command()}};
   for (auto const& option : run.options()) {
     auto const text = io::to_string(option.get().value_or(std::string()));
     if (option.kind != Option::Kind::output)
@@ -48,29 +45,16 @@ Checkpoint::Checkpoint(Run& run) : run_(run), file_(run.settings().checkpoint) {
   for (int const signal : {SIGTERM, SIGUSR1, SIGUSR2})
     std::ignore = std::signal(signal, [](int) { signalled = 1; });
   if (!run.leads()) return;
-  run.claim({file_, ""});
+  run.checkpoint_file();
   io::require_in(file_, run.settings().resume || run.settings().force || !exists(file_),
                  "already exists; give --resume to go on from it, or --force to start again");
-  Output const writable({file_, ""}, true);
   origin_ = run.timed(Phase::read, [&] { return origin_of(run); });
-}
-
-void Checkpoint::check_origin() const {
-  auto const root = io::Hdf5::open(file_);
-  root.require_format(format, version);
-  auto const origin = root.at("origin");
-  for (auto const& key : origin.attribute_names()) {
-    auto const then = io::to_string(origin.attribute(key).value_or(std::string()));
-    auto const now = origin_.contains(key) ? origin_.at(key) : "";
-    io::require_in(file_, then == now, "was made with ", key, " '", then, "', but this run has '",
-                   now, "'");
-  }
 }
 
 void Checkpoint::resume(std::function<void(io::Hdf5 const&)> const& load) {
   if (!run_.settings().resume) return;
   bool const found = run_.leads() && exists(file_);
-  if (found) check_origin();
+  if (found) io::require_origin(io::Hdf5::open(file_), origin_);
   if (run_.ranks().greatest(int{found}) == 0) return;
   run_.timed(Phase::read, [&] { load(io::Hdf5::open(file_).at("state")); });
   run_.progress().say("kernos: resuming from " + file_.string());
@@ -83,13 +67,8 @@ bool Checkpoint::is_due_here() const {
 void Checkpoint::save(std::function<void(io::Hdf5 const&)> const& write) {
   run_.timed(Phase::write, [&] {
     if (!run_.leads()) return;
-    Output output({file_, ""}, true);
-    output.write_hdf5([&](io::Hdf5 const& root) {
-      root.stamp(format, version);
-      auto const origin = root.create_group("origin");
-      for (auto const& [key, text] : origin_) origin.set(key, text);
-      write(root.create_group("state"));
-    });
+    Output& output = run_.checkpoint_file();
+    output.write_hdf5([&](io::Hdf5 const& root) { write(io::start_checkpoint(root, origin_)); });
     output.commit();
   });
   if (run_.ranks().greatest(int{signalled}) != 0) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/run.hpp"
+#include "io/checkpoint_file.hpp"
 
 namespace kernos::cli {
 
@@ -30,11 +31,9 @@ class Checkpoint {
   void save(std::function<void(io::Hdf5 const&)> const& write);
 
  private:
-  void check_origin() const;
-
   Run& run_;
   io::Path file_;
-  std::map<std::string, std::string> origin_;
+  io::Origin origin_;
   Clock::time_point last_ = Clock::now();
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <iostream>
 #include <map>
 #include <thread>
 
@@ -62,6 +63,8 @@ World::World() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   ranks_ = std::make_unique<detail::MpiRanks>(MPI_COMM_WORLD);
+  if (provided < MPI_THREAD_FUNNELED && ranks_->leads())
+    std::cerr << "kernos: warning: this MPI does not promise to work beside threads\n";
 }
 
 World::~World() {

@@ -79,6 +79,55 @@ CLI::App* add_parser(CLI::App& app, Command::About const& about) {
       ->footer("Example:\n  " + about.example);
 }
 
+std::deque<Entry> declare_commands(CLI::App& app, Settings& settings) {
+  std::deque<Entry> entries;
+  for (auto const make :
+       {label_command, interpolate_command, match_command, teletext_deconvolve_command,
+        teletext_squash_command, teletext_pages_command, teletext_train_command,
+        teletext_simulate_command, forest_fit_command, forest_predict_command,
+        forest_importance_command, forest_export_command, commit_fit_command,
+        commit_dictionary_command, info_command, demo_command}) {
+    Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
+    auto const about = entry.command->about();
+    entry.command->declare(entry.own);
+    settings.declare(entry.common, about.is_long);
+    if (std::ranges::count(entry.own, 't', &Option::letter) == 0)
+      entry.common.find("threads")->with_letter('t');
+    entry.parser = add_parser(app, about);
+    for (auto& option : entry.own) add_option(*entry.parser, option, "Options");
+    for (auto& option : entry.common)
+      add_option(*entry.parser, option, "Common options (--kokkos-* passes through)");
+  }
+  return entries;
+}
+
+/// Those that begin with what was given.
+std::string commands_left(CLI::App const& app, std::vector<std::string> const& names) {
+  std::string expected;
+  for (auto const& name : names) {
+    if (app.get_subcommands().empty() ||
+        name.starts_with(app.get_subcommands().front()->get_name()))
+      expected += (expected.empty() ? "" : ", ") + name;
+  }
+  return expected;
+}
+
+/// Ranks that were started with different options would wait for each other for ever. Their inputs
+/// may be copies under other names.
+void require_same_job(Ranks& ranks, Entry const& entry, Settings const& settings) {
+  auto own = concat(entry.command->about().name, settings.checkpoint.empty() ? "" : " --checkpoint",
+                    settings.resume ? " --resume" : "");
+  for (auto const& option : entry.own) {
+    if (auto const value = option.get()) {
+      own += concat(" ", option.name, "=",
+                    option.kind == Option::Kind::input ? "FILE" : io::to_string(*value));
+    }
+  }
+  auto first = own;
+  ranks.broadcast(first);
+  require<OptionError>(own == first, "the ranks were given different commands or options");
+}
+
 void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> const& all_names,
                Ranks& ranks) {
   auto const name = entry.command->about().name;
@@ -88,7 +137,10 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
     require<OptionError>(!option.is_required || option.get(), option.spelling(),
                          " is required; see kernos ", name, " --help");
   }
-  auto const obstacle = ranks.size() > 1 ? entry.command->obstacle_to_ranks() : "";
+  require_same_job(ranks, entry, settings);
+  // It may depend on files that only rank 0's host has.
+  auto obstacle = ranks.size() > 1 && ranks.leads() ? entry.command->obstacle_to_ranks() : "";
+  ranks.broadcast(obstacle);
   if (!obstacle.empty() && !ranks.leads()) return;
   Run run(name, settings, entry.own, obstacle.empty() ? ranks : Ranks::alone());
   if (!obstacle.empty()) run.progress().warn("rank 0 works alone: " + obstacle);
@@ -112,34 +164,14 @@ void run_command_line(std::vector<std::string> const& arguments, Ranks& ranks) {
   app.get_formatter()->column_width(32);
 
   Settings settings;
-  std::deque<Entry> entries;
-  std::vector<std::string> names;
-  for (auto const make :
-       {label_command, interpolate_command, match_command, teletext_deconvolve_command,
-        teletext_squash_command, teletext_pages_command, teletext_train_command,
-        teletext_simulate_command, forest_fit_command, forest_predict_command,
-        forest_importance_command, forest_export_command, commit_fit_command,
-        commit_dictionary_command, info_command, demo_command}) {
-    Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
-    auto const about = entry.command->about();
-    names.push_back(about.name);
-    entry.command->declare(entry.own);
-    settings.declare(entry.common, about.is_long);
-    if (std::ranges::count(entry.own, 't', &Option::letter) == 0)
-      entry.common.find("threads")->with_letter('t');
-    entry.parser = add_parser(app, about);
-    for (auto& option : entry.own) add_option(*entry.parser, option, "Options");
-    for (auto& option : entry.common)
-      add_option(*entry.parser, option, "Common options (--kokkos-* passes through)");
-  }
-
-  std::vector<std::string> reversed;  // as CLI11 wants them
-  for (auto const& argument : with_pairs_joined(arguments, entries)) {
-    auto& list = argument.starts_with("--kokkos-") ? settings.kokkos_arguments : reversed;
-    list.insert(&list == &reversed ? list.begin() : list.end(), argument);
-  }
+  auto entries = declare_commands(app, settings);
+  std::vector<std::string> names, words;
+  for (auto const& entry : entries) names.push_back(entry.command->about().name);
+  for (auto const& word : with_pairs_joined(arguments, entries))
+    (word.starts_with("--kokkos-") ? settings.kokkos_arguments : words).push_back(word);
+  std::ranges::reverse(words);  // as CLI11 wants them
   try {
-    app.parse(reversed);
+    app.parse(words);
   } catch (CLI::Success const& request) {
     if (ranks.leads()) app.exit(request);
     return;
@@ -150,13 +182,7 @@ void run_command_line(std::vector<std::string> const& arguments, Ranks& ranks) {
   auto const chosen =
       std::ranges::find_if(entries, [](Entry const& entry) { return entry.parser->parsed(); });
   if (chosen != entries.end()) return run_entry(*chosen, settings, names, ranks);
-  std::string expected;
-  for (auto const& name : names) {
-    if (app.get_subcommands().empty() ||
-        name.starts_with(app.get_subcommands().front()->get_name()))
-      expected += (expected.empty() ? "" : ", ") + name;
-  }
-  throw OptionError("expected a command: " + expected);
+  throw OptionError("expected a command: " + commands_left(app, names));
 }
 
 }  // namespace kernos::cli

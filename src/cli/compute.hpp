@@ -23,6 +23,14 @@ void with_backend(std::string const& backend, Body const& body) {
 #undef KERNOS_TRY
 }
 
+/// An On<E> for the back end of that name.
+template <class Base, template <class> class On, class... Arguments>
+std::unique_ptr<Base> make_on(std::string const& backend, Arguments&... arguments) {
+  std::unique_ptr<Base> made;
+  with_backend(backend, [&]<class E>(E const&) { made = std::make_unique<On<E>>(arguments...); });
+  return made;
+}
+
 /// Times body(Device<E>&) and its transfers as computing.
 template <class E, class Body>
 void compute_on(E const& exec, Run& run, Body const& body) {

@@ -57,7 +57,7 @@ void describe_hdf5(io::Location const& location) {
   if (!object.is_dataset()) describe_attributes(object, "  ");
   for (auto const& dataset : datasets) {
     fmt::print("  {}: {}, {}\n", dataset.path, io::to_string(dataset.shape),
-               dataset.type ? io::to_string(*dataset.type) : "text or records");
+               dataset.type ? io::to_string(*dataset.type) : dataset.other_content);
     describe_attributes(object.is_dataset() ? object : object.at(dataset.path), "      ");
   }
 }

@@ -1,11 +1,21 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <fcntl.h>
+
 #include "cli/checkpoint.hpp"
 #include "cli/runtime.hpp"
 
 namespace kernos::cli {
 namespace {
+
+/// A file would take the number of a closed standard stream, and with it the stream's text. These
+/// are opened the wrong way round, so that using them still fails.
+void occupy_closed_streams() {
+  for (int const stream : {0, 1, 2}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == 0 ? O_WRONLY : O_RDONLY);
+  }
+}
 
 /// All ranks come here together, and only one speaks.
 int fail(Ranks const& ranks, int status, std::string const& message) {
@@ -32,7 +42,7 @@ int run(std::vector<std::string> const& arguments, Ranks& ranks) {
   } catch (OptionError const& error) {
     return fail(ranks, 2, error.what());
   } catch (std::bad_alloc const&) {
-    return fail(ranks, 1, "out of memory");
+    return fail(ranks, 1, "out of memory: the run needs more than " + describe_memory_limit());
   } catch (std::exception const& error) {
     return fail(ranks, 1, error.what());
   }
@@ -42,6 +52,7 @@ int run(std::vector<std::string> const& arguments, Ranks& ranks) {
 }  // namespace kernos::cli
 
 int main(int argc, char** argv) {
+  kernos::cli::occupy_closed_streams();
   int status = 0;
   {
     kernos::cli::World const world;

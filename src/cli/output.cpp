@@ -1,100 +1,96 @@
 #include "cli/output.hpp"
 
-#include <array>
-#include <atomic>
-#include <csignal>
-#include <tuple>
-
 #include <unistd.h>
 
 namespace kernos::cli {
 namespace {
 
-/// A signal handler may not allocate or lock, so the names wait in a fixed table.
-std::array<std::atomic<char const*>, 2048> unfinished{};
-
-void replace_unfinished(char const* old_name, char const* new_name) {
-  auto const slot =
-      std::ranges::find_if(unfinished, [&](auto const& name) { return name == old_name; });
-  if (slot != unfinished.end()) *slot = new_name;
-}
-
-void remove_unfinished(int signal) {
-  for (auto const& slot : unfinished) {
-    if (char const* const name = slot) unlink(name);
-  }
-  std::ignore = std::signal(signal, SIG_DFL);
-  std::ignore = std::raise(signal);
-}
+using detail::bytes_text;
 
 bool names_group(io::Location const& location) {
   return !location.path.empty() && location.path != "/";
 }
 
-void require_replaceable(io::Location const& location, bool force) {
-  io::Path const& path = location.file;
-  if (!names_group(location))
-    return io::require_in(path, force, "already exists; give --force to replace it");
-  constexpr double most_gb = 20;
-  double const gb = static_cast<double>(file_size(path)) / 1e9;
-  io::require_in(path, gb <= most_gb, "has ", gb, " GB; a group is added to a copy, so only up to ",
-                 most_gb, " GB. Write to a new file");
-  io::require_in(path, force || !io::Hdf5::open(path).has(location.path), "already has ",
-                 location.path, "; give --force to replace it");
-}
-
 }  // namespace
 
-void clean_up_on_signals() {
-  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGABRT, SIGUSR1, SIGUSR2}) {
-    // One that is ignored, as under nohup, stays ignored.
-    if (std::signal(signal, remove_unfinished) == SIG_IGN)
-      std::ignore = std::signal(signal, SIG_IGN);
-  }
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails with a message
-}
-
-Output::Output(io::Location location, bool force, bool new_folder)
-    : location_(std::move(location)) {
+Output::Output(io::Location location, bool force, Place place) : location_(std::move(location)) {
   io::Path const& path = location_.file;
   std::error_code error;
   io::require_in(path, !exists(path, error) || is_regular_file(path),
                  "is not an ordinary file, so it cannot be replaced");
-  for (auto folder = path.parent_path();
-       new_folder && folder.has_relative_path() && !exists(folder, error);
-       folder = folder.parent_path()) {
-    made_.innermost_first.push_back(folder);
-  }
-  if (new_folder) create_directories(path.parent_path(), error);
-  // Writing through a link must replace the file that it names, not the link.
-  auto const target = is_symlink(path, error) && exists(path, error) ? canonical(path) : path;
-  lock_.emplace(target);
-  if (exists(path, error)) require_replaceable(location_, force);
-  pending_ = std::make_unique<io::PendingFile>(target);
-  replace_unfinished(nullptr, lock_->path().c_str());
-  replace_unfinished(nullptr, pending_->path().c_str());
+  SignalsHeld const until_marked;
+  if (place == Place::first_in_folder) made_.make(path.parent_path());
+  if (place != Place::in_folder) lock_.emplace(path);
+  if (exists(path, error)) require_replaceable(force);
+  pending_ = std::make_unique<Pending>(path);
+  if (adds_group()) require_room("a group", 0);
 }
 
-Output::~Output() {
+bool Output::adds_group() const { return names_group(location_) && exists(location_.file); }
+
+void Output::require_replaceable(bool force) const {
+  io::Path const& path = location_.file;
+  io::require_in(path, force || adds_group(), "already exists; give --force to replace it");
+  io::require_in(path, access(path.c_str(), W_OK) == 0, "is write-protected");
+  if (!adds_group()) return;
+  constexpr double most_bytes = 20e9;
+  auto const bytes = static_cast<double>(file_size(path));
+  io::require_in(path, bytes <= most_bytes, "has ", bytes_text(bytes),
+                 "; a group is added to a copy, so only up to ", bytes_text(most_bytes),
+                 ". Write to a new file");
+  io::require_in(path, !io::Hdf5::open(path).has(location_.path) || force, "already has ",
+                 location_.path, "; give --force to replace it");
+}
+
+void Output::require_room(std::string const& what, double bytes) const {
   if (!pending_) return;
-  replace_unfinished(pending_->path().c_str(), nullptr);
-  replace_unfinished(lock_->path().c_str(), nullptr);
+  if (adds_group()) bytes += static_cast<double>(file_size(location_.file));
+  std::error_code unknown;
+  auto const disk = space(file().path(), unknown);
+  auto const room = static_cast<double>(disk.available);
+  io::require_in(location_.file, unknown || disk.capacity == 0 || bytes <= room, "needs at least ",
+                 bytes_text(bytes), " for ", what, adds_group() ? " and a copy of the file" : "",
+                 ", and the disk has ", bytes_text(room), " free");
+}
+
+void Output::MadeFolders::make(io::Path const& folder) {
+  io::Path path;
+  for (auto const& name : folder) {
+    std::error_code shows_when_writing;
+    if (create_directory(path /= name, shows_when_writing)) outermost_first.emplace_back(path);
+  }
 }
 
 Output::MadeFolders::~MadeFolders() {
-  for (auto const& folder : innermost_first) rmdir(folder.c_str());
+  for (; !outermost_first.empty(); outermost_first.pop_back())
+    rmdir(outermost_first.back().path().c_str());
 }
 
 void Output::write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {
-  auto const root = io::Hdf5::create(*pending_, names_group(location_) && exists(location_.file));
+  if (adds_group()) copied_version_ = last_write_time(location_.file);
+  auto root = io::Hdf5::create(file(), adds_group());
   fill(root.create_group(location_.path));
-  root.flush();
+  std::move(root).close();
 }
 
 void Output::amend_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const {
-  auto const root = io::Hdf5::amend(pending_->path(), location_.file);
+  auto root = io::Hdf5::amend(file().path(), location_.file);
   fill(names_group(location_) ? root.at(location_.path) : root);
-  root.flush();
+  std::move(root).close();
+}
+
+void Output::flush() const {
+  file().flush();
+  io::require_in(location_.file,
+                 !adds_group() || copied_version_ == last_write_time(location_.file),
+                 "was changed by another program while the group was added to a copy; it is left "
+                 "as it is");
+}
+
+void Output::commit() {
+  file().commit();
+  SignalsHeld const until_marked;
+  pending_ = std::make_unique<Pending>(location_.file);
 }
 
 }  // namespace kernos::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 
 #include "cli/output_lock.hpp"
@@ -8,41 +9,55 @@
 
 namespace kernos::cli {
 
-/// Removes the unfinished outputs when a signal ends the program.
-void clean_up_on_signals();
-
-/// A result file: checked at once, written beside its place, and renamed by commit().
+/// A result file: checked at once, written beside its place, and renamed when whole.
 class Output {
  public:
-  /// With `new_folder`, the file's folder is made if need be, and removed again on failure.
-  Output(io::Location location, bool force, bool new_folder = false);
+  /// The first file of a folder makes the folder, and its lock stands for the others.
+  enum class Place { alone, first_in_folder, in_folder };
+
+  Output(io::Location location, bool force, Place place = Place::alone);
   /// The name alone, on a rank that does not own the file.
   explicit Output(io::Location location) : location_(std::move(location)) {}
-  Output(Output const&) = delete;
-  Output& operator=(Output const&) = delete;
-  ~Output();
 
   io::Location const& location() const { return location_; }
   bool is_hdf5() const { return io::has_hdf5_extension(location_.file); }
-  io::PendingFile const& file() const { return *pending_; }
+  io::PendingFile const& file() const { return pending_->file; }
+
+  /// Throws unless the disk has room for that many bytes of `what`.
+  void require_room(std::string const& what, double bytes) const;
 
   /// Calls fill(group). A named group is added to a copy of the file, if that exists.
   void write_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const;
   /// The same, to add to what has been written.
   void amend_hdf5(std::function<void(io::Hdf5 const&)> const& fill) const;
-  void commit() { pending_->commit(); }
+
+  /// Brings the data to the disk, after which only the renaming is left.
+  void flush() const;
+  /// Flushes and renames the file, which may then be written anew.
+  void commit();
 
  private:
   /// Removes them again if they stay empty.
   struct MadeFolders {
-    std::vector<io::Path> innermost_first;
+    std::list<Unfinished> outermost_first;
+    void make(io::Path const& folder);
     ~MadeFolders();
   };
+
+  struct Pending {
+    explicit Pending(io::Path const& target) : file(target), mark(file.path()) {}
+    io::PendingFile file;
+    Unfinished mark;
+  };
+
+  bool adds_group() const;
+  void require_replaceable(bool force) const;
 
   io::Location location_;
   MadeFolders made_;
   std::optional<OutputLock> lock_;
-  std::unique_ptr<io::PendingFile> pending_;
+  std::unique_ptr<Pending> pending_;
+  mutable std::optional<std::filesystem::file_time_type> copied_version_;
 };
 
 }  // namespace kernos::cli

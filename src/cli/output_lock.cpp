@@ -9,10 +9,16 @@
 #include <unistd.h>
 
 namespace kernos::cli {
+namespace {
 
-OutputLock::OutputLock(io::Path const& target)
-    : path_(target.parent_path() /
-            io::concat(".kernos-", std::hex, hash_value(target.filename()), ".lock")) {
+io::Path lock_beside(io::Path const& file) {
+  return file.parent_path() /
+         io::concat(".kernos-", std::hex, hash_value(file.filename()), ".lock");
+}
+
+}  // namespace
+
+OutputLock::OutputLock(io::Path const& target) : path_(lock_beside(io::behind_links(target))) {
   for (struct stat status{}; status.st_nlink == 0;) {
     descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW, 0666);
     io::require_in(target, descriptor_ >= 0, "cannot be written: ", std::strerror(errno));
@@ -22,9 +28,12 @@ OutputLock::OutputLock(io::Path const& target)
     if (fstat(descriptor_, &status) != 0 || busy || status.st_nlink == 0) close(descriptor_);
     io::require_in(target, !busy, "is being written by another run; wait, or name another file");
   }
+  fchmod(descriptor_, 0666);  // so that other users can take it over, if this run is killed
+  mark_.emplace(path_);
 }
 
 OutputLock::~OutputLock() {
+  mark_.reset();
   unlink(path_.c_str());
   close(descriptor_);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "io/files.hpp"
+#include <optional>
+
+#include "cli/signals.hpp"
 
 namespace kernos::cli {
 
@@ -13,10 +15,9 @@ class OutputLock {
   OutputLock& operator=(OutputLock const&) = delete;
   ~OutputLock();
 
-  io::Path const& path() const { return path_; }
-
  private:
   io::Path path_;
+  std::optional<Unfinished> mark_;
   int descriptor_ = -1;
 };
 

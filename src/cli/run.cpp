@@ -1,12 +1,12 @@
 #include "cli/run.hpp"
 
 #include <cmath>
+#include <iostream>
 #include <thread>
 #include <utility>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <sys/resource.h>
 
 #include <kernos/config.hpp>
 
@@ -14,11 +14,12 @@
 #include "io/commit_dictionary.hpp"
 #include "io/parallel.hpp"
 #include "io/pattern_set.hpp"
+#include "io/result_format.hpp"
 
 namespace kernos::cli {
 namespace {
 
-constexpr std::int64_t result_version = 1, report_version = 1;
+constexpr std::int64_t report_version = 1;
 
 nlohmann::json to_json(Values const& values) {
   auto object = nlohmann::json::object();
@@ -32,23 +33,7 @@ nlohmann::json to_json(Values const& values) {
   return object;
 }
 
-bool same_file(io::Path const& a, io::Path const& b) {
-  std::error_code ignored;
-  return equivalent(a, b, ignored) ||
-         weakly_canonical(absolute(a), ignored) == weakly_canonical(absolute(b), ignored);
-}
-
-/// A group may be written into an input file if the input lies outside it.
-bool would_overwrite(io::Location const& output, io::Location const& input) {
-  if (!same_file(output.file, input.file)) return false;
-  if (output.path.size() <= 1 || !exists(output.file)) return true;
-  auto const as_group = [](std::string const& path) {
-    return path.ends_with('/') ? path : path + "/";
-  };
-  auto const out = as_group(output.path), in = as_group(input.path);
-  return io::Hdf5::open(output.file).has(output.path) &&
-         (in.starts_with(out) || out.starts_with(in));
-}
+bool is_cpu(std::string const& backend) { return backend == "serial" || backend == "openmp"; }
 
 }  // namespace
 
@@ -59,6 +44,8 @@ void Settings::declare(Options& options, bool long_job) {
       {{"serial", "serial"}, {"openmp", "openmp"}, {"cuda", "cuda"}, {"hip", "hip"}},
       "Where to compute");
   options.add("threads", threads, "OpenMP threads (default: OMP_NUM_THREADS, or all cores)");
+  options.add("memory_bytes", memory_bytes,
+              "The most host memory for a process (default: the host's, or the cgroup's)");
   options.add("config", config, "A TOML file of options; flags win").placeholder = "FILE";
   options.add("report", report, "Write options, counts, times and peak memory as JSON")
       .placeholder = "FILE";
@@ -72,6 +59,19 @@ void Settings::declare(Options& options, bool long_job) {
   options.flag("resume", resume, "Go on from the checkpoint, if there is one");
 }
 
+void Settings::check() const {
+  auto const built = backends();
+  require<OptionError>(std::ranges::count(built, backend) > 0, "--backend is ", backend,
+                       "; this Kernos was built for ", fmt::format("{}", fmt::join(built, ", ")));
+  require<OptionError>(threads.value_or(1) >= 1 && threads.value_or(1) <= 512, "--threads is ",
+                       threads.value_or(1), "; expected 1 to 512");
+  require<OptionError>(memory_bytes.value_or(1e8) >= 1e8, "--memory-bytes is ",
+                       memory_bytes.value_or(0), "; expected 1e8 or more");
+  require<OptionError>(!resume || !checkpoint.empty(), "--resume needs --checkpoint FILE");
+  require<OptionError>(checkpoint_every >= 0, "--checkpoint-every is ", checkpoint_every,
+                       "; expected 0 or more");
+}
+
 std::string without_call(std::string const& message) {
   return message.starts_with("kernos::") && message.find(": ") != std::string::npos
              ? message.substr(message.find(": ") + 2)
@@ -83,29 +83,28 @@ Run::Run(std::string command, Settings settings, Options const& options, Ranks& 
       settings_(std::move(settings)),
       options_(options),
       ranks_(ranks),
-      neighbours_(ranks_on_host(ranks)),
-      progress_(settings_.quiet, !ranks.leads()) {
-  auto const built = backends();
-  require<OptionError>(std::ranges::count(built, settings_.backend) > 0, "--backend is ",
-                       settings_.backend, "; this Kernos was built for ",
-                       fmt::format("{}", fmt::join(built, ", ")));
-  int const threads = settings_.threads.value_or(1);
-  require<OptionError>(threads >= 1 && threads <= 512, "--threads is ", threads,
-                       "; expected 1 to 512");
-  require<OptionError>(!settings_.resume || !settings_.checkpoint.empty(),
-                       "--resume needs --checkpoint FILE");
-  require<OptionError>(settings_.checkpoint_every >= 0, "--checkpoint-every is ",
-                       settings_.checkpoint_every, "; expected 0 or more");
+      progress_(settings_.quiet, !ranks.leads()),
+      outputs_(files_read(), settings_.force, ranks.leads()) {
+  settings_.check();
   if (ranks.size() > 1) ranks.device_buffers = settings_.device_buffers;
-  if (neighbours_ > 1 && !settings_.threads && std::getenv("OMP_NUM_THREADS") == nullptr) {
+  share_host();
+  if (!settings_.report.empty()) report_ = &outputs_.add({settings_.report, ""});
+}
+
+void Run::share_host() {
+  int const neighbours = ranks_on_host(ranks_);
+  if (neighbours > 1 && !settings_.threads && std::getenv("OMP_NUM_THREADS") == nullptr) {
     // A launcher that binds no rank would leave each of them every core.
     auto const cores = static_cast<int>(std::thread::hardware_concurrency());
-    settings_.threads = std::clamp(cores / neighbours_, 1, io::host_threads());
+    settings_.threads = std::clamp(cores / neighbours, 1, io::host_threads());
   }
-  if (settings_.report.empty() || !leads()) return;
-  claim({settings_.report, ""});
-  report_.emplace(io::Location{settings_.report, ""}, settings_.force);
+  if (settings_.threads) io::set_host_threads(*settings_.threads);
+  find_memory_limit(settings_.memory_bytes, neighbours);
+  // A GPU's driver maps far more than it uses.
+  if (std::ranges::all_of(backends(), is_cpu)) enforce_memory_limit(file_threads());
 }
+
+bool Run::on_cpu() const { return is_cpu(settings_.backend); }
 
 int Run::file_threads() const { return settings_.threads.value_or(io::host_threads()); }
 
@@ -151,16 +150,11 @@ std::string Run::input_names() const {
   return names.empty() ? "" : fmt::format("{}: ", fmt::join(names, ", "));
 }
 
-void Run::claim(io::Location const& output) {
-  auto read = input_files();
-  if (!settings_.config.empty()) read.push_back({settings_.config, ""});
-  for (auto const& input : read) {
-    io::require_in(output.file, !would_overwrite(output, input),
-                   "is an input of this run, so it cannot be an output");
-  }
-  for (auto const& other : claimed_)
-    io::require_in(output.file, !same_file(output.file, other), "is named for two outputs");
-  claimed_.push_back(output.file);
+std::vector<io::Location> Run::files_read() const {
+  auto files = input_files();
+  files.push_back({settings_.config, ""});
+  files.push_back({"/dev/stdin", ""});
+  return files;
 }
 
 Output& Run::output(std::string const& name, std::vector<std::string> const& extensions,
@@ -174,16 +168,13 @@ Output& Run::output(std::string const& name, std::vector<std::string> const& ext
       fmt::format("{}", fmt::join(extensions, " or ")));
   require<OptionError>(KERNOS_ENABLE_PNG || extension != ".png", "--output is '", name,
                        "', but this Kernos was built without PNG");
-  claim(location);
-  return leads() ? outputs_.emplace_back(location, settings_.force)
-                 : outputs_.emplace_back(location);
+  return outputs_.add(location);
 }
 
-Output& Run::output_in_folder(io::Path const& folder, std::string const& name) {
-  claim({folder / name, ""});
-  if (!leads()) return outputs_.emplace_front(io::Location{folder / name, ""});
-  // The output that made a folder must be the last to go, or the folder would not be empty yet.
-  return outputs_.emplace_front(io::Location{folder / name, ""}, settings_.force, true);
+Output& Run::checkpoint_file() {
+  if (checkpoint_) return *checkpoint_;
+  outputs_.claim({settings_.checkpoint, ""});
+  return checkpoint_.emplace(io::Location{settings_.checkpoint, ""}, true);
 }
 
 void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill) {
@@ -191,7 +182,7 @@ void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> 
     output.write_hdf5([&](io::Hdf5 const& group) {
       for (auto const& [name, value] : options_.values()) group.set(name, value);
       group.set("command", command_);
-      group.stamp("kernos result", result_version);
+      group.stamp(io::result_format, io::result_version);
       fill(group);
     });
   });
@@ -201,14 +192,14 @@ void Run::write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> 
                      std::function<void(Blocks const&)> const& fill) {
   timed(Phase::write, [&] {
     if (leads()) write_hdf5(output, lay_out);
-    if (leads() && ranks_.size() > 1) output.file().reserve_space();
-    auto blocks = std::make_unique<Blocks const>(ranks_, output);
+    if (leads()) output.file().reserve_space();
+    auto blocks = std::make_unique<Blocks>(ranks_, output);
     // Closing the file is collective, so the ranks must first agree that all went well. After a
     // failed write HDF5 can hang or crash in closing it, and it is left open.
     try {
       ranks_.together([&] {
         fill(*blocks);
-        blocks->flush();
+        blocks->finish();
       });
     } catch (...) {
       if (blocks->is_parallel()) std::ignore = blocks.release();
@@ -225,11 +216,9 @@ std::optional<Phase> Run::switch_phase(std::optional<Phase> next) {
 }
 
 void Run::count_resources() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   auto const [collectives, messages, bytes] = ranks_.traffic();
   count("ranks", std::int64_t{ranks_.size()});
-  count("peak_bytes", ranks_.greatest<std::int64_t>(usage.ru_maxrss * 1024));
+  count("peak_bytes", ranks_.greatest<std::int64_t>(std::llround(peak_memory())));
   if (ranks_.size() == 1) return;
   count("collectives", collectives);
   count("messages", ranks_.sum(messages));
@@ -255,14 +244,15 @@ std::string Run::report() {
 void Run::finish() {
   count_resources();
   if (!leads()) return;
-  timed(Phase::write, [&] {
-    for (auto& output : outputs_) output.commit();
-  });
-  if (report_) {
+  // Whatever can fail comes before the first file takes its place.
+  require<Error>(std::cout.flush().good(), "standard output cannot be written");
+  timed(Phase::write, [&] { outputs_.flush(file_threads()); });
+  if (report_ != nullptr) {
     report_->file().write(report());
-    report_->commit();
+    report_->flush();
   }
-  if (!settings_.checkpoint.empty()) std::filesystem::remove(settings_.checkpoint);
+  outputs_.take_places();
+  if (!settings_.checkpoint.empty()) remove(io::behind_links(settings_.checkpoint));
   if (summary_.empty()) return;
   progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {}{} ({})", command_, summary_,
                             seconds_since(start_),

@@ -3,11 +3,11 @@
 // What every command shares: its settings, outputs, clocks and report.
 
 #include <array>
-#include <list>
 
 #include "cli/blocks.hpp"
 #include "cli/command.hpp"
-#include "cli/output.hpp"
+#include "cli/memory.hpp"
+#include "cli/outputs.hpp"
 #include "cli/progress.hpp"
 
 namespace kernos::cli {
@@ -15,11 +15,13 @@ namespace kernos::cli {
 struct Settings {
   std::string backend, config, report, checkpoint;
   std::optional<int> threads;
+  std::optional<double> memory_bytes;
   double checkpoint_every = 300;
   bool force = false, quiet = false, resume = false, device_buffers = false;
   std::vector<std::string> kokkos_arguments;
 
   void declare(Options& options, bool long_job);
+  void check() const;
 };
 
 enum class Phase { read, compute, write };
@@ -38,8 +40,8 @@ class Run {
   Progress& progress() { return progress_; }
   Ranks& ranks() const { return ranks_; }
   bool leads() const { return ranks_.leads(); }
-  /// The ranks on this host, this one among them.
-  int neighbours() const { return neighbours_; }
+  /// Whether the job's workspace lies in host memory.
+  bool on_cpu() const;
   /// For reading and writing files.
   int file_threads() const;
 
@@ -50,13 +52,15 @@ class Run {
   std::vector<io::Location> input_files() const;
   /// Such as "a.h5, b.h5: ".
   std::string input_names() const;
-  /// Throws if the file is an input, or another output.
-  void claim(io::Location const& output);
 
   /// Checks an output before the work starts. It takes its place when the run has succeeded.
   Output& output(std::string const& name, std::vector<std::string> const& extensions,
                  char const* flag = "--output");
-  Output& output_in_folder(io::Path const& folder, std::string const& name);
+  Output& output_in_folder(io::Path const& folder, std::string const& name) {
+    return outputs_.add_in_folder(folder, name);
+  }
+  /// The file of --checkpoint, on rank 0. From the first call on, no other run can write it.
+  Output& checkpoint_file();
 
   /// Writes a result group: the options and versions as attributes, and whatever fill(group) adds.
   void write_hdf5(Output const& output, std::function<void(io::Hdf5 const&)> const& fill);
@@ -93,6 +97,8 @@ class Run {
 
   std::optional<Phase> switch_phase(std::optional<Phase> next);
   std::vector<std::string> inputs() const;
+  std::vector<io::Location> files_read() const;
+  void share_host();
   void count_resources();
   std::string report();
 
@@ -100,12 +106,11 @@ class Run {
   Settings settings_;
   Options const& options_;
   Ranks& ranks_;
-  int neighbours_;
   bool started_ = false;
   Progress progress_;
-  std::vector<io::Path> claimed_;
-  std::list<Output> outputs_;
-  std::optional<Output> report_;
+  Outputs outputs_;
+  Output const* report_ = nullptr;
+  std::optional<Output> checkpoint_;
   Values counts_;
   std::string summary_;
   Clock::time_point start_ = Clock::now(), phase_start_ = start_;

@@ -222,8 +222,8 @@ template <class E>
 Secant<E> const& new_secant(E const& exec, std::deque<Secant<E>>& secants, Index columns) {
   if (secants.size() < memory) {
     return secants.emplace_front(
-        Secant<E>{allocate_large<float>(exec, "kernos::commit::secant", columns),
-                  allocate_large<float>(exec, "kernos::commit::secant", columns)});
+        Secant<E>{allocate<float>(exec, "kernos::commit::secant", columns),
+                  allocate<float>(exec, "kernos::commit::secant", columns)});
   }
   secants.push_front(secants.back());
   secants.pop_back();
@@ -242,9 +242,9 @@ Solved<E> solve_converged(E const& exec, Task<E> const& task) {
   if (search.step == 0) return {search.at.x, search.at.loss, {{}, {}, loss.products, "precision"}};
 
   Point<E> next = loss.new_point();
-  Direction<E> d{allocate_large<double>(exec, "kernos::commit::direction", n),
+  Direction<E> d{allocate<double>(exec, "kernos::commit::direction", n),
                  allocate<std::uint8_t>(exec, "kernos::commit::free", n)};
-  search.p = allocate_large<double>(exec, "kernos::commit::x", n);
+  search.p = allocate<double>(exec, "kernos::commit::x", n);
   proximal_step(exec, task.penalties, search.at, search.step, search.p);
   for (int const resumed_at = trace.iterations();;) {
     double const projected =

@@ -14,7 +14,7 @@ namespace kernos::detail::tracts {
 template <class Real>
 struct Alone {
   static constexpr int W = greater(1, KERNOS_SIMD_BYTES / static_cast<int>(sizeof(Real)));
-  static constexpr int per_pack = 1, pack = W, most_packs = KERNOS_SIMD_BYTES == 64 ? 16 : 10;
+  static constexpr int per_pack = 1, pack = W, most_packs = KERNOS_SIMD_BYTES == 64 ? 16 : 13;
   using V = Lanes<Real, W>;
 
   KOKKOS_FORCEINLINE_FUNCTION int first_sample() const { return 0; }
@@ -197,6 +197,7 @@ class LaneCrew {
   /// Waits for all the lanes.
   KOKKOS_FORCEINLINE_FUNCTION void meet() const {
     Kokkos::single(Kokkos::PerThread(member_), [] {});
+    asm volatile("" ::: "memory");  // on HIP that call is empty, and would not order the accesses
   }
 
   Member const& member_;

@@ -154,7 +154,7 @@ void add_error_maps(E const& exec, OperatorOn<E> const& a, Outcome<E> const& out
 template <class E>
 Map estimated_signal(E const& exec, OperatorOn<E> const& a, Vector<double, E> const& x) {
   auto const narrow = allocate<float>(exec, "kernos::commit::x", length(x));
-  auto const signal = allocate_large<float>(exec, "kernos::commit::estimate", a.rows());
+  auto const signal = allocate<float>(exec, "kernos::commit::estimate", a.rows());
   assign(exec, x.data(), length(x), narrow.data());
   run_sweep(exec, a, Sweep<float>{.x = narrow.data(), .signal = signal.data()});
   return to_host(exec, signal);

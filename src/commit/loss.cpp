@@ -55,14 +55,14 @@ Loss<E>::Loss(E const& space, OperatorOn<E> const& matrix, commit::Precision pre
       a(matrix),
       squares_(allocate<double>(exec, "kernos::commit::squares", a.voxels)) {
   if (precision == commit::Precision::float64) return;
-  move_ = allocate_large<float>(exec, "kernos::commit::x", a.columns());
-  change_ = allocate_large<float>(exec, "kernos::commit::gradient", a.columns());
+  move_ = allocate<float>(exec, "kernos::commit::x", a.columns());
+  change_ = allocate<float>(exec, "kernos::commit::gradient", a.columns());
 }
 
 template <class E>
 Point<E> Loss<E>::new_point() const {
-  Point<E> const point{allocate_large<double>(exec, "kernos::commit::x", a.columns()),
-                       allocate_large<double>(exec, "kernos::commit::gradient", a.columns())};
+  Point<E> const point{allocate<double>(exec, "kernos::commit::x", a.columns()),
+                       allocate<double>(exec, "kernos::commit::gradient", a.columns())};
   fill(exec, point.x, 0);
   fill(exec, point.gradient, 0);
   return point;

@@ -16,7 +16,7 @@ constexpr Index limit = Index{1} << 31;
 
 template <class E>
 Vector<Word, E> morton_order(E const& exec, Index voxels, Vector<Word const, E> const& position) {
-  auto const farthest = greatest_of(
+  auto const farthest = max_of(
       exec, "kernos::commit::extent", length(position),
       KOKKOS_LAMBDA(Index i) { return position(i); });
   int const bits = lesser(21, bit_width(static_cast<std::uint64_t>(farthest)));
@@ -24,8 +24,10 @@ Vector<Word, E> morton_order(E const& exec, Index voxels, Vector<Word const, E> 
   for_each(
       exec, "kernos::commit::morton", voxels, KOKKOS_LAMBDA(Index v) {
         std::uint64_t key = 0;
-        for (int i = 0; i < 3 * bits; ++i)
-          key |= std::uint64_t{position(3 * v + i % 3) >> i / 3 & 1} << i;
+        for (int bit = 0; bit < bits; ++bit) {
+          for (int axis = 0; axis < 3; ++axis)
+            key |= std::uint64_t{position(3 * v + axis) >> bit & 1} << (3 * bit + axis);
+        }
         keys(v) = key;
       });
   return radix_sort(exec, keys, 3 * bits);
@@ -118,8 +120,8 @@ typename IngredientsOn<E>::Compartment checked_tables(E const& exec, char const*
                                                       int samples) {
   Index const directions = rank == 3 ? tables.extent[1] : 1;
   require<DataError>(
-      tables.rank == rank && tables.extent[rank - 1] == samples && directions >= 1 &&
-          directions <= max_directions,
+      tables.rank == rank && tables.extent[0] < limit && tables.extent[rank - 1] == samples &&
+          directions >= 1 && directions <= max_directions,
       operator_call, ": ", name, " is ", tables.given() ? to_string(shape_of(tables)) : "missing",
       "; expected [tables, ", rank == 3 ? "1 to 65536 directions, " : "", samples, " samples]");
   return {{},
@@ -135,6 +137,49 @@ Vector<std::uint16_t const, E> checked_directions(E const& exec, char const* nam
                                                   int directions) {
   if (!list.given() && directions == 1) return {};
   return checked_indices<std::uint16_t>(exec, name, list, count, directions);
+}
+
+/// Orders the voxels along the Morton curve, and returns the rank of each.
+template <class E>
+Vector<Word, E> rank_voxels(E const& exec, IngredientsOn<E> const& from, OperatorOn<E>& a) {
+  auto const order = a.voxel_of_rank = morton_order(exec, a.voxels, from.position);
+  auto const rank = allocate<Word>(exec, "kernos::commit::rank", a.voxels);
+  for_each(
+      exec, "kernos::commit::rank", a.voxels,
+      KOKKOS_LAMBDA(Index r) { rank(order(r)) = static_cast<Word>(r); });
+  return rank;
+}
+
+template <class E>
+void make_blocks(E const& exec, IngredientsOn<E> const& from, Vector<Word, E> const& rank,
+                 OperatorOn<E>& a) {
+  for (Kind const kind : {ic, ec, iso}) {
+    auto const& given = from.compartments[kind];
+    auto& block = a.blocks[kind];
+    block.first_column = kind == ic ? 0 : a.blocks[kind - 1].end_column();
+    block.items = kind == ic ? greater<Index>(1, a.share.streamlines.size()) : length(given.voxel);
+    require<DataError>(block.items < limit, operator_call, ": there are ", block.items,
+                       " entries of one kind; the limit is 2^31 - 1");
+    block.tables = given.tables;
+    block.directions = given.directions;
+    pad_responses(exec, given.responses, a.samples, a.pitch, block);
+    if (kind != ic) block.lists = list_by_rank(exec, given, rank, a.pitch);
+  }
+}
+
+/// Enough for the largest part.
+template <class E>
+void allocate_scratch(E const& exec, OperatorOn<E>& a) {
+  Index most_pairs = 0, most_streamlines = 0;
+  for (auto const& part : a.parts) {
+    most_pairs = greater<Index>(most_pairs, part.to_pairs.rows());
+    most_streamlines = greater<Index>(most_streamlines, part.to_streamlines.rows());
+  }
+  most_pairs *= a.blocks[ic].tables;
+  a.pairs_in = allocate<double>(exec, "kernos::commit::pair_sums", most_pairs);
+  a.pairs_out = allocate<double>(exec, "kernos::commit::pair_sums", most_pairs);
+  a.streamline_scratch =
+      allocate<double>(exec, "kernos::commit::streamline_sums", most_streamlines);
 }
 
 template <class Real, class E>
@@ -162,24 +207,8 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
   a.pitch = static_cast<int>(round_up(a.samples, cpu_or_gpu<E>(16, 8)));
   for (auto const& segments : from.segments) a.segments += length(segments.voxel);
 
-  auto const order = a.voxel_of_rank = morton_order(exec, a.voxels, from.position);
-  auto const rank = allocate<Word>(exec, "kernos::commit::rank", a.voxels);
-  for_each(
-      exec, "kernos::commit::rank", a.voxels,
-      KOKKOS_LAMBDA(Index r) { rank(order(r)) = static_cast<Word>(r); });
-
-  for (Kind const kind : {ic, ec, iso}) {
-    auto const& given = from.compartments[kind];
-    auto& block = a.blocks[kind];
-    block.first_column = kind == ic ? 0 : a.blocks[kind - 1].end_column();
-    block.items = kind == ic ? greater<Index>(1, a.share.streamlines.size()) : length(given.voxel);
-    require<DataError>(block.items < limit, operator_call, ": there are ", block.items,
-                       " entries of one kind; the limit is 2^31 - 1");
-    block.tables = given.tables;
-    block.directions = given.directions;
-    pad_responses(exec, given.responses, a.samples, a.pitch, block);
-    if (kind != ic) block.lists = list_by_rank(exec, given, rank, a.pitch);
-  }
+  auto const rank = rank_voxels<E>(exec, from, a);
+  make_blocks<E>(exec, from, rank, a);
   if (a.voxels > 0) {
     make_parts(exec, from,
                length(from.renumbering) > 0
@@ -191,18 +220,8 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, IngredientsOn<E
     plan_loans(exec, a);
     a.share.columns = places_of_columns<E>(from, a);
   }
-
-  Index most_pairs = 0, most_streamlines = 0;
-  for (auto const& part : a.parts) {
-    a.pairs += part.to_pairs.rows();
-    most_pairs = greater<Index>(most_pairs, part.to_pairs.rows());
-    most_streamlines = greater<Index>(most_streamlines, part.to_streamlines.rows());
-  }
-  most_pairs *= a.blocks[ic].tables;
-  a.pairs_in = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
-  a.pairs_out = allocate_large<double>(exec, "kernos::commit::pair_sums", most_pairs);
-  a.streamline_scratch =
-      allocate<double>(exec, "kernos::commit::streamline_sums", most_streamlines);
+  for (auto const& part : a.parts) a.pairs += part.to_pairs.rows();
+  allocate_scratch<E>(exec, a);
   fence(exec, "kernos::commit::assemble");
   return {data, a.rows(), a.columns()};
 }
@@ -259,8 +278,7 @@ void apply(E const& exec, OperatorOn<E> const& a, ArrayRef const& in, ArrayRef c
   Region const region(call);
   require_shape(call, "x", transposed ? out : in, {{a.columns()}});
   require_shape(call, "y", transposed ? in : out, {{a.rows()}});
-  require<DataError>(!is_integer(out.type), call, ": the result is ", to_string(out.type),
-                     "; expected float or double");
+  require_real(call, "the result", out);
   require<DataError>(in.data != out.data, call,
                      ": x and y share their memory; expected two arrays");
   bool const single = in.type == ScalarType::f32 && out.type == ScalarType::f32;

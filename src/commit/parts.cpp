@@ -52,8 +52,8 @@ std::vector<Index> plan_parts(std::vector<Index> const& counts, Index size, Oper
     do held += counts[rank++];
     while (++part.voxels < most_part_voxels && rank < a.voxels &&
            (held < even || counts[rank] == 0));
-    require<DataError>(held < Index{1} << 31, operator_call, ": a voxel has ", counts[rank - 1],
-                       " segments; the limit is 2^30");
+    require<DataError>(counts[rank - 1] <= Index{1} << 30, operator_call, ": a voxel has ",
+                       counts[rank - 1], " segments; the limit is 2^30");
     begin.push_back(begin.back() + held);
   }
   return begin;
@@ -235,7 +235,7 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
   auto const order = order_rows(exec, pairs.begin);
   auto const columns = copy_as_words(exec, pile.streamline);
   Index const rows = length(order);
-  auto const row_begin = allocate_large<int>(exec, "kernos::commit::pair_rows", rows + 1);
+  auto const row_begin = allocate<int>(exec, "kernos::commit::pair_rows", rows + 1);
   scan(
       exec, "kernos::commit::pair_rows", rows + 1,
       KOKKOS_LAMBDA(Index r) {
@@ -243,7 +243,7 @@ void fill_part(E const& exec, Pile<E> const& pile, OperatorOn<E> const& a,
       },
       KOKKOS_LAMBDA(Index r, Index before) { row_begin(r) = static_cast<int>(before); });
 
-  auto const entries = allocate_large<Entry>(exec, "kernos::commit::pairs", rows);
+  auto const entries = allocate<Entry>(exec, "kernos::commit::pairs", rows);
   int const pitch = a.pitch;
   for_each(
       exec, "kernos::commit::fill_rows", rows, KOKKOS_LAMBDA(Index r) {
@@ -281,10 +281,10 @@ void make_parts(E const& exec, IngredientsOn<E> const& from, Vector<std::uint32_
                                       1 << cpu_or_gpu<E>(18, 25), 1 << 27);
   Index const size = from.part_segments > 0 ? from.part_segments : suited;
   auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
-  Pile<E> const pile{allocate_large<int>(exec, "kernos::commit::columns", a.segments),
-                     allocate_large<int>(exec, "kernos::commit::columns", a.segments),
-                     allocate_large<float>(exec, "kernos::commit::lengths", a.segments),
-                     allocate_large<float>(exec, "kernos::commit::lengths", a.segments)};
+  Pile<E> const pile{allocate<int>(exec, "kernos::commit::columns", a.segments),
+                     allocate<int>(exec, "kernos::commit::columns", a.segments),
+                     allocate<float>(exec, "kernos::commit::lengths", a.segments),
+                     allocate<float>(exec, "kernos::commit::lengths", a.segments)};
   deal(exec, from, rank, a, begin, pile);
   for (std::size_t p = 0; p < a.parts.size(); ++p) {
     auto const own = pile.part(begin[p], begin[p + 1]);

@@ -50,7 +50,7 @@ template <class E>
 Vector<float, E> gather_rows(E const& exec, Samples<E> const& samples,
                              Vector<std::uint32_t, E> const& voxels) {
   Index const n = length(samples.volume_of_sample);
-  auto const rows = allocate_large<float>(exec, "kernos::commit::signal", length(voxels) * n);
+  auto const rows = allocate<float>(exec, "kernos::commit::signal", length(voxels) * n);
   for_each(
       exec, "kernos::commit::gather_rows", length(voxels), KOKKOS_LAMBDA(Index v) {
         for (Index s = 0; s < n; ++s) rows(v * n + s) = samples(voxels(v), s);
@@ -127,7 +127,7 @@ Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& ma
   auto const low = ranks.least(min_of<float>(
       exec, "kernos::commit::least_confidence", length(weights),
       KOKKOS_LAMBDA(Index i) { return weights(i); }));
-  double const range = ranks.greatest(greatest_of(
+  double const range = ranks.greatest(max_of(
       exec, "kernos::commit::most_confidence", length(weights),
       KOKKOS_LAMBDA(Index i) { return double{weights(i)} - low; }));
   if (range == 0) return {};

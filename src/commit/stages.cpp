@@ -90,7 +90,7 @@ void keep_survivors(E const& exec, Vector<double, E> const& x, Loss<E>& loss) {
         if (j < columns) removed(j) = !survives;
       });
   auto const y = loss.y;
-  auto const kept = allocate_large<float>(exec, "kernos::commit::signal", length(y));
+  auto const kept = allocate<float>(exec, "kernos::commit::signal", length(y));
   run_sweep(exec, loss.a, Sweep<float>{.x = survivors.data(), .signal = kept.data()});
   for_each(
       exec, "kernos::commit::survivors_signal", length(y),
@@ -124,7 +124,7 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
   loss.y = y;
   Vector<double, E> correlation;  // COMMIT leaves the confidence out of it
   if (!options.lambda.empty() || options.lambda_ec > 0 || options.lambda_iso > 0) {
-    correlation = allocate_large<double>(exec, "kernos::commit::correlation", a.columns());
+    correlation = allocate<double>(exec, "kernos::commit::correlation", a.columns());
     loss.evaluate({}, correlation);
   }
   loss.confidence = confidence;
@@ -167,8 +167,7 @@ std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, Array
                      " items; expected one for each of the ", balls, " ISO entries");
   Index const fits = greater<Index>(1, std::ssize(options.lambda));
   require_shape(solver_call, "x", x, {fits == 1 && x.rank == 1 ? Shape{n} : Shape{fits, n}});
-  require<DataError>(!is_integer(x.type), solver_call, ": x is ", to_string(x.type),
-                     "; expected float or double");
+  require_real(solver_call, "x", x);
 
   PackedOutput<double, E> const output(exec, "kernos::commit::x", x);
   std::vector<commit::Solution> solutions;

@@ -138,8 +138,7 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
   Real const* const x = sweep.x != nullptr ? borrow(exec, a, sweep.x, sticks.tables) : nullptr;
   bool const shared = a.ranks().size() > 1;
   Real* const sums = shared ? reinterpret_cast<Real*>(a.share.visitor_sums.data()) : sweep.gradient;
-  if (sweep.gradient != nullptr)
-    for_each(exec, "kernos::fill", sticks.tables * a.visitors, Fill<Real>{sums, 0});
+  if (sweep.gradient != nullptr) fill(exec, sums, sticks.tables * a.visitors);
   for (auto const& part : a.parts) {
     Index const pairs = part.to_pairs.rows();
     for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)

@@ -82,8 +82,7 @@ void trace_some(E const& exec, DictionaryOn<E>& dictionary, Tracer const& tracer
   Index const base = offsets[0], bytes = (offsets[n] - base) * Index{sizeof(Slot)};
   if (length(dictionary.scratch) < bytes) {
     dictionary.scratch = {};
-    dictionary.scratch =
-        allocate_large<std::byte>(exec, "kernos::commit::slots", bytes + bytes / 8);
+    dictionary.scratch = allocate<std::byte>(exec, "kernos::commit::slots", bytes + bytes / 8);
   }
   auto* const slots = reinterpret_cast<Slot*>(dictionary.scratch.data());
   auto const begin = upload(exec, "kernos::commit::table_offsets", offsets, n + 1);
@@ -109,10 +108,10 @@ void trace_some(E const& exec, DictionaryOn<E>& dictionary, Tracer const& tracer
   }
 
   auto const start = upload(exec, "kernos::commit::segment_offsets", starts);
-  auto const streamline = allocate_large<std::uint32_t>(exec, "kernos::commit::segments", total);
-  auto const voxel = allocate_large<std::uint32_t>(exec, "kernos::commit::segments", total);
-  auto const direction = allocate_large<std::uint16_t>(exec, "kernos::commit::segments", total);
-  auto const lengths = allocate_large<float>(exec, "kernos::commit::segments", total);
+  auto const streamline = allocate<std::uint32_t>(exec, "kernos::commit::segments", total);
+  auto const voxel = allocate<std::uint32_t>(exec, "kernos::commit::segments", total);
+  auto const direction = allocate<std::uint16_t>(exec, "kernos::commit::segments", total);
+  auto const lengths = allocate<float>(exec, "kernos::commit::segments", total);
   constexpr int sharers = cpu_or_gpu<E>(1, 16);  // threads that copy one streamline
   for_each(
       exec, "kernos::commit::store_segments", n * sharers, KOKKOS_LAMBDA(Index item) {

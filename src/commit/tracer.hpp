@@ -61,7 +61,7 @@ class SegmentTable {
 struct Traced {
   int segments;  // 0 if the streamline was dropped
   float norm, length, total_length;
-  bool too_long, clipped;
+  std::uint16_t too_long, clipped;  // as wide as leaves no padding to copy
 };
 
 struct Tracer {

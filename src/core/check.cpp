@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <iomanip>
+#include <limits>
 
 namespace kernos::detail {
 
@@ -15,6 +17,27 @@ char const* to_string(ScalarType type) {
   constexpr std::array names{"uint8", "int8",   "uint16", "int16",   "uint32",
                              "int32", "uint64", "int64",  "float32", "float64"};
   return names.at(static_cast<std::size_t>(type));
+}
+
+std::string bytes_text(double bytes) {
+  constexpr std::array units{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  return concat(std::setprecision(3), bytes, " ", units[unit]);
+}
+
+void refuse_memory(std::string const& what, double bytes, char const* memory) {
+  throw DataError(concat("out of memory: ", what, " needs ", bytes_text(bytes), " more of the ",
+                         memory, " memory"));
+}
+
+std::int64_t product(Shape const& shape, std::size_t from) {
+  std::int64_t total = 1;
+  for (std::size_t axis = from; axis < shape.size(); ++axis) {
+    if (__builtin_mul_overflow(total, shape[axis], &total))
+      total = std::numeric_limits<std::int64_t>::max();
+  }
+  return total;
 }
 
 Shape shape_of(ArrayRef const& array) {
@@ -45,6 +68,11 @@ void require_matrix(char const* call, char const* name, ArrayRef const& array,
                     char const* meaning) {
   require<DataError>(array.rank == 2, call, ": ", name, " is ", to_string(shape_of(array)),
                      "; expected a matrix with ", meaning, " in each row");
+}
+
+void require_real(char const* call, char const* name, ArrayRef const& array) {
+  require<DataError>(!array.given() || !is_integer(array.type), call, ": ", name, " is ",
+                     to_string(array.type), "; expected float32 or float64");
 }
 
 }  // namespace kernos::detail

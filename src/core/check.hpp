@@ -32,6 +32,15 @@ std::string to_string(Shape const& shape);
 /// NumPy's name, such as "uint8".
 char const* to_string(ScalarType type);
 
+/// Such as "1.5 GB".
+std::string bytes_text(double bytes);
+
+/// Throws a DataError: `what` needs that many bytes, which the named memory lacks.
+[[noreturn]] void refuse_memory(std::string const& what, double bytes, char const* memory);
+
+/// Of the extents from this axis on. It stops at the largest int64 instead of overflowing.
+std::int64_t product(Shape const& shape, std::size_t from = 0);
+
 Shape shape_of(ArrayRef const& array);
 
 /// Describes adjacent elements with the last index fastest.
@@ -49,5 +58,8 @@ void require_shape(char const* call, char const* name, ArrayRef const& array,
 
 /// Throws a DataError unless the array is a matrix; `meaning` says what its rows are.
 void require_matrix(char const* call, char const* name, ArrayRef const& array, char const* meaning);
+
+/// Throws a DataError if the array is given and holds integers.
+void require_real(char const* call, char const* name, ArrayRef const& array);
 
 }  // namespace kernos::detail

@@ -111,15 +111,4 @@ inline void store_chosen(std::int32_t* to, Words values, unsigned chosen) {
 #endif
 }
 
-/// The least of W lanes, by halves.
-template <int W, class V>
-inline std::int32_t least_lane(V lanes) {
-  if constexpr (W == 1) {
-    return lanes;
-  } else {
-    auto const* const values = reinterpret_cast<std::int32_t const*>(&lanes);
-    return least_lane<W / 2>(lesser(load<W / 2>(values), load<W / 2>(values + W / 2)));
-  }
-}
-
 }  // namespace kernos::detail

@@ -1,40 +1,15 @@
 #pragma once
 
-// Allocation, copies and flat launches, all named and all on the caller's instance.
+// Flat launches, all named and all on the caller's instance.
+//
+// Headers use named functors. nvcc keeps a device lambda's state for each source file, so a lambda
+// that two files instantiate alike crashes when the linker mixes their copies.
 
 #include <string>
-#include <vector>
 
-#include <kernos/detail/kokkos_compat.hpp>
-#include <kernos/detail/views.hpp>
-
-#include "core/check.hpp"
-#include "core/numbers.hpp"
+#include "core/memory.hpp"
 
 namespace kernos::detail {
-
-template <class E>
-inline constexpr bool is_gpu = !Kokkos::SpaceAccessibility<E, Kokkos::HostSpace>::accessible;
-
-/// Tile sizes and thread mappings are the only things chosen by back end.
-template <class E>
-constexpr int cpu_or_gpu(int cpu, int gpu) {
-  return is_gpu<E> ? gpu : cpu;
-}
-
-template <class T, class E>
-using Vector = Kokkos::View<T*, typename E::memory_space>;
-
-template <class V>
-KOKKOS_FORCEINLINE_FUNCTION Index length(V const& vector) {
-  return static_cast<Index>(vector.size());
-}
-
-/// The elements [begin, end), sharing the memory.
-template <class V>
-V slice(V const& vector, Index begin, Index end) {
-  return V(vector, std::pair<Index, Index>(begin, end));
-}
 
 /// The scope of a public call: checks that Kokkos is running and names a profiling region.
 class Region {
@@ -47,11 +22,6 @@ class Region {
   Region& operator=(Region const&) = delete;
   ~Region() { Kokkos::Profiling::popRegion(); }
 };
-
-template <class T, class E>
-Vector<T, E> allocate(E const& exec, std::string const& name, Index n) {
-  return Vector<T, E>(Kokkos::view_alloc(exec, Kokkos::WithoutInitializing, name), n);
-}
 
 /// Light-weight kernels take their arguments at the launch; on CUDA the others wait for a shared
 /// constant buffer.
@@ -66,9 +36,29 @@ auto range(E const& exec, Index n) {
   return light_weight(Kokkos::RangePolicy<E, Kokkos::IndexType<Index>>(exec, 0, n));
 }
 
+/// In place of a launch's n: items that are known to be cheap. If they are few, a CPU runs them on
+/// the calling thread, since waking the others would take longer.
+struct Cheap {
+  Index n;
+  Index steps = 1;  // in each item, of a few nanoseconds each
+
+  bool are_few() const { return n * steps <= 1 << 14; }
+};
+
 template <class E, class Body>
 void for_each(E const& exec, char const* name, Index n, Body const& body) {
-  Kokkos::parallel_for(name, range(exec, n), body);
+  if (is_gpu<E> || n > 0) Kokkos::parallel_for(name, range(exec, n), body);
+}
+
+template <class E, class Body>
+void for_each(E const& exec, char const* name, Cheap items, Body const& body) {
+  if constexpr (!is_gpu<E>) {
+    if (items.are_few()) {
+      for (Index i = 0; i < items.n; ++i) body(i);
+      return;
+    }
+  }
+  for_each(exec, name, items.n, body);
 }
 
 /// As for_each, for items whose cost varies widely.
@@ -79,48 +69,111 @@ void for_each_uneven(E const& exec, char const* name, Index n, Body const& body)
   Kokkos::parallel_for(name, light_weight(Policy(exec, 0, n)), body);
 }
 
-/// The sum of term(i) over [0, n). Blocks.
+template <class T, class Term>
+struct SumKernel {
+  Term term;
+  KOKKOS_FUNCTION void operator()(Index i, T& sum) const { sum += term(i); }
+};
+
+/// The sum of term(i) over [0, n). Blocks. For reals, see totals.hpp: this order of summation
+/// depends on the number of threads.
 template <class T, class E, class Term>
 T sum_of(E const& exec, char const* name, Index n, Term const& term) {
   T total{};
-  Kokkos::parallel_reduce(
-      name, range(exec, n), KOKKOS_LAMBDA(Index i, T & sum) { sum += term(i); }, total);
+  Kokkos::parallel_reduce(name, range(exec, n), SumKernel<T, Term>{term}, total);
   return total;
 }
+
+template <class T, class E, class Term>
+T sum_of(E const& exec, char const* name, Cheap items, Term const& term) {
+  if constexpr (!is_gpu<E>) {
+    if (items.are_few()) {
+      T total{};
+      for (Index i = 0; i < items.n; ++i) total += term(i);
+      return total;
+    }
+  }
+  return sum_of<T>(exec, name, items.n, term);
+}
+
+template <class T, class Term>
+struct MinKernel {
+  Term term;
+  KOKKOS_FUNCTION void operator()(Index i, T& least) const { least = lesser<T>(term(i), least); }
+};
 
 /// The least term(i) over [0, n), or the largest T if n is 0. Blocks.
 template <class T, class E, class Term>
 T min_of(E const& exec, char const* name, Index n, Term const& term) {
   T result{};
-  Kokkos::parallel_reduce(
-      name, range(exec, n),
-      KOKKOS_LAMBDA(Index i, T & least) { least = lesser<T>(term(i), least); },
-      Kokkos::Min<T>(result));
+  Kokkos::parallel_reduce(name, range(exec, n), MinKernel<T, Term>{term}, Kokkos::Min<T>(result));
   return result;
 }
 
-/// The first i in [0, n) at which the predicate holds, or -1. Blocks.
+template <class T, class E, class Term>
+T min_of(E const& exec, char const* name, Cheap items, Term const& term) {
+  if constexpr (!is_gpu<E>) {
+    if (items.are_few()) {
+      T least = Kokkos::reduction_identity<T>::min();
+      for (Index i = 0; i < items.n; ++i) least = lesser<T>(term(i), least);
+      return least;
+    }
+  }
+  return min_of<T>(exec, name, items.n, term);
+}
+
+template <class Predicate>
+struct IndexIf {
+  Predicate predicate;
+  Index otherwise;
+  KOKKOS_FUNCTION Index operator()(Index i) const { return predicate(i) ? i : otherwise; }
+};
+
+/// The first i in [0, n) at which a cheap predicate holds, or -1. Blocks.
 template <class E, class Predicate>
 Index find_first(E const& exec, char const* name, Index n, Predicate const& predicate) {
-  auto const first = min_of<Index>(
-      exec, name, n, KOKKOS_LAMBDA(Index i) { return predicate(i) ? i : n; });
+  auto const first = min_of<Index>(exec, name, Cheap{n}, IndexIf<Predicate>{predicate, n});
   return first < n ? first : -1;
 }
+
+template <class Count, class Use>
+struct ScanKernel {
+  Count count;
+  Use use;
+
+  KOKKOS_FUNCTION void operator()(Index i, Index& before, bool last_pass) const {
+    Index const own = count(i);
+    if (last_pass) use(i, before);
+    before += own;
+  }
+};
 
 /// Calls use(i, sum of count(j) over j < i) for each i in [0, n), and returns the total. Blocks.
 /// count(i) is evaluated more than once.
 template <class E, class Count, class Use>
 Index scan(E const& exec, char const* name, Index n, Count const& count, Use const& use) {
   Index total = 0;
-  Kokkos::parallel_scan(
-      name, range(exec, n),
-      KOKKOS_LAMBDA(Index i, Index & before, bool last_pass) {
-        Index const own = count(i);
-        if (last_pass) use(i, before);
-        before += own;
-      },
-      total);
+  Kokkos::parallel_scan(name, range(exec, n), ScanKernel<Count, Use>{count, use}, total);
   return total;
+}
+
+template <class E, class Count, class Use>
+Index scan(E const& exec, char const* name, Cheap items, Count const& count, Use const& use) {
+  if constexpr (!is_gpu<E>) {
+    if (items.are_few()) {
+      ScanKernel<Count, Use> const kernel{count, use};
+      Index total = 0;
+      for (Index i = 0; i < items.n; ++i) kernel(i, total, true);
+      return total;
+    }
+  }
+  return scan(exec, name, items.n, count, use);
+}
+
+/// The same with both in one object: steps(i) counts, and steps(i, before) uses.
+template <class E, class Items, class Steps>
+Index scan(E const& exec, char const* name, Items n, Steps const& steps) {
+  return scan(exec, name, n, steps, steps);
 }
 
 /// The n + 1 offsets of n lists of count(i) items, and their total.
@@ -130,41 +183,72 @@ struct Offsets {
   Index total = 0;
 };
 
+template <class Count>
+struct OffsetSteps {
+  Count count;
+  Index n;
+  Index* begin;
+  KOKKOS_FUNCTION Index operator()(Index i) const { return i < n ? Index(count(i)) : 0; }
+  KOKKOS_FUNCTION void operator()(Index i, Index before) const { begin[i] = before; }
+};
+
 template <class E, class Count>
 Offsets<E> offsets_of(E const& exec, char const* name, Index n, Count const& count) {
   auto const begin = allocate<Index>(exec, name, n + 1);
-  Index const total = scan(
-      exec, name, n + 1, KOKKOS_LAMBDA(Index i) { return i < n ? Index(count(i)) : Index{0}; },
-      KOKKOS_LAMBDA(Index i, Index before) { begin(i) = before; });
-  return {begin, total};
+  return {begin, scan(exec, name, n + 1, OffsetSteps<Count>{count, n, begin.data()})};
 }
 
-/// The i in [0, n) at which the predicate holds, in rising order. Blocks.
+template <class T, class Predicate>
+struct KeepSteps {
+  Predicate predicate;
+  T* kept = nullptr;
+  KOKKOS_FUNCTION Index operator()(Index i) const { return predicate(i) ? 1 : 0; }
+  KOKKOS_FUNCTION void operator()(Index i, Index before) const {
+    if (predicate(i)) kept[before] = static_cast<T>(i);
+  }
+};
+
+/// The i in [0, n) at which a cheap predicate holds, in rising order. Blocks.
 template <class T, class E, class Predicate>
 Vector<T, E> indices_where(E const& exec, char const* name, Index n, Predicate const& predicate) {
-  auto const count = KOKKOS_LAMBDA(Index i) { return Index{predicate(i) ? 1 : 0}; };
-  auto const kept = allocate<T>(exec, name, sum_of<Index>(exec, name, n, count));
-  scan(
-      exec, name, n, count, KOKKOS_LAMBDA(Index i, Index before) {
-        if (predicate(i)) kept(before) = static_cast<T>(i);
-      });
+  using Steps = KeepSteps<T, Predicate>;
+  auto const kept = allocate<T>(exec, name, sum_of<Index>(exec, name, Cheap{n}, Steps{predicate}));
+  scan(exec, name, Cheap{n}, Steps{predicate, kept.data()});
   return kept;
 }
+
+template <class V, class Places>
+struct GatherKernel {
+  V from;
+  Places places;
+  typename V::non_const_value_type* to;
+  KOKKOS_FUNCTION void operator()(Index i) const { to[i] = from(places(i)); }
+};
 
 /// The vector from(places(i)).
 template <class E, class V, class Places>
 auto gather(E const& exec, char const* name, V const& from, Places const& places)
     -> Vector<typename V::non_const_value_type, E> {
   auto const to = allocate<typename V::non_const_value_type>(exec, name, length(places));
-  for_each(
-      exec, name, length(to), KOKKOS_LAMBDA(Index i) { to(i) = from(places(i)); });
+  for_each(exec, name, Cheap{length(to)}, GatherKernel<V, Places>{from, places, to.data()});
   return to;
+}
+
+template <class T>
+struct FillKernel {
+  T* data;
+  T value;
+  KOKKOS_FUNCTION void operator()(Index i) const { data[i] = value; }
+};
+
+template <class E, class T>
+void fill(E const& exec, T* data, Index n, std::type_identity_t<T> value = {}) {
+  for_each(exec, "kernos::fill", Cheap{n}, FillKernel<T>{data, value});
 }
 
 template <class E, class V>
 void fill(E const& exec, V const& vector, typename V::value_type value) {
-  for_each(
-      exec, "kernos::fill", length(vector), KOKKOS_LAMBDA(Index i) { vector(i) = value; });
+  fill(exec, vector.data(), length(vector), value);
 }
 
 template <class T, class E>
@@ -172,44 +256,6 @@ Vector<T, E> filled(E const& exec, std::string const& name, Index n, T value = {
   auto const vector = allocate<T>(exec, name, n);
   fill(exec, vector, value);
   return vector;
-}
-
-enum class Towards { host, device };
-
-/// Copies between the host and the memory of E. Blocks.
-template <class E>
-void transfer(E const& exec, void const* from, Index bytes, void* to, Towards direction);
-
-template <class E, class T>
-void download(E const& exec, T const* from, Index n, T* to) {
-  transfer(exec, from, n * Index{sizeof(T)}, to, Towards::host);
-}
-
-template <class E, class V>
-auto to_host(E const& exec, V const& vector) {
-  std::vector<typename V::non_const_value_type> host(vector.size());
-  download(exec, vector.data(), length(vector), host.data());
-  return host;
-}
-
-template <class E, class V>
-auto read_element(E const& exec, V const& vector, Index i) {
-  typename V::non_const_value_type value{};
-  download(exec, vector.data() + i, 1, &value);
-  return value;
-}
-
-/// A copy of n host elements in the memory of E. Blocks.
-template <class E, class T>
-Vector<T, E> upload(E const& exec, std::string const& name, T const* from, Index n) {
-  auto const vector = allocate<T>(exec, name, n);
-  transfer(exec, from, n * Index{sizeof(T)}, vector.data(), Towards::device);
-  return vector;
-}
-
-template <class E, class T>
-Vector<T, E> upload(E const& exec, std::string const& name, std::vector<T> const& from) {
-  return upload(exec, name, from.data(), static_cast<Index>(from.size()));
 }
 
 }  // namespace kernos::detail

@@ -31,7 +31,7 @@ template <class E>
 void copy(E const& exec, ArrayRef const& from, ArrayRef const& to) {
   bool const adjacent = from.row_major() && to.row_major();
   visit_scalar(to.type, [&](auto target) {
-    for_each(exec, "kernos::copy", to.size(), Convert<decltype(target)>{from, to, adjacent});
+    for_each(exec, "kernos::copy", Cheap{to.size()}, Convert<decltype(target)>{from, to, adjacent});
   });
 }
 

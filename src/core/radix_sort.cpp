@@ -124,7 +124,8 @@ Vector<std::uint32_t, E> radix_sort(E const& exec, Vector<Key, E>& keys, int bit
         exec, "kernos::sort::count", tiles, scratch_bytes<std::uint32_t>(Pass::digits),
         KOKKOS_LAMBDA(Workers & team) { pass.count(team); });
     scan(
-        exec, "kernos::sort::scan", length(counts), KOKKOS_LAMBDA(Index i) { return counts(i); },
+        exec, "kernos::sort::scan", Cheap{length(counts)},
+        KOKKOS_LAMBDA(Index i) { return counts(i); },
         KOKKOS_LAMBDA(Index i, Index before) { starts(i) = static_cast<std::uint32_t>(before); });
     for_each_team<Pass::threads>(
         exec, "kernos::sort::move", tiles, Pass::move_bytes,

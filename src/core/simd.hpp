@@ -126,6 +126,17 @@ KOKKOS_FORCEINLINE_FUNCTION Lanes<double, W> load_as_double(T const* from) {
   return lanes;
 }
 
+/// Adds `part` in the lanes of a mask, to a sum that began at +0. Without mask registers, masking
+/// the part keeps a slow blend out of the chain of additions.
+template <class Mask, class V>
+KOKKOS_FORCEINLINE_FUNCTION void add_where(Mask mask, V& sum, std::type_identity_t<V> part) {
+  if constexpr (is_single_lane<V> || KERNOS_SIMD_BYTES == 64) {
+    sum = mask ? sum + part : sum;
+  } else {
+    sum += mask ? part : V{};
+  }
+}
+
 /// a * b + c, fused where the hardware can: only for results that need not agree to the bit.
 template <class V>
 KOKKOS_FORCEINLINE_FUNCTION V multiply_add(V a, V b, V c) {
@@ -158,21 +169,28 @@ KOKKOS_FORCEINLINE_FUNCTION V map_lanes(V lanes, Function const& function) {
   return lanes;
 }
 
-/// The sum of W lanes of doubles, by halves.
-template <int W, class V>
-KOKKOS_FORCEINLINE_FUNCTION double sum_of_lanes(V lanes) {
+/// Joins W lanes into one, by halves.
+template <int W, class V, class Join>
+KOKKOS_FORCEINLINE_FUNCTION auto fold_lanes(V lanes, Join const& join) {
   if constexpr (W == 1) {
     return lanes;
   } else {
-    auto const* const values = reinterpret_cast<double const*>(&lanes);
-    return sum_of_lanes<W / 2>(load<W / 2>(values) + load<W / 2>(values + W / 2));
+    Lanes<decltype(lane(lanes, 0)), W / 2> halves[2];
+    memcpy(halves, &lanes, sizeof lanes);
+    return fold_lanes<W / 2>(join(halves[0], halves[1]), join);
   }
+}
+
+template <int W, class V>
+KOKKOS_FORCEINLINE_FUNCTION auto least_lane(V lanes) {
+  return fold_lanes<W>(lanes, [](auto a, auto b) { return lesser(a, b); });
 }
 
 /// Asks a CPU to fetch a cache line that a gather will need.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] void const* address) {
 #if KERNOS_SIMD_BYTES > 0
   __builtin_prefetch(address);
+  asm volatile("");  // or GCC drops a loop that holds nothing else
 #endif
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "core/launch.hpp"
 
@@ -18,13 +19,18 @@ constexpr std::size_t scratch_bytes(Index n) {
   return round_up(n * static_cast<Index>(sizeof(T)), scratch_alignment);
 }
 
+/// All that a CPU's team of one needs to know.
+struct LoneMember {
+  Index item;
+  KOKKOS_FUNCTION Index league_rank() const { return item; }
+  KOKKOS_FUNCTION static int team_rank() { return 0; }
+};
+
 template <class E, int Size>
 class Team {
  public:
-  using Policy = Kokkos::TeamPolicy<
-      E, Kokkos::Schedule<std::conditional_t<is_gpu<E>, Kokkos::Static, Kokkos::Dynamic>>,
-      Kokkos::LaunchBounds<Size>>;
-  using Member = typename Policy::member_type;
+  using Member =
+      std::conditional_t<is_gpu<E>, typename Kokkos::TeamPolicy<E>::member_type, LoneMember>;
   static constexpr int size = Size;
 
   KOKKOS_FORCEINLINE_FUNCTION Team(Member const& member, char* scratch)
@@ -68,7 +74,11 @@ class Team {
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION void append(T* list, int& size, int capacity, T item,
                                           bool wanted) const {
-    if (Size == 1 || wanted) list[lesser(fetch_add(size, int{wanted}), capacity - 1)] = item;
+    if constexpr (Size == 1) {
+      list[lesser(fetch_add(size, int{wanted}), capacity - 1)] = item;
+    } else if (wanted) {
+      if (int const place = fetch_add(size, 1); place < capacity) list[place] = item;
+    }
   }
 
   /// The sum of the values of the threads of lower rank; `total` gets the sum of all.
@@ -130,19 +140,54 @@ struct TeamKernel {
   }
 };
 
+/// For n teams whose bodies take `bytes` of scratch memory.
+template <int Size, int Level, int Resident = 0, class E>
+auto team_policy(E const& exec, char const* name, Index n, std::size_t bytes) {
+  static_assert((Size & (Size - 1)) == 0, "team scans and reductions need a power of two");
+  // On a GPU, Kokkos adds the league's size to a team's rank, in an int.
+  require<DataError>(n <= 1 << 30, name, ": ", n, " tiles are past the limit of 2^30");
+  constexpr std::size_t limit = cpu_or_gpu<E>(1 << 29, 20 << 20) - 2 * scratch_alignment;
+  if (bytes > limit) refuse_memory(name, static_cast<double>(bytes - limit), "team scratch");
+  using Schedule = Kokkos::Schedule<std::conditional_t<is_gpu<E>, Kokkos::Static, Kokkos::Dynamic>>;
+  Kokkos::TeamPolicy<E, Schedule, Kokkos::LaunchBounds<Size, Resident>> policy(
+      exec, static_cast<int>(n), Size);
+  policy.set_scratch_size(Level, Kokkos::PerTeam(bytes + 2 * scratch_alignment));
+  policy.set_chunk_size(1);
+  return light_weight(policy);
+}
+
+/// Not inlined, so that the two ways to it compile the body once.
+template <class E, class Body>
+[[gnu::noinline]] void run_alone(Body const& body, LoneMember member, void* scratch) {
+  Team<E, 1> team(member, static_cast<char*>(scratch));
+  body(team);
+}
+
+/// for_each_team on a CPU, for a body that need not compile for a GPU. A lone item runs on the
+/// calling thread.
+template <class E, class Body>
+void for_each_alone(E const& exec, char const* name, Index n, std::size_t bytes, Body const& body) {
+  using Member = typename Kokkos::TeamPolicy<E>::member_type;
+  std::size_t const padded = bytes + scratch_alignment;
+  if (n == 1 && bytes <= 1 << 20)
+    return run_alone<E>(body, {0}, std::make_unique_for_overwrite<char[]>(padded).get());
+  Kokkos::parallel_for(name, team_policy<1, 1>(exec, name, n, bytes), [&](Member const& member) {
+    run_alone<E>(body, {member.league_rank()}, member.team_scratch(1).get_shmem(padded));
+  });
+}
+
 /// Runs body(Team<E, Size>&) for each of n items. Level 0 is a GPU's fast scratch memory; level 1
-/// is as large as needed, and is all that CPUs use.
-template <int Size, int Level = 0, class E, class Body>
+/// is larger, and is all that CPUs use. Resident is how many teams should share a GPU's
+/// multiprocessor; without it the compiler may give one team all the registers.
+template <int Size, int Level = 0, int Resident = 0, class E, class Body>
 void for_each_team(E const& exec, char const* name, Index n, std::size_t bytes, Body const& body) {
   if (n == 0) return;
-  require<DataError>(n <= std::numeric_limits<int>::max(), name, ": ", n,
-                     " tiles are past the limit of 2^31 - 1");
-  constexpr int level = is_gpu<E> ? Level : 1;
-  bytes += scratch_alignment;
-  typename Team<E, Size>::Policy policy(exec, static_cast<int>(n), Size);
-  policy.set_scratch_size(level, Kokkos::PerTeam(bytes + scratch_alignment));
-  policy.set_chunk_size(1);
-  Kokkos::parallel_for(name, light_weight(policy), TeamKernel<E, Size, level, Body>{body, bytes});
+  if constexpr (is_gpu<E>) {
+    Kokkos::parallel_for(name, team_policy<Size, Level, Resident>(exec, name, n, bytes),
+                         TeamKernel<E, Size, Level, Body>{body, bytes + scratch_alignment});
+  } else {
+    for_each_alone(exec, name, n, bytes, body);
+  }
 }
 
 }  // namespace kernos::detail

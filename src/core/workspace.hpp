@@ -4,17 +4,9 @@
 #include <memory>
 #include <string_view>
 
-#include "core/huge_pages.hpp"
 #include "core/launch.hpp"
 
 namespace kernos::detail {
-
-template <class T>
-struct Fill {
-  T* data;
-  T value;
-  KOKKOS_FUNCTION void operator()(Index i) const { data[i] = value; }
-};
 
 /// Named buffers that outlive a call, so that the next one allocates nothing.
 template <class E>
@@ -48,7 +40,7 @@ class Workspace {
   template <class T>
   T* take_filled(E const& exec, std::string_view name, Index n, T value = {}) {
     T* const data = take<T>(exec, name, n);
-    for_each(exec, "kernos::fill", n, Fill<T>{data, value});
+    fill(exec, data, n, value);
     return data;
   }
 
@@ -62,9 +54,7 @@ class Workspace {
   static constexpr Index alignment = 256;
 
   static Vector<std::byte, E> new_block(E const& exec, std::string_view name, Index bytes) {
-    auto block = allocate<std::byte>(exec, std::string(name), bytes);
-    if (!is_gpu<E>) prefer_huge_pages(block.data(), block.size());
-    return block;
+    return allocate<std::byte>(exec, std::string(name), bytes);
   }
 
   Vector<std::byte, E> unused_;

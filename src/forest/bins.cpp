@@ -16,8 +16,8 @@ int slots_for(Training const& training, int max_bins) {
 
 struct ColumnBins {
   int count;
-  bool per_value;  // each value that was sorted has its own bin
-  int shared;      // and yet a bin has received another value
+  int per_value;  // each value that was sorted has its own bin
+  int shared;     // and yet a bin has received another value
 };
 
 /// What both steps of binning see.

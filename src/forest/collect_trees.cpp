@@ -66,10 +66,11 @@ struct Collector {
     });
     largest = -team.min(-largest);
     if (!team.leader()) return;
-    Destination& to = destinations[team.item()];
-    to.nodes = totals & 0xFFFFFFFF;
-    to.entries = totals >> 32;
-    to.largest_gain = largest;
+    Destination sizes_only{};
+    sizes_only.nodes = totals & 0xFFFFFFFF;
+    sizes_only.entries = totals >> 32;
+    sizes_only.largest_gain = largest;
+    destinations[team.item()] = sizes_only;
   }
 
   template <class Team>

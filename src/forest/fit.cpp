@@ -182,7 +182,7 @@ class Nursery {
     return workspace_.template take<T>(exec_, name, n);
   }
 
-  void clear(int* counts, Index n) { for_each(exec_, "kernos::fill", n, Fill<int>{counts, 0}); }
+  void clear(int* counts, Index n) { fill(exec_, counts, n); }
 
   E const& exec_;
   Workspace<E>& workspace_;

@@ -10,6 +10,13 @@ namespace {
 /// What a launch may search with. A GPU kernel that holds fewer searches takes fewer registers.
 enum class Histograms { none, of_counts, of_reals };
 
+/// The samples for the left and for the right, counted in one word so that one scan serves both.
+struct SideCounts {
+  KOKKOS_FUNCTION static std::uint32_t one(std::uint32_t on_right) { return 1U << 16 * on_right; }
+  KOKKOS_FUNCTION static std::uint32_t left(std::uint32_t both) { return both & 0xFFFF; }
+  KOKKOS_FUNCTION static std::uint32_t right(std::uint32_t both) { return both >> 16; }
+};
+
 template <class E, Histograms Kind>
 struct SplitLargeNode {
   static constexpr int threads = cpu_or_gpu<E>(1, 256);
@@ -237,8 +244,6 @@ struct SplitLargeNode {
     std::uint32_t lefts = 0, rights = 0;
     for (std::uint32_t first = team.rank(); first - team.rank() < n;
          first += threads * per_thread) {
-      // The low half of `own` counts this thread's samples for the left, the high half for the
-      // right.
       std::uint32_t sides = 0, own = 0, all = 0;
       KERNOS_UNROLL
       for (int j = 0; j < per_thread; ++j) {
@@ -246,10 +251,11 @@ struct SplitLargeNode {
         if (i >= n) continue;
         std::uint32_t const right = !goes_left(in[i].row, node.row_ahead_of(i));
         sides |= right << j;
-        own += 1U << 16 * right;
+        own += SideCounts::one(right);
       }
       std::uint32_t const before = team.exclusive_sum(own, all);
-      std::uint32_t to_left = lefts + (before & 0xFFFF), to_right = n - 1 - rights - (before >> 16);
+      std::uint32_t to_left = lefts + SideCounts::left(before),
+                    to_right = n - 1 - rights - SideCounts::right(before);
       KERNOS_UNROLL
       for (int j = 0; j < per_thread; ++j) {
         if (first + j * threads >= n) continue;
@@ -258,8 +264,8 @@ struct SplitLargeNode {
         to_left += 1 - right;
         to_right -= right;
       }
-      lefts += all & 0xFFFF;
-      rights += all >> 16;
+      lefts += SideCounts::left(all);
+      rights += SideCounts::right(all);
     }
     return lefts;
   }
@@ -270,21 +276,14 @@ void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Que
             std::byte* class_tables) {
   using Kernel = SplitLargeNode<E, Kind>;
   Kernel kernel{growth, tasks, next, class_tables};
-  char const* const name = "kernos::forest::large_nodes";
   if constexpr (is_gpu<E>) {
     kernel.room_bytes = Kind == Histograms::none ? TeamSort<typename Kernel::Workers>::room_bytes
                                                  : portable_scratch_limit - kernel.bytes();
-    // Unless told how many teams share a multiprocessor, the compiler gives one all its registers.
-    Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<Kernel::threads, 3>> policy(
-        exec, static_cast<int>(n), Kernel::threads);
-    std::size_t const bytes = kernel.bytes() + scratch_alignment;
-    policy.set_scratch_size(0, Kokkos::PerTeam(bytes + scratch_alignment));
-    Kokkos::parallel_for(name, light_weight(policy),
-                         TeamKernel<E, Kernel::threads, 0, Kernel>{kernel, bytes});
   } else {
     kernel.room_bytes = 1 << 20;
-    for_each_team<Kernel::threads>(exec, name, n, kernel.bytes(), kernel);
   }
+  for_each_team<Kernel::threads, 0, 3>(exec, "kernos::forest::large_nodes", n, kernel.bytes(),
+                                       kernel);
 }
 
 }  // namespace

@@ -13,9 +13,7 @@ template <class T, class E>
 class Staged {
  public:
   Staged(char const* name, Index n)
-      : name_(name), host_(Kokkos::view_alloc(Kokkos::WithoutInitializing, name_), n) {
-    prefer_huge_pages(host_.data(), n * sizeof(T));
-  }
+      : name_(name), host_(allocate<T>(Kokkos::DefaultHostExecutionSpace{}, name, n)) {}
 
   T& operator[](Index i) const { return host_.data()[i]; }
 

@@ -97,6 +97,8 @@ void detail::forest::check_outline(Forest const& forest) {
   require<DataError>(!forest.trees.empty(), "the forest has no trees");
   require<DataError>(forest.n_features >= 1 && forest.n_features <= 1 << 30, "the forest has ",
                      forest.n_features, " features; expected 1 to 2^30");
+  require<DataError>(forest.first_tree >= 0, "the forest begins with tree ", forest.first_tree,
+                     "; expected 0 or more");
   bool const regression = forest.task == ForestTask::regression;
   require<DataError>(forest.classes.empty() == regression && forest.classes.size() <= 1 << 20,
                      "the forest has ", forest.classes.size(), " classes; expected ",

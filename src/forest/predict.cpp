@@ -1,5 +1,4 @@
 #include <cmath>
-#include <utility>
 
 #include "core/simd.hpp"
 #include "forest/votes.hpp"
@@ -62,45 +61,77 @@ struct Vote {
             compact ? lesser<Index>(together, table.rows - row) * table.row_stride : 0};
   }
 
-  /// All rows take a step, and then those that have reached a leaf drop out. No branch depends on
-  /// a side.
+  /// A tree and a run of rows. A link is the number of a split, or for a leaf the complement of
+  /// that of its first entry.
+  struct Descent {
+    ForestSplit const* splits;
+    double const* thresholds;
+    T const* rows;
+    Index row_stride, column_stride;
+
+    /// No branch depends on the side.
+    KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(int row, std::int32_t link) const {
+      ForestSplit const& split = splits[link];
+      auto const feature = split.test / 2, missing_right = split.test % 2;
+      T const value = rows[row * row_stride + feature * column_stride];
+      T const threshold =
+          std::is_same_v<T, float> ? split.threshold : static_cast<T>(thresholds[link]);
+      return split.child[(value > threshold) | (is_nan(value) & missing_right)];
+    }
+
+    KOKKOS_FORCEINLINE_FUNCTION void expect(std::int32_t link) const {
+      prefetch(splits + greater(link, 0));
+      if (std::is_same_v<T, double>) prefetch(thresholds + greater(link, 0));
+    }
+  };
+
+  /// The rows that have not reached a leaf, and where they are.
+  struct Descending {
+    int rows[together], links[together];
+
+    /// Returns whether any has reached a leaf.
+    KOKKOS_FORCEINLINE_FUNCTION bool step(Descent const& descent, int n) {
+      std::int32_t signs = 0;
+      for (int i = 0; i < n; ++i) {
+        std::int32_t const next = links[i] = descent.child(rows[i], links[i]);
+        signs |= next;
+        descent.expect(next);
+      }
+      return signs < 0;
+    }
+
+    /// Notes each row's link, and returns how many are left.
+    KOKKOS_FORCEINLINE_FUNCTION int drop_finished(int n, std::int32_t* link_of_row) {
+      int left = 0;
+      for (int i = 0; i < n; ++i) {
+        int const row = rows[left] = rows[i];
+        std::int32_t const link = link_of_row[row] = links[left] = links[i];
+        left += link >= 0;
+      }
+      return left;
+    }
+  };
+
+  /// Gives each row the link of its leaf.
   KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
                                            int count, std::int32_t* links) const {
-    ForestSplit const* const splits = forest.splits.data() + root.first_split;
-    double const* const thresholds = forest.thresholds.data() + root.first_split;
-    T const* const rows = table.at<T>(first, 0);
-    Index const row_stride = table.row_stride, column_stride = table.column_stride;
-    auto const step = [&](int row, std::int32_t at) {
-      ForestSplit const& split = splits[at];
-      T const value = rows[row * row_stride + split.test / 2 * column_stride];
-      T const threshold =
-          std::is_same_v<T, float> ? split.threshold : static_cast<T>(thresholds[at]);
-      return split.child[(value > threshold) | (is_nan(value) & split.test)];
-    };
+    Descent const descent{forest.splits.data() + root.first_split,
+                          forest.thresholds.data() + root.first_split, table.at<T>(first, 0),
+                          table.row_stride, table.column_stride};
     if constexpr (together == 1) {
       links[0] = passes_over(tree, first) ? -1 : root.link;
-      while (links[0] >= 0) links[0] = step(0, links[0]);
+      while (links[0] >= 0) links[0] = descent.child(0, links[0]);
     } else {
-      int active[together], at[together], n = 0;
+      Descending active;
+      int n = 0;
       for (int row = 0; row < count; ++row) {
-        links[row] = at[n] = root.link;
-        active[n] = row;
+        links[row] = active.links[n] = root.link;
+        active.rows[n] = row;
         n += root.link >= 0 && !passes_over(tree, first + row);
       }
       for (Lookahead ahead = rows_after(first + count); n > 0;) {
         ahead.fetch_some();
-        std::int32_t signs = 0;
-        for (int i = 0; i < n; ++i) {
-          std::int32_t const next = at[i] = step(active[i], at[i]);
-          signs |= next;
-          prefetch(splits + (next & ~(next >> 31)));
-          if (std::is_same_v<T, double>) prefetch(thresholds + (next & ~(next >> 31)));
-        }
-        for (int i = 0, before = signs < 0 ? std::exchange(n, 0) : 0; i < before; ++i) {
-          int const row = active[n] = active[i];
-          std::int32_t const link = links[row] = at[n] = at[i];
-          n += link >= 0;
-        }
+        if (active.step(descent, n)) n = active.drop_finished(n, links);
       }
     }
   }
@@ -185,7 +216,7 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
                      ": a regression forest has no probabilities");
   require<DataError>(
       !regression || !outputs.prediction.given() || !is_integer(outputs.prediction.type), call,
-      ": prediction holds integers; expected float or double in regression");
+      ": prediction holds integers; expected float32 or float64 in regression");
   check("probability", outputs.probability, {rows, width});
   check("spread", outputs.spread, regression ? Shape{rows} : Shape{rows, width});
   check("leaves", outputs.leaves, {rows, trees});

@@ -223,7 +223,8 @@ struct GrowSubtree {
     auto const left_of = [&](int c, Real* sums) {
       for (int i = 0; i < together; ++i) sums[i] = Real{};
       each_row(c, [&](Real value, double part) {
-        for (int i = 0; i < together; ++i) sums[i] = value <= limits[i] ? sums[i] + part : sums[i];
+        for (int i = 0; i < together; ++i)
+          add_where(value <= limits[i], sums[i], broadcast<Real>(part));
       });
     };
     auto const missing_of = [&](int c) {

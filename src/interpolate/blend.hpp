@@ -110,15 +110,16 @@ struct Blend {
 
   /// Starts to fetch what a source carries.
   KOKKOS_FORCEINLINE_FUNCTION void expect(std::uint32_t source) const {
-    if (method == Method::idw) fetch_soon(values + Index{source} * fields_per_source);
-    if (method == Method::majority) fetch_soon(classes + source);
+    if (method == Method::idw) prefetch(values + Index{source} * fields_per_source);
+    if (method == Method::majority) prefetch(classes + source);
   }
 
   /// The same for the memory of a target's list.
   KOKKOS_FORCEINLINE_FUNCTION void expect_list(Index target) const {
-    for (int i = 0; method == Method::knn && target >= 0 && i < k + 7; i += 8) {
-      fetch_soon(index + target * k + lesser(i, k - 1));
-      fetch_soon(dist2 + target * k + lesser(i, k - 1));
+    Index const last = k - 1;
+    for (Index i = 0; method == Method::knn && target >= 0 && i < last + 8; i += 8) {
+      prefetch(index + target * k + lesser(i, last));
+      prefetch(dist2 + target * k + lesser(i, last));
     }
   }
 

@@ -21,7 +21,7 @@ struct EachTarget {
   Runs quarters;
   Index first_item = 0;
   Index share = 1;  // the quarters that a team takes
-  // For lists that are too long for a GPU's scratch memory.
+  // For lists that are too long for scratch memory.
   double* spilled_d2 = nullptr;
   Id* spilled_index = nullptr;
 
@@ -58,7 +58,8 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
   std::size_t bytes = scratch_bytes<double>(entries) + scratch_bytes<Id>(entries);
   Index batch = Index{1} << 30;
   Memory memory;
-  if (is_gpu<E> && bytes > portable_scratch_limit) {
+  // A CPU has more scratch memory, but Kokkos keeps it for every thread until it is finalised.
+  if (bytes > (is_gpu<E> ? portable_scratch_limit : std::size_t{4} << 20)) {
     bytes = 0;
     batch = lesser(items, (Index{1} << 26) / greater<Index>(entries, 1));
     kernel.spilled_d2 = memory.keep(allocate<double>(exec, name, batch * entries));

@@ -49,40 +49,74 @@ std::vector<PredictionErrors> figures_of(std::vector<ErrorSums> const& totals) {
 /// For one chunk of a batch's lists and one power. Every k is a prefix of the longest list.
 struct SweepChunk {
   Blend lists;
-  TargetSlots batch;
-  int field;
-  Presence presence;
   int const *ks, *rising;  // `rising` lists the places in `ks` by size
   double const* powers;
   int k_count, power_count;
   ErrorSums* sums;  // [chunk, k, power]
+  TargetSlots batch = {};
+  int field = 0;
+  Presence presence = {};
 
   KOKKOS_FUNCTION void operator()(Index item) const {
-    Index const chunk = item / power_count;
+    Index const chunk = item / power_count, end = lesser(batch.placed, (chunk + 1) * chunk_length);
     ErrorSums* const own = sums + chunk * k_count * power_count + item % power_count;
     Blend blend = lists;
     blend.power = powers[item % power_count];
-    for (int i = 0; i < k_count; ++i) own[i * power_count] = {};
-    for (Index t = chunk * chunk_length; t < lesser(batch.placed, (chunk + 1) * chunk_length);
-         ++t) {
-      std::int64_t const* const index = blend.index + t * blend.k;
-      double const* const d2 = blend.dist2 + t * blend.k;
-      if (index[0] < 0 || !presence(batch.order[t])) continue;
-      bool const hit = d2[0] + blend.smoothing2 < blend.hit_tolerance;
-      double const measured = blend.value(batch.order[t], field);
-      double total = 0, weighted = 0;
-      for (int i = 0, taken = 0; i < k_count; ++i) {
-        for (; taken < (hit ? 1 : ks[rising[i]]) && index[taken] >= 0; ++taken) {
-          double const w = hit ? 1 : blend.weight_at(d2[taken], d2[0]);
-          total += w;
-          weighted += w * blend.value(static_cast<std::uint32_t>(index[taken]), field);
-        }
-        if (hit || taken >= blend.min_count)
-          own[rising[i] * power_count].add(weighted / total - measured);
+    for (Index i = 0; i < k_count; ++i) own[i * power_count] = {};
+    for (Index target = chunk * chunk_length; target < end; ++target)
+      add_errors_of(target, blend, own);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add_errors_of(Index target, Blend const& blend,
+                                                 ErrorSums* own) const {
+    std::int64_t const* const index = blend.index + target * blend.k;
+    double const* const d2 = blend.dist2 + target * blend.k;
+    if (index[0] < 0 || !presence(batch.order[target])) return;
+    bool const hit = d2[0] + blend.smoothing2 < blend.hit_tolerance;
+    double const measured = blend.value(batch.order[target], field);
+    double total = 0, weighted = 0;
+    for (int i = 0, taken = 0; i < k_count; ++i) {
+      for (; taken < (hit ? 1 : ks[rising[i]]) && index[taken] >= 0; ++taken) {
+        double const w = hit ? 1 : blend.weight_at(d2[taken], d2[0]);
+        total += w;
+        weighted += w * blend.value(static_cast<std::uint32_t>(index[taken]), field);
       }
+      if (hit || taken >= blend.min_count)
+        own[Index{rising[i]} * power_count].add(weighted / total - measured);
     }
   }
 };
+
+template <class E>
+SweepChunk sweep_kernel(E const& exec, Blend const& lists, IdwSweep const& sweep, ErrorSums* sums,
+                        Memory& memory) {
+  char const* const name = "kernos::interpolate::sweep";
+  std::vector<int> rising(sweep.k.size());
+  std::iota(rising.begin(), rising.end(), 0);
+  std::sort(rising.begin(), rising.end(), [&](int a, int b) { return sweep.k[a] < sweep.k[b]; });
+  return {.lists = lists,
+          .ks = memory.keep(upload(exec, name, sweep.k)),
+          .rising = memory.keep(upload(exec, name, rising)),
+          .powers = memory.keep(upload(exec, name, sweep.power)),
+          .k_count = static_cast<int>(sweep.k.size()),
+          .power_count = static_cast<int>(sweep.power.size()),
+          .sums = sums};
+}
+
+/// Checks every setting, and returns the search for the largest k.
+Problem widest_problem(char const* call, Sources const& sources, IdwSweep const& sweep,
+                       InterpolateOptions options) {
+  require<OptionError>(!sweep.k.empty() && !sweep.power.empty(), call, ": the sweep has ",
+                       sweep.k.size(), " k and ", sweep.power.size(),
+                       " powers; expected one or more of each");
+  auto const problem_for = [&](int k, double power) {
+    options.k = k, options.power = power;
+    return Problem(call, sources, LeaveOneOut{}, Method::knn, options);
+  };
+  auto const [least, largest] = std::minmax_element(sweep.k.begin(), sweep.k.end());
+  for (double const power : sweep.power) problem_for(*least, power);
+  return problem_for(*largest, sweep.power.front());
+}
 
 }  // namespace
 
@@ -122,19 +156,7 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
                                              InterpolateOptions const& options) {
   char const* const call = "kernos::cross_validate";
   Region const region(call);
-  require<OptionError>(!sweep.k.empty() && !sweep.power.empty(), call, ": the sweep has ",
-                       sweep.k.size(), " k and ", sweep.power.size(),
-                       " powers; expected one or more of each");
-  std::vector<int> rising(sweep.k.size());
-  std::iota(rising.begin(), rising.end(), 0);
-  std::sort(rising.begin(), rising.end(), [&](int a, int b) { return sweep.k[a] < sweep.k[b]; });
-  auto const problem_for = [&](int k, double power) {
-    InterpolateOptions setting = options;
-    setting.k = k, setting.power = power;
-    return Problem(call, sources, LeaveOneOut{}, Method::knn, setting);
-  };
-  for (double const power : sweep.power) problem_for(sweep.k[rising.front()], power);  // checks
-  Problem problem = problem_for(sweep.k[rising.back()], sweep.power.front());
+  Problem problem = widest_problem(call, sources, sweep, options);
   Shape const fields = problem.check_values(values);
 
   problem.prepare(exec, true);
@@ -151,16 +173,7 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
   lists.dist2 = memory.keep(allocate<double>(exec, name, most * lists.k));
   Index const settings = std::ssize(sweep.k) * std::ssize(sweep.power);
   auto const sums = allocate<ErrorSums>(exec, name, most / chunk_length * settings);
-  SweepChunk kernel{lists,
-                    {},
-                    0,
-                    {},
-                    memory.keep(upload(exec, name, sweep.k)),
-                    memory.keep(upload(exec, name, rising)),
-                    memory.keep(upload(exec, name, sweep.power)),
-                    static_cast<int>(sweep.k.size()),
-                    static_cast<int>(sweep.power.size()),
-                    sums.data()};
+  SweepChunk kernel = sweep_kernel(exec, lists, sweep, sums.data(), memory);
 
   std::vector<ErrorSums> totals(lists.fields_per_source * settings);
   for (auto const& group : group_fields(exec, lists, problem.source_count)) {

@@ -51,14 +51,6 @@ KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
   }
 }
 
-/// A prefetch that GCC does not drop along with a loop that holds nothing else.
-KOKKOS_FORCEINLINE_FUNCTION void fetch_soon(void const* address) {
-  prefetch(address);
-#if KERNOS_SIMD_BYTES > 0
-  asm volatile("");
-#endif
-}
-
 /// A choice of integers that the compiler cannot turn into a branch.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T either(bool first, T a, T b) {
@@ -67,17 +59,6 @@ KOKKOS_FORCEINLINE_FUNCTION T either(bool first, T a, T b) {
 
 KOKKOS_FORCEINLINE_FUNCTION double only_if(bool wanted, double x) {
   return reinterpret_bits<double>(either<Index>(wanted, reinterpret_bits<Index>(x), 0));
-}
-
-template <int W>
-KOKKOS_FORCEINLINE_FUNCTION double least_lane(Reals<W> lanes) {
-  if constexpr (W == 1) {
-    return lanes;
-  } else {
-    Reals<W / 2> halves[2];
-    memcpy(halves, &lanes, sizeof lanes);
-    return least_lane<W / 2>(lesser(halves[0], halves[1]));
-  }
 }
 
 template <int W>

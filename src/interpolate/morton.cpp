@@ -123,7 +123,7 @@ Crowd<E> find_crowd(E const& exec, PointSet<E> const& points, Crowd<E> const& so
     return first + long_run < n && keys(first) == keys(first + long_run);
   };
   Index const unsettled = sum_of<Index>(
-      exec, "kernos::interpolate::gaps", n, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::interpolate::gaps", Cheap{n}, KOKKOS_LAMBDA(Index i) {
         std::uint64_t const change = i > 0 ? keys(i - 1) ^ keys(i) : 1;
         std::uint16_t& own = gap(sorted.place(i));
         if (round == 0 || own == 0)
@@ -162,7 +162,7 @@ Crowd<E> sort_all(E const& exec, PointSet<E> const& points, MortonOrder<E>& orde
   Cube const cube(bounds, axis_bits);
   auto keys = allocate<std::uint32_t>(exec, "kernos::interpolate::codes", n);
   for_each(
-      exec, "kernos::interpolate::codes", n, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::interpolate::codes", Cheap{n, 2}, KOKKOS_LAMBDA(Index i) {
         keys(i) = points.exists(i) ? lesser<std::uint32_t>(
                                          cube.code(point_of(points, i), points.dims), last_code - 1)
                                    : last_code;
@@ -229,7 +229,7 @@ Vector<double, E> gather_points(E const& exec, PointSet<E> const& points,
   Index const n = length(ids) > 0 ? length(ids) + spare_points : 0;
   auto const sorted = allocate<double>(exec, "kernos::interpolate::points", n * dims);
   for_each(
-      exec, "kernos::interpolate::gather_points", n, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::interpolate::gather_points", Cheap{n}, KOKKOS_LAMBDA(Index i) {
         Index const id = ids(lesser(i, length(ids) - 1));
         sorted(i * dims) = points(id, 0);
         sorted(i * dims + 1) = points(id, 1);

@@ -240,7 +240,7 @@ struct Patches {
       Real within{}, top = -one, at_top{};
       for (int j = 0; j < patch.size; ++j) {
         Real d2 = distance2(candidates.points[patch.at[j]], here.point);
-        within = d2 <= selection.limit ? within + 1.0 : within;
+        add_where(d2 <= selection.limit, within, one);
         d2 = d2 <= selection.limit ? d2 : none;
         at_top = d2 > top ? one : d2 == top ? at_top + 1.0 : at_top;
         top = greater(top, d2);
@@ -269,9 +269,9 @@ struct Patches {
         if (W == 1 && !any(take)) continue;
         Real const value = broadcast<Real>(blend.value(candidates.index[patch.at[j]], field));
         Real const w = blend.template plain_weight<W>(d2);
-        total = take ? total + w : total;
-        weighted = take ? weighted + w * value : weighted;
-        taken = take ? taken + 1.0 : taken;
+        add_where(take, total, w);
+        add_where(take, weighted, w * value);
+        add_where(take, taken, broadcast<Real>(1.0));
         nearest_value = d2 < nearest ? value : nearest_value;
         nearest = lesser(d2, nearest);
       }
@@ -280,8 +280,8 @@ struct Patches {
         return false;
       Real mean = taken < static_cast<double>(blend.min_count) ? broadcast<Real>(blend.nodata)
                                                                : weighted / total;
-      mean =
-          (taken > 0.0) & (nearest + blend.smoothing2 < blend.hit_tolerance) ? nearest_value : mean;
+      auto const hit = (taken > 0.0) & (nearest + blend.smoothing2 < blend.hit_tolerance);
+      mean = hit ? nearest_value : mean;
       double* const result = blend.result + field * blend.targets;
       for (int l = 0; l < W; ++l) {
         if (here.output_of(l) >= 0) result[here.output_of(l)] = lane(mean, l);

@@ -13,10 +13,6 @@ namespace {
 
 constexpr Index max_points = std::numeric_limits<std::int32_t>::max();
 
-Index product(Shape const& shape) {
-  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies<>());
-}
-
 /// Checks the sources, and describes them without indexing them.
 SourceIndex describe(char const* call, Sources const& sources) {
   if (auto const* const index = std::get_if<std::shared_ptr<SourceIndex const>>(&sources))
@@ -62,13 +58,15 @@ double search_radius2(double radius, double sphere_radius) {
   return radius < pi * sphere_radius ? square(2 * std::sin(radius / sphere_radius / 2)) : largest;
 }
 
-/// Windows need cells, and steps that the coordinates' rounding does not blur.
+/// Windows need cells, and steps that the coordinates' rounding does not blur. They grow with the
+/// ratio of the steps, and must count their cells in an int.
 bool suits_windows(Grid const& grid) {
   bool suits = grid.size.size() == 2;
   for (std::size_t d = 0; d < 2; ++d) {
     Axis const axis = Axis::of(grid, d);
     double const step = std::abs(axis.step);
     suits &= axis.size > 0 && step > 1e-100 && step < 1e100 &&
+             step > 1e-6 * std::abs(Axis::of(grid, 1 - d).step) &&
              step > 1e-12 * (std::abs(axis.origin) + std::abs(axis.centre(0.0)));
   }
   return suits;
@@ -216,6 +214,8 @@ Shape Problem::check_values(ArrayRef const& values) const {
     return {};
   }
   Index const fields = values.extent[values.rank - 1];
+  require<DataError>(fields <= std::numeric_limits<int>::max(), call, ": values has ", fields,
+                     " fields; the limit is 2^31 - 1");
   Shape whole = source_shape_;
   whole.push_back(fields);
   require_shape(call, "values", values, {whole, {source_count, fields}});

@@ -27,11 +27,6 @@ Blend blend_of(char const* call, Method method, InterpolateOptions const& option
 /// Checks a grid, and returns the shape of its arrays.
 Shape shape_of_grid(char const* call, Grid const& grid, int dims);
 
-inline void require_real(char const* call, char const* name, ArrayRef const& array) {
-  require<DataError>(!array.given() || !is_integer(array.type), call, ": ", name, " is ",
-                     to_string(array.type), "; expected float or double");
-}
-
 /// The sources, targets and options of one call.
 class Problem {
  public:

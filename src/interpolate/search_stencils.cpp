@@ -123,6 +123,10 @@ void search_stencils(E const& exec, Raster const& raster, TargetSlots const& tar
   char const* const name = "kernos::interpolate::stencils";
   Index const width = targets.axes[0].size, height = targets.axes[1].size;
   if (lesser(width, height) < 8) return;
+  // Each phase is known by all its differences, so wide windows would take too much memory.
+  for (int d = 0; d < 2; ++d) {
+    if (raster.cells_within(d, raster.sure_radius) > 256) return;
+  }
   Phases const columns(raster, 0, targets.axes[0]), rows(raster, 1, targets.axes[1]);
   Index const count = std::ssize(columns.examples) * std::ssize(rows.examples);
   if (count == 0 || count > targets.placed / 16 || count > (Index{1} << 20) / blend.k) return;

@@ -64,7 +64,7 @@ Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int 
     return tree;
   auto const index = allocate<std::uint32_t>(exec, name, tree.size);
   for_each(
-      exec, name, tree.size, KOKKOS_LAMBDA(Index place) { index(place) = usable(place); });
+      exec, name, Cheap{tree.size}, KOKKOS_LAMBDA(Index place) { index(place) = usable(place); });
   return refit(exec, tree, index, memory);
 }
 
@@ -115,7 +115,7 @@ std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index so
   for (int field = 0; field < blend.fields_per_source; ++field) {
     Presence const has{blend.values + field, blend.fields_per_source, nullptr, blend.nodata};
     auto const signature = sum_of<Index>(
-        exec, name, sources, KOKKOS_LAMBDA(Index i) { return has(i) ? 0 : i + 1; });
+        exec, name, Cheap{sources}, KOKKOS_LAMBDA(Index i) { return has(i) ? 0 : i + 1; });
     std::size_t group = 0;
     for (; group < groups.size(); ++group) {
       if (signatures[group] != signature) continue;

@@ -95,7 +95,7 @@ Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory) {
   BuildLevel level{tree, order.gap.data(), gaps.data(), n, 0, 0, 0, leaf_size};
   for (Index const size : sizes) {
     level.nodes = size;
-    for_each(exec, "kernos::interpolate::build_level", size, level);
+    for_each(exec, "kernos::interpolate::build_level", Cheap{size, 2 * level.width}, level);
     level = {tree, level.node_gap,   level.node_gap + size,   size,
              0,    level.first_node, level.first_node + size, fan_out};
   }
@@ -110,7 +110,7 @@ Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& inde
   level.tree.index = memory.keep(index);
   level.tree.nodes = allocate_nodes(exec, tree, memory);
   for (Index const size : level_sizes(tree.size)) {
-    for_each(exec, "kernos::interpolate::refit_level", size, level);
+    for_each(exec, "kernos::interpolate::refit_level", Cheap{size, leaf_size}, level);
     level.first_node += size;
   }
   fence(exec, "kernos::interpolate::refit");

@@ -122,7 +122,7 @@ std::shared_ptr<StoredWeights const> store_weights(E const& exec, Sources const&
   lists.method = Method::knn;
   lists.k = options.k > 0 ? static_cast<int>(clamped<Index>(problem.source_count, 1, options.k))
                           : longest_list(exec, problem);
-  Index const entries = lists.targets * lists.k;
+  Index const entries = product({lists.targets, lists.k});
   lists.index = scratch.keep(allocate<std::int64_t>(exec, "kernos::interpolate::index", entries));
   lists.dist2 = scratch.keep(allocate<double>(exec, "kernos::interpolate::dist2", entries));
   problem.solve(exec, lists, {});

@@ -74,8 +74,8 @@ class Window {
   KOKKOS_FORCEINLINE_FUNCTION Real difference2(int d, int offset) const {
     Axis const& axis = raster_.axes[d];
     Real const cell = middle_[d] + static_cast<double>(offset);
-    return (cell >= 0.0) & (cell <= axis.last()) ? square(axis.centre(cell) - here_.point.at[d])
-                                                 : broadcast<Real>(infinity);
+    auto const exists = (cell >= 0.0) & (cell <= axis.last());
+    return exists ? square(axis.centre(cell) - here_.point.at[d]) : broadcast<Real>(infinity);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION Real gap2(int d, int offset) const {

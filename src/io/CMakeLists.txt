@@ -7,7 +7,7 @@ endif()
 if(NOT DEFINED HDF5_PREFER_PARALLEL)
   set(HDF5_PREFER_PARALLEL ${Kernos_ENABLE_MPI})
 endif()
-find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
 get_target_property(hdf5_libraries HDF5::HDF5 INTERFACE_LINK_LIBRARIES)
 if(Kernos_STATIC_FORMATS)
   # FindHDF5 names a static libm, which cannot join a shared C library, and omits what libsz needs.
@@ -38,11 +38,13 @@ find_package(fmt REQUIRED)
 
 add_library(kernos_io
   absent_formats.cpp array.cpp capture.cpp columns.cpp crs.cpp csv_writer.cpp files.cpp
-  forest_model.cpp hdf5.cpp hdf5_attributes.cpp hdf5_shared.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
+  forest_model.cpp hdf5.cpp hdf5_attributes.cpp hdf5_links.cpp hdf5_shared.cpp image_file.cpp las.cpp mapped_file.cpp npy.cpp
   parallel.cpp pattern_set.cpp picture.cpp point_cloud.cpp raw_numbers.cpp scheme.cpp table.cpp
   table_layout.cpp table_numbers.cpp tck.cpp weights.cpp)
 target_sources(kernos_io PRIVATE
-  channel_model.cpp input_stream.cpp packets.cpp page_html.cpp screen.cpp subtitles.cpp)
+  channel_model.cpp checkpoint_file.cpp input_stream.cpp packets.cpp page_html.cpp screen.cpp subtitles.cpp)
+target_sources(kernos_io PRIVATE bulk.cpp deflate.cpp hdf5_conventions.cpp hdf5_direct.cpp
+  hdf5_handles.cpp hdf5_read.cpp packing.cpp)
 kernos_install(kernos_io io)
 target_sources(kernos_io PRIVATE chart.cpp commit_dictionary.cpp commit_folder.cpp groups.cpp
   number_rows.cpp tractogram.cpp trk.cpp)
@@ -65,7 +67,7 @@ kernos_io_uses(fmt::fmt-header-only)
 kernos_io_uses(OpenMP::OpenMP_CXX ${OpenMP_CXX_LIBRARIES})
 
 find_package(nlohmann_json REQUIRED)
-target_sources(kernos_io PRIVATE bar_chart.cpp forest_export.cpp hdf5_text.cpp treelite.cpp)
+target_sources(kernos_io PRIVATE bar_chart.cpp canvas.cpp forest_export.cpp hdf5_text.cpp treelite.cpp)
 kernos_io_uses(nlohmann_json::nlohmann_json)
 if(Kernos_ENABLE_ONNX)
   find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
@@ -90,7 +92,7 @@ endif()
 if(Kernos_ENABLE_TIFF)
   # Only pkg-config knows which codecs a static libtiff needs.
   find_package(PkgConfig REQUIRED)
-  pkg_check_modules(TIFF REQUIRED libtiff-4>=4.5 libdeflate)
+  pkg_check_modules(TIFF REQUIRED libtiff-4>=4.5)
   set(tiff_libraries ${TIFF_LINK_LIBRARIES})
   if(Kernos_STATIC_FORMATS)
     set(tiff_libraries)
@@ -105,4 +107,8 @@ if(Kernos_ENABLE_TIFF)
   target_include_directories(kernos_io SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
   target_link_libraries(kernos_io PRIVATE ${tiff_libraries})
 endif()
+find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
+target_include_directories(kernos_io SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
+target_link_libraries(kernos_io PRIVATE ${DEFLATE_LIBRARY})
 kernos_io_uses(ZLIB::ZLIB ${ZLIB_LIBRARIES})

@@ -47,10 +47,14 @@ class Array {
   Shape const& shape() const { return shape_; }
   std::int64_t size() const { return size_; }
   std::size_t bytes() const { return size_ * detail::size_of(type_); }
-  std::byte* data() const { return data_.get(); }
+  std::byte* data() const { return data_.get() + offset_; }
+  std::span<std::byte> raw() const { return {data(), bytes()}; }
 
   /// The same elements under another shape of the same size.
   void reshape(Shape shape) { shape_ = std::move(shape); }
+
+  /// The same memory, from that byte on, as other elements. They must fit and be aligned.
+  Array recast(ScalarType type, Shape shape, std::int64_t offset = 0) &&;
 
   /// "Not given" for a default Array.
   ArrayRef ref() const { return data_ ? detail::row_major_ref(data(), type_, shape_) : ArrayRef{}; }
@@ -67,7 +71,7 @@ class Array {
  private:
   ScalarType type_ = ScalarType::u8;
   Shape shape_;
-  std::int64_t size_ = 0;
+  std::int64_t size_ = 0, offset_ = 0;
   std::unique_ptr<std::byte[]> data_;
 };
 

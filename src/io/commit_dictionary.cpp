@@ -50,7 +50,10 @@ StoredDictionary read_own_format(Location const& location) {
             auto const read = [&](int i) {
               auto const dataset = group.at(segment_datasets.at(i));
               auto const shape = dataset.info().shape;
-              return dataset.read_rows(share.of(shape.empty() ? 0 : shape[0]), segment_types.at(i));
+              require<FileError>(shape.size() == 1, dataset.name(), ": is ", to_string(shape),
+                                 "; expected a list");
+              dataset.require_stored();
+              return dataset.read_rows(share.of(shape[0]), segment_types.at(i));
             };
             return StoredSegments{read(0), read(1), read(2), read(3)};
           }};
@@ -88,6 +91,8 @@ void check(StoredDictionary const& stored) {
     voxels *= static_cast<double>(std::max<std::int64_t>(extent, 0));
   require_in(file, voxels >= 1 && voxels < 0x1p31 && stored.ndirs >= 1 && stored.ndirs <= 65536,
              "is damaged: it has ", voxels, " voxels and ", stored.ndirs, " directions");
+  require_in(file, outline.kept.size() < 1U << 31, "has ", outline.kept.size(),
+             " streamlines; the limit is 2^31 - 1");
   auto const kept = std::ssize(outline.kept) - std::ranges::count(outline.kept, 0);
   constexpr float positive = std::numeric_limits<float>::min();
   require_lengths(file, "norms", outline.norm, kept, positive);

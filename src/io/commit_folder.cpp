@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "io/bulk.hpp"
 #include "io/commit_dictionary.hpp"
 #include "io/nifti.hpp"
 
@@ -68,16 +69,14 @@ class Pickle {
 
 Array read_array(Path const& folder, char const* name, ScalarType type, detail::Share share = {}) {
   auto const file = folder / concat("dictionary_", name, ".dict");
-  auto in = open_input(file);
+  open_input(file);
   auto const bytes = static_cast<std::int64_t>(file_size(file)),
              width = static_cast<std::int64_t>(size_of(type));
   require_in(file, bytes % width == 0, "has ", bytes, " bytes; expected numbers of ", width,
              " bytes each");
   auto const own = share.of(bytes / width);
   Array array(type, {own.size()});
-  in.seekg(own.begin * width);
-  require_in(file, in.read(reinterpret_cast<char*>(array.data()), own.size() * width).good(),
-             "cannot be read");
+  read_bytes(file, own.begin * width, array.raw());
   return array;
 }
 

@@ -1,14 +1,28 @@
 #include "io/files.hpp"
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <random>
-#include <sstream>
+#include <tuple>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace kernos::io {
+namespace {
+
+/// Returns the error number.
+int flush_to_disk(Path const& path) {
+  int const descriptor = open(path.c_str(), O_RDONLY);
+  if (descriptor < 0) return errno;
+  int const error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
+}
+
+}  // namespace
 
 std::string lower_case(std::string text) {
   for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -28,17 +42,37 @@ std::ifstream open_input(Path const& file) {
 }
 
 std::string read_file(Path const& file) {
-  std::ostringstream content;
-  content << open_input(file).rdbuf();
-  return std::move(content).str();
+  auto in = open_input(file);
+  std::string content;
+  for (std::array<char, 1 << 16> block; in.read(block.data(), block.size()).gcount() > 0;)
+    content.append(block.data(), in.gcount());
+  require_in(file, !in.bad(), "cannot be read: ", std::strerror(errno));
+  return content;
 }
+
+Path behind_links(Path file) {
+  constexpr int most_links = 40;  // as in Linux
+  std::error_code missing;
+  for (int links = 0; is_symlink(file, missing); ++links) {
+    require_in(file, links < most_links, "is a loop of links");
+    file = file.parent_path() / read_symlink(file);
+  }
+  return file;
+}
+
+void flush_folder(Path const& folder) { flush_to_disk(folder / "."); }
 
 PendingFile::PendingFile(Path target)
     : target_(std::move(target)),
-      temporary_(target_.parent_path() /
+      place_(behind_links(target_)),
+      temporary_(place_.parent_path() /
                  concat(".kernos-", std::hex, std::random_device()(), ".partial")) {
   int const descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
   require_in(target_, descriptor >= 0, "cannot be written: ", std::strerror(errno));
+  if (struct stat old{}; stat(place_.c_str(), &old) == 0) {
+    std::ignore = fchown(descriptor, static_cast<uid_t>(-1), old.st_gid);
+    fchmod(descriptor, (old.st_mode & 0777) | 0600);
+  }
   close(descriptor);
 }
 
@@ -60,12 +94,21 @@ void PendingFile::reserve_space() const {
              "cannot be written: ", std::strerror(error));
 }
 
-void PendingFile::commit() {
-  int const descriptor = open(temporary_.c_str(), O_RDONLY);
-  bool const flushed = descriptor >= 0 && fsync(descriptor) == 0;
-  close(descriptor);
-  bool const renamed = flushed && rename(temporary_.c_str(), target_.c_str()) == 0;
-  require_in(target_, renamed, "cannot be written: ", std::strerror(errno));
+void PendingFile::flush() const {
+  int const error = flush_to_disk(temporary_);
+  // EINVAL: the file system has nothing to flush to.
+  require_in(target_, error == 0 || error == EINVAL, "cannot be written: ", std::strerror(error));
+}
+
+void PendingFile::take_place() const {
+  int const error = rename(temporary_.c_str(), place_.c_str()) == 0 ? 0 : errno;
+  require_in(target_, error == 0, "cannot be written: ", std::strerror(error));
+}
+
+void PendingFile::commit() const {
+  flush();
+  take_place();
+  flush_folder(place_.parent_path());
 }
 
 }  // namespace kernos::io

@@ -39,7 +39,14 @@ std::ifstream open_input(Path const& file);
 
 std::string read_file(Path const& file);
 
-/// A file that is written under another name beside its place, and vanishes unless committed.
+/// The file that a symbolic link names, whether it exists or not; any other file is itself.
+Path behind_links(Path file);
+
+/// Makes the names in a folder outlast a power cut, where the file system can.
+void flush_folder(Path const& folder);
+
+/// A file that is written under another name beside its place, and vanishes unless committed. It
+/// replaces what a link names, not the link, and keeps the old file's permissions.
 class PendingFile {
  public:
   explicit PendingFile(Path target);
@@ -53,10 +60,13 @@ class PendingFile {
   /// Takes the disk space for the file's present length, so that a full disk shows now.
   void reserve_space() const;
   /// Flushes the file to the disk and renames it.
-  void commit();
+  void commit() const;
+  /// Its two steps, for files that take their places together.
+  void flush() const;
+  void take_place() const;
 
  private:
-  Path target_, temporary_;
+  Path target_, place_, temporary_;
 };
 
 }  // namespace kernos::io

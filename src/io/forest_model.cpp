@@ -1,9 +1,10 @@
 #include "io/forest_model.hpp"
 
-#include <zlib.h>
-
 #include <kernos/io.hpp>
 
+#include "forest/model.hpp"
+#include "io/deflate.hpp"
+#include "io/parallel.hpp"
 #include "io/text.hpp"
 
 namespace kernos::io {
@@ -35,17 +36,15 @@ struct TreeOffsets {
 
 /// Finds the damage that leaves a tree well formed, such as a changed threshold.
 std::int64_t checksum_of(Forest const& forest) {
-  uLong crc = 0;
+  std::uint32_t crc = 0;
   auto const add = [&](auto const& values) {
-    if (values.empty()) return;
-    crc = crc32_z(crc, reinterpret_cast<Bytef const*>(values.data()),
-                  values.size() * sizeof values[0]);
+    crc = add_to_crc32(crc, std::as_bytes(std::span(values)));
   };
   add(forest.classes);
   TreeOffsets().each_array([&](char const*, auto member, Offsets const&, int) {
     for (auto const& tree : forest.trees) add(tree.*member);
   });
-  return static_cast<std::int64_t>(crc);
+  return crc;
 }
 
 void write_trees(Hdf5 const& group, std::vector<DecisionTree> const& trees) {
@@ -92,6 +91,9 @@ std::vector<DecisionTree> read_trees(Hdf5 const& group) {
   require<DataError>(!offsets.nodes.empty() && offsets.nodes.size() == offsets.entries.size() &&
                          offsets.nodes.size() == offsets.gains.size(),
                      "node_begin, entry_begin and gain_begin differ in length");
+  require<DataError>(
+      std::ranges::adjacent_find(offsets.nodes, std::greater_equal()) == offsets.nodes.end(),
+      "node_begin does not rise");
   std::vector<DecisionTree> trees(offsets.nodes.size() - 1);
   offsets.each_array([&]<class T>(char const* name, std::vector<T> DecisionTree::*member,
                                   Offsets const& begin, int extra) {
@@ -100,13 +102,29 @@ std::vector<DecisionTree> read_trees(Hdf5 const& group) {
     require<DataError>(shape.size() == 1 && begin.front() == 0 && std::ranges::is_sorted(begin) &&
                            begin.back() == shape[0] - extra * std::ssize(trees),
                        name, " has ", to_string(shape), " items, which its offsets do not fit");
-    for (std::int64_t i = 0; i < std::ssize(trees); ++i) {
-      auto const part = dataset.read_block(
-          {begin[i] + extra * i}, {begin[i + 1] - begin[i] + extra}, detail::scalar_type_of<T>());
-      (trees[i].*member).assign(part.template as<T>().begin(), part.template as<T>().end());
+    dataset.require_stored();
+    auto const start_of = [&](std::int64_t tree) { return begin[tree] + extra * tree; };
+    // HDF5 serves one thread, so it reads several trees at once, and all threads share them out.
+    for (std::int64_t first = 0, end = 1; first < std::ssize(trees); first = end++) {
+      while (end < std::ssize(trees) && start_of(end + 1) - start_of(first) <= 1 << 22) ++end;
+      auto const block = dataset.read_block({start_of(first)}, {start_of(end) - start_of(first)},
+                                            detail::scalar_type_of<T>());
+      auto const place_of = [&](std::int64_t tree) {
+        return block.template as<T>().begin() + (start_of(tree) - start_of(first));
+      };
+      in_parallel(end - first, host_threads(), [&](std::int64_t i) {
+        (trees[first + i].*member).assign(place_of(first + i), place_of(first + i + 1));
+      });
     }
   });
   return trees;
+}
+
+void check_on_all_threads(Forest const& forest) {
+  namespace steps = detail::forest;
+  steps::check_outline(forest);
+  in_parallel(std::ssize(forest.trees), host_threads(),
+              [&](std::int64_t i) { steps::refuse_tree(i, steps::fault_in_tree(forest, i)); });
 }
 
 std::string text_of(Hdf5 const& group, std::string const& key) {
@@ -170,7 +188,10 @@ Forest read_forest(Hdf5 const& group) try {
                 whole_number<std::uint64_t>(group, "seed"),
                 whole_number<int>(group, "trained_on_float64") != 0,
                 read_names(group)};
-  detail::check_forest(forest);
+  check_on_all_threads(forest);
+  require<DataError>(
+      !group.has("importance") || group.at("importance").info().shape == Shape{forest.n_features},
+      "n_features is ", forest.n_features, ", which its importances do not fit");
   require<DataError>(!group.attribute("checksum") ||
                          whole_number<std::int64_t>(group, "checksum") == checksum_of(forest),
                      "the trees do not have the checksum that they were saved with");
@@ -180,13 +201,11 @@ Forest read_forest(Hdf5 const& group) try {
 }
 
 void save_forest(Path const& file, Forest const& forest) {
-  detail::check_forest(forest);
+  check_on_all_threads(forest);
   PendingFile pending(file);
-  {
-    auto const root = Hdf5::create(pending);
-    write_forest(root, forest);
-    root.flush();
-  }
+  auto root = Hdf5::create(pending);
+  write_forest(root, forest);
+  std::move(root).close();
   pending.commit();
 }
 

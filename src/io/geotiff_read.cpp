@@ -3,6 +3,7 @@
 
 #include "io/geotiff_reader.hpp"
 #include "io/geotiff_tags.hpp"
+#include "io/parallel.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/text.hpp"
 #include "io/tiff_file.hpp"
@@ -143,7 +144,7 @@ Array GeoTiffReader::read(std::int64_t wanted) {
     std::int64_t const block = rows_of_block(tiff, page);
     std::int64_t const rows = std::min((wanted + block - 1) / block * block, page.height - done_);
     Array values(stored_type(page), {page.samples, rows, page.width});
-    read_rows(tiff, page, done_, rows, header_.nodata.value_or(0), values.data());
+    read_rows(tiff, page, done_, rows, header_.nodata.value_or(0), values.data(), host_threads());
     done_ += rows;
     return has_halves(page) ? widen_halves(values) : std::move(values);
   });

@@ -33,10 +33,12 @@ Groups number_groups(std::vector<std::array<std::int64_t, 2>> const& labels) {
 
 Groups read_groups(Path const& file) {
   Table const table(file, host_threads());
-  auto const width = std::ssize(table.names());
-  require_in(file, width <= 2, "has ", width,
+  std::size_t const first = table.has_row_names() ? 1 : 0;
+  auto const width = static_cast<std::int64_t>(table.names().size() - first);
+  require_in(file, width == 1 || width == 2, "has ", width,
              " columns; expected a line for each streamline, with one label or two regions");
-  auto const cells = std::move(table.numbers({width == 2 ? Columns{0, 1} : Columns{0}}).front());
+  auto const cells =
+      std::move(table.numbers({width == 2 ? Columns{first, first + 1} : Columns{first}}).front());
   std::vector<std::array<std::int64_t, 2>> labels(table.rows());
   for (std::int64_t i = 0; i < cells.size(); ++i) {
     double const value = cells.as<double>()[i];

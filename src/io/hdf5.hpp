@@ -17,14 +17,23 @@ struct Location {
   std::string path;  // empty if none was named
 
   static Location parse(std::string const& text);
+  /// Whether an input of this name is read as HDF5, as MATLAB's and netCDF's files are too.
+  bool is_hdf5() const;
 };
 
+/// That of the HDF5 files that Kernos writes.
 bool has_hdf5_extension(Path const& file);
 
+/// A dataset as the program that wrote it shows it; docs/formats.md has the conventions.
 struct DatasetInfo {
   std::string path;
   Shape shape;
   std::optional<ScalarType> type;  // none unless it holds numbers
+  std::string other_content;       // if it does not, as in "holds text or records"
+  /// None if the values are scaled. Read as this, integers keep their codes for what is missing.
+  std::optional<ScalarType> stored_type = {};
+  bool reversed = false;  // the axes are stored in reverse
+  bool is_axis = false;   // it gives the coordinates of other datasets
 };
 
 /// A group or a dataset of an open HDF5 file. Every fault is a FileError that names the place.
@@ -48,12 +57,22 @@ class Hdf5 {
   /// All the datasets at or below this object.
   std::vector<DatasetInfo> datasets() const;
 
+  /// This dataset without axes of length 1, the first ones first, while it has more than `rank`.
+  Hdf5 squeezed(int rank) const;
+  /// This dataset with its axes in their stored order.
+  Hdf5 as_stored() const;
+
+  /// Refuses a dataset of more values than its file can hold. Only a user's array may be sparse.
+  void require_stored() const;
+
   /// The whole dataset, in its own type unless one is given.
   Array read(std::optional<ScalarType> type = {}) const;
 
   template <class T>
   std::vector<T> read_vector(std::string const& path) const {
-    auto const array = at(path).read(detail::scalar_type_of<T>());
+    auto const dataset = at(path);
+    dataset.require_stored();
+    auto const array = dataset.read(detail::scalar_type_of<T>());
     return {array.template as<T>().begin(), array.template as<T>().end()};
   }
 
@@ -67,10 +86,13 @@ class Hdf5 {
   Hdf5 write_text(std::string const& path, std::vector<std::string> const& texts) const;
 
   std::vector<std::string> attribute_names() const;
+  bool has_attribute(std::string const& key) const;
   /// Numbers or text; lists of text come joined by commas.
   std::optional<Value> attribute(std::string const& key) const;
   /// An attribute that must be one number.
   double number(std::string const& key) const;
+  /// Those of an attribute; none if it is absent or text.
+  std::vector<double> numbers(std::string const& key) const;
 
   /// Replaces whatever is at the path.
   Hdf5 create_group(std::string const& path) const;
@@ -95,20 +117,28 @@ class Hdf5 {
 
   /// Reports a full disk, which closing a file would hide.
   void flush() const;
+  /// Flushes, and closes the file if no other object of it is open. That writes once more.
+  void close() &&;
 
  private:
   using Id = std::shared_ptr<std::int64_t>;
-  Hdf5(Id id, Path file, std::string path)
-      : id_(std::move(id)), file_(std::move(file)), path_(std::move(path)) {}
+  Hdf5(Id id, Path file, std::string path, int descriptor = -1)
+      : id_(std::move(id)),
+        file_(std::move(file)),
+        path_(std::move(path)),
+        descriptor_(descriptor) {}
   Hdf5 child(std::int64_t id, std::string const& path, char const* failure) const;
 
   Id id_;
   Path file_;
   std::string path_;
+  int descriptor_;  // of a file that this process writes alone, or -1
+  std::size_t most_axes_ = SIZE_MAX;
+  bool as_stored_ = false;
 };
 
 /// The dataset that "FILE.h5:/path" names. If that is a group, or no path is given, it is the only
-/// dataset of numbers there whose rank lies in [min_rank, max_rank].
+/// dataset of numbers there whose rank lies in [min_rank, max_rank], if need be once squeezed.
 Hdf5 find_dataset(std::string const& location, int min_rank, int max_rank);
 
 }  // namespace kernos::io

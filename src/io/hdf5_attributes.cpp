@@ -26,7 +26,7 @@ std::vector<T> read_numbers(hid_t attribute, std::size_t count, std::string cons
 }  // namespace
 
 std::vector<std::string> Hdf5::attribute_names() const {
-  QuietErrors const quiet;
+  LibraryCalls const calls;
   std::vector<std::string> names;
   auto const collect = [](hid_t, char const* key, H5A_info_t const*, void* list) {
     static_cast<std::vector<std::string>*>(list)->emplace_back(key);
@@ -37,18 +37,25 @@ std::vector<std::string> Hdf5::attribute_names() const {
   return names;
 }
 
+bool Hdf5::has_attribute(std::string const& key) const {
+  LibraryCalls const calls;
+  htri_t const found = H5Aexists(*id_, key.c_str());
+  check_hdf5(found, name(), "has a damaged attribute");
+  return found > 0;
+}
+
 std::optional<Value> Hdf5::attribute(std::string const& key) const {
-  QuietErrors const quiet;
-  if (H5Aexists(*id_, key.c_str()) <= 0) return {};
+  LibraryCalls const calls;
+  if (!has_attribute(key)) return {};
   Handle const attribute(H5Aopen(*id_, key.c_str(), H5P_DEFAULT));
   check_hdf5(attribute, name(), "has a damaged attribute");
   Handle const type(H5Aget_type(attribute));
-  auto const count =
-      static_cast<std::size_t>(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))));
+  auto const count = H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute)));
+  check_hdf5(count, name(), "has a damaged attribute");
   if (H5Tget_class(type) == H5T_STRING) return joined_text(attribute, type, count, name());
 
   auto const scalar = scalar_type(type);
-  if (!scalar) return {};
+  if (!scalar || H5Tget_class(type) == H5T_BITFIELD) return {};
   if (*scalar == ScalarType::u64 && count == 1)
     return read_numbers<std::uint64_t>(attribute, 1, name()).front();
   auto const one_or_all = [](auto const& values) {
@@ -59,21 +66,29 @@ std::optional<Value> Hdf5::attribute(std::string const& key) const {
 }
 
 double Hdf5::number(std::string const& key) const {
+  auto const all = numbers(key);
+  require_in(name(), all.size() == 1, "expected one number in the attribute ", key);
+  return all.front();
+}
+
+std::vector<double> Hdf5::numbers(std::string const& key) const {
   return std::visit(
-      [&](auto const& held) -> double {
-        if constexpr (std::is_arithmetic_v<std::remove_cvref_t<decltype(held)>>) {
-          return static_cast<double>(held);
+      []<class T>(T const& held) -> std::vector<double> {
+        if constexpr (std::is_arithmetic_v<T>) {
+          return {static_cast<double>(held)};
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          return {};
         } else {
-          throw FileError(concat(name(), ": expected one number in the attribute ", key));
+          return {held.begin(), held.end()};
         }
       },
       attribute(key).value_or(std::string()));
 }
 
 void Hdf5::set(std::string const& key, Value const& value) const {
-  QuietErrors const quiet;
+  LibraryCalls const calls;
   auto const put = [&](hid_t type, hid_t space, void const* data) {
-    if (H5Aexists(*id_, key.c_str()) > 0) H5Adelete(*id_, key.c_str());
+    if (has_attribute(key)) check_hdf5(H5Adelete(*id_, key.c_str()), name(), "cannot be written");
     Handle const attribute(H5Acreate2(*id_, key.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT));
     check_hdf5(attribute, name(), "cannot be written");
     if (data != nullptr) check_hdf5(H5Awrite(attribute, type, data), name(), "cannot be written");

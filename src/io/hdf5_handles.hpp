@@ -3,6 +3,7 @@
 // What the HDF5 sources share of its C interface.
 
 #include <functional>
+#include <mutex>
 
 #include <hdf5.h>
 
@@ -39,21 +40,49 @@ struct TextType : Handle {
 std::vector<std::string> read_strings(hid_t type, std::size_t count,
                                       std::function<void(void*)> const& read);
 
-/// Keeps HDF5 from printing its error stack, and then gives the host code its own handler back.
-class QuietErrors {
+/// Held round every call. HDF5 is seldom built to be thread-safe, so this lets in one thread at a
+/// time. It also keeps HDF5 from printing errors, and then gives the host code its handler back.
+class LibraryCalls {
  public:
-  QuietErrors() {
+  LibraryCalls() {
     H5Eget_auto2(H5E_DEFAULT, &handler_, &data_);
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   }
-  QuietErrors(QuietErrors const&) = delete;
-  QuietErrors& operator=(QuietErrors const&) = delete;
-  ~QuietErrors() { H5Eset_auto2(H5E_DEFAULT, handler_, data_); }
+  LibraryCalls(LibraryCalls const&) = delete;
+  LibraryCalls& operator=(LibraryCalls const&) = delete;
+  ~LibraryCalls() { H5Eset_auto2(H5E_DEFAULT, handler_, data_); }
 
  private:
+  static inline std::recursive_mutex mutex;
+  std::lock_guard<std::recursive_mutex> lock_{mutex};
   H5E_auto2_t handler_ = nullptr;
   void* data_ = nullptr;
 };
+
+/// Where a block lies in memory, and in its dataset.
+struct Selection {
+  Selection(hid_t dataset, Shape const& start, Shape const& shape);
+
+  std::vector<hsize_t> extents;
+  Handle memory, stored;
+};
+
+struct Filter {
+  H5Z_filter_t id;
+  std::string name;
+};
+
+/// Those in a dataset's creation properties, in the order that they were applied.
+std::vector<Filter> filters_of(hid_t layout);
+
+Shape stored_shape(hid_t dataset);
+
+/// The size of an object's file.
+hsize_t file_bytes(hid_t object);
+
+/// The descriptor of an object's file if it was opened in that mode with the plain driver, or -1.
+/// On a file of several ranks it would be collective.
+int descriptor_of(hid_t object, unsigned mode);
 
 /// Throws a FileError with HDF5's own reason if the status is negative.
 void check_hdf5(std::int64_t status, std::string const& place, char const* failure);

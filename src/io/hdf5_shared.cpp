@@ -11,7 +11,7 @@ void start_hdf5() { H5open(); }
 bool hdf5_is_parallel() { return true; }
 
 Hdf5 open_on_all_ranks(Path const& file, Path const& shown_name, void const* communicator) {
-  QuietErrors const quiet;
+  LibraryCalls const calls;
   Handle const access(H5Pcreate(H5P_FILE_ACCESS));
   check_hdf5(H5Pset_fapl_mpio(access, *static_cast<MPI_Comm const*>(communicator), MPI_INFO_NULL),
              shown_name.string(), "cannot be written through MPI-IO");

@@ -25,13 +25,14 @@ std::vector<std::string> read_strings(hid_t type, std::size_t count,
 }
 
 bool Hdf5::holds_text() const {
-  QuietErrors const quiet;
+  LibraryCalls const calls;
   return is_dataset() && H5Tget_class(Handle(H5Dget_type(*id_))) == H5T_STRING;
 }
 
 std::vector<std::string> Hdf5::read_text() const {
   require<FileError>(holds_text(), name(), ": expected a dataset of text");
-  QuietErrors const quiet;
+  require_stored();
+  LibraryCalls const calls;
   Handle const type(H5Dget_type(*id_));
   auto const count = H5Sget_simple_extent_npoints(Handle(H5Dget_space(*id_)));
   check_hdf5(count, name(), "is damaged");
@@ -41,7 +42,7 @@ std::vector<std::string> Hdf5::read_text() const {
 }
 
 Hdf5 Hdf5::write_text(std::string const& path, std::vector<std::string> const& texts) const {
-  QuietErrors const quiet;
+  LibraryCalls const calls;
   std::vector<char const*> pointers(texts.size());
   std::ranges::transform(texts, pointers.begin(), [](auto const& text) { return text.c_str(); });
   hsize_t const count = texts.size();

@@ -2,27 +2,20 @@
 #include <map>
 
 #include "io/image_formats.hpp"
+#include "io/parallel.hpp"
 #include "io/raw_numbers.hpp"
 
 namespace kernos::io {
 namespace {
 
-std::vector<double> numbers_in(Hdf5 const& dataset, std::string const& key) {
-  auto const value = dataset.attribute(key).value_or(false);
-  if (auto const* whole = std::get_if<std::vector<std::int64_t>>(&value))
-    return {whole->begin(), whole->end()};
-  auto const* real = std::get_if<std::vector<double>>(&value);
-  return real != nullptr ? *real : std::vector<double>();
-}
-
 ImageGeometry geometry_of(Hdf5 const& dataset, Shape const& shape) {
   ImageGeometry geometry;
   auto& size = geometry.voxel_size;
-  size = numbers_in(dataset, "voxel_size");
+  size = dataset.numbers("voxel_size");
   geometry.unit = to_string(dataset.attribute("unit").value_or(std::string()));
   if (size.empty()) {
     // Fiji and ilastik give z, y and x, even for a plane.
-    size = numbers_in(dataset, "element_size_um");
+    size = dataset.numbers("element_size_um");
     geometry.unit = "um";
     if (size.size() == 3 && shape.size() == 2) size.erase(size.begin());
   }
@@ -36,27 +29,24 @@ void drop_impossible_sizes(ImageGeometry& geometry) {
 }
 
 Hdf5 find_image(std::string const& name) {
-  // A lone array of any rank is taken, since it may have axes of length 1.
+  // A lone array of any rank is taken, so that image_shape() says what is wrong with it.
   auto const named = Hdf5::open(Location::parse(name));
   auto const all = named.datasets();
-  return named.is_dataset()                    ? named
-         : all.size() == 1 && all.front().type ? named.at(all.front().path)
-                                               : find_dataset(name, 2, 3);
+  if (named.is_dataset()) return named.squeezed(3);
+  return all.size() == 1 && all.front().type ? named.at(all.front().path).squeezed(3)
+                                             : find_dataset(name, 2, 3);
 }
 
 StoredImage read_by_extension(std::string const& name) {
-  if (names_hdf5(name)) {
-    ImageDataset const image(name);
-    return {image.read({0, image.shape[0]}), false, image.geometry};
-  }
+  if (names_hdf5(name)) return ImageDataset(name).read_whole();
   open_input(name);
   auto const extension = extension_of(name);
   if (extension == ".npy") return read_npy(name);
   if (extension == ".png") return read_png(name);
   if (is_tiff(extension)) return read_tiff_stack(name);
   require_in(name, is_nifti(extension),
-             "is not named as an image; expected .tif, .tiff, .png, .npy, .nii, .nii.gz, .h5, or "
-             "FILE:/path for HDF5 under another name");
+             "is not named as an image; expected .tif, .tiff, .png, .npy, .nii, .nii.gz, .h5, .nc, "
+             ".mat, or FILE:/path for HDF5 under another name");
   return read_nifti_image(name);
 }
 
@@ -90,28 +80,26 @@ double micrometres_in(std::string const& unit) {
   return lengths.contains(unit) ? lengths.at(unit) : 0;
 }
 
-bool names_hdf5(std::string const& name) {
-  auto const location = Location::parse(name);
-  return has_hdf5_extension(location.file) || !location.path.empty();
-}
+bool names_hdf5(std::string const& name) { return Location::parse(name).is_hdf5(); }
 
 ImageDataset::ImageDataset(std::string const& name) : dataset_(find_image(name)) {
   auto const info = dataset_.info();
-  if (!info.type) throw FileError(dataset_.name() + ": holds text or records; expected numbers");
+  if (!info.type)
+    throw FileError(concat(dataset_.name(), ": holds ", info.other_content, "; expected numbers"));
   shape = image_shape(dataset_.name(), info.shape);
-  type = *info.type;
+  // Classes keep their fill value, which as NaN would make each such pixel a region.
+  type = info.stored_type.value_or(*info.type);
+  reversed = info.reversed;
   geometry = geometry_of(dataset_, shape);
   drop_impossible_sizes(geometry);
 }
 
-Array ImageDataset::read(detail::Interval planes) const {
-  Shape stored = dataset_.info().shape, start(stored.size()), own = shape;
-  // Only axes of length 1 lie before the image's first.
-  auto const axis = std::ranges::find(stored, shape[0]) - stored.begin();
-  start[axis] = planes.begin, stored[axis] = own[0] = planes.size();
-  Array slab = dataset_.read_block(start, stored, type);
-  slab.reshape(own);
-  return slab;
+Array ImageDataset::read(detail::Interval planes) const { return dataset_.read_rows(planes, type); }
+
+StoredImage ImageDataset::read_whole() const {
+  Array values = dataset_.as_stored().read(type);
+  values.reshape(reversed ? Shape(shape.rbegin(), shape.rend()) : shape);
+  return {std::move(values), reversed, geometry};
 }
 
 StoredImage read_image(std::string const& name) {
@@ -143,7 +131,7 @@ void write_image(PendingFile const& file, StoredImage const& image, int threads)
 }
 
 Hdf5 write_image(Hdf5 const& group, std::string const& path, StoredImage const& image) {
-  auto dataset = image.reversed ? group.write(path, transposed(image.values, 1).ref())
+  auto dataset = image.reversed ? group.write(path, transposed(image.values, host_threads()).ref())
                                 : group.write(path, image.values.ref());
   write_geometry(dataset, image.geometry);
   return dataset;

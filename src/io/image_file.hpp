@@ -47,8 +47,8 @@ struct StoredImage {
   ArrayRef ref() const;
 };
 
-/// Reads "FILE.h5[:/path]", .npy, .tif, .tiff, .png, .nii or .nii.gz. Pixels keep their type, and
-/// axes of length 1 are dropped while there are more than three.
+/// Reads "FILE.h5[:/path]", .nc, .mat, .npy, .tif, .tiff, .png, .nii or .nii.gz. Pixels keep their
+/// type, and axes of length 1 are dropped while there are more than three.
 StoredImage read_image(std::string const& name);
 
 /// An image in an HDF5 file, to be read in slabs.
@@ -58,9 +58,12 @@ class ImageDataset {
 
   /// Those along the image's first axis.
   Array read(detail::Interval planes) const;
+  /// In its stored order.
+  StoredImage read_whole() const;
 
   Shape shape;
   ScalarType type;
+  bool reversed;  // as in StoredImage
   ImageGeometry geometry;
 
  private:
@@ -72,7 +75,7 @@ bool names_hdf5(std::string const& name);
 
 /// Writes .npy, .tif, .tiff, .nii or .nii.gz, with the same logical axes and as much of the
 /// geometry as the format holds. TIFF takes a transposed copy of a reversed image, and NIfTI of one
-/// that is not. The threads compress TIFF.
+/// that is not. The threads transpose, and compress TIFF.
 void write_image(PendingFile const& file, StoredImage const& image, int threads = 1);
 
 /// Writes and returns a dataset with the logical axes, and the voxel size as attributes. Takes a

@@ -83,6 +83,20 @@ Crs find_crs(Path const& name, std::string_view file, bool has_late_records) {
   return keyed.empty() || (prefers_text && !spelt.empty()) ? spelt : keyed;
 }
 
+constexpr std::int64_t part_size = 1 << 16;
+
+using ClassSet = std::bitset<256>;
+
+/// All, if none is given.
+ClassSet set_of(std::vector<std::int64_t> const& classes) {
+  ClassSet set = classes.empty() ? ~ClassSet() : ClassSet();
+  for (auto const code : classes) {
+    require<OptionError>(code >= 0 && code < 256, "a class is ", code, "; expected 0 to 255");
+    set.set(code);
+  }
+  return set;
+}
+
 }  // namespace
 
 double LasFile::Field::of(char const* record) const {
@@ -158,50 +172,51 @@ void LasFile::list_fields(int format) {
   names_.emplace_back("index");
 }
 
+template <class Take>
+void LasFile::each_point(detail::Interval points, std::int64_t part, Take const& take) const {
+  std::int64_t const first = points.begin + part * part_size;
+  std::int64_t const count = std::min(part_size, points.end - first);
+  auto const records =
+      file_.bytes().substr(first_byte_ + first * record_bytes_, count * record_bytes_);
+  for (std::int64_t i = 0; i < count; ++i) {
+    char const* const record = &records[i * record_bytes_];
+    if (withheld_.of(record) == 0)
+      take(first + i, record, static_cast<std::size_t>(class_.of(record)));
+  }
+  file_.release(records);
+}
+
+void LasFile::require_a_point(std::vector<std::int64_t> const& classes) const {
+  ClassSet const wanted = set_of(classes);
+  ClassSet found;
+  for (std::int64_t part = 0; part * part_size < size_; ++part) {
+    each_point({0, size_}, part,
+               [&](std::int64_t, char const*, std::size_t code) { found.set(code); });
+    if ((found & wanted).any()) return;
+  }
+  std::vector<int> present;
+  for (int code = 0; code < 256; ++code) {
+    if (found[code]) present.push_back(code);
+  }
+  throw FileError(fmt::format("{}: has no point of class {}; its classes are: {}", name_.string(),
+                              fmt::join(classes, " or "), fmt::join(present, ", ")));
+}
+
 std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
                                     std::vector<std::int64_t> const& classes, int threads,
                                     detail::Share share) const {
-  using ClassSet = std::bitset<256>;
-  ClassSet wanted = classes.empty() ? ~ClassSet() : ClassSet();
-  for (auto const code : classes) {
-    require<OptionError>(code >= 0 && code < 256, "a class is ", code, "; expected 0 to 255");
-    wanted.set(code);
-  }
-
-  constexpr std::int64_t part_size = 1 << 16;
+  ClassSet const wanted = set_of(classes);
   auto const own = share.of(size_);
   std::int64_t const parts = (own.size() + part_size - 1) / part_size;
-  auto const each_point = [&](std::int64_t first, std::int64_t end, auto const& take) {
-    std::int64_t const count = std::min(part_size, end - first);
-    auto const records =
-        file_.bytes().substr(first_byte_ + first * record_bytes_, count * record_bytes_);
-    for (std::int64_t i = 0; i < count; ++i) {
-      char const* const record = &records[i * record_bytes_];
-      if (withheld_.of(record) == 0)
-        take(first + i, record, static_cast<std::size_t>(class_.of(record)));
-    }
-    file_.release(records);
-  };
-
   std::vector<std::int64_t> first_row(parts + 1);
   in_parallel(parts, threads, [&](std::int64_t part) {
     std::int64_t kept = 0;
-    each_point(own.begin + part * part_size, own.end,
+    each_point(own, part,
                [&](std::int64_t, char const*, std::size_t code) { kept += wanted[code]; });
     first_row[part + 1] = kept;
   });
   std::partial_sum(first_row.begin(), first_row.end(), first_row.begin());
-  ClassSet all = first_row.back() == 0 && !classes.empty() ? ClassSet() : wanted;
-  for (std::int64_t first = 0; first < size_ && (all & wanted).none(); first += part_size)
-    each_point(first, size_, [&](std::int64_t, char const*, std::size_t code) { all.set(code); });
-  if ((all & wanted).none()) {
-    std::vector<int> present;
-    for (int code = 0; code < 256; ++code) {
-      if (all[code]) present.push_back(code);
-    }
-    throw FileError(fmt::format("{}: has no point of class {}; its classes are: {}", name_.string(),
-                                fmt::join(classes, " or "), fmt::join(present, ", ")));
-  }
+  if (first_row.back() == 0 && !classes.empty()) require_a_point(classes);
 
   std::vector<Array> arrays;
   arrays.reserve(groups.size());
@@ -209,18 +224,17 @@ std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
     arrays.emplace_back(ScalarType::f64, Shape{first_row.back(), std::ssize(group)});
   in_parallel(parts, threads, [&](std::int64_t part) {
     std::int64_t row = first_row[part];
-    each_point(own.begin + part * part_size, own.end,
-               [&](std::int64_t index, char const* record, std::size_t code) {
-                 if (!wanted[code]) return;
-                 for (std::size_t g = 0; g < groups.size(); ++g) {
-                   double* out = arrays[g].as<double>().data() + row * groups[g].size();
-                   for (auto const column : groups[g]) {
-                     *out++ = column == fields_.size() ? static_cast<double>(index)
-                                                       : fields_.at(column).of(record);
-                   }
-                 }
-                 ++row;
-               });
+    each_point(own, part, [&](std::int64_t index, char const* record, std::size_t code) {
+      if (!wanted[code]) return;
+      for (std::size_t g = 0; g < groups.size(); ++g) {
+        double* out = arrays[g].as<double>().data() + row * groups[g].size();
+        for (auto const column : groups[g]) {
+          *out++ =
+              column == fields_.size() ? static_cast<double>(index) : fields_.at(column).of(record);
+        }
+      }
+      ++row;
+    });
   });
   return arrays;
 }

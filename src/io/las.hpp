@@ -39,6 +39,11 @@ class LasFile {
   };
 
   void list_fields(int format);
+  /// Calls take(index, record, class) for one thread's part of the points, but for those withheld.
+  template <class Take>
+  void each_point(detail::Interval points, std::int64_t part, Take const& take) const;
+  /// Throws unless the whole file has a point in one of the classes.
+  void require_a_point(std::vector<std::int64_t> const& classes) const;
 
   Path name_;
   MappedFile file_;

@@ -3,7 +3,6 @@
 // What the NIfTI sources share of their library.
 
 #include <array>
-#include <memory>
 #include <string_view>
 
 #include <nifti2_io.h>
@@ -11,13 +10,6 @@
 #include "io/files.hpp"
 
 namespace kernos::io {
-
-/// A file that may be gzipped.
-using NiftiStream = std::unique_ptr<znzptr, void (*)(znzFile)>;
-
-inline NiftiStream open_nifti(Path const& file, char const* mode, bool gzip) {
-  return {znzopen(file.c_str(), mode, gzip ? 1 : 0), [](znzFile opened) { Xznzclose(&opened); }};
-}
 
 /// In the order of ScalarType.
 constexpr std::array nifti_types{DT_UINT8, DT_INT8,   DT_UINT16, DT_INT16,   DT_UINT32,

@@ -1,10 +1,13 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/scalars.hpp"
+#include <zlib.h>
+
+#include "io/deflate.hpp"
 #include "io/image_formats.hpp"
 #include "io/nifti.hpp"
 #include "io/nifti_library.hpp"
+#include "io/packing.hpp"
 #include "io/raw_numbers.hpp"
 
 namespace kernos::io {
@@ -19,7 +22,8 @@ Header convert(Raw const& raw, int version, int (*looks_good)(Raw const*),
   Raw native = raw;
   if (native.sizeof_hdr != sizeof(Raw)) swap_nifti_header(&native, version);
   bool const usable = native.sizeof_hdr == sizeof(Raw) && native.magic[1] == '+' &&
-                      native.dim[0] >= 1 && native.dim[0] <= 7 && looks_good(&native) != 0 &&
+                      native.magic[2] == '0' + version && native.dim[0] >= 1 &&
+                      native.dim[0] <= 7 && looks_good(&native) != 0 &&
                       native.datatype > DT_BINARY && native.datatype != DT_ALL;
   Header header(usable ? to_image(raw, nullptr) : nullptr, nifti_image_free);
   // Some programs leave the offset at 0, and four bytes always follow the header.
@@ -27,16 +31,25 @@ Header convert(Raw const& raw, int version, int (*looks_good)(Raw const*),
   return header;
 }
 
-Header read_header(Path const& file, znzFile stream) {
+/// zlib reads a plain file too.
+using Stream = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
+
+Stream open_stream(Path const& file) {
+  open_input(file);
+  Stream stream(gzopen(file.c_str(), "rb"), gzclose);
   require_in(file, stream != nullptr, "cannot be read");
+  return stream;
+}
+
+Header read_header(Path const& file) {
   nifti_set_debug_level(0);
   nifti_1_header first{};
   nifti_2_header second{};
-  auto const bytes = static_cast<std::int64_t>(znzread(&second, 1, sizeof second, stream));
+  int const bytes = gzread(open_stream(file).get(), &second, sizeof second);
   std::memcpy(&first, &second, sizeof first);
   Header header = convert(first, 1, nifti_hdr1_looks_good, nifti_convert_n1hdr2nim);
   if (!header) header = convert(second, 2, nifti_hdr2_looks_good, nifti_convert_n2hdr2nim);
-  require_in(file, header && bytes >= static_cast<std::int64_t>(sizeof first),
+  require_in(file, header && bytes >= int{sizeof first},
              "has no valid header; expected a NIfTI image (.nii or .nii.gz)");
   return header;
 }
@@ -85,62 +98,46 @@ Shape stored_shape(nifti_image const& header) {
 }
 
 // Not nifti_image_load, which would turn each NaN into 0.
-Array read_voxels(Path const& file, znzFile stream, nifti_image const& header) {
+Array read_voxels(Path const& file, nifti_image const& header) {
   ScalarType const type = type_of(file, header.datatype);
-  double const claimed = bytes_of(type, stored_shape(header));
-  bool whole = claimed <= (gzdirect(stream->zfptr) != 0 ? 1 : best_deflate_ratio) *
-                              static_cast<double>(file_size(file));
-  Array stored;
-  if (whole) {
-    stored = Array(type, stored_shape(header));
-    // Reading past the voxels makes zlib compare its checksum.
-    char beyond = 0;
-    whole = znzseek(stream, header.iname_offset, SEEK_SET) >= 0 &&
-            znzread(stored.data(), 1, stored.bytes(), stream) == stored.bytes() &&
-            znzread(&beyond, 1, 1, stream) <= 1;
+  Shape const shape = stored_shape(header);
+  bool const gzip = gzdirect(open_stream(file).get()) == 0;
+  double const claimed = bytes_of(type, shape);
+  std::int64_t const offset = header.iname_offset;
+  bool const fits = claimed + static_cast<double>(offset) <=
+                    (gzip ? best_deflate_ratio : 1) * static_cast<double>(file_size(file));
+  std::optional<Array> bytes;
+  if (fits && gzip) bytes = read_gzip(file, offset, static_cast<std::int64_t>(claimed));
+  if (fits && !gzip) read_bytes(file, offset, bytes.emplace(type, shape).raw());
+  if (!bytes) {
+    throw FileError(concat(file.string(), ": is cut off or damaged; its header promises ", claimed,
+                           " bytes of voxels, so copy or save it again"));
   }
-  require_in(file, whole, "is cut off or damaged; its header promises ", claimed,
-             " bytes of voxels, so copy or save it again");
+  Array stored = std::move(*bytes).recast(type, shape);
   if (header.byteorder != nifti_short_order()) swap_bytes(stored);
   return stored;
 }
 
-bool is_scaled(nifti_image const& header) {
-  return header.scl_slope != 0 && std::isfinite(header.scl_slope) &&
-         (header.scl_slope != 1 || header.scl_inter != 0);
-}
-
-template <class Real>
-Array scaled(Array const& stored, nifti_image const& header) {
-  double const slope = is_scaled(header) ? header.scl_slope : 1,
-               intercept = is_scaled(header) ? header.scl_inter : 0;
-  Array values(detail::scalar_type_of<Real>(), stored.shape());
-  detail::visit_scalar(stored.type(), [&]<class T>(T) {
-    std::ranges::transform(stored.as<T>(), values.as<Real>().begin(), [&](T x) {
-      return static_cast<Real>(static_cast<double>(x) * slope + intercept);
-    });
-  });
-  return values;
+Packing packing_of(nifti_image const& header) {
+  bool const given = header.scl_slope != 0 && std::isfinite(header.scl_slope);
+  return given ? Packing{header.scl_slope, header.scl_inter} : Packing{};
 }
 
 }  // namespace
 
 Image read_nifti(Path const& file) {
-  open_input(file);
-  auto const stream = open_nifti(file, "rb", true);
-  Header const header = read_header(file, stream.get());
+  Header const header = read_header(file);
   ImageGrid const grid = grid_of(*header);
-  Array values = read_voxels(file, stream.get(), *header);
-  if (values.type() != ScalarType::f32 || is_scaled(*header))
-    values = scaled<float>(values, *header);
+  Array values = naming_file(file, [&] {
+    return unpacked(read_voxels(file, *header), ScalarType::f32, packing_of(*header));
+  });
   auto const [x, y, z] = grid.size;
   values.reshape({values.size() / (x * y * z), z, y, x});
   return {grid, std::move(values), placement_of(*header)};
 }
 
 ImageHeader read_nifti_header(Path const& file) {
-  open_input(file);
-  Header const header = read_header(file, open_nifti(file, "rb", true).get());
+  Header const header = read_header(file);
   std::int64_t volumes = 1;
   for (int axis = 4; axis <= header->ndim; ++axis) {
     require_in(file, !__builtin_mul_overflow(volumes, header->dim[axis], &volumes),
@@ -150,11 +147,11 @@ ImageHeader read_nifti_header(Path const& file) {
 }
 
 StoredImage read_nifti_image(Path const& file) {
-  auto const stream = open_nifti(file, "rb", true);
-  Header const header = read_header(file, stream.get());
+  Header const header = read_header(file);
   auto const shape = image_shape(file, stored_shape(*header), true);
-  Array values = read_voxels(file, stream.get(), *header);
-  if (is_scaled(*header)) values = scaled<double>(values, *header);
+  Array values = read_voxels(file, *header);
+  if (auto const packing = packing_of(*header); packing.scales())
+    values = unpacked(std::move(values), ScalarType::f64, packing);
   values.reshape(shape);
   return {std::move(values), true, geometry_of(*header, shape)};
 }

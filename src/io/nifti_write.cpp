@@ -1,7 +1,6 @@
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
+#include "io/deflate.hpp"
 #include "io/image_formats.hpp"
 #include "io/nifti.hpp"
 #include "io/nifti_library.hpp"
@@ -17,6 +16,7 @@ std::string header_of(Header* (*make)(std::int64_t const*, int), std::string_vie
   std::ranges::reverse_copy(values.shape(), dims.begin() + 1);
   std::unique_ptr<Header, decltype(&std::free)> const made(
       make(dims.data(), nifti_types.at(static_cast<std::size_t>(values.type()))), std::free);
+  if (!made) throw std::bad_alloc();
   Header header = *made;
   std::ranges::copy(dims, header.dim);
   std::ranges::copy(magic, header.magic);
@@ -56,14 +56,11 @@ void write_nifti_image(PendingFile const& file, Array const& values,
       std::ranges::max(values.shape()) <= INT16_MAX
           ? header_of(nifti_make_new_n1_header, "n+1\0"sv, values, geometry)
           : header_of(nifti_make_new_n2_header, "n+2\0\r\n\032\n"sv, values, geometry);
+  BulkWriter out(file);
   bool const gzip = extension_of(file.target()).ends_with(".gz");
-  auto stream = open_nifti(file.path(), gzip ? "wb1" : "wb", gzip);
-  bool const written = stream &&
-                       znzwrite(header.data(), 1, header.size(), stream.get()) == header.size() &&
-                       znzwrite(values.data(), 1, values.bytes(), stream.get()) == values.bytes();
-  znzFile opened = stream.release();
-  bool const closed = Xznzclose(&opened) == 0;
-  require_in(file.target(), written && closed, "cannot be written: ", std::strerror(errno));
+  for (auto const part : {std::as_bytes(std::span(header)), std::as_bytes(values.raw())})
+    gzip ? write_gzip(out, part) : out.write(part);
+  out.finish();
 }
 
 void write_nifti(PendingFile const& file, Image const& image) {

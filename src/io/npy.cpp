@@ -1,8 +1,6 @@
-#include <cerrno>
-#include <cstring>
-
 #include <fmt/format.h>
 
+#include "io/bulk.hpp"
 #include "io/image_formats.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/text.hpp"
@@ -18,6 +16,8 @@ std::string read_header(Path const& file, std::ifstream& in) {
   in.read(start.data(), 8);
   require_in(file, start.starts_with(magic),
              "has no valid header; expected an array written by numpy.save");
+  require_in(file, start[6] >= 1 && start[6] <= 3, "has version ", int{start[6]},
+             " of NumPy's format; expected 1 to 3");
   std::uint32_t length = 0;
   in.read(reinterpret_cast<char*>(&length), start[6] == 1 ? 2 : 4);
   std::string header(std::min<std::uintmax_t>(length, file_size(file)), '\0');
@@ -54,15 +54,18 @@ StoredImage read_npy(Path const& file) {
   auto const code = entry(file, header, "descr", ',');
   std::optional<ScalarType> type;
   bool const half = code.ends_with("f2");
-  if (code.size() == 3) type = type_of_kind(code[1] == 'b' || half ? 'u' : code[1], code[2] - '0');
+  if (code.size() == 3 && code.find_first_of("<>|=") == 0)
+    type = type_of_kind(code.ends_with("b1") || half ? 'u' : code[1], code[2] - '0');
   if (!type) {
-    throw FileError(
-        concat(file.string(), ": holds ",
-               code.starts_with('[') ? "records" : concat("the type ", code.substr(0, 9)),
-               "; expected bool, integers or real numbers"));
+    throw FileError(concat(file.string(), ": holds ",
+                           code.starts_with('[') ? "records" : concat("the type ", excerpt(code)),
+                           "; expected bool, integers or real numbers"));
   }
 
-  bool const reversed = entry(file, header, "fortran_order", ',').starts_with("True");
+  auto const order = entry(file, header, "fortran_order", ',');
+  bool const reversed = order.starts_with("True");
+  require_in(file, reversed || order.starts_with("False"),
+             "has a damaged fortran_order; copy or save it again");
   auto shape = shape_in(file, header);
   if (reversed) std::ranges::reverse(shape);
   shape = image_shape(file, shape, reversed);
@@ -72,8 +75,7 @@ StoredImage read_npy(Path const& file) {
              " bytes of values, and its header promises ", claimed, "; copy or save it again");
 
   Array values(*type, shape);
-  in.read(reinterpret_cast<char*>(values.data()), static_cast<std::streamsize>(values.bytes()));
-  require_in(file, in.good(), "cannot be read: ", std::strerror(errno));
+  read_bytes(file, in.tellg(), values.raw());
   if (code.front() == '>') swap_bytes(values);
   return {half ? widen_halves(values) : std::move(values), reversed, {}};
 }
@@ -88,12 +90,10 @@ void write_npy(PendingFile const& file, StoredImage const& image) {
   header.append(63 - (10 + header.size()) % 64, ' ').push_back('\n');
   auto const length = static_cast<char>(header.size());
 
-  std::ofstream out(file.path(), std::ios::binary);
-  out << magic << '\1' << '\0' << length << '\0' << header;
-  out.write(reinterpret_cast<char const*>(values.data()),
-            static_cast<std::streamsize>(values.bytes()));
-  out.close();
-  require_in(file.target(), out.good(), "cannot be written: ", std::strerror(errno));
+  BulkWriter out(file);
+  out.write(concat(magic, '\1', '\0', length, '\0', header));
+  out.write(values.raw());
+  out.finish();
 }
 
 }  // namespace kernos::io

@@ -9,6 +9,8 @@ namespace kernos::io {
 struct NumberRows {
   std::vector<double> values;  // [row, column]
   std::int64_t rows = 0, columns = 0, first_line = 0;
+  /// The words of the last title or comment above the rows that has one for each column.
+  std::vector<std::string> names;
 };
 
 /// Lines above the first that has `least_columns` numbers are titles.

@@ -50,8 +50,8 @@ std::string link_to(int number) {
 }
 
 /// Cells of one style: a mosaic, or a run of text.
-std::string html_of(std::span<Cell const> cells) {
-  Cell const& first = cells.front();
+std::string html_of(std::span<ScreenCell const> cells) {
+  ScreenCell const& first = cells.front();
   auto const classes =
       fmt::format("f{}{}{}{}", first.style.colour, first.style.tall ? " tall" : "",
                   first.style.flashing ? " flash" : "", first.style.concealed ? " concealed" : "");
@@ -59,7 +59,7 @@ std::string html_of(std::span<Cell const> cells) {
     return fmt::format("<b class=\"{} m m{}{}\"> </b>", classes, first.blocks,
                        first.separated ? " apart" : "");
   std::string text;
-  for (Cell const& cell : cells) text += cell.text;
+  for (ScreenCell const& cell : cells) text += cell.text;
   return fmt::format("<b class=\"{}\" style=\"--n:{}\">{}</b>", classes, cells.size(),
                      escaped(text));
 }
@@ -70,7 +70,7 @@ std::string html_of(Screen const& screen) {
     int background = row.front().style.background;
     html += fmt::format("<div><span class=\"b{}\">", background);
     for (auto cell = row.begin(); cell != row.end();) {
-      auto const end = std::find_if(cell + 1, row.end(), [&](Cell const& next) {
+      auto const end = std::find_if(cell + 1, row.end(), [&](ScreenCell const& next) {
         return cell->blocks != 0 || next.blocks != 0 || next.style != cell->style;
       });
       if (cell->style.background != background)
@@ -93,7 +93,7 @@ std::string title_of(teletext::Page const& page) {
   Screen const screen = screen_of(page.packets);
   for (auto const& row : std::span(screen).subspan(1)) {
     std::string text;
-    for (Cell const& cell : row)
+    for (ScreenCell const& cell : row)
       text += cell.text == " " && (text.empty() || text.back() == ' ') ? "" : cell.text;
     if (std::ranges::count_if(text, [](unsigned char c) { return std::isalpha(c) != 0; }) >= 3)
       return text.substr(0, text.find_last_not_of(' ') + 1);

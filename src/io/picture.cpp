@@ -1,6 +1,8 @@
 #include "io/picture.hpp"
 
+#include <cerrno>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include <kernos/config.hpp>
@@ -10,46 +12,56 @@
 #endif
 
 #include "core/scalars.hpp"
+#include "io/parallel.hpp"
 
 namespace kernos::io {
 namespace {
 
+/// The middle one of an array's planes.
 struct Slice {
-  std::int64_t height, width;
-  std::vector<double> values;
-};
-
-Slice middle_slice(Path const& file, ArrayRef const& array) {
-  require_in(file, array.rank >= 2 && array.size() > 0, "the result is ",
-             to_string(detail::shape_of(array)), "; a picture needs rows and columns");
-  Slice slice{array.extent[array.rank - 2], array.extent[array.rank - 1], {}};
-  std::int64_t first = 0;
-  for (int axis = 0; axis < array.rank - 2; ++axis)
-    first += array.extent[axis] / 2 * array.stride[axis];
-  slice.values.reserve(slice.height * slice.width);
-  for (std::int64_t y = 0; y < slice.height; ++y) {
-    for (std::int64_t x = 0; x < slice.width; ++x) {
-      slice.values.push_back(detail::element<double>(
-          array, first + y * array.stride[array.rank - 2] + x * array.stride[array.rank - 1]));
-    }
+  Slice(Path const& file, ArrayRef const& whole) : array(whole) {
+    require_in(file, array.rank >= 2 && array.size() > 0, "the result is ",
+               to_string(detail::shape_of(array)), "; a picture needs rows and columns");
+    height = array.extent[array.rank - 2], width = array.extent[array.rank - 1];
+    for (int axis = 0; axis < array.rank - 2; ++axis)
+      first += array.extent[axis] / 2 * array.stride[axis];
   }
-  return slice;
-}
+
+  double at(std::int64_t y, std::int64_t x) const {
+    return detail::element<double>(
+        array, first + y * array.stride[array.rank - 2] + x * array.stride[array.rank - 1]);
+  }
+
+  ArrayRef array;
+  std::int64_t height = 0, width = 0, first = 0;
+};
 
 template <class ColourOf>
 void write_png(PendingFile const& file, Slice const& slice, ColourOf const& colour_of) {
-  std::vector<Colour> pixels(slice.values.size());
-  std::ranges::transform(slice.values, pixels.begin(), colour_of);
+  Array const pixels(ScalarType::u8, {slice.height, slice.width, 3});
+  in_pieces(slice.height, 64, [&](std::int64_t begin, std::int64_t end) {
+    auto* out = &pixels.as<std::uint8_t>()[3 * begin * slice.width];
+    for (auto y = begin; y < end; ++y) {
+      for (std::int64_t x = 0; x < slice.width; ++x)
+        out = std::ranges::copy(colour_of(slice.at(y, x)), out).out;
+    }
+  });
 #if KERNOS_ENABLE_PNG
+  require_in(
+      file.target(),
+      std::max(slice.height, slice.width) <= PNG_USER_WIDTH_MAX && pixels.size() <= UINT32_MAX,
+      "a picture cannot have ", slice.height, " x ", slice.width, " pixels; write .tif or .h5");
   png_image image{};
   image.version = PNG_IMAGE_VERSION;
   image.width = static_cast<png_uint_32>(slice.width);
   image.height = static_cast<png_uint_32>(slice.height);
   image.format = PNG_FORMAT_RGB;
   image.flags = PNG_IMAGE_FLAG_FAST;
+  errno = 0;  // libpng says only "Write Error"
   bool const written =
       png_image_write_to_file(&image, file.path().c_str(), 0, pixels.data(), 0, nullptr) != 0;
-  require_in(file.target(), written, "cannot be written: ", +image.message);
+  require_in(file.target(), written,
+             "cannot be written: ", errno != 0 ? std::strerror(errno) : +image.message);
 #else
   throw FileError(file.target().string() + ": this Kernos was built without PNG");
 #endif
@@ -77,7 +89,7 @@ void write_label_picture(PendingFile const& file, ArrayRef const& codes, double 
 
 void write_palette_picture(PendingFile const& file, ArrayRef const& codes, double blank,
                            std::span<Colour const> palette) {
-  write_png(file, middle_slice(file.target(), codes), [&](double code) {
+  write_png(file, Slice(file.target(), codes), [&](double code) {
     if (code == blank || !std::isfinite(code)) return Colour{};
     bool const listed = code >= 0 && code < static_cast<double>(palette.size());
     return listed ? palette[static_cast<std::size_t>(code)] : label_colour(code);
@@ -85,11 +97,14 @@ void write_palette_picture(PendingFile const& file, ArrayRef const& codes, doubl
 }
 
 void write_value_picture(PendingFile const& file, ArrayRef const& values, double blank) {
-  auto const slice = middle_slice(file.target(), values);
+  Slice const slice(file.target(), values);
   auto const shown = [&](double value) { return std::isfinite(value) && value != blank; };
   double low = std::numeric_limits<double>::infinity(), high = -low;
-  for (double const value : slice.values) {
-    if (shown(value)) low = std::min(low, value), high = std::max(high, value);
+  for (std::int64_t y = 0; y < slice.height; ++y) {
+    for (std::int64_t x = 0; x < slice.width; ++x) {
+      if (double const value = slice.at(y, x); shown(value))
+        low = std::min(low, value), high = std::max(high, value);
+    }
   }
   write_png(file, slice, [&](double value) {
     if (!shown(value)) return Colour{};

@@ -20,9 +20,9 @@ constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 enum class Format { hdf5, geotiff, las, table };
 
 Format format_of(std::string const& name) {
-  Path const file = Location::parse(name).file;
-  auto const extension = extension_of(file);
-  if (has_hdf5_extension(file)) return Format::hdf5;
+  auto const location = Location::parse(name);
+  auto const extension = extension_of(location.file);
+  if (location.is_hdf5()) return Format::hdf5;
   if (is_tiff(extension)) return Format::geotiff;
   return extension == ".las" || extension == ".laz" ? Format::las : Format::table;
 }
@@ -138,9 +138,11 @@ PointCloud read_table(Path const& file, PointRequest const& request) {
   PointCloud cloud;
   Table const table(file, request.threads);
   require_in(file, table.rows() > 0, "has a header, but no rows");
+  request.admit(table.rows(), false);
   auto const coordinates = choose_coordinates(file, table.names(), request.coords, cloud);
   Columns usual;
-  for (auto const column : every_column(table.names().size())) {
+  for (std::size_t column = table.has_row_names() ? 1 : 0; column < table.names().size();
+       ++column) {
     if (std::ranges::count(coordinates, column) == 0 &&
         (request.payload == Payload::classes || table.is_numeric(column)))
       usual.push_back(column);
@@ -171,6 +173,7 @@ PointCloud read_las(Path const& file, PointRequest const& request) {
   auto const fields = choose_fields(
       file, las.names(), column(request.payload == Payload::classes ? "classification" : "z"),
       request, cloud);
+  if (request.point_classes.empty()) request.admit(request.share.of(las.size()).size(), false);
   auto arrays = las.numbers({coordinates, fields.empty() ? column("index") : fields},
                             request.point_classes, request.threads, request.share);
   cloud.points = std::move(arrays[0]);
@@ -186,6 +189,7 @@ PointCloud read_raster(Path const& file, PointRequest const& request) {
   auto const& header = cloud.raster.emplace(read_geotiff_header(file));
   cloud.crs = header.crs;
   if (request.payload == Payload::nothing) return cloud;
+  request.admit(cloud.size(), true);
   Names names;
   for (auto const& band : header.bands)
     names.push_back(band.name.empty() ? concat("band", names.size() + 1) : band.name);
@@ -222,24 +226,30 @@ Hdf5 find_group(std::string const& location) {
 PointCloud read_group(std::string const& location, PointRequest const& request) {
   PointCloud cloud;
   auto const group = find_group(location);
-  auto const extents = group.at("points").info().shape;
+  auto const points = group.at("points").squeezed(2);
+  auto const extents = points.info().shape;
   require<FileError>(extents.size() == 2 && (extents[1] == 2 || extents[1] == 3), group.name(),
                      ": points is ", to_string(extents),
                      "; expected 2 or 3 coordinates in each row");
   auto const own = take_share(cloud, request, extents[0]);
-  cloud.points = group.at("points").read_rows(own, ScalarType::f64);
+  request.admit(own.size(), false);
+  cloud.points = points.read_rows(own, ScalarType::f64);
   if (group.attribute("epsg")) cloud.crs = Crs::from_epsg(std::llround(group.number("epsg")));
   if (request.payload == Payload::nothing) return cloud;
 
   bool const classes = request.payload == Payload::classes && request.fields.empty();
-  auto const dataset = group.at(classes ? "classes" : "values");
+  auto dataset = group.at(classes ? "classes" : "values").squeezed(2);
+  // MATLAB stores a list as a matrix, which may be one row.
+  if (dataset.info().shape == Shape{1, extents[0]}) dataset = dataset.squeezed(1);
   auto const shape = dataset.info().shape;
   require<FileError>(
       (shape.size() == 1 || (shape.size() == 2 && shape[1] > 0)) && shape[0] == extents[0],
       dataset.name(), ": is ", to_string(shape), "; expected a row for each of ", extents[0],
       " points");
-  auto const all = dataset.read_rows(own);
   std::int64_t const width = shape.size() == 2 ? shape[1] : 1;
+  require<FileError>(width <= 1 << 20, dataset.name(), ": has ", width,
+                     " fields; the limit is 2^20");
+  auto const all = dataset.read_rows(own);
   Names names;
   if (auto const stored = dataset.attribute("names")) names = split(to_string(*stored), ",");
   require<FileError>(names.empty() || std::ssize(names) == width, dataset.name(), ": has ",

@@ -3,6 +3,8 @@
 // Points or cells, and what they carry, from any of their formats. docs/interpolate.md has the
 // rules.
 
+#include <functional>
+
 #include "core/share.hpp"
 #include "io/geotiff.hpp"
 
@@ -21,6 +23,8 @@ struct PointRequest {
   int threads = 1;
   /// Of the points of an HDF5 or LAS file. Other formats are read whole.
   detail::Share share{};
+  /// Is told how many points or cells will be held, before they are read, and may refuse them.
+  std::function<void(std::int64_t count, bool are_cells)> admit = [](std::int64_t, bool) {};
 };
 
 struct PointCloud {

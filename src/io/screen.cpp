@@ -39,9 +39,9 @@ class RowPainter {
  public:
   explicit RowPainter(std::vector<std::string> const& national) : national_(national) {}
 
-  Cell paint(int code) {
+  ScreenCell paint(int code) {
     act_at(code);
-    Cell cell = code < 0x20 && holding_ && mosaics_ ? held_ : Cell{};
+    ScreenCell cell = code < 0x20 && holding_ && mosaics_ ? held_ : ScreenCell{};
     if (code >= 0x20 && mosaics_ && (code & 0x20) != 0) {
       held_ = cell = {" ", (code & 31) | (code & 64) >> 1, separated_, {}};
     } else if (code >= 0x20) {
@@ -87,7 +87,7 @@ class RowPainter {
   std::vector<std::string> const& national_;
   CellStyle style_;
   bool mosaics_ = false, separated_ = false, holding_ = false;
-  Cell held_;
+  ScreenCell held_;
 };
 
 std::string sextant(int blocks) {
@@ -114,11 +114,11 @@ Screen screen_of(std::span<std::uint8_t const> packets) {
     RowPainter painter(national);
     for (int column = row == 0 ? 8 : 0; column < screen_columns; ++column) {
       std::uint8_t const byte = rows[row][2 + column];
-      Cell& cell = screen[row][column] =
+      ScreenCell& cell = screen[row][column] =
           painter.paint(vbi::has_odd_parity(byte) ? byte & 0x7F : ' ');
       cell.style.tall &= row > 0 && row < 23;
     }
-    if (std::ranges::none_of(screen[row], [](Cell const& cell) { return cell.style.tall; }))
+    if (std::ranges::none_of(screen[row], [](ScreenCell const& cell) { return cell.style.tall; }))
       continue;
     // The row below gives way, and takes these backgrounds.
     ++row;
@@ -132,7 +132,7 @@ std::string terminal_text(Screen const& screen, bool colours) {
   std::string text;
   for (auto const& row : screen) {
     CellStyle const* last = nullptr;
-    for (Cell const& cell : row) {
+    for (ScreenCell const& cell : row) {
       if (colours && (last == nullptr || cell.style != *last))
         text += fmt::format("\x1b[0;{};{}{}m", 90 + cell.style.colour, 40 + cell.style.background,
                             cell.style.tall ? ";1" : "");

@@ -17,7 +17,7 @@ struct CellStyle {
   bool operator==(CellStyle const&) const = default;
 };
 
-struct Cell {
+struct ScreenCell {
   std::string text = " ";  // one character, in UTF-8
   int blocks = 0;          // of a mosaic: a bit for each of six, from the top left
   bool separated = false;
@@ -25,7 +25,7 @@ struct Cell {
 };
 
 inline constexpr int screen_rows = 25, screen_columns = 40;
-using Screen = std::array<std::array<Cell, screen_columns>, screen_rows>;
+using Screen = std::array<std::array<ScreenCell, screen_columns>, screen_rows>;
 
 /// `packets` are one page's, in any order. A byte with bad parity shows as a blank.
 Screen screen_of(std::span<std::uint8_t const> packets);

@@ -16,9 +16,9 @@ std::string time_of(double seconds) {
 }
 
 /// Players take "<" for a tag and "-->" for a time, and SubRip has no escapes.
-std::string words_of(std::array<Cell, screen_columns> const& row) {
+std::string words_of(std::array<ScreenCell, screen_columns> const& row) {
   std::string text;
-  for (Cell const& cell : row) {
+  for (ScreenCell const& cell : row) {
     if (cell.text != " " || (!text.empty() && text.back() != ' ')) text += cell.text;
   }
   return replaced(replaced(text.substr(0, text.find_last_not_of(' ') + 1), "<", "‹"), ">", "›");

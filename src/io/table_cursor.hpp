@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "io/table_numbers.hpp"
+
 namespace kernos::io {
 
 struct Dialect {
@@ -149,10 +151,11 @@ class Cursor {
     return true;
   }
 
-  /// A full row that begins with "#N/A" or "#12" is data.
+  /// A row that begins with "#N/A" is data, and so is a full one that begins with "#12".
   bool is_comment(char const* first) const {
     if (*first != '#' || first != after_padding(at_)) return false;
     std::string_view const line(first, line_end(first));
+    if (starts_with_failed_cell(line)) return false;
     if (by_blanks() || dialect_.width == 0 || line.starts_with("# ") || line.starts_with("##"))
       return true;
     return std::cmp_less(std::ranges::count(line, dialect_.separator) + 1, dialect_.width);

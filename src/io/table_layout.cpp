@@ -4,6 +4,8 @@
 #include <set>
 #include <span>
 
+#include "io/text.hpp"
+
 namespace kernos::io {
 namespace {
 
@@ -38,14 +40,24 @@ std::vector<Row> first_rows(std::string_view text, Dialect const& dialect) {
     Row row{cursor.position(), nullptr, cursor.comment(), {}, {}};
     while (cursor.in_row()) {
       auto const cell = row.cells.emplace_back(cursor.cell()).text;
-      // Were "1," a number, blanks would seem to part "1, 2, 3".
-      bool const number = !cell.ends_with(',') && read_spelling(cell);
+      // Were "1," a number, blanks would seem to part "1, 2, 3". A failed formula counts as one,
+      // or its row would pass for a title.
+      bool const number = !cell.ends_with(',') && (read_spelling(cell) || is_failed_cell(cell));
       row.kinds.push_back(is_missing(cell) ? Kind::missing : number ? Kind::number : Kind::text);
     }
     row.end = cursor.position();
     rows.push_back(std::move(row));
   }
   return rows;
+}
+
+/// Whether the rows begin with rising whole numbers.
+bool counts_up(std::span<Row const> rows) {
+  std::int64_t last = -1;
+  return std::ranges::all_of(rows, [&](Row const& row) {
+    auto const number = parse_number<std::int64_t>(row.cells.front().text).value_or(-1);
+    return number > std::exchange(last, number);
+  });
 }
 
 /// The first rows, as one separator would part them.
@@ -69,6 +81,7 @@ struct Sample {
         numbers[i] += row.kinds[i] == Kind::number, texts[i] += row.kinds[i] == Kind::text;
     }
     for (std::size_t i = 0; i < cells; ++i) numeric.push_back(numbers[i] >= std::max(texts[i], 1));
+    may_name_rows = cells >= 2 && (!numeric.front() || counts_up(late));
     if (cells < 2) return;
     text_share = all_texts / all;
     auto const regular = std::ranges::count(rows, cells, &Row::size);
@@ -84,6 +97,13 @@ struct Sample {
     return kinds;
   }
 
+  /// R's write.table puts no name above the row names, and quotes both or neither.
+  bool omits_row_names(Row const& header) const {
+    if (header.size() + 1 != cells) return false;
+    if (rows.back().cells.front().quoted) return header.cells.front().quoted;
+    return may_name_rows && header.count(Kind::text) == header.size();
+  }
+
   bool is_data(Row const& row) const {
     auto const kinds = under_numbers(row);
     if (kinds.empty() || kinds.front() == Kind::text) return false;
@@ -97,6 +117,7 @@ struct Sample {
   std::vector<Row> rows;
   std::size_t cells = 0, used = 0;  // in a usual row
   std::vector<bool> numeric;
+  bool may_name_rows = false;  // the first column
   double text_share = 1, score = 0;
 };
 
@@ -120,9 +141,13 @@ Sample best_sample(std::string_view text) {
 int header_merit(Sample const& sample, Row const& row) {
   bool const has_numbers = std::ranges::count(sample.numeric, true) > 0;
   if (has_numbers && std::ranges::count(sample.under_numbers(row), Kind::text) == 0) return 0;
-  bool const names_rows = row.size() + 1 == sample.cells && row.cells.front().quoted;
-  bool const fits = (row.size() >= sample.used && row.used() <= sample.cells) || names_rows;
-  if (row.filled() < std::min<std::size_t>(2, sample.used)) return 0;
+  bool const fits =
+      (row.size() >= sample.used && row.used() <= sample.cells) || sample.omits_row_names(row);
+  // R and pandas save a vector as one name above numbered rows.
+  bool const names_vector = sample.may_name_rows && fits &&
+                            (row.cells.back().quoted || row.cells.front().text.empty()) &&
+                            row.used() == row.size();
+  if (row.filled() < std::min<std::size_t>(2, sample.used) && !names_vector) return 0;
   if (!fits) return sample.dialect.separator == ' ' ? 0 : 1;
   std::set<std::string_view> distinct;
   for (auto const& cell : row.cells) distinct.insert(cell.text);
@@ -156,21 +181,48 @@ bool has_all(Row const& row, std::vector<std::string> const& names) {
                              [&](auto const& name) { return cells.contains(lower_case(name)); });
 }
 
+/// pandas numbers the columns that have no names. Above whole numbers, such a row may be data.
+bool numbers_columns(Row const& row, Sample const& sample) {
+  bool const has_index = row.cells.front().text.empty();
+  auto const names = std::span(row.cells).subspan(has_index ? 1 : 0);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].text != std::to_string(i)) return false;
+  }
+  if (&row == &sample.rows.back()) return false;
+  if (has_index) return sample.may_name_rows;
+  return names.size() >= 2 && std::ranges::any_of(sample.rows.back().cells, [](Cell const& cell) {
+           return !parse_number<std::int64_t>(cell.text);
+         });
+}
+
 std::vector<std::string> names_in(Row const& header, Sample const& sample) {
   std::vector<std::string> names;
-  // R writes no name above its quoted row names.
-  auto const& last = sample.rows.back();
-  if (header.size() + 1 == sample.cells && header.cells.front().quoted && last.cells.front().quoted)
-    names.emplace_back();
+  if (sample.omits_row_names(header)) names.emplace_back();
   for (auto const& cell : header.cells) names.emplace_back(cell.unescaped());
   if (names.front().starts_with("//")) names.front().erase(0, 2);
   while (names.size() > sample.used && names.back().empty()) names.pop_back();
+  if (names.front().empty() && std::ranges::count(names, "0") > 0) names.front() = "index";
   for (std::size_t i = 0; i < names.size(); ++i) {
     auto const first = names[i].find_first_not_of(' ');
     names[i] = first == std::string::npos
                    ? std::to_string(i)
                    : names[i].substr(first, names[i].find_last_not_of(' ') + 1 - first);
   }
+  return names;
+}
+
+/// x, y, z and then numbers. A spreadsheet's data may begin after some blank columns.
+std::vector<std::string> default_names(std::span<Row const> rows, std::size_t columns) {
+  std::size_t blank = columns;
+  for (auto const& row : rows) {
+    auto const filled =
+        std::ranges::find_if(row.cells, [](Cell const& cell) { return !cell.text.empty(); });
+    blank = std::min<std::size_t>(blank, filled - row.cells.begin());
+  }
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < columns; ++i)
+    names.push_back(i >= blank && i < blank + 3 ? std::string(1, "xyz"[i - blank])
+                                                : std::to_string(i));
   return names;
 }
 
@@ -194,6 +246,8 @@ TableLayout find_layout(Path const& file, std::string_view text,
   Row const* header = find_header(sample, {rows.begin(), data});
   if (has_all(first, known_names) && (header == nullptr || !has_all(*header, known_names)))
     header = &first;
+  if (header == nullptr && commented.empty() && numbers_columns(rows.front(), sample))
+    header = &rows.front();
   if (header != nullptr) {
     layout.names = names_in(*header, sample);
     layout.has_row_names =
@@ -207,8 +261,7 @@ TableLayout find_layout(Path const& file, std::string_view text,
     layout.names = names_in(commented.front(), sample);
   } else {
     layout.has_header = false;
-    for (std::size_t i = 0; i < sample.used; ++i)
-      layout.names.push_back(i < 3 ? std::string(1, "xyz"[i]) : std::to_string(i));
+    layout.names = default_names({&first, &rows.back() + 1}, sample.used);
   }
 
   layout.body = {body, text.data() + text.size()};

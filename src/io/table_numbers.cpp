@@ -9,6 +9,9 @@
 namespace kernos::io {
 namespace {
 
+constexpr std::array<std::string_view, 7> failed_cells{"#N/A",  "#DIV/0!", "#VALUE!", "#REF!",
+                                                       "#NUM!", "#NAME?",  "#NULL!"};
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The length of the mark, with three digits after it, that the text begins with; or 0.
@@ -27,6 +30,12 @@ std::size_t group_mark(std::string_view text) {
 bool is_missing(std::string_view cell) {
   constexpr std::array<std::string_view, 6> words{"", "na", "n/a", "#n/a", "nan", "null"};
   return cell.size() <= 4 && std::ranges::count(words, lower_case(std::string(cell))) > 0;
+}
+
+bool is_failed_cell(std::string_view cell) { return std::ranges::count(failed_cells, cell) > 0; }
+
+bool starts_with_failed_cell(std::string_view text) {
+  return std::ranges::any_of(failed_cells, [&](auto cell) { return text.starts_with(cell); });
 }
 
 std::optional<Spelling> read_spelling(std::string_view cell) {

@@ -10,6 +10,10 @@ namespace kernos::io {
 /// Blank, or a word such as NA.
 bool is_missing(std::string_view cell);
 
+/// What a spreadsheet writes for a failed formula, such as #DIV/0!. It starts no comment.
+bool is_failed_cell(std::string_view cell);
+bool starts_with_failed_cell(std::string_view text);
+
 struct Spelling {
   double value = 0;
   char decimal = 0, grouping = 0;  // the marks that it has

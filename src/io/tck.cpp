@@ -8,24 +8,27 @@
 #include <map>
 #include <sstream>
 
+#include "io/parallel.hpp"
+#include "io/text.hpp"
+
 namespace kernos::io {
 
-TckReader::TckReader(Path file)
-    : file_(std::move(file)),
-      in_(open_input(file_)),
-      size_(static_cast<std::int64_t>(file_size(file_))) {
-  read_header();
+TckReader::TckReader(Path file) : file_(std::move(file)) {
+  auto header = open_input(file_);
+  in_ = open_to_read(file_);
+  size_ = end_ = static_cast<std::int64_t>(file_size(file_));
+  read_header(header);
 }
 
-void TckReader::read_header() {
+void TckReader::read_header(std::istream& in) {
   std::string line(13, '\0');
-  in_.read(line.data(), std::ssize(line));
+  in.read(line.data(), std::ssize(line));
   require_in(file_, line == "mrtrix tracks",
              "does not begin with 'mrtrix tracks'; expected a .tck tractogram, or a name that ends "
              "in .trk");
   std::map<std::string, std::string> keys;
   for (std::string word; word != "END";) {
-    require_in(file_, std::getline(in_, line).good(),
+    require_in(file_, std::getline(in, line).good(),
                "is cut off in its header; expected a line END");
     word.clear();
     std::istringstream(line) >> word;
@@ -40,41 +43,57 @@ void TckReader::read_header() {
   require_in(file_,
              datatype.size() == 9 && (doubles_ || datatype.starts_with("float32")) &&
                  (datatype.ends_with("le") || datatype.ends_with("be")),
-             "its datatype is '", datatype,
+             "its datatype is '", excerpt(datatype),
              "'; expected Float32LE, Float32BE, Float64LE or Float64BE");
   swapped_ = datatype.ends_with("le") != (std::endian::native == std::endian::little);
   std::istringstream(keys["file"]) >> dot >> position_;
-  require_in(file_, dot == "." && position_ >= in_.tellg() && position_ <= size_,
-             "its header says 'file:", keys["file"],
+  require_in(file_, dot == "." && position_ >= in.tellg() && position_ <= size_,
+             "its header says 'file:", excerpt(keys["file"]),
              "'; expected '. OFFSET' with an offset within the file");
-  in_.seekg(position_);
   if (std::int64_t count = 0; std::istringstream(keys["count"]) >> count) stated_count_ = count;
 }
 
-void TckReader::append_points(std::vector<float>& values, std::int64_t points) {
-  std::int64_t const width = doubles_ ? 8 : 4,
-                     count = 3 * std::min(points, (end_ - position_) / point_bytes());
-  require_in(file_, count > 0, "is cut off at byte ", size_,
-             "; expected the infinite point that ends a .tck file");
-  std::size_t const first = values.size();
-  values.resize(first + count);
-  std::vector<double> wide(doubles_ ? count : 0);
-  char* const bytes =
-      doubles_ ? reinterpret_cast<char*>(wide.data()) : reinterpret_cast<char*>(&values[first]);
-  require_in(file_, in_.read(bytes, count * width).good(), "cannot be read at byte ", position_);
-  position_ += count * width;
-  for (std::int64_t i = 0; swapped_ && i < count; ++i)
-    std::reverse(bytes + i * width, bytes + (i + 1) * width);
-  std::ranges::transform(wide, &values[first], [](double x) { return static_cast<float>(x); });
+void TckReader::decode(std::int64_t byte, std::span<float> values) const {
+  std::vector<double> wide(doubles_ ? values.size() : 0);
+  auto const bytes =
+      doubles_ ? std::as_writable_bytes(std::span(wide)) : std::as_writable_bytes(values);
+  read_bytes(file_, fileno(in_.get()), byte, bytes);
+  std::size_t const width = doubles_ ? 8 : 4;
+  for (std::size_t i = 0; swapped_ && i < bytes.size(); i += width)
+    std::ranges::reverse(bytes.subspan(i, width));
+  std::ranges::transform(wide, values.begin(), [](double x) { return static_cast<float>(x); });
 }
 
-std::int64_t TckReader::next_streamline(std::int64_t byte) {
-  in_.seekg(position_ = byte - point_bytes());
-  for (std::vector<float> point; position_ + point_bytes() <= size_; point.clear()) {
-    append_points(point, 1);
-    if (std::isnan(point[0])) break;
+std::vector<std::int64_t> TckReader::hold(std::int64_t points) {
+  points = std::min(points, (end_ - position_) / point_bytes());
+  require_in(file_, points > 0, "is cut off at byte ", size_,
+             "; expected the infinite point that ends a .tck file");
+  held_.resize(std::max<std::size_t>(held_.size(), 3 * (held_points_ + points)));
+  constexpr std::int64_t piece = 1 << 14;
+  std::vector<std::vector<std::int64_t>> found((points + piece - 1) / piece);
+  in_pieces(points, piece, [&](std::int64_t begin, std::int64_t end) {
+    decode(position_ + begin * point_bytes(),
+           std::span(held_).subspan(3 * (held_points_ + begin), 3 * (end - begin)));
+    for (std::int64_t i = held_points_ + begin; i < held_points_ + end; ++i) {
+      if (!std::isfinite(held_[3 * i])) found[begin / piece].push_back(i);
+    }
+  });
+  position_ += points * point_bytes(), held_points_ += points;
+  std::vector<std::int64_t> marks;
+  for (auto const& some : found) marks.insert(marks.end(), some.begin(), some.end());
+  return marks;
+}
+
+std::int64_t TckReader::next_streamline(std::int64_t byte) const {
+  std::vector<float> before;  // the point before each place
+  while (std::int64_t const n = std::clamp<std::int64_t>((size_ - byte) / point_bytes(), 0, 1024)) {
+    before.resize(3 * n);
+    decode(byte - point_bytes(), before);
+    for (std::int64_t i = 0; i < n; ++i, byte += point_bytes()) {
+      if (std::isnan(before[3 * i])) return byte;
+    }
   }
-  return position_ + point_bytes() <= size_ ? position_ : size_;
+  return size_;
 }
 
 void TckReader::keep_share(detail::Share share) {
@@ -86,35 +105,36 @@ void TckReader::keep_share(detail::Share share) {
   };
   std::int64_t const begin = boundary(own.begin);
   end_ = own.end == 0 ? size_ : boundary(own.end);
-  in_.seekg(position_ = begin);
+  position_ = begin;
   ended_ = begin == end_ && share.index > 0;
 }
 
 bool TckReader::read(Streamlines& batch, std::int64_t points) {
-  auto& values = batch.points;
-  values.assign(unfinished_.begin(), unfinished_.end());
-  batch.offsets.assign(1, 0);
+  auto& offsets = batch.offsets;
+  offsets.assign(1, 0);
   while (!ended_ && batch.size() == 0) {
-    // Closes up the points, leaving out the NaN that ends each streamline.
-    std::size_t kept = values.size();
-    append_points(values, points);
-    for (std::size_t i = kept; i < values.size() && !ended_; i += 3) {
-      ended_ = std::isinf(values[i]);
-      auto const so_far = static_cast<std::int64_t>(kept / 3);
-      if (std::isfinite(values[i])) {
-        std::memmove(&values[kept], &values[i], 3 * sizeof(float));
-        kept += 3;
-      } else if (!ended_ || so_far > batch.offsets.back()) {
-        batch.offsets.push_back(so_far);
-      }
+    for (std::int64_t const mark : hold(points)) {
+      ended_ = std::isinf(held_[3 * mark]);
+      std::int64_t const so_far = mark - batch.size();
+      if (!ended_ || so_far > offsets.back()) offsets.push_back(so_far);
+      if (ended_) break;
     }
-    values.resize(kept);
     require_in(file_, !ended_ || end_ == size_,
                "has more streamlines after the infinite point that ends it; read it on one rank");
     ended_ |= position_ == end_ && end_ < size_;
   }
-  unfinished_.assign(values.begin() + 3 * batch.offsets.back(), values.end());
-  return batch.size() > 0;
+  if (batch.size() == 0) return false;
+
+  // Streamline i has i marks before it.
+  auto const start_of = [&](std::int64_t i) { return held_.begin() + 3 * (offsets[i] + i); };
+  batch.points.resize(3 * offsets.back());
+  in_pieces(batch.size(), 256, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i)
+      std::copy(start_of(i), start_of(i + 1) - 3, batch.points.begin() + 3 * offsets[i]);
+  });
+  held_points_ -= offsets.back() + batch.size();
+  std::copy(start_of(batch.size()), start_of(batch.size()) + 3 * held_points_, held_.begin());
+  return true;
 }
 
 TckWriter::TckWriter(PendingFile const& file, std::int64_t count)

@@ -2,6 +2,7 @@
 
 // MRtrix's tractograms, whose points are in world mm.
 
+#include "io/bulk.hpp"
 #include "io/tractogram.hpp"
 
 namespace kernos::io {
@@ -15,18 +16,22 @@ class TckReader : public TractogramReader {
   bool read(Streamlines& batch, std::int64_t points) override;
 
  private:
-  void read_header();
+  void read_header(std::istream& in);
   std::int64_t point_bytes() const { return doubles_ ? 24 : 12; }
   /// The byte at which the first streamline from there on begins, or else the file's size.
-  std::int64_t next_streamline(std::int64_t byte);
-  void append_points(std::vector<float>& values, std::int64_t points);
+  std::int64_t next_streamline(std::int64_t byte) const;
+  void decode(std::int64_t byte, std::span<float> values) const;
+  /// Holds up to that many more points, and returns the places of the marks among them.
+  std::vector<std::int64_t> hold(std::int64_t points);
 
   Path file_;
-  std::ifstream in_;
+  OpenFile in_{nullptr, std::fclose};
   std::optional<std::int64_t> stated_count_;
-  std::int64_t size_ = 0, position_ = 0, end_ = size_;
+  std::int64_t size_ = 0, position_ = 0, end_ = 0;
   bool doubles_ = false, swapped_ = false, ended_ = false;
-  std::vector<float> unfinished_;
+  /// Points as the file has them, with the mark that ends each streamline. It only grows.
+  std::vector<float> held_;
+  std::int64_t held_points_ = 0;
 };
 
 /// Writes Float32LE, a streamline at a time.

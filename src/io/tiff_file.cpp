@@ -35,6 +35,12 @@ TiffFile::TiffFile(Path const& file) : name_(file) {
   open(file, "rmc");  // not mapped, and strips as stored, so that they are read straight into place
 }
 
+TiffFile::TiffFile(Path const& file, std::uint64_t directory) : TiffFile(file) {
+  if (directory != TIFFCurrentDirOffset(tiff_) && TIFFSetSubDirectory(tiff_, directory) == 0)
+    check(false);
+  complaint_.clear();
+}
+
 TiffFile::TiffFile(PendingFile const& file, double bytes, std::int64_t parts)
     : name_(file.target()), writing_(true) {
   open(file.path(), 1.01 * bytes + 1e3 * static_cast<double>(parts) + 1e7 < 0x1p32 ? "w" : "w8");
@@ -45,6 +51,7 @@ TiffFile::~TiffFile() { TIFFClose(tiff_); }
 void TiffFile::open(Path const& file, char const* mode) {
   std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> const options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  if (!options) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_first, &complaint_);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_grave, &complaint_);
   tiff_ = TIFFOpenExt(file.c_str(), mode, options.get());

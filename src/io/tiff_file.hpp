@@ -12,6 +12,8 @@ namespace kernos::io {
 class TiffFile {
  public:
   explicit TiffFile(Path const& file);
+  /// Opens it at the page with that directory. Each thread needs a TiffFile of its own.
+  TiffFile(Path const& file, std::uint64_t directory);
   /// Makes a BigTIFF if that many bytes of pixels, in that many pages or rows, might pass 4 GiB.
   TiffFile(PendingFile const& file, double bytes, std::int64_t parts);
   TiffFile(TiffFile const&) = delete;
@@ -63,14 +65,15 @@ TiffPage inspect_page(TiffFile const& tiff);
 ScalarType stored_type(TiffPage const& page);
 
 /// Decodes the current page as [sample, y, x]. Blocks that a sparse file leaves out get `blank`.
-void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out);
+void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out,
+               int threads);
 
 /// The height of the current page's strips or tiles.
 std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page);
 
 /// As read_page, for some rows. They begin with a block, and end with one or with the page.
 void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
-               std::int64_t row_count, double blank, std::byte* out);
+               std::int64_t row_count, double blank, std::byte* out, int threads);
 
 /// Writes one page, in deflated strips, from rows that come in any portions.
 class PageWriter {

@@ -2,6 +2,9 @@
 #include <limits>
 
 #include "core/scalars.hpp"
+#include "core/share.hpp"
+#include "io/bulk.hpp"
+#include "io/parallel.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/tiff_file.hpp"
 
@@ -25,6 +28,8 @@ struct Blocks {
     down = (page.height + height - 1) / height;
     across = (page.width + width - 1) / width;
   }
+
+  std::int64_t top(std::int64_t block) const { return block / across % down * height; }
 
   /// A tile is stored whole, even where it overhangs the page.
   std::int64_t stored_rows(TiffPage const& page, std::int64_t block) const {
@@ -85,6 +90,60 @@ void fill(ScalarType type, double value, std::int64_t count, std::byte* out) {
   });
 }
 
+/// Some rows of a page, as [sample, y, x].
+struct Destination {
+  std::byte* data;
+  std::int64_t first_row, rows;
+  double blank;
+};
+
+/// Whether the file has the samples as memory is to have them.
+bool is_verbatim(TiffFile const& tiff, TiffPage const& page) {
+  return tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
+         tiff.get<std::uint16_t>(TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB &&
+         (page.bits == 8 || TIFFIsByteSwapped(tiff) == 0);
+}
+
+void read_blocks(TiffFile const& tiff, TiffPage const& page, std::span<std::int64_t const> wanted,
+                 Destination const& to) {
+  if (tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
+    tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);  // not subsampled YCbCr
+  Blocks const blocks(tiff, page);
+  auto const bytes = static_cast<std::int64_t>(size_of(stored_type(page)));
+  bool const in_place = !blocks.tiled && blocks.samples == 1 && page.bits % 8 == 0;
+  bool const verbatim = in_place && is_verbatim(tiff, page);
+  Array const buffer(ScalarType::u8, {in_place ? 0 : blocks.height, blocks.row_bytes});
+  auto const decode = blocks.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+
+  for (auto const block : wanted) {
+    std::int64_t const x = block % blocks.across * blocks.width, y = blocks.top(block),
+                       plane = block / blocks.across / blocks.down,
+                       expected = blocks.stored_rows(page, block) * blocks.row_bytes,
+                       rows = std::min(blocks.height, page.height - y),
+                       columns = std::min(blocks.width, page.width - x);
+    auto const place = [&](std::int64_t sample, std::int64_t row) {
+      return to.data +
+             (((plane + sample) * to.rows + y - to.first_row + row) * page.width + x) * bytes;
+    };
+    if (TIFFGetStrileByteCount(tiff, block) == 0) {
+      for (std::int64_t i = 0; i < blocks.samples * rows; ++i)
+        fill(stored_type(page), to.blank, columns, place(i / rows, i % rows));
+    } else if (verbatim) {  // often one strip for the whole page, which threads can share only so
+      read_bytes(tiff.name(), TIFFFileno(tiff),
+                 static_cast<std::int64_t>(TIFFGetStrileOffset(tiff, block)),
+                 std::span(place(0, 0), expected));
+    } else {
+      tiff.check(decode(tiff, block, in_place ? place(0, 0) : buffer.data(), expected) == expected);
+      for (std::int64_t row = 0; !in_place && row < rows; ++row) {
+        for (std::int64_t sample = 0; sample < blocks.samples; ++sample) {
+          unpack(&buffer.as<std::uint8_t>()[row * blocks.row_bytes], page.bits, sample,
+                 blocks.samples, columns, place(sample, row));
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 TiffPage inspect_page(TiffFile const& tiff) {
@@ -132,45 +191,29 @@ std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page) {
   return Blocks(tiff, page).height;
 }
 
-void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out) {
-  read_rows(tiff, page, 0, page.height, blank, out);
+void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out,
+               int threads) {
+  read_rows(tiff, page, 0, page.height, blank, out, threads);
 }
 
 void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
-               std::int64_t row_count, double blank, std::byte* out) {
-  if (tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
-    tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);  // not subsampled YCbCr
+               std::int64_t row_count, double blank, std::byte* out, int threads) {
   Blocks const blocks(tiff, page);
-  auto const bytes = static_cast<std::int64_t>(size_of(stored_type(page)));
-  bool const in_place = !blocks.tiled && blocks.samples == 1 && page.bits % 8 == 0;
-  Array const buffer(ScalarType::u8, {in_place ? 0 : blocks.height, blocks.row_bytes});
-  auto const decode = blocks.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
-
+  std::vector<std::int64_t> wanted;
   for (std::int64_t block = 0; block < blocks.count; ++block) {
-    std::int64_t const x = block % blocks.across * blocks.width,
-                       y = block / blocks.across % blocks.down * blocks.height,
-                       plane = block / blocks.across / blocks.down,
-                       expected = blocks.stored_rows(page, block) * blocks.row_bytes;
-    if (y < first_row || y >= first_row + row_count) continue;
-    auto const place = [&](std::int64_t sample, std::int64_t row) {
-      return out + (((plane + sample) * row_count + y - first_row + row) * page.width + x) * bytes;
-    };
-    std::int64_t const rows = std::min(blocks.height, page.height - y),
-                       columns = std::min(blocks.width, page.width - x);
-    if (TIFFGetStrileByteCount(tiff, block) == 0) {
-      for (std::int64_t i = 0; i < blocks.samples * rows; ++i)
-        fill(stored_type(page), blank, columns, place(i / rows, i % rows));
-      continue;
-    }
-    tiff.check(decode(tiff, block, in_place ? place(0, 0) : buffer.data(), expected) == expected);
-    if (in_place) continue;
-    for (std::int64_t row = 0; row < rows; ++row) {
-      for (std::int64_t sample = 0; sample < blocks.samples; ++sample) {
-        unpack(&buffer.as<std::uint8_t>()[row * blocks.row_bytes], page.bits, sample,
-               blocks.samples, columns, place(sample, row));
-      }
-    }
+    if (blocks.top(block) >= first_row && blocks.top(block) < first_row + row_count)
+      wanted.push_back(block);
   }
+  Destination const to{out, first_row, row_count, blank};
+  auto const parts = std::min<std::int64_t>(
+      {threads, std::ssize(wanted), page.samples * row_count * page.width >> 18});
+  if (parts <= 1) return read_blocks(tiff, page, wanted, to);
+  auto const directory = TIFFCurrentDirOffset(tiff);
+  in_parallel(parts, threads, [&](std::int64_t part) {
+    auto const own = detail::Share{part, parts}.of(std::ssize(wanted));
+    read_blocks(TiffFile(tiff.name(), directory), page,
+                std::span(wanted).subspan(own.begin, own.size()), to);
+  });
 }
 
 }  // namespace kernos::io

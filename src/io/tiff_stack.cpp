@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "io/bulk.hpp"
 #include "io/image_formats.hpp"
+#include "io/parallel.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/text.hpp"
 #include "io/tiff_description.hpp"
@@ -84,10 +86,7 @@ Array read_adjacent_pages(TiffFile const& tiff, Stack const& stack, Shape const&
              "is cut off: its description promises ", to_string(shape), " pixels, but it has ",
              stack.offsets.size(), " pages; copy or save it again");
   Array values(type, shape);
-  auto in = open_input(tiff.name());
-  in.seekg(begin).read(reinterpret_cast<char*>(values.data()),
-                       static_cast<std::streamsize>(values.bytes()));
-  tiff.check(in.good());
+  read_bytes(tiff.name(), begin, values.raw());
   if (TIFFIsByteSwapped(tiff) != 0) swap_bytes(values);
   return values;
 }
@@ -95,14 +94,31 @@ Array read_adjacent_pages(TiffFile const& tiff, Stack const& stack, Shape const&
 Array read_pages(TiffFile const& tiff, Stack const& stack, Shape const& shape) {
   Array values(stored_type(stack.page), shape);
   std::size_t const page_bytes = values.bytes() / stack.offsets.size();
-  std::byte* out = values.data();
-  // Seeking to each page by its offset would make libtiff count the pages from the start.
-  do {
-    if (is_side_page(tiff)) continue;
-    read_page(tiff, stack.page, 0, out);
-    out += page_bytes;
-  } while (out < values.data() + values.bytes() && tiff.next_page());
+  // The threads share out the pages, or if those are few, the blocks of each.
+  int const threads = host_threads();
+  std::int64_t const pages = std::ssize(stack.offsets), parts = pages >= 2 * threads ? threads : 1;
+  in_parallel(parts, threads, [&](std::int64_t part) {
+    auto [page, end] = detail::Share{part, parts}.of(pages);
+    TiffFile const own(tiff.name(), stack.offsets[page]);
+    // Seeking to each page by its offset would make libtiff count the pages from the start.
+    for (; page < end; ++page) {
+      while (TIFFCurrentDirOffset(own) != stack.offsets[page]) own.check(own.next_page());
+      read_page(own, stack.page, 0, values.data() + page * page_bytes, parts > 1 ? 1 : threads);
+    }
+  });
   return values;
+}
+
+/// ImageJ has only unsigned 16-bit pixels, and shows signed ones through this calibration.
+bool is_shifted(std::string_view description) {
+  return description.starts_with("ImageJ=") &&
+         description.find("\ncf=0\nc0=-32768.0\nc1=1.0\n") != std::string_view::npos;
+}
+
+Array shifted_back(Array values) {
+  for (auto& value : values.as<std::uint16_t>()) value ^= 0x8000;
+  Shape const shape = values.shape();
+  return std::move(values).recast(ScalarType::i16, shape);
 }
 
 }  // namespace
@@ -111,8 +127,8 @@ StoredImage read_tiff_stack(Path const& file) {
   TiffFile const tiff(file);
   auto const stack = find_pages(tiff);
   auto const& page = stack.page;
-  auto const described = parse_description(tiff.get<char const*>(TIFFTAG_IMAGEDESCRIPTION, ""),
-                                           page.height, page.width);
+  std::string const description = tiff.get<char const*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  auto const described = parse_description(description, page.height, page.width);
   Shape shape{std::ssize(stack.offsets), page.height, page.width};
   if (shape.front() == 1) shape.erase(shape.begin());
   double const present = bytes_of(ScalarType::u8, shape),
@@ -125,6 +141,8 @@ StoredImage read_tiff_stack(Path const& file) {
   image.values =
       has_more ? read_adjacent_pages(tiff, stack, shape) : read_pages(tiff, stack, shape);
   if (page.kind == 'f' && page.bits == 16) image.values = widen_halves(image.values);
+  if (image.values.type() == ScalarType::u16 && is_shifted(description))
+    image.values = shifted_back(std::move(image.values));
   return image;
 }
 

@@ -1,42 +1,14 @@
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
-#include <libdeflate.h>
-
+#include "io/deflate.hpp"
 #include "io/parallel.hpp"
 #include "io/raw_numbers.hpp"
 #include "io/tiff_file.hpp"
 
 namespace kernos::io {
 namespace {
-
-constexpr std::int64_t strip_bytes = 1 << 17;
-
-void deflate_at(int level, std::byte const* data, std::size_t bytes, std::vector<std::byte>& out) {
-  std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> const compressor(
-      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  out.resize(libdeflate_zlib_compress_bound(compressor.get(), bytes));
-  out.resize(libdeflate_zlib_compress(compressor.get(), data, bytes, out.data(), out.size()));
-}
-
-/// libtiff would compress on one thread, so it gets the strips ready-made. Real numbers that use
-/// all their digits are the slowest to deflate and hardly shrink, so a sample decides whether to
-/// try.
-void deflate_strip(std::byte const* data, std::size_t bytes, std::vector<std::byte>& out) {
-  constexpr std::size_t pieces = 7, piece = 512;
-  std::array<std::byte, pieces * piece> sample;
-  bool shrinks = true;
-  if (bytes >= 4 * sample.size()) {
-    for (std::size_t i = 0; i < pieces; ++i)
-      std::memcpy(&sample[i * piece], data + bytes / pieces * i, piece);
-    deflate_at(1, sample.data(), sample.size(), out);
-    shrinks = out.size() < sample.size() * 3 / 4;
-  }
-  deflate_at(shrinks ? 1 : 0, data, bytes, out);
-}
 
 std::vector<std::byte> turned_over(std::byte const* data, std::int64_t rows,
                                    std::int64_t row_bytes) {
@@ -62,6 +34,8 @@ PageWriter::PageWriter(TiffFile const& tiff, ScalarType type, Shape const& shape
                  samples <= UINT16_MAX,
              "a TIFF page cannot hold ", to_string(shape), " values; write .h5");
   row_bytes_ = width * static_cast<std::int64_t>(size_of(type));
+  // A small page is still to have a strip for each of 16 threads.
+  auto const strip_bytes = std::clamp<std::int64_t>(height / 16 * row_bytes_, 1 << 15, 1 << 17);
   strip_rows_ = std::clamp<std::int64_t>(strip_bytes / row_bytes_, 1, height);
   // Only the page's last strip may be short, and that one would come first.
   while (bottom_up && height % strip_rows_ != 0) --strip_rows_;
@@ -117,8 +91,10 @@ void PageWriter::write_strips(std::byte const* data, std::int64_t sample_bytes, 
                          row = (first + i) / samples_ * strip_rows_;
       std::int64_t const taken = std::min(strip_rows_, rows - row);
       std::byte const* const strip = data + sample * sample_bytes + row * row_bytes_;
-      deflate_strip(bottom_up_ ? turned_over(strip, taken, row_bytes_).data() : strip,
-                    taken * row_bytes_, batch[i]);
+      // libtiff would compress on one thread, so it gets the strips ready-made.
+      if (bottom_up_)
+        return compress(Wrapper::zlib, turned_over(strip, taken, row_bytes_), batch[i]);
+      compress(Wrapper::zlib, std::span(strip, taken * row_bytes_), batch[i]);
     });
     for (std::int64_t i = 0; i < size; ++i) {
       std::int64_t const all = strips_in(height_),
@@ -127,6 +103,7 @@ void PageWriter::write_strips(std::byte const* data, std::int64_t sample_bytes, 
                              (first + i) % samples_ * all + (bottom_up_ ? all - 1 - down : down);
       tiff_.check(TIFFWriteRawStrip(tiff_, strip, batch[i].data(), std::ssize(batch[i])) > 0);
     }
+    if (size * strip_rows_ * row_bytes_ >= writeback_bytes) start_writeback(TIFFFileno(tiff_));
   }
   written_ += rows;
 }

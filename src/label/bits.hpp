@@ -72,13 +72,15 @@ Marks no_marks(E const& exec, Workspace<E>& memory, Index n) {
   return {memory.template take_filled<Marks::Group>(exec, "kernos::label::marks", size), size};
 }
 
+struct CountMarks {
+  Marks::Group* groups;
+  KOKKOS_FUNCTION Index operator()(Index i) const { return popcount(groups[i].bits); }
+  KOKKOS_FUNCTION void operator()(Index i, Index before) const { groups[i].before = before; }
+};
+
 template <class E>
 Index count_marks(E const& exec, Marks const& marks) {
-  Marks::Group* const groups = marks.groups;
-  return scan(
-      exec, "kernos::label::count_marks", marks.size,
-      KOKKOS_LAMBDA(Index i) { return popcount(groups[i].bits); },
-      KOKKOS_LAMBDA(Index i, Index before) { groups[i].before = before; });
+  return scan(exec, "kernos::label::count_marks", Cheap{marks.size}, CountMarks{marks.groups});
 }
 
 }  // namespace kernos::detail::labelling

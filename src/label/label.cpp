@@ -30,7 +30,7 @@ void check_values(LabelOptions const& options) {
 void require_room(Index count, ScalarType type) {
   require<DataError>(is_integer(type), call, ": labels are ", to_string(type),
                      "; expected integers");
-  int const bits = 8 * static_cast<int>(size_of(type)) - int{labelling::is_signed_integer(type)};
+  int const bits = 8 * static_cast<int>(size_of(type)) - int{is_signed_integer(type)};
   require<DataError>(bit_width(count) <= bits, call, ": there are ", count, " components, but ",
                      to_string(type), " labels end at ", ~std::uint64_t{0} >> (64 - bits),
                      "; use a wider label type");
@@ -43,13 +43,11 @@ void lend(E const& exec, V& store, V& view, Index n, Index rank) {
   constexpr int axes = V::rank;
   if (Index(store.extent(0)) < n || (axes > 1 && Index(store.extent(1)) != rank)) {
     Index const rows = n + (store.size() == 0 ? 0 : n / 8);
-    auto const name = Kokkos::view_alloc(exec, Kokkos::WithoutInitializing,
-                                         std::string("kernos::label::statistics"));
+    char const* const name = "kernos::label::statistics";
     store = {};
-    if constexpr (axes == 1) store = V(name, rows);
-    if constexpr (axes == 2) store = V(name, rows, rank);
-    if constexpr (axes == 3) store = V(name, rows, rank, rank);
-    if (!is_gpu<E>) prefer_huge_pages(store.data(), store.size() * sizeof *store.data());
+    if constexpr (axes == 1) store = allocate_view<V>(exec, name, rows);
+    if constexpr (axes == 2) store = allocate_view<V>(exec, name, rows, rank);
+    if constexpr (axes == 3) store = allocate_view<V>(exec, name, rows, rank, rank);
   }
   std::pair<Index, Index> const rows(0, n);
   if constexpr (axes == 1) view = V(store, rows);

@@ -84,7 +84,8 @@ void link_as(E const& exec, Runs const& runs, Likeness const& values, Id* parent
   Index const seam_words =
       lesser(chunk_rows, planar ? 1 : frame.height() + 1) * frame.words_per_row;
   for_each(
-      exec, "kernos::label::link_seams", (chunks - 1) * seam_words, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::label::link_seams", Cheap{(chunks - 1) * seam_words, 16},
+      KOKKOS_LAMBDA(Index i) {
         Frame const& shape = linker.runs.frame;
         Index const seam = quotient(i, seam_words), first_row = (seam + 1) * chunk_rows;
         Index const word = first_row * shape.words_per_row + i - seam * seam_words;

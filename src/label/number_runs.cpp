@@ -28,7 +28,8 @@ void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
   Stretches<E> const stretches{runs};
   runs.base = base;
   runs.count = scan(
-      exec, "kernos::label::number", ceil_div(frame.words(), Stretches<E>::words),
+      exec, "kernos::label::number",
+      Cheap{ceil_div(frame.words(), Stretches<E>::words), Stretches<E>::words},
       KOKKOS_LAMBDA(Index stretch) {
         Index total = 0;
         stretches.each_word(stretch, [&](Index, int count) { total += count; });

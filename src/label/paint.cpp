@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
@@ -47,20 +49,46 @@ inline Labels spread(RunWord const& word, int x, std::uint32_t const* label_of_r
 #endif
 
 #if KERNOS_SIMD_BYTES >= 32
-template <class Label>
-void paint_word(RunWord const& word, std::uint32_t const* label_of_run, Label* out, bool stream) {
+template <bool Stream, class Label>
+[[gnu::always_inline]] inline void paint_word(RunWord const& word,
+                                              std::uint32_t const* label_of_run, Label* out) {
+  KERNOS_UNROLL
   for (int x = 0; x < word_bits; x += lanes) {
     auto const labels = __builtin_convertvector(spread(word, x, label_of_run), Lanes<Label, lanes>);
-    if (sizeof labels < 16 || !stream) {
-      prefetch(out + x + 2048 / sizeof(Label));  // a CPU's own fetching stops at each page
+    if constexpr (Stream && sizeof labels >= 16) {
+      for (std::size_t i = 0; i < sizeof labels / 16; ++i) {
+        _mm_stream_si128(reinterpret_cast<__m128i*>(out + x) + i,
+                         _mm_loadu_si128(reinterpret_cast<__m128i const*>(&labels) + i));
+      }
+    } else {
       store(out + x, labels);
-      continue;
-    }
-    for (std::size_t i = 0; i < sizeof labels / 16; ++i) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(out + x) + i,
-                       _mm_loadu_si128(reinterpret_cast<__m128i const*>(&labels) + i));
     }
   }
+}
+
+/// Paints n words of one row. `Stream` bypasses the cache, and needs `out` aligned to 16 bytes.
+template <bool Stream, class Label>
+void paint_stretch(Labelling const& labelling, Cursor const at, Index n, Label* out) {
+  Runs const runs = labelling.runs;  // which the labels' stores then cannot alias
+  auto const* const label_of_run = static_cast<std::uint32_t const*>(labelling.label_of_run.data);
+  Index const pixels = lesser(n * word_bits, runs.frame.width() - at.column * word_bits);
+  Index const whole = pixels / word_bits;
+  Index base = runs.base[at.word];
+  for (Index i = 0; i < whole; ++i, out += word_bits) {
+    // A CPU's own fetching stops at each page, and a load that misses queues behind the stores.
+    prefetch(label_of_run + base + 256);
+    prefetch(runs.foreground + at.word + i + 64);
+    for (std::size_t x = 0; !Stream && x < word_bits; x += 64 / sizeof(Label))
+      prefetch(out + x + 2048 / sizeof(Label));
+    RunWord word = runs.masks(at.word + i, Word{at.column + i > 0});
+    word.base = base;
+    paint_word<Stream>(word, label_of_run, out);
+    base += popcount(word.heads);
+  }
+  if (whole == n) return;
+  Label last[word_bits];
+  paint_word<false>(runs.at(at + whole), label_of_run, last);
+  std::copy_n(last, pixels % word_bits, out);
 }
 #endif
 
@@ -78,31 +106,37 @@ struct PaintAlong {
   KOKKOS_FUNCTION void operator()(Index thread) const {
     PaintAlong const self = *this;  // which the labels' stores then cannot alias
     int const part = static_cast<int>(thread % threads_per_word);
-    self.labelling.runs.frame.each_word(thread / threads_per_word * words_per_thread,
-                                        words_per_thread,
-                                        [&](Cursor const& at) { self.paint(at, part); });
+    Frame const& frame = self.labelling.runs.frame;
+    Index const first = thread / threads_per_word * words_per_thread;
 #if KERNOS_SIMD_BYTES >= 32
-    if (bypass_cache) _mm_sfence();
+    if (!is_gpu<E> && !self.labelling.label_of_run.wide) {
+      frame.each_stretch(first, words_per_thread, [&](Cursor const& at, Index n) {
+        Label* const out = start(at);
+        if (bypass_cache && is_aligned(out)) return paint_stretch<true>(labelling, at, n, out);
+        paint_stretch<false>(labelling, at, n, out);
+      });
+      if (bypass_cache) _mm_sfence();
+      return;
+    }
 #endif
+    frame.each_word(first, words_per_thread, [&](Cursor const& at) { self.paint(at, part); });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Label* start(Cursor const& at) const {
+    return static_cast<Label*>(labels.data) + labels.offset(at.pixel());
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static bool is_aligned(Label const* out) {
+    return reinterpret_cast<std::uintptr_t>(out) % 16 == 0;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void paint(Cursor const& at, int part) const {
     RunWord const word = labelling.runs.at(at);
     Ids const& label_of_run = labelling.label_of_run;
-    Label* const out = static_cast<Label*>(labels.data) + labels.offset(at.pixel());
+    Label* const out = start(at);
     auto const room = static_cast<int>(
         lesser<Index>(word_bits, labelling.runs.frame.width() - at.column * word_bits));
-    bool const aligned = reinterpret_cast<std::uintptr_t>(out) % 16 == 0;
-#if KERNOS_SIMD_BYTES >= 32
-    if (!is_gpu<E> && !label_of_run.wide) {
-      Label last[word_bits];
-      paint_word(word, static_cast<std::uint32_t const*>(label_of_run.data),
-                 room == word_bits ? out : last, room == word_bits && bypass_cache && aligned);
-      if (room < word_bits) memcpy(out, last, room * sizeof(Label));
-      return;
-    }
-#endif
-    if (is_gpu<E> && aligned && room == word_bits) {
+    if (is_gpu<E> && is_aligned(out) && room == word_bits) {
       label_of_run.wide ? paint_packets<std::uint64_t>(word, part, out)
                         : paint_packets<std::uint32_t>(word, part, out);
     } else {

@@ -5,14 +5,16 @@ namespace kernos::detail::labelling {
 namespace {
 
 /// Points each run at its root. Halving paths here could overwrite a root that was just stored.
+/// The rest of the last word of runs is cleared, since marking reads it.
 template <class E, class Id>
 void flatten(E const& exec, Id* parents, Index runs) {
   for_each(
-      exec, "kernos::label::flatten", runs, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::label::flatten", Cheap{round_up(runs + 1, word_bits)}, KOKKOS_LAMBDA(Index i) {
         Id* const forest = parents;
-        Id root = stale_load(forest + stale_load(forest + i + 1));
+        if (i == 0 || i > runs) return racing_store(forest + i, Id{0});
+        Id root = stale_load(forest + stale_load(forest + i));
         for (Id above = 0; (above = stale_load(forest + root)) != root;) root = above;
-        racing_store(forest + i + 1, root);
+        racing_store(forest + i, root);
       });
 }
 
@@ -20,17 +22,13 @@ template <class E, class Id>
 struct MarkRoots {
   static constexpr int size = 8 * sizeof(Piece<E>), pieces_per_word = word_bits / size;
   Id const* parents;
-  Index runs;
   Marks roots;
 
   KOKKOS_FUNCTION void operator()(Index piece) const {
     auto const first = static_cast<Id>(piece * size);
     auto const& own = *reinterpret_cast<Packet<Id, size> const*>(parents + first);
     Word bits = bits_where<size>([&](int i) { return own.at[i] == first + static_cast<Id>(i); });
-    // There is no run 0, and the padding holds anything.
-    if (piece == 0) bits &= ~Word{1};
-    Index const known = greater<Index>(0, runs + 1 - piece * size);
-    if (known < size) bits &= (Word{1} << known) - 1;
+    if (piece == 0) bits &= ~Word{1};  // there is no run 0
     reinterpret_cast<Piece<E>*>(
         &roots.groups[piece / pieces_per_word].bits)[piece % pieces_per_word] =
         static_cast<Piece<E>>(bits);
@@ -44,7 +42,7 @@ void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* p
                     Marks const& roots) {
   Marks const firsts = no_marks(exec, memory, runs.frame.pixels());
   for_each(
-      exec, "kernos::label::clear_roots", runs.count, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::label::clear_roots", Cheap{runs.count}, KOKKOS_LAMBDA(Index i) {
         if (roots.has(i + 1)) parents[i + 1] = ~Id{0};
       });
   for_each_word(
@@ -59,13 +57,13 @@ void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* p
         });
       });
   for_each(
-      exec, "kernos::label::mark_firsts", runs.count, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::label::mark_firsts", Cheap{runs.count}, KOKKOS_LAMBDA(Index i) {
         if (roots.has(i + 1)) firsts.insert(parents[i + 1]);
       });
   count_marks(exec, firsts);
   for (bool const of_roots : {true, false}) {
     for_each(
-        exec, "kernos::label::rank_reordered", runs.count, KOKKOS_LAMBDA(Index i) {
+        exec, "kernos::label::rank_reordered", Cheap{runs.count}, KOKKOS_LAMBDA(Index i) {
           if (roots.has(i + 1) != of_roots) return;
           Id const entry = parents[i + 1];
           parents[i + 1] = of_roots ? static_cast<Id>(firsts.place(entry)) : parents[entry];
@@ -79,14 +77,14 @@ Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
   Index const groups = ceil_div(runs.count + 1, word_bits);
   Marks const roots{memory.template take<Marks::Group>(exec, "kernos::label::roots", groups),
                     groups};
-  for_each(exec, "kernos::label::mark_roots", groups * MarkRoots<E, Id>::pieces_per_word,
-           MarkRoots<E, Id>{parents, runs.count, roots});
+  for_each(exec, "kernos::label::mark_roots", Cheap{groups * MarkRoots<E, Id>::pieces_per_word, 4},
+           MarkRoots<E, Id>{parents, roots});
   Index const count = count_marks(exec, roots);
   if (runs.frame.reordered) {
     rank_reordered(exec, memory, runs, parents, roots);
   } else {
     for_each(
-        exec, "kernos::label::rank", runs.count,
+        exec, "kernos::label::rank", Cheap{runs.count},
         KOKKOS_LAMBDA(Index i) { parents[i + 1] = static_cast<Id>(roots.place(parents[i + 1])); });
   }
   return count;

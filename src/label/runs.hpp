@@ -70,8 +70,10 @@ struct Runs {
   template <class E>
   static Word* take_foreground(E const& exec, Workspace<E>& memory, Frame const& frame) {
     Index const spare = round_up(1 + (frame.extent[0] > 1 ? frame.words_per_row : 0), 8);
-    return memory.template take<Word>(exec, "kernos::label::foreground", spare + frame.words()) +
-           spare;
+    Word* const words =
+        memory.template take<Word>(exec, "kernos::label::foreground", spare + frame.words());
+    fill(exec, words, spare);
+    return words + spare;
   }
 
   /// Without the base. `has_left` is 0 at the start of a row, and else 1.
@@ -146,7 +148,8 @@ struct WordKernel {
 template <class E, class Visit>
 void for_each_word(E const& exec, char const* name, Frame const& frame, Visit const& visit) {
   using Kernel = WordKernel<E, Visit>;
-  for_each(exec, name, ceil_div(frame.words(), Kernel::words), Kernel{frame, visit});
+  for_each(exec, name, Cheap{ceil_div(frame.words(), Kernel::words), 16 * Kernel::words},
+           Kernel{frame, visit});
 }
 
 }  // namespace kernos::detail::labelling

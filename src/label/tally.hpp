@@ -81,7 +81,10 @@ struct TallyChunk {
     TallyChunk const self = *this;
     auto* const owners = team.template scratch<Index>(slots);
     auto* const parts = team.template scratch<Tally>(slots);
-    team.each(slots, [&](int i) { owners[i] = 0, parts[i] = Tally{}; });
+    team.each(slots, [&](int i) {
+      owners[i] = 0;
+      if constexpr (threads > 1) parts[i] = Tally{};
+    });
     team.barrier();
 
     Index held_label = 0;
@@ -115,11 +118,9 @@ struct TallyChunk {
     Index const slot = label & (slots - 1);
     if constexpr (threads == 1) {
       // With no other thread to mind, the newer label takes the slot.
-      if (owners[slot] != label) {
-        if (owners[slot] != 0) add_to_total(owners[slot], parts[slot]);
-        owners[slot] = label, parts[slot] = Tally{};
-      }
-      parts[slot].template join<Join<false>>(tally);
+      if (owners[slot] == label) return parts[slot].template join<Join<false>>(tally);
+      if (owners[slot] != 0) add_to_total(owners[slot], parts[slot]);
+      owners[slot] = label, parts[slot] = tally;
     } else {
       Index owner = stale_load(owners + slot);
       if (owner == 0) owner = Kokkos::atomic_compare_exchange(owners + slot, Index{0}, label);

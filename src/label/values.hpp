@@ -21,10 +21,6 @@ constexpr decltype(auto) visit_stored(ScalarType type, Visitor&& visitor) {
   return visitor(std::uint64_t{});
 }
 
-constexpr bool is_signed_integer(ScalarType type) {
-  return is_integer(type) && static_cast<int>(type) % 2 == 1;
-}
-
 /// The image, and the tolerance within which its values are alike.
 struct Likeness {
   Pixels image;

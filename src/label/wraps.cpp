@@ -84,8 +84,7 @@ unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& lab
   TurningSets const sets{memory.template take<Node>(exec, "kernos::label::turns", runs.count + 1),
                          bit_width(runs.count)};
   Ids const label_of_run = labelling.label_of_run;
-  if (turns_of_run != nullptr)
-    for_each(exec, "kernos::fill", runs.count + 1, Fill<std::array<int, 3>>{turns_of_run, {}});
+  if (turns_of_run != nullptr) fill(exec, turns_of_run, runs.count + 1);
   for (int axis = 0; axis < 3; ++axis) {
     if (!runs.frame.periodic[axis]) continue;
     for_each(

@@ -16,6 +16,7 @@ struct Filter {
   static constexpr int P = W >= 16 ? 8 : 4;
   static constexpr int staged_tiles = 8;
   static constexpr int staged_floats = Terms > 0 ? staged_tiles*(Terms + 1) * tile_patterns : 0;
+  static constexpr int next_query = Batch::threads * W;
   using Real = Lanes<float, W>;
   using Four = Packet<float, 4>;
 
@@ -35,7 +36,6 @@ struct Filter {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void score_queries(Workers& team, Index first, float* staged) const {
-    constexpr int next_query = Batch::threads * W;
     float const* const values = batch.values_of(first);
     auto const read = [&](int term, int q) {
       return load<W>(values + Index{term} * Batch::group + q * next_query);
@@ -53,22 +53,30 @@ struct Filter {
     Index const tile_floats = Terms > 0 ? (Terms + 1) * tile_patterns : table.tile_floats();
     for (int begin = 0; begin < table.tiles; begin += staged_tiles) {
       auto const tiles = static_cast<int>(lesser<Index>(staged_tiles, table.tiles - begin));
-      float const* slab = table.filter.data() + begin * tile_floats;
-      if constexpr (Terms > 0) {
-        team.barrier();
-        team.each(static_cast<int>(tiles * tile_floats / 4), [&](int i) {
-          reinterpret_cast<Four*>(staged)[i] = reinterpret_cast<Four const*>(slab)[i];
-        });
-        team.barrier();
-        slab = staged;
-      }
+      float const* const slab =
+          stage(team, table.filter.data() + begin * tile_floats, tiles * tile_floats, staged);
       for (int t = 0; t < tiles; ++t) {
         score_tile(slab + t * tile_floats, begin + t, running, [&](int term, int q) {
           return Terms > 0 ? held[Terms > 0 ? term : 0][q] : read(term, q);
         });
       }
     }
+    store_verdicts(running, first);
+  }
 
+  /// Returns where the team is to read these floats of the table.
+  KOKKOS_FORCEINLINE_FUNCTION static float const* stage(Workers& team, float const* slab,
+                                                        Index floats, float* staged) {
+    if constexpr (Terms == 0) return slab;
+    team.barrier();
+    team.each(static_cast<int>(floats / 4), [&](int i) {
+      reinterpret_cast<Four*>(staged)[i] = reinterpret_cast<Four const*>(slab)[i];
+    });
+    team.barrier();
+    return staged;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void store_verdicts(Running const& running, Index first) const {
     KERNOS_UNROLL
     for (int q = 0; q < Q; ++q) {
       for (int l = 0; l < W; ++l) {

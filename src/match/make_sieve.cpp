@@ -7,6 +7,9 @@
 namespace kernos::detail::matching {
 namespace {
 
+/// A search packs a node's number into 14 bits.
+constexpr Index most_patterns = Index{node_patterns} << 14;
+
 using Bytes = std::array<std::uint8_t, widest_sieve>;
 
 struct Row {
@@ -148,7 +151,8 @@ void store_node(Sieve const& sieve, std::span<Row const> rows, Index node) {
 template <class E>
 Sieve make_sieve(E const& exec, PatternTable<E> const& table) {
   Sieve sieve;
-  if (table.count < 2 * node_patterns || table.count > 1 << 22 || table.window > widest_sieve ||
+  if (table.count < 2 * node_patterns || table.count > most_patterns ||
+      table.window > widest_sieve ||
       !choose_grid(sieve, table.exact.data(), table.count, table.window))
     return {};
   auto const storage = allocate<Row>(exec, "kernos::match::rows", table.count);

@@ -1,3 +1,6 @@
+#include <numeric>
+#include <span>
+
 #include "core/integer_lanes.hpp"
 #include "core/team.hpp"
 #include "match/sieve.hpp"
@@ -12,22 +15,20 @@ constexpr int most_candidates = 48;
 
 /// One thread's lists. Each has a tile to spare, since whole vectors are stored.
 struct Lists {
-  std::int32_t *node_gaps, *nodes;   // of all nodes; those to open next
-  std::int32_t *leaf_gaps, *leaves;  // the leaves of opened nodes that may hold the answer
-  std::int32_t *scored, *scores;     // the leaves scored, and their patterns' scores
+  std::int32_t* node_gaps;
+  std::int32_t *opened, *leaf_gaps;  // nodes, and the gaps to their leaves
+  std::int32_t* scored;              // leaves
 
   static Index list_size(Sieve const& sieve) { return (Index{sieve.nodes} + 2) * tile_patterns; }
   static std::size_t bytes(Sieve const& sieve) {
-    return scratch_bytes<std::int32_t>(list_size(sieve) * (5 + tile_patterns));
+    return scratch_bytes<std::int32_t>(4 * list_size(sieve));
   }
 
   Lists(Sieve const& sieve, std::int32_t* memory)
       : node_gaps(memory),
-        nodes(node_gaps + list_size(sieve)),
-        leaf_gaps(nodes + list_size(sieve)),
-        leaves(leaf_gaps + list_size(sieve)),
-        scored(leaves + list_size(sieve)),
-        scores(scored + list_size(sieve)) {}
+        opened(node_gaps + list_size(sieve)),
+        leaf_gaps(opened + list_size(sieve)),
+        scored(leaf_gaps + list_size(sieve)) {}
 };
 
 template <int N>
@@ -76,24 +77,33 @@ class Search {
     for (int l = 0; l < W; ++l) set_lane(counting_, l, l);
   }
 
-  /// Returns false if the boxes prune too little to beat the filter.
-  [[gnu::always_inline]] bool run(RoundedQuery<N> const& query) {
-    for (int word = 0; word < N; ++word) query_[word] = broadcast<Words>(query.words[word]);
-    constant_ = query.constant;
-    slack_ = query.slack;
-    best_ = broadcast<Words>(-largest);
-    leaves_ = scored_ = 0;
+  /// The node where the search should begin.
+  [[gnu::always_inline]] int nearest_node(RoundedQuery<N> const& query) {
+    hold(query);
+    auto least = broadcast<Words>(largest);
+    for (int i = 0; i < nodes_; i += W) {
+      Words const keys = (gaps_to(node_boxes_, i) >> 2 & 0x1FFFF) << 14 | (counting_ + i);
+      least = lesser(least, counting_ + i < nodes_ ? keys : least);
+    }
+    return least_lane<W>(least) & 0x3FFF;
+  }
 
-    int const first = nearest_node() * tile_patterns;
-    for (int l = 0; l < tile_patterns; l += W) store(lists_.scored + l, counting_ + first + l);
+  /// Returns false if the boxes prune too little to beat the filter.
+  [[gnu::always_inline]] bool run(RoundedQuery<N> const& query, int home) {
+    hold(query);
+    best_ = runner_up_ = broadcast<Words>(-largest);
+    opened_ = scored_ = 0;
+    for (int l = 0; l < tile_patterns; l += W)
+      store(lists_.scored + l, counting_ + home * tile_patterns + l);
     score_up_to(tile_patterns);
+    measure_other_nodes(home);
     int done = -1;
     for (int const eighths : {3, 8}) {
       int const limit = reach_ * eighths / 8;
       open_nodes(done, limit);
-      if (KERNOS_INTEGER_BYTES < 64 && leaves_ > nodes_ * tile_patterns / 2) return false;
-      score_up_to(scored_ + choose(lists_.leaf_gaps, lists_.leaves, leaves_, done, limit,
-                                   lists_.scored + scored_));
+      int const end = choose_leaves(done, limit);
+      if (KERNOS_INTEGER_BYTES < 64 && end > nodes_ * tile_patterns / 2) return false;
+      score_up_to(end);
       done = greater(done, limit);
     }
     return true;
@@ -103,18 +113,31 @@ class Search {
   [[gnu::always_inline]] int candidates(std::int32_t* found) const {
     auto const least = broadcast<Words>((constant_ - reach_) / 2 - 2);
     int count = 0;
-    for (int i = 0; i < scored_ * tile_patterns; i += W) {
-      for (unsigned close = lanes_at_most(least, load<W>(lists_.scores + i)); close != 0;
-           close &= close - 1) {
-        if (count == most_candidates) return count + 1;
-        found[count++] = patterns_[lists_.scored[i / tile_patterns] * tile_patterns +
-                                   i % tile_patterns + countr_zero(close)];
-      }
+    auto const add = [&](Words scores, Words first_places) {
+      std::int32_t places[W];
+      store(places, first_places + counting_);
+      for (unsigned close = lanes_at_most(least, scores); close != 0; close &= close - 1)
+        found[lesser(count++, most_candidates - 1)] = patterns_[places[countr_zero(close)]];
+    };
+    if (lanes_at_most(least, runner_up_) == 0) {
+      add(best_, best_place_);
+      return count;
+    }
+    // Seldom, two of them share a lane.
+    for (int i = 0; i < scored_ * tile_patterns && count <= most_candidates; i += W) {
+      int const leaf = lists_.scored[i / tile_patterns], l = i % tile_patterns;
+      add(scores_of(leaf, l), broadcast<Words>(leaf * tile_patterns + l));
     }
     return count;
   }
 
  private:
+  [[gnu::always_inline]] void hold(RoundedQuery<N> const& query) {
+    for (int word = 0; word < N; ++word) query_[word] = broadcast<Words>(query.words[word]);
+    constant_ = query.constant;
+    slack_ = query.slack;
+  }
+
   /// To the boxes from i to i + W.
   [[gnu::always_inline]] Words gaps_to(std::int32_t const* boxes, std::size_t i) const {
     boxes += i / tile_patterns * 2 * N * tile_patterns + i % tile_patterns;
@@ -126,114 +149,151 @@ class Search {
     return sum;
   }
 
-  /// Measures all nodes, and takes the nearest out of the list.
-  [[gnu::always_inline]] int nearest_node() {
-    auto const never = broadcast<Words>(largest);
-    Words least = never;
+  [[gnu::always_inline]] void measure_other_nodes(int home) {
     for (int i = 0; i < nodes_; i += W) {
-      Words const measured = gaps_to(node_boxes_, i);
-      Words const gaps = counting_ + i < nodes_ ? measured : never;
-      store(lists_.node_gaps + i, gaps);
-      least = lesser(least, (gaps >> 2 & 0x1FFFF) << 14 | (counting_ + i));
+      Words const node = counting_ + i, gaps = gaps_to(node_boxes_, i);
+      store(lists_.node_gaps + i,
+            (node < nodes_) & (node != home) ? gaps : broadcast<Words>(largest));
     }
-    int const nearest = least_lane<W>(least) & 0x3FFF, i = nearest / W * W;
-    store(lists_.node_gaps + i, counting_ + i == nearest ? never : load<W>(lists_.node_gaps + i));
-    return nearest;
   }
 
-  /// Lists the names, or without any the places, of the gaps in (above, limit]. Returns how many.
-  [[gnu::always_inline]] int choose(std::int32_t const* gaps, std::int32_t const* names, int count,
-                                    int above, int limit, std::int32_t* list) const {
-    int size = 0;
-    for (int i = 0; i < count; i += W) {
-      Words const own = load<W>(gaps + i);
-      unsigned const chosen = lanes_at_most(own, broadcast<Words>(limit)) &
-                              lanes_at_most(broadcast<Words>(above + 1), own);
-      store_chosen(list + size, names != nullptr ? load<W>(names + i) : counting_ + i, chosen);
-      size += popcount(chosen);
-    }
-    return size;
+  /// Lists the names of the gaps in (above, limit], and returns how many they are.
+  [[gnu::always_inline]] static int choose(Words gaps, Words names, int above, int limit,
+                                           std::int32_t* list) {
+    unsigned const chosen = lanes_at_most(gaps, broadcast<Words>(limit)) &
+                            lanes_at_most(broadcast<Words>(above + 1), gaps);
+    store_chosen(list, names, chosen);
+    return popcount(chosen);
   }
 
   [[gnu::always_inline]] void open_nodes(int above, int limit) {
-    int const count = choose(lists_.node_gaps, nullptr, nodes_, above, limit, lists_.nodes);
-    for (int n = 0; n < count; ++n) {
+    int end = opened_;
+    for (int i = 0; i < nodes_; i += W)
+      end +=
+          choose(load<W>(lists_.node_gaps + i), counting_ + i, above, limit, lists_.opened + end);
+    for (; opened_ < end; ++opened_) {
       for (int l = 0; l < tile_patterns; l += W) {
-        int const leaf = lists_.nodes[n] * tile_patterns + l;
-        Words const gaps = gaps_to(leaf_boxes_, leaf);
-        unsigned const near = lanes_at_most(gaps, broadcast<Words>(reach_));
-        store_chosen(lists_.leaf_gaps + leaves_, gaps, near);
-        store_chosen(lists_.leaves + leaves_, counting_ + leaf, near);
-        leaves_ += popcount(near);
+        store(lists_.leaf_gaps + opened_ * tile_patterns + l,
+              gaps_to(leaf_boxes_, lists_.opened[opened_] * tile_patterns + l));
       }
     }
-    store(lists_.leaf_gaps + leaves_, broadcast<Words>(largest));
   }
 
-  /// A pattern's squared distance is constant_ - 2 score, or one less.
-  [[gnu::always_inline]] void score_up_to(int end) {
-    for (; scored_ < end; ++scored_) {
-      auto const* const leaf =
-          leaf_bytes_ + Index{lists_.scored[scored_]} * (N + 1) * tile_patterns;
+  /// Adds to the leaves to be scored, and returns the list's new end.
+  [[gnu::always_inline]] int choose_leaves(int above, int limit) const {
+    int end = scored_;
+    for (int n = 0; n < opened_; ++n) {
       for (int l = 0; l < tile_patterns; l += W) {
-        Words score = load<W>(leaf + N * tile_patterns + l);
-        for (int word = 0; word < N; ++word)
-          score = add_byte_products(score, query_[word], load<W>(leaf + word * tile_patterns + l));
-        store(lists_.scores + Index{scored_} * tile_patterns + l, score);
+        end += choose(load<W>(lists_.leaf_gaps + n * tile_patterns + l),
+                      counting_ + (lists_.opened[n] * tile_patterns + l), above, limit,
+                      lists_.scored + end);
+      }
+    }
+    return end;
+  }
+
+  /// Of a leaf's patterns from l on. A squared distance is constant_ - 2 score, or one less.
+  [[gnu::always_inline]] Words scores_of(Index leaf, int l) const {
+    auto const* const bytes = leaf_bytes_ + leaf * (N + 1) * tile_patterns + l;
+    Words score = load<W>(bytes + N * tile_patterns);
+    for (int word = 0; word < N; ++word)
+      score = add_byte_products(score, query_[word], load<W>(bytes + word * tile_patterns));
+    return score;
+  }
+
+  [[gnu::always_inline]] void score_up_to(int end) {
+    for (int i = scored_; i < end; ++i) {
+      int const leaf = lists_.scored[i];
+      for (int l = 0; l < tile_patterns; l += W) {
+        Words const score = scores_of(leaf, l);
+        runner_up_ = greater(runner_up_, lesser(score, best_));
+        best_place_ = score > best_ ? broadcast<Words>(leaf * tile_patterns + l) : best_place_;
         best_ = greater(best_, score);
       }
     }
+    scored_ = end;
     auto const nearest = static_cast<float>(constant_ + 2 * least_lane<W>(-best_));
     reach_ = static_cast<int>(square(std::sqrt(nearest) + slack_)) + 1;
   }
 
-  Words query_[N]{}, best_{}, counting_{};
+  Words query_[N]{}, counting_{};
+  Words best_{}, runner_up_{}, best_place_{};  // of each lane
   Lists lists_;
   int nodes_;
   std::int32_t const *node_boxes_, *leaf_boxes_, *leaf_bytes_, *patterns_;
   int constant_ = 0;
   float slack_ = 0;
   int reach_ = 0;  // no pattern at a greater squared distance, in bytes, can be the nearest
-  int leaves_ = 0, scored_ = 0;
+  int opened_ = 0, scored_ = 0;
 };
 
 template <class E, int N>
 struct SieveKernel {
-  static constexpr int group = 256;
+  static constexpr int largest_group = 1024;
 
   Sieve const& sieve;
   PatternTable<E> const& table;
   Queries<E> const& queries;
   std::int32_t* index;
   double* distance;
+  int group;
 
   /// Each step takes the whole group, so that one query's slow sums overlap with the next's.
   void operator()(Team<E, 1>& team) const {
     Index const first = team.item() * group;
     auto const count = static_cast<int>(lesser<Index>(group, queries.count - first));
-    double values[group][4 * N] = {};
-    RoundedQuery<N> rounded[group];
-    for (int i = 0; i < count; ++i) queries.read(first + i, table.start, table.window, values[i]);
-    for (int i = 0; i < count; ++i) rounded[i] = round_query<N>(sieve, values[i]);
-
     Search<N> search(sieve, Lists(sieve, team.template scratch<std::int32_t>(0)));
-    for (int i = 0; i < count; ++i) {
+    RoundedQuery<N> rounded[largest_group];
+    std::uint16_t home[largest_group], order[largest_group];
+    each_query(first, count,
+               [&](int i, double const* query) { rounded[i] = round_query<N>(sieve, query); });
+    for (int i = 0; i < count; ++i) home[i] = search.nearest_node(rounded[i]);
+    order_by_home(home, count, order);
+
+    for (int const i : std::span(order, count)) {
       std::int32_t found[most_candidates];
-      int const size = rounded[i].in_range && search.run(rounded[i]) ? search.candidates(found) : 0;
+      int const size =
+          rounded[i].in_range && search.run(rounded[i], home[i]) ? search.candidates(found) : 0;
       index[first + i] = size == 0 || size > most_candidates ? unsettled
                          : size == 1                         ? found[0]
-                                                             : nearest_of(values[i], found, size);
+                                                             : nearest_of(first + i, found, size);
     }
-    for (int i = 0; distance != nullptr && i < count; ++i) {
-      if (index[first + i] >= 0) distance[first + i] = measure(values[i], index[first + i]);
+    if (distance == nullptr) return;
+    each_query(first, count, [&](int i, double const* query) {
+      if (index[first + i] >= 0) distance[first + i] = measure(query, index[first + i]);
+    });
+  }
+
+  /// Reads a few at a time, since a vector load must wait for scalar stores just made.
+  template <class Use>
+  void each_query(Index first, int count, Use const& use) const {
+    constexpr int few = 32;
+    double values[few][4 * N] = {};
+    for (int done = 0; done < count; done += few) {
+      int const n = lesser(few, count - done);
+      for (int i = 0; i < n; ++i)
+        queries.read(first + done + i, table.start, table.window, values[i]);
+      for (int i = 0; i < n; ++i) use(done + i, values[i]);
     }
+  }
+
+  /// Queries from one part of the tree then follow each other, and find its leaves in the cache.
+  void order_by_home(std::uint16_t const* home, int count, std::uint16_t* order) const {
+    constexpr int part_bits = 6;
+    int const shift = greater(0, bit_width(sieve.nodes - 1) - part_bits);
+    std::array<int, 1 << part_bits> next{};
+    for (int i = 0; i < count; ++i) ++next[home[i] >> shift];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
+    for (int i = 0; i < count; ++i) order[next[home[i] >> shift]++] = static_cast<std::uint16_t>(i);
   }
 
   double measure(double const* query, Index pattern) const {
     return table.exact_distance(pattern, [&](int d) { return query[d]; });
   }
 
-  std::int32_t nearest_of(double const* query, std::int32_t const* found, int count) const {
+  std::int32_t nearest_of(Index number, std::int32_t const* found, int count) const {
+    double query[4 * N];
+    queries.read(number, table.start, table.window, query);
     std::pair nearest{infinity, largest};
     for (int c = 0; c < count; ++c)
       nearest = std::min(nearest, {measure(query, found[c]), found[c]});
@@ -248,18 +308,12 @@ void launch(E const& exec, Sieve const& sieve, PatternTable<E> const& table,
     if (sieve.words > N) return launch<N + 1>(exec, sieve, table, queries, index, distance);
   }
   using Kernel = SieveKernel<E, N>;
-  // Not through for_each_team, whose body must compile for a GPU too.
-  using Worker = Team<E, 1>;
-  Kernel const kernel{sieve, table, queries, index, distance};
-  std::size_t const bytes = Lists::bytes(sieve) + scratch_alignment;
-  typename Worker::Policy policy(exec, static_cast<int>(ceil_div(queries.count, Kernel::group)), 1);
-  policy.set_scratch_size(1, Kokkos::PerTeam(bytes + scratch_alignment));
-  policy.set_chunk_size(1);
-  Kokkos::parallel_for("kernos::match::sieve", policy, [&](typename Worker::Member const& member) {
-    Worker team(member, static_cast<char*>(member.team_scratch(1).get_shmem(bytes)));
-    kernel(team);
-  });
-  fence(exec, "kernos::match::sieve");
+  auto const group = static_cast<int>(
+      clamped<Index>(queries.count / (4 * exec.concurrency()), 128, Kernel::largest_group));
+  Kernel const kernel{sieve, table, queries, index, distance, group};
+  char const* const name = "kernos::match::sieve";
+  for_each_alone(exec, name, ceil_div(queries.count, group), Lists::bytes(sieve), kernel);
+  fence(exec, name);
 }
 
 }  // namespace

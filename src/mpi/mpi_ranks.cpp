@@ -28,6 +28,8 @@ int ask(int (*question)(MPI_Comm, int*), MPI_Comm comm) {
 }  // namespace
 
 MpiRanks::MpiRanks(MPI_Comm comm) : Ranks(ask(MPI_Comm_rank, comm), ask(MPI_Comm_size, comm)) {
+  require<OptionError>(ask(MPI_Comm_test_inter, comm) == 0,
+                       "kernos::mpi: the communicator joins two groups; expected one");
   require<Error>(MPI_Comm_dup(comm, &comm_) == MPI_SUCCESS,
                  "kernos::mpi: the communicator cannot be duplicated");
   // Once the network has failed, the ranks cannot agree on an exception.

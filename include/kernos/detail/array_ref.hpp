@@ -22,6 +22,10 @@ constexpr ScalarType scalar_type_of() {
 
 constexpr bool is_integer(ScalarType type) { return type < ScalarType::f32; }
 
+constexpr bool is_signed_integer(ScalarType type) {
+  return is_integer(type) && static_cast<int>(type) % 2 == 1;
+}
+
 constexpr std::size_t size_of(ScalarType type) {
   if (!is_integer(type)) return type == ScalarType::f32 ? 4 : 8;
   return std::size_t{1} << (static_cast<int>(type) / 2);

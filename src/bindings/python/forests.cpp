@@ -73,9 +73,11 @@ nb::tuple pickle(Fitted& fitted) {
 }
 
 void unpickle(Fitted& fitted, nb::tuple const& state) {
+  require<DataError>(nb::len(state) > 0, "this forest's pickle is empty");
   int const version = nb::cast<int>(state[0]);
   require<DataError>(version == pickle_version, "this forest was pickled in format ", version,
                      "; this Kernos reads format ", pickle_version);
+  require<DataError>(state.size() == 7, "this forest's pickle is cut short");
   Forest forest{nb::cast<bool>(state[1]) ? ForestTask::regression : ForestTask::classification,
                 nb::cast<std::int64_t>(state[2]),
                 nb::cast<std::vector<std::int32_t>>(state[3]),
@@ -86,7 +88,8 @@ void unpickle(Fitted& fitted, nb::tuple const& state) {
   auto const lists = nb::cast<std::vector<nb::bytes>>(state[6]);
   for (std::size_t next = 0; next < lists.size();) {
     each_list(forest.trees.emplace_back(), [&](auto& list) {
-      nb::bytes const& bytes = lists.at(next++);
+      require<DataError>(next < lists.size(), "this forest's pickle is cut short");
+      nb::bytes const& bytes = lists[next++];
       list.resize(bytes.size() / sizeof list[0]);
       if (!list.empty()) std::memcpy(list.data(), bytes.data(), list.size() * sizeof list[0]);
     });

@@ -18,9 +18,9 @@ void Demo::write(std::string const& name,
 void Demo::write_hdf5(std::string const& name,
                       std::function<void(io::Hdf5 const&)> const& fill) const {
   write(name, [&](io::PendingFile const& file) {
-    auto const root = io::Hdf5::create(file);
+    auto root = io::Hdf5::create(file);
     fill(root);
-    root.flush();
+    std::move(root).close();
   });
 }
 

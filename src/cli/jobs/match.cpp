@@ -8,6 +8,19 @@ namespace {
 
 using io::Array;
 
+Interval samples_of(Interval queries, std::int64_t width, std::int64_t stride) {
+  if (queries.size() == 0) return {};
+  return {queries.begin * stride, (queries.end - 1) * stride + width};
+}
+
+double bytes_of_rows(io::DatasetInfo dataset, std::int64_t rows) {
+  dataset.shape[0] = rows;
+  return io::bytes_of(dataset.type.value_or(io::ScalarType::u8), dataset.shape);
+}
+
+/// An index and a distance for each.
+double bytes_of_results(std::int64_t queries) { return 16 * static_cast<double>(queries); }
+
 class Match : public Command {
  public:
   About about() const override {
@@ -47,10 +60,11 @@ class Match : public Command {
       std::int64_t const rows = dataset.info().shape[0], width = patterns.shape()[1];
       count = stride_ ? count_slices(rows, width, *stride_) : rows;
       own = run.ranks().share().of(count);
-      if (!stride_) return dataset.read_rows(own);
-      return dataset.read_rows(
-          own.size() > 0 ? Interval{own.begin * *stride_, (own.end - 1) * *stride_ + width}
-                         : Interval{});
+      Interval const taken = stride_ ? samples_of(own, width, *stride_) : own;
+      require_memory(concat("matching ", own.size(), " queries"),
+                     bytes_of_rows(dataset.info(), taken.size()) + bytes_of_results(own.size()));
+      output.require_room(concat(count, " queries"), bytes_of_results(count));
+      return dataset.read_rows(taken);
     });
 
     Array const index(io::ScalarType::i64, {own.size()}),
@@ -87,7 +101,11 @@ class Match : public Command {
       start_ = start_.value_or(set.start);
       end_ = end_.value_or(set.end);
     } else {
-      patterns = io::find_dataset(patterns_, 2, 2).read();
+      auto const dataset = io::find_dataset(patterns_, 2, 2);
+      auto const shape = dataset.info().shape;
+      io::require_in(dataset.name(), shape[0] <= 1 << 30 && shape[1] <= 1 << 20, "is ",
+                     io::to_string(shape), "; the limit is 2^30 patterns of 2^20 values");
+      patterns = dataset.read();
       start_ = start_.value_or(0);
       end_ = end_.value_or(patterns.shape()[1]);
     }

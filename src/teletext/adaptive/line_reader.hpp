@@ -43,6 +43,7 @@ class LineReader {
 
   /// Stores the reading just made.
   KOKKOS_FUNCTION void keep(Reading const& reading, Line& line) const {
+    team_.barrier();  // other threads may still be comparing with the stored reading
     if (team_.leader()) line.reading = reading;
     team_.each(line_bits / 8, [&](int i) { line.bits[i] = memory_.bits[i]; });
     team_.each(line_bits, [&](int n) { line.levels[n] = rounded_within(memory_.levels[n], 255); });

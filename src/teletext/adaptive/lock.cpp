@@ -11,6 +11,8 @@ constexpr int first_point = -4, points = preamble_bits - 1 - first_point, steps_
 constexpr float least_correlation = 0.8F, least_amplitude = 5, least_swing = 16;
 /// The amplitude of the preamble, as it is measured here, on the scale of the levels.
 constexpr float nominal_amplitude = 84;
+/// Taken off the samples, so that their sums of squares keep their digits.
+constexpr float middle_level = 100;
 
 KOKKOS_FORCEINLINE_FUNCTION constexpr float template_at(int point) {
   auto const sent = [](int n) { return n >= 0 && (preamble >> n & 1) != 0 ? 1.0F : -1.0F; };
@@ -76,7 +78,7 @@ struct Lock {
     float const origin = earliest + (first_point - 0.5F) * batch.period;
     Signal const signal{team.template scratch<float>(samples),
                         static_cast<int>(std::floor(origin)) - 2, samples};
-    float* __restrict const rough = team.template scratch<float>(grid);
+    float* const rough = team.template scratch<float>(grid);
     float* const spare = team.template scratch<float>(spare_size());
     float *const values = spare, *const present = spare + grid, *const scores = spare + 2 * grid;
 
@@ -85,13 +87,7 @@ struct Lock {
       signal.load(team, batch.samples, i, batch.filter, spare);
       signal.interpolate(team, origin, step, grid, spare,
                          [&](int k, float value, float) { rough[k] = value; });
-      int const absent = static_cast<int>(-origin / step);
-      team.each(grid - 2 * steps_in_bit, [&](int k) {
-        present[k] = k > absent ? 1.0F : 0.0F;
-        values[k] =
-            present[k] *
-            ((rough[k] + 2 * rough[k + steps_in_bit] + rough[k + 2 * steps_in_bit]) / 4 - 100);
-      });
+      smooth(team, static_cast<int>(-origin / step), rough, values, present);
       team.barrier();
       team.each(static_cast<int>(ceil_div(places, W)), [&](int k) {
         Regression<Lanes<float, W>> fit;
@@ -101,6 +97,17 @@ struct Lock {
       team.barrier();
       if (team.leader()) choose(values, present, scores, batch.lines[i]);
     }
+  }
+
+  /// The points up to `absent` lie before the line, and get no weight.
+  KOKKOS_FORCEINLINE_FUNCTION void smooth(Workers const& team, int absent,
+                                          float const* __restrict rough, float* __restrict values,
+                                          float* __restrict present) const {
+    team.each(grid - 2 * steps_in_bit, [&](int k) {
+      float const mean = (rough[k] + 2 * rough[k + steps_in_bit] + rough[k + 2 * steps_in_bit]) / 4;
+      present[k] = k > absent ? 1.0F : 0.0F;
+      values[k] = present[k] * (mean - middle_level);
+    });
   }
 
   KOKKOS_FUNCTION void choose(float const* values, float const* present, float const* scores,
@@ -119,7 +126,7 @@ struct Lock {
         bend > 0 ? clamped((scores[best + 1] - scores[best - 1]) / (2 * bend), -1.0F, 1.0F) : 0;
     line.verdict = Verdict::packet;
     line.lock = {earliest + (static_cast<float>(best) + between) * step, batch.period,
-                 nominal_amplitude / amplitude, 100 + (fit.v - amplitude * fit.t) / fit.n};
+                 nominal_amplitude / amplitude, middle_level + (fit.v - amplitude * fit.t) / fit.n};
   }
 
   KOKKOS_FUNCTION float swing(float const* values, float const* present) const {

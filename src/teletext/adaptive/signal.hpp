@@ -41,25 +41,11 @@ struct Signal {
   /// `spare` holds count + 2 reach values.
   template <class Workers>
   KOKKOS_FORCEINLINE_FUNCTION void load(Workers const& team, Lines const& lines, Index line,
-                                        BitFilter const filter, float* __restrict spare) const {
-    constexpr int reach = BitFilter::reach;
-    int const samples = static_cast<int>(lines.samples.extent[1]), from = first - reach;
-    int const size = count + 2 * reach;
-    int const begin = clamped(-from, 0, size), end = clamped(samples - from, begin, size);
+                                        BitFilter const& filter, float* spare) const {
     team.barrier();
-    lines.with_line(line, [&](auto const& read) {
-      team.each(begin, [&](int i) { spare[i] = read(0); });
-      team.each(end - begin, [&](int i) { spare[begin + i] = read(from + begin + i); });
-      team.each(size - end, [&](int i) { spare[end + i] = read(samples - 1); });
-    });
+    copy_samples(team, lines, line, spare);
     team.barrier();
-    float* __restrict const to = values;
-    team.each(count, [&](int i) {
-      float const* const x = spare + reach + i;
-      float sum = filter.weight[0] * x[0];
-      for (int k = 1; k <= reach; ++k) sum += filter.weight[k] * (x[-k] + x[k]);
-      to[i] = sum;
-    });
+    apply(team, filter, spare, values);
     team.barrier();
   }
 
@@ -91,6 +77,33 @@ struct Signal {
           linear + f * (2 * quadratic + f * 3 * cubic));
     });
     team.barrier();
+  }
+
+ private:
+  // These have no barrier inside, since a compiler may move restricted accesses across one.
+
+  template <class Workers>
+  KOKKOS_FORCEINLINE_FUNCTION void copy_samples(Workers const& team, Lines const& lines, Index line,
+                                                float* __restrict to) const {
+    int const samples = static_cast<int>(lines.samples.extent[1]), from = first - BitFilter::reach;
+    int const size = count + 2 * BitFilter::reach;
+    int const begin = clamped(-from, 0, size), end = clamped(samples - from, begin, size);
+    lines.with_line(line, [&](auto const& read) {
+      team.each(begin, [&](int i) { to[i] = read(0); });
+      team.each(end - begin, [&](int i) { to[begin + i] = read(from + begin + i); });
+      team.each(size - end, [&](int i) { to[end + i] = read(samples - 1); });
+    });
+  }
+
+  template <class Workers>
+  KOKKOS_FORCEINLINE_FUNCTION void apply(Workers const& team, BitFilter const filter,
+                                         float const* __restrict from, float* __restrict to) const {
+    team.each(count, [&](int i) {
+      float const* const x = from + BitFilter::reach + i;
+      float sum = filter.weight[0] * x[0];
+      for (int k = 1; k <= BitFilter::reach; ++k) sum += filter.weight[k] * (x[-k] + x[k]);
+      to[i] = sum;
+    });
   }
 };
 

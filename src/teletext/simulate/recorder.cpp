@@ -50,6 +50,26 @@ void add_noise(Dice& dice, double level, double width, std::span<float> line) {
   }
 }
 
+void add_picture(Dice& dice, double start, double period, std::span<float> line) {
+  auto const size = static_cast<int>(line.size());
+  auto const picture = line.subspan(std::clamp(static_cast<int>(start), 0, size));
+  std::ranges::fill(picture, 0.5F);
+  add_noise(dice, 0.3, period * (2 + 20 * dice.uniform()), picture);
+}
+
+void add_dropout(Dice& dice, double period, std::span<float> line) {
+  auto const size = static_cast<int>(line.size());
+  auto const begin = static_cast<int>(size * dice.uniform());
+  int const end = std::min(size, begin + static_cast<int>(period * (4 + 24 * dice.uniform())));
+  std::fill(line.begin() + begin, line.begin() + end, dice.uniform() < 0.5 ? 230.0F : 25.0F);
+}
+
+/// In sending order, from the start of the preamble.
+bool bit_of(std::uint8_t const* packet, int n) {
+  int const in_packet = n - preamble_bits;
+  return ((in_packet < 0 ? preamble >> n : packet[in_packet / 8] >> in_packet % 8) & 1) != 0;
+}
+
 }  // namespace
 
 Recorder::Recorder(Tape const& tape, double sample_rate, double start, std::uint64_t seed)
@@ -66,33 +86,32 @@ Recorder::Recorder(Tape const& tape, double sample_rate, double start, std::uint
   }
 }
 
+void Recorder::add_pulses(std::uint8_t const* packet, double start, double period,
+                          std::span<float> line) const {
+  for (int n = 0; n < packet_bits; ++n) {
+    if (!bit_of(packet, n)) continue;
+    double const first = start + (n + 0.5 - pulse_reach) * period;
+    for (int i = std::max(0, static_cast<int>(std::ceil(first)));
+         i < std::ssize(line) && i < first + 2 * pulse_reach * period; ++i)
+      line[i] += pulse_[std::lround((i - first) / period * pulse_steps)];
+  }
+}
+
 void Recorder::record(std::int64_t number, std::uint8_t const* packet, Filler filler,
                       std::span<float> line) const {
   Dice dice(seed_, number);
   std::ranges::fill(line, 0.0F);
-  auto const size = static_cast<int>(line.size());
   double const start = start_ + 2 * tape_.jitter * period_ * dice.normal();
   double const period = period_ * (1 + tape_.jitter * dice.normal() / packet_bits);
-  for (int n = 0; packet != nullptr && n < packet_bits; ++n) {
-    if (((n < preamble_bits ? preamble >> n : packet[n / 8 - 3] >> n % 8) & 1) == 0) continue;
-    double const first = start + (n + 0.5 - pulse_reach) * period;
-    for (int i = std::max(0, static_cast<int>(std::ceil(first)));
-         i < size && i < first + 2 * pulse_reach * period; ++i)
-      line[i] += pulse_[std::lround((i - first) / period * pulse_steps)];
-  }
-  if (packet == nullptr && filler == Filler::picture) {
-    auto const picture = line.subspan(std::clamp(static_cast<int>(start), 0, size));
-    std::ranges::fill(picture, 0.5F);
-    add_noise(dice, 0.3, period * (2 + 20 * dice.uniform()), picture);
+  if (packet != nullptr) {
+    add_pulses(packet, start, period, line);
+  } else if (filler == Filler::picture) {
+    add_picture(dice, start, period, line);
   }
   for (float& sample : line)
     sample = black + swing * sample * (1 - static_cast<float>(tape_.squeeze) * (sample - 1));
   add_noise(dice, tape_.noise, 0.7 * period, line);
-
-  if (dice.uniform() >= tape_.dropouts) return;
-  auto const begin = static_cast<int>(size * dice.uniform());
-  int const end = std::min(size, begin + static_cast<int>(period * (4 + 24 * dice.uniform())));
-  std::fill(line.begin() + begin, line.begin() + end, dice.uniform() < 0.5 ? 230.0F : 25.0F);
+  if (dice.uniform() < tape_.dropouts) add_dropout(dice, period, line);
 }
 
 }  // namespace kernos::detail::vbi

@@ -31,6 +31,9 @@ class Recorder {
               std::span<float> line) const;
 
  private:
+  void add_pulses(std::uint8_t const* packet, double start, double period,
+                  std::span<float> line) const;
+
   Tape tape_;
   double period_, start_;
   std::uint64_t seed_;

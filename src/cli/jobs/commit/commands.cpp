@@ -99,6 +99,9 @@ class Fit : public Command {
   void open_inputs(Run& run) {
     image_ = io::read_nifti_header(dwi_);
     Reference const reference{dwi_, image_.grid};
+    auto const [x, y, z] = image_.grid.size;
+    require_memory(concat("the image of ", io::to_string(io::Shape{x, y, z, image_.volumes})),
+                   io::bytes_of(io::ScalarType::f32, {x, y, z, image_.volumes}));
     source_.open(run, reference, notes_);
     require_peaks();
     require<OptionError>(!model_.fit_whole_mask || source_.has_mask(),

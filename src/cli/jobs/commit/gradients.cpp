@@ -12,7 +12,8 @@ namespace {
 void require_volumes(std::string const& file, std::int64_t count, char const* what,
                      Reference const& image, std::int64_t volumes) {
   io::require_in(file, count == volumes, "has ", count, " ", what,
-                 "; expected one for each of the ", volumes, " volumes of ", image.name);
+                 "; expected one for each of the ", volumes, " volumes of ", image.name,
+                 count == volumes + 1 ? " (a header that is a number counts as one)" : "");
 }
 
 /// To a multiple of one step, with halves to even, or to the nearest of several shells.

@@ -30,34 +30,6 @@ std::vector<double> read_weights(std::string const& file) {
   return weights;
 }
 
-void save_states(io::Hdf5 const& root, std::vector<commit::SolverState> const& states) {
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    auto const group = root.create_group(concat("solve_", i));
-    auto const& [trace, numbers, vectors] = states[i];
-    group.write("objective", trace.objective);
-    group.write("step", trace.step);
-    group.set("products", trace.products);
-    if (!trace.stop.empty()) group.set("stop", trace.stop);
-    group.write("numbers", numbers);
-    for (std::size_t v = 0; v < vectors.size(); ++v) group.write(concat("vector_", v), vectors[v]);
-  }
-}
-
-std::vector<commit::SolverState> load_states(io::Hdf5 const& root) {
-  std::vector<commit::SolverState> states;
-  while (root.has(concat("solve_", states.size()))) {
-    auto const group = root.at(concat("solve_", states.size()));
-    auto& state = states.emplace_back();
-    state.trace = {group.read_vector<double>("objective"), group.read_vector<double>("step"),
-                   static_cast<std::int64_t>(group.number("products")),
-                   io::to_string(group.attribute("stop").value_or(std::string()))};
-    state.numbers = group.read_vector<double>("numbers");
-    while (group.has(concat("vector_", state.vectors.size())))
-      state.vectors.push_back(group.read_vector<double>(concat("vector_", state.vectors.size())));
-  }
-  return states;
-}
-
 }  // namespace
 
 void Solving::declare(Options& list) {
@@ -154,7 +126,7 @@ void Solving::check_counts(Source& source) const {
 }
 
 void Solving::attach(Run& run, Checkpoint& checkpoint) {
-  checkpoint.resume([&](io::Hdf5 const& state) { options.resume = load_states(state); });
+  checkpoint.resume([&](io::Hdf5 const& state) { options.resume = io::read_solves(state); });
   int const solves =
       int{detail::tracts::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
@@ -164,7 +136,7 @@ void Solving::attach(Run& run, Checkpoint& checkpoint) {
     if (steps > 1) run.count("seconds_an_iteration", seconds_since(start) / (steps - 1));
     if (checkpoint.is_due()) {
       auto const states = now.state();
-      checkpoint.save([&](io::Hdf5 const& root) { save_states(root, states); });
+      checkpoint.save([&](io::Hdf5 const& root) { io::write_solves(root, states); });
     }
     run.progress().update(
         solves == 1 ? "iterations" : concat("iterations of fit ", now.solve + 1, " of ", solves),

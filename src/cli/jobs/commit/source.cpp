@@ -7,6 +7,20 @@ namespace kernos::cli::tracts {
 
 using commit::Model;
 
+namespace {
+
+/// Once the segments take a tenth of the memory, they tell what the rest of the tractogram needs.
+void admit_rest(Engine const& engine, std::int64_t streamlines) {
+  constexpr double segment_bytes = 14;
+  double const taken = segment_bytes * static_cast<double>(engine.segments());
+  std::int64_t const done = std::ssize(engine.outline().kept), rest = streamlines - done;
+  if (rest <= 0 || taken <= memory_left() / 10) return;
+  require_memory(concat("the dictionary of ", rest, " more streamlines"),
+                 taken * static_cast<double>(rest) / static_cast<double>(done));
+}
+
+}  // namespace
+
 void declare_model(Options& options, Model& model, std::string const& help) {
   options.choice<Model>("model", model,
                         {{"stick-zeppelin-ball", Model::stick_zeppelin_ball},
@@ -138,7 +152,8 @@ void Source::require_count(std::string const& file, std::int64_t items) {
   if (!count_ && reader_->stated_count() == items) return;
   if (!count_) count_ = io::measure_tractogram(tractogram).streamlines;
   io::require_in(file, items == count_, "has ", items, " items; expected one for each of the ",
-                 count_.value_or(0), " streamlines of ", stored_ ? dictionary : tractogram);
+                 count_.value_or(0), " streamlines of ", stored_ ? dictionary : tractogram,
+                 items - 1 == count_ ? " (a header that is a number counts as one)" : "");
 }
 
 void Source::trace(Run& run, Engine& engine, GridImages const& images, Notes& notes) {
@@ -148,6 +163,7 @@ void Source::trace(Run& run, Engine& engine, GridImages const& images, Notes& no
   io::Streamlines batch;
   while (run.timed(Phase::read, [&] { return reader_->read(batch, engine.batch_points()); })) {
     run.timed(Phase::compute, [&] { engine.add(batch); });
+    if (stated && run.on_cpu()) admit_rest(engine, *stated / run.ranks().size());
     run.progress().update("streamlines", std::ssize(engine.outline().kept) * run.ranks().size(),
                           stated.value_or(0));
   }

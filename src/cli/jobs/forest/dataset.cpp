@@ -11,10 +11,7 @@ namespace {
 using io::ScalarType;
 using Texts = std::vector<std::string>;
 
-bool names_array(std::string const& text) {
-  auto const location = io::Location::parse(text);
-  return !location.path.empty() || io::has_hdf5_extension(location.file);
-}
+bool names_array(std::string const& text) { return io::Location::parse(text).is_hdf5(); }
 
 /// A value for each row, from a column or from an array.
 struct PerRow {
@@ -57,10 +54,10 @@ PerRow from_column(Source const& source, io::Cells const& cells, std::size_t gro
 PerRow from_array(std::string const& location, std::int64_t rows) {
   auto const parsed = io::Location::parse(location);
   auto dataset = io::Hdf5::open(parsed);
-  if (!dataset.is_dataset()) dataset = io::find_dataset(location, 1, 1);
+  dataset = dataset.is_dataset() ? dataset.squeezed(1) : io::find_dataset(location, 1, 1);
   auto const info = dataset.info();
-  require<FileError>(info.shape == io::Shape{rows} || info.shape == io::Shape{rows, 1},
-                     dataset.name(), ": is ", io::to_string(info.shape), "; expected ", rows,
+  require<FileError>(info.shape == io::Shape{rows}, dataset.name(), ": is ",
+                     io::to_string(info.shape), "; expected ", rows,
                      ", a value for each row of the table");
   PerRow result{{}, dataset.name(), [name = dataset.name()](std::int64_t row) {
                   return concat(name, ": row ", row);

@@ -49,11 +49,7 @@ class EngineOn : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(std::string const& backend) {
-  std::unique_ptr<Engine> engine;
-  with_backend(backend, [&](auto const& exec) {
-    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>();
-  });
-  return engine;
+  return make_on<Engine, EngineOn>(backend);
 }
 
 }  // namespace kernos::cli::forest

@@ -5,6 +5,7 @@
 
 #include "cli/checkpoint.hpp"
 #include "cli/jobs/forest/dataset.hpp"
+#include "cli/jobs/forest/limits.hpp"
 #include "cli/jobs/forest/model.hpp"
 #include "io/forest_model.hpp"
 
@@ -101,7 +102,7 @@ class Fit : public Command {
     options.flag("oob", oob_, "Score each row by the trees that did not draw it");
     options
         .add("workspace_bytes", workspace_bytes_,
-             "Memory for the trees that grow at once (default: 2^32)")
+             "Memory for the trees that grow at once (default: 2^32, or half of what is left)")
         .unrecorded();
   }
 
@@ -110,6 +111,8 @@ class Fit : public Command {
   void execute(Run& run) override {
     check_usage();
     auto const& output = run.output(output_, {".h5", ".png"});
+    admit_table(selection_.table);
+    if (run.leads()) admit_trees({}, options_.n_estimators);
     Checkpoint checkpoint(run);
     auto const data = run.timed(Phase::read, [&] { return read_training(run, selection_, task_); });
     settle_options(run, data);
@@ -212,6 +215,8 @@ class Fit : public Command {
     options_.max_features = features_to_try(max_features_, data.examples.table.shape()[1]);
     options_.max_samples = rows_to_draw(max_samples_, data.examples.table.shape()[0]);
     options_.class_weight = class_weight_of(class_weight_, data.class_names);
+    if (!workspace_bytes_ && run.on_cpu())
+      options_.workspace_bytes = workspace_for(data.examples.table.shape());
   }
 
   Forest grow(Run& run, Checkpoint& checkpoint, Engine const& engine, Dataset const& data) const {
@@ -225,6 +230,7 @@ class Fit : public Command {
     options.progress = [&](Forest const& grown) {
       auto const done = ranks.greatest(grown.first_tree + std::ssize(grown.trees));
       run.progress().update("trees", done, options_.n_estimators);
+      if (run.leads()) admit_trees(grown.trees, options_.n_estimators - done);
       if (done == options_.n_estimators || !checkpoint.is_due()) return;
       checkpoint.save([&](io::Hdf5 const& state) {
         earlier ? io::write_forest(state, join_forests(*earlier, grown))

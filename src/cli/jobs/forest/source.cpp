@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cli/memory.hpp"
 #include "core/scalars.hpp"
 #include "io/geotiff_reader.hpp"
 #include "io/image_formats.hpp"
@@ -81,6 +82,8 @@ class MatrixSource : public Source {
     rows = info.shape[0];
     io::require_in(name, info.shape[1] <= 1 << 30, "has ", info.shape[1],
                    " columns; the limit is 2^30");
+    require_memory(io::concat("naming ", info.shape[1], " columns"),
+                   static_cast<double>(info.shape[1]) * sizeof(std::string));
     type_ = real_type_for(info.type.value_or(ScalarType::f64));
     columns = text_beside(file_, dataset_, "feature_names");
     has_names = std::ssize(columns) == info.shape[1];
@@ -179,8 +182,7 @@ std::vector<std::string> text_beside(io::Path const& file, io::Hdf5 const& datas
 std::unique_ptr<Source> open_source(std::string const& name, int threads,
                                     std::vector<std::string> const& known_names) {
   auto const location = io::Location::parse(name);
-  if (!location.path.empty() || io::has_hdf5_extension(location.file))
-    return std::make_unique<MatrixSource>(name);
+  if (location.is_hdf5()) return std::make_unique<MatrixSource>(name);
   if (io::is_tiff(io::extension_of(location.file)))
     return std::make_unique<RasterSource>(location.file);
   return std::make_unique<CsvSource>(location.file, threads, known_names);

@@ -163,9 +163,22 @@ void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader
                                   : io::write_label_picture(file, picture, stream.no_class());
 }
 
+/// Maps and pictures are compressed, so nothing is known of their size.
+void require_room(Output const& output, Stream const& stream) {
+  if (stream.source().raster && !output.is_hdf5()) return;
+  std::int64_t const rows = stream.source().rows;
+  double row_bytes = 0;
+  each_array(stream.room_for(1), [&](std::string const&, Array const& array) {
+    // In a table, a digit and a comma or more.
+    row_bytes += static_cast<double>(output.is_hdf5() ? array.bytes() : 2 * array.size());
+  });
+  output.require_room(concat(rows, " rows"), row_bytes * static_cast<double>(rows));
+}
+
 }  // namespace
 
 void write_predictions(Run& run, Output const& output, Stream& stream) {
+  require_room(output, stream);
   if (output.is_hdf5())
     return run.write_hdf5(
         output, [&](io::Hdf5 const& group) { lay_out(group, stream); },

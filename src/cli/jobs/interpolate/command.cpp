@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include "cli/jobs/interpolate/limits.hpp"
 #include "cli/jobs/interpolate/places.hpp"
 #include "cli/jobs/interpolate/writers.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 void give_back_freed_blocks() {
 #ifdef M_MMAP_THRESHOLD
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 10);  // reading has raised it
 #endif
 }
 
@@ -81,6 +83,7 @@ class Interpolate : public Command {
     job_.count |= output.is_hdf5() && job_.method != Method::knn;
     run.timed(Phase::read, [&] { read_inputs(run); });
     if (!sweeps() && run.leads()) check_output(output, job_);
+    if (!sweeps()) require_room_for_result(output, job_);
 
     auto const& backend = run.backend();
     auto const engine =
@@ -153,9 +156,12 @@ class Interpolate : public Command {
     request_.payload = job_.method == Method::idw        ? io::Payload::values
                        : job_.method == Method::majority ? io::Payload::classes
                                                          : io::Payload::nothing;
+    request_.admit = [&](std::int64_t count, bool are_cells) {
+      admit_sources(count, are_cells, request_.payload);
+    };
     if (!replicate_) request_.share = run.ranks().share();
-    if (request_.share.count > 1) give_back_freed_blocks();
     auto& sources = job_.sources = io::read_point_cloud(source_, request_);
+    if (sources.is_part) give_back_freed_blocks();
     if (epsg_) sources.crs = crs;
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
     Extent const extent(sources, holders);

@@ -92,11 +92,7 @@ class EngineOn : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job, Ranks& ranks) {
-  std::unique_ptr<Engine> engine;
-  with_backend(backend, [&](auto const& exec) {
-    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(job, ranks);
-  });
-  return engine;
+  return make_on<Engine, EngineOn>(backend, job, ranks);
 }
 
 void check_options(Method method, InterpolateOptions const& options) {

@@ -2,8 +2,6 @@
 
 // One run of `kernos interpolate`, as plain data.
 
-#include <numeric>
-
 #include <kernos/types/interpolate.hpp>
 
 #include "cli/run.hpp"
@@ -51,10 +49,7 @@ struct Strip {
   Array count, distance, share, dist2;
 };
 
-/// Of the extents from this axis on.
-inline std::int64_t product(Shape const& shape, std::size_t from = 0) {
-  return std::accumulate(shape.begin() + from, shape.end(), std::int64_t{1}, std::multiplies<>());
-}
+using detail::product;
 
 inline Grid grid_of(io::RasterHeader const& raster) {
   return {{raster.origin.begin(), raster.origin.end()},

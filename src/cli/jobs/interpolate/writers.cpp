@@ -256,16 +256,6 @@ void write_png(io::PendingFile const& file, Job const& job, Grid const& grid, St
 
 }  // namespace
 
-std::map<std::string, std::vector<double>> by_figure(std::vector<PredictionErrors> const& errors) {
-  std::map<std::string, std::vector<double>> figures;
-  for (auto const& one : errors) {
-    figures["rmse"].push_back(one.rmse);
-    figures["mae"].push_back(one.mae);
-    figures["bias"].push_back(one.bias);
-  }
-  return figures;
-}
-
 std::string field_names(Job const& job) {
   std::string names;
   for (auto const& field : job.sources.fields) names += (names.empty() ? "" : ",") + field.name;
@@ -284,14 +274,6 @@ void check_output(Output const& output, Job const& job) {
   require<OptionError>(format != Format::png || shape.back() * shape[shape.size() - 2] <= 1 << 28,
                        "--output is '", name, "', but the grid has ", io::to_string(shape),
                        " cells; a picture may have 2^28, so write a GeoTIFF");
-  if (format != Format::hdf5) return;
-  double const bytes = static_cast<double>(product(shape)) *
-                       (job.method == Method::knn ? 16.0 * job.options.k : 8.0 * job.fields());
-  std::error_code unknown;
-  auto const room = static_cast<double>(space(output.file().path(), unknown).available);
-  io::require_in(name, unknown || bytes <= room,
-                 fmt::format("{} targets need at least {:.3g} GB, and the disk has {:.3g} GB free",
-                             io::to_string(shape), bytes / 1e9, room / 1e9));
 }
 
 void write_result(Run& run, Output const& output, Job const& job, Strips& strips) {
@@ -304,45 +286,6 @@ void write_result(Run& run, Output const& output, Job const& job, Strips& strips
       return write_csv(output.file(), job, strips, run.file_threads());
     if (format == Format::png) return write_png(output.file(), job, *grid, strips);
     write_geotiff(output.file(), job, *grid, strips, run.file_threads());
-  });
-}
-
-void write_sweep(Run& run, Output const& output, Job const& job, IdwSweep const& sweep,
-                 std::vector<PredictionErrors> const& errors) {
-  auto figures = by_figure(errors);
-  std::int64_t const n = std::ssize(errors), powers = std::ssize(sweep.power);
-  Shape const shape{job.fields(), std::ssize(sweep.k), powers};
-  std::vector<std::int64_t> field, k, count;
-  std::vector<double> power;
-  for (std::int64_t i = 0; i < n; ++i) {
-    field.push_back(i / powers / shape[1]);
-    k.push_back(sweep.k[i / powers % shape[1]]);
-    power.push_back(sweep.power[i % powers]);
-    count.push_back(errors[i].count);
-  }
-  if (output.is_hdf5()) {
-    return run.write_hdf5(output, [&](io::Hdf5 const& group) {
-      group.write("sweep/k", sweep.k);
-      group.write("sweep/power", sweep.power);
-      group.write("sweep/count", row_major_ref(count.data(), shape));
-      for (auto const& [name, values] : figures)
-        group.write("sweep/" + name, row_major_ref(values.data(), shape));
-      group.at("sweep").set("names", field_names(job));
-    });
-  }
-  std::vector<std::string> names;
-  for (auto const& band : job.sources.fields) names.push_back(band.name);
-  auto const column = [&](auto const& values) { return row_major_ref(values.data(), {n}); };
-  run.timed(Phase::write, [&] {
-    io::CsvWriter writer(output.file(), {"field", "k", "power", "rmse", "mae", "bias", "count"}, 1);
-    writer.append({{column(field), names},
-                   {column(k)},
-                   {column(power)},
-                   {column(figures["rmse"])},
-                   {column(figures["mae"])},
-                   {column(figures["bias"])},
-                   {column(count)}});
-    writer.finish();
   });
 }
 

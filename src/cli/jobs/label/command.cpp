@@ -1,8 +1,6 @@
 #include <cmath>
 #include <numeric>
 
-#include <unistd.h>
-
 #include "cli/jobs/label/slabs.hpp"
 
 namespace kernos::cli {
@@ -152,23 +150,44 @@ class Label : public Command {
                        " pixels; the limit is 2^53");
     auto const intensity =
         intensity_name_.empty() ? nullptr : std::make_unique<io::ImageDataset>(intensity_name_);
-    double const memory =
-        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    double const bytes = slab_bytes_.value_or(memory / 4 / run.neighbours());
+    if (labels_ != nullptr) labels_->require_room("the labels", bytes_of_labels(image.shape));
+    double const bytes = slab_bytes_.value_or(memory_left() / 4);
     if (run.ranks().size() == 1 && bytes_needed(image, intensity.get()) <= bytes) return false;
+    require<OptionError>(!image.reversed || options_.order == LabelOrder::logical,
+                         "--order storage needs the whole of a MATLAB image, not slabs");
 
     complete_options(image.shape, image.geometry);
     if (intensity) require_same_shape(intensity_name_, intensity->shape);
+    io::Shape slab = image.shape;
+    std::int64_t const size = Slabs::count(run.ranks(), image, intensity.get(), bytes);
+    slab[0] = Share{0, size}.of(run.ranks().share().of(image.shape[0]).size()).size();
+    require_memory(concat("a slab of ", io::to_string(slab), " pixels"),
+                   io::bytes_of(image.type, slab) + bytes_of_labels(slab));
     auto const engine = start_engine(run.backend(), job_);
-    Slabs slabs(run, job_, *engine, image, intensity.get(), bytes);
+    Slabs slabs(run, job_, *engine, image, intensity.get(), size);
     count_ = slabs.find();
     slabs.write(labels_, settle_label_type(), csv_);
-    run.count("slabs", slabs.size() * run.ranks().size());
+    run.count("slabs", size * run.ranks().size());
     return true;
   }
 
+  double bytes_of_labels(io::Shape const& shape) const {
+    return labels_ != nullptr ? io::bytes_of(label_type_.value_or(ScalarType::u32), shape) : 0;
+  }
+
+  /// `more` is what the image takes, unless it has been read.
+  void require_memory_for_whole(io::Shape const& shape, double more = 0) const {
+    require_memory(concat("labelling ", io::to_string(shape), " pixels whole"),
+                   bytes_of_labels(shape) + more);
+  }
+
   void label_whole(Run& run) {
+    if (io::names_hdf5(image_name_)) {
+      io::ImageDataset const unread(image_name_);
+      require_memory_for_whole(unread.shape, io::bytes_of(unread.type, unread.shape));
+    }
     auto image = run.timed(Phase::read, [&] { return io::read_image(image_name_); });
+    require_memory_for_whole(image.shape());
     complete_options(image.shape(), image.geometry);
     auto const& name = check_name_.empty() ? intensity_name_ : check_name_;
     auto const second = run.timed(Phase::read, [&] {

@@ -22,9 +22,7 @@ void add_column(Table& table, E const& exec, char const* name, V const& view) {
 /// A type that holds any sum of such pixels.
 ScalarType sum_type(ScalarType pixel) {
   if (pixel > ScalarType::i32) return ScalarType::f64;
-  bool const is_unsigned =
-      pixel == ScalarType::u8 || pixel == ScalarType::u16 || pixel == ScalarType::u32;
-  return is_unsigned ? ScalarType::u64 : ScalarType::i64;
+  return is_signed_integer(pixel) ? ScalarType::i64 : ScalarType::u64;
 }
 
 /// The axes of an HDF5 dataset are stored in their logical order.
@@ -122,11 +120,7 @@ class EngineOn : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job) {
-  std::unique_ptr<Engine> engine;
-  with_backend(backend, [&](auto const& exec) {
-    engine = std::make_unique<EngineOn<std::decay_t<decltype(exec)>>>(job);
-  });
-  return engine;
+  return make_on<Engine, EngineOn>(backend, job);
 }
 
 std::string obstacle_to_slabs(Job const& job) {

@@ -50,7 +50,7 @@ void append_parts(io::CsvWriter& writer, Parcel<io::ArrayRef> const& all) {
 
 io::StoredImage read_labels(std::string const& name) {
   auto const location = io::Location::parse(name);
-  if (!io::has_hdf5_extension(location.file)) return io::read_image(name);
+  if (!location.is_hdf5()) return io::read_image(name);
   auto const named = io::Hdf5::open(location);
   bool const is_result = !named.is_dataset() && named.has("labels");
   return io::read_image(is_result ? named.at("labels").name() : name);

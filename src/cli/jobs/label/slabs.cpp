@@ -11,18 +11,22 @@ double bytes_needed(io::ImageDataset const& image, io::ImageDataset const* inten
          (intensity != nullptr ? io::bytes_of(intensity->type, image.shape) : 0);
 }
 
+std::int64_t Slabs::count(Ranks& ranks, io::ImageDataset const& image,
+                          io::ImageDataset const* intensity, double bytes) {
+  double const slabs = std::ceil(bytes_needed(image, intensity) / ranks.size() / bytes);
+  auto const planes = static_cast<double>(ranks.share().of(image.shape[0]).size());
+  return ranks.greatest<std::int64_t>(std::llround(std::max(1.0, std::min(slabs, planes))));
+}
+
 Slabs::Slabs(Run& run, Job const& job, Engine& engine, io::ImageDataset const& image,
-             io::ImageDataset const* intensity, double bytes)
+             io::ImageDataset const* intensity, std::int64_t size)
     : run_(run),
       job_(job),
       engine_(engine),
       image_(image),
       intensity_(intensity),
-      own_(run.ranks().share().of(image.shape[0])) {
-  double const slabs = std::ceil(bytes_needed(image, intensity) / run.ranks().size() / bytes);
-  size_ = run.ranks().greatest<std::int64_t>(
-      std::llround(std::max(1.0, std::min(slabs, static_cast<double>(own_.size())))));
-}
+      own_(run.ranks().share().of(image.shape[0])),
+      size_(size) {}
 
 Interval Slabs::planes_of(std::int64_t slab) const {
   auto const [begin, end] = Share{slab, size_}.of(own_.size());

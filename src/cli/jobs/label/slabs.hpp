@@ -7,12 +7,14 @@ namespace kernos::cli::label {
 /// Labels an HDF5 image with only one slab of it in each rank's memory. All of it is collective.
 class Slabs {
  public:
-  /// `intensity` may be null. A slab and its labels take about that many bytes.
-  Slabs(Run& run, Job const& job, Engine& engine, io::ImageDataset const& image,
-        io::ImageDataset const* intensity, double bytes);
+  /// How many each rank needs, if a slab and its labels may take about that many bytes.
+  static std::int64_t count(Ranks& ranks, io::ImageDataset const& image,
+                            io::ImageDataset const* intensity, double bytes);
 
-  /// How many each rank has.
-  std::int64_t size() const { return size_; }
+  /// `intensity` may be null. `size` is that count.
+  Slabs(Run& run, Job const& job, Engine& engine, io::ImageDataset const& image,
+        io::ImageDataset const* intensity, std::int64_t size);
+
   /// Returns the count.
   std::int64_t find();
   /// Either output may be null.

@@ -5,7 +5,7 @@
 #include <kernos/teletext.hpp>
 
 #include "cli/compute.hpp"
-#include "core/staging.hpp"
+#include "cli/staging.hpp"
 #include "teletext/codes.hpp"
 
 namespace kernos::cli {

@@ -70,44 +70,6 @@ class PacketWriter {
   std::vector<std::uint8_t> waiting_;
 };
 
-/// A checkpoint holds the output so far in blocks, so that none of it need stay in memory.
-struct State {
-  static constexpr std::size_t block_bytes = 16 << 20;
-
-  io::CaptureReader::Place place;
-  teletext::Summary summary;
-
-  template <class Visit>
-  void each_number(Visit const& visit) {
-    visit("lines", place.lines), visit("dropped_frames", place.dropped_frames);
-    visit("frame", place.frame), visit("counter", place.counter);
-    visit("mean_start", summary.mean_start), visit("sample_rate", summary.sample_rate);
-    for (std::size_t i = 0; i < summary.lines.size(); ++i)
-      visit(concat("verdict_", i), summary.lines[i]);
-  }
-
-  void save(io::Hdf5 const& group, ByteOutput const& out) {
-    each_number([&](std::string const& name, auto value) { group.set(name, value); });
-    io::InputStream written(out.pending_path());
-    for (int block = 0; !written.ended(); ++block) {
-      std::vector<std::uint8_t> bytes(block_bytes);
-      bytes.resize(written.read(bytes.data(), block_bytes));
-      group.write(concat("output_", block), bytes);
-    }
-  }
-
-  void load(io::Hdf5 const& group) {
-    each_number([&]<class T>(std::string const& name, T& value) {
-      value = static_cast<T>(group.number(name));
-    });
-  }
-
-  static void restore_output(io::Hdf5 const& group, ByteOutput& out) {
-    for (int block = 0; group.has(concat("output_", block)); ++block)
-      out.write(group.read_vector<std::uint8_t>(concat("output_", block)));
-  }
-};
-
 class Deconvolve : public Command {
  public:
   About about() const override {
@@ -172,10 +134,10 @@ class Deconvolve : public Command {
       if (compatible_ && !slicing()) setup.tables = &(tables = io::load_tables(tables_));
     });
 
-    State state;
+    io::Decoding state;
     checkpoint.resume([&](io::Hdf5 const& group) {
-      state.load(group);
-      if (run.leads()) State::restore_output(group, out);
+      state = io::read_decoding(group);
+      if (run.leads()) io::read_decoded_output(group, [&](auto bytes) { out.write(bytes); });
     });
     reader.place = state.place;
     if (confidence_ && state.place.lines == 0 && run.leads()) out.write(io::confidence_header());
@@ -187,7 +149,8 @@ class Deconvolve : public Command {
       add_summary(state.summary, batch.summary);
       state.place = batch.place;
       if (checkpoint.is_due())
-        checkpoint.save([&](io::Hdf5 const& group) { state.save(group, out); });
+        checkpoint.save(
+            [&](io::Hdf5 const& group) { io::write_decoding(group, state, out.pending_path()); });
     });
     if (!run.leads()) return;
     run.timed(Phase::write, [&] { writer.finish(); });
@@ -217,7 +180,8 @@ class Deconvolve : public Command {
         "--subcode");
   }
 
-  static void report(Run& run, io::Card const& card, State const& state, double lines_a_second) {
+  static void report(Run& run, io::Card const& card, io::Decoding const& state,
+                     double lines_a_second) {
     teletext::Summary const& summary = state.summary;
     run.count("lines", state.place.lines);
     run.count("packets", summary.packets());

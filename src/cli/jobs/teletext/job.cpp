@@ -161,10 +161,12 @@ ByteOutput::ByteOutput(Run& run, std::string const& name,
   require<OptionError>(!name.empty() || !run.leads() || isatty(STDOUT_FILENO) == 0,
                        "the output is not text; give -o FILE", extensions.front(), ", or a pipe");
   if (name.empty()) return;
-  auto const& output = run.output(name, extensions, flag);
-  if (!run.leads()) return;
-  pending_ = output.file().path();
-  file_.open(pending_, std::ios::binary);
+  output_ = &run.output(name, extensions, flag);
+  if (run.leads()) file_.open(pending_path(), std::ios::binary);
+}
+
+void ByteOutput::require_room(std::string const& what, double bytes) const {
+  if (output_ != nullptr) output_->require_room(what, bytes);
 }
 
 void ByteOutput::write(std::span<std::uint8_t const> bytes) {

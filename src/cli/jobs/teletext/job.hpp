@@ -72,16 +72,18 @@ class ByteOutput {
   ByteOutput(Run& run, std::string const& name, std::vector<std::string> const& extensions,
              char const* flag = "--output");
 
+  /// Throws unless a file's disk has room for that many bytes of `what`.
+  void require_room(std::string const& what, double bytes) const;
   void write(std::span<std::uint8_t const> bytes);
   void flush();
   /// Where a file's bytes are until the run ends.
-  io::Path const& pending_path() const { return pending_; }
+  io::Path const& pending_path() const { return output_->file().path(); }
 
  private:
   void check() const;
 
   std::string name_;
-  io::Path pending_;
+  Output const* output_ = nullptr;
   std::ofstream file_;
   std::ostream& out_;
 };

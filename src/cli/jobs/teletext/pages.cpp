@@ -102,19 +102,14 @@ class Pages : public Command {
     }
   }
 
-  /// No file takes its place until all are written.
   void write_html(Run& run, io::PagesByNumber const& pages, Output const& index) const {
-    std::list<Output> files;
     auto const add = [&](std::string const& name, std::string const& text) {
-      files.emplace_back(io::Location{io::Path(output_) / name, ""}, run.settings().force)
-          .file()
-          .write(text);
+      run.output_in_folder(output_, name).file().write(text);
     };
     add(io::html_style_file, io::html_style());
     for (auto const& entry : pages)
       add(io::html_file_of(entry.first), io::html_page(pages, entry.first));
     index.file().write(io::html_index(pages));
-    for (Output& file : files) file.commit();
   }
 
   /// A packet's place in the stream gives its time.

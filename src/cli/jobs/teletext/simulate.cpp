@@ -97,6 +97,8 @@ class Simulate : public Command {
 
     auto const next_packet = source(run, active);
     std::int64_t const frames = frames_.value_or(100), frame_lines = 2L * card_.field_lines;
+    out.require_room(concat(frames, " frames"),
+                     static_cast<double>(frames * frame_lines * card_.line_bytes()));
     std::int64_t const block = std::max<std::int64_t>(1024 / frame_lines, 1);
     for (std::int64_t first = 0; first < frames; first += block) {
       std::vector<vbi::Bytes> packets(std::min(block, frames - first) * frame_lines);

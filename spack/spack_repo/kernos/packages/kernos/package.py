@@ -54,17 +54,17 @@ class Kernos(CMakePackage, CudaPackage, ROCmPackage):
     depends_on("kokkos-kernels+cuda", when="+cuda")
 
     with when("+hdf5"):
-        depends_on("hdf5@1.10:")
+        depends_on("hdf5@1.10.3:")
         depends_on("hdf5+mpi", when="+mpi")
         depends_on("hdf5~mpi", when="~mpi")
         depends_on("zlib-api")
+        depends_on("libdeflate")
         for _headers in ("cli11", "fmt", "nlohmann-json", "tomlplusplus"):
             depends_on(_headers, type="build")
     depends_on("nifti-clib", when="+nifti")
     depends_on("protozero", type="build", when="+onnx")
     depends_on("libpng", when="+png")
     depends_on("libtiff@4.5: +libdeflate +zstd", when="+tiff")
-    depends_on("libdeflate", when="+tiff")
     depends_on("pkgconfig", type="build", when="+tiff")
 
     for _tool in ("googletest", "py-pytest", "py-h5py", "py-scipy", "py-scikit-image"):

@@ -1,0 +1,32 @@
+#pragma once
+
+// The host memory that this process may take: what the machine, its cgroups and ulimit allow.
+
+#include <optional>
+#include <string>
+
+namespace kernos::cli {
+
+/// `neighbours` are the ranks on this host. `given` bytes for each replace the machine's and the
+/// cgroups' limits.
+void find_memory_limit(std::optional<double> given, int neighbours);
+
+/// Makes an allocation past the limit fail. Linux would grant it, and later kill the process
+/// without a word.
+void enforce_memory_limit(int threads);
+
+/// Whether the ranks of a host all take that much, or only this one.
+enum class Takers { each_rank, this_rank };
+
+double memory_left(Takers takers = Takers::each_rank);
+
+/// Throws a DataError, with both sizes, unless there is room for that many more bytes.
+void require_memory(std::string const& what, double bytes, Takers takers = Takers::each_rank);
+
+/// Such as "4 GB (the cgroup's limit)".
+std::string describe_memory_limit();
+
+/// The most that this process has held.
+double peak_memory();
+
+}  // namespace kernos::cli
