@@ -1,0 +1,56 @@
+#include <numeric>
+
+#include "harness.hpp"
+#include "io/groups.hpp"
+#include "io/number_rows.hpp"
+#include "io/scheme.hpp"
+#include "io/table.hpp"
+
+namespace kernos::fuzz {
+namespace {
+
+void read_table(Path const& file, std::vector<std::string> const& known_names) {
+  io::Table const table(file, 1, known_names);
+  io::Columns all(table.names().size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<bool> as_text;
+  for (auto const column : all) as_text.push_back(!table.is_numeric(column));
+  expect(!all.empty(), "a column");
+  accepts([&] { io::require_column(file, table.names(), "y"); });
+  if (table.rows() > 0) expect(table.line_of(table.rows() - 1) >= table.rows(), "a line for a row");
+
+  auto const [labels, codes] = table.text(all.back());
+  for (auto const code : codes) expect(code >= -1 && code < std::ssize(labels), "a known label");
+  auto const cells = table.cells({all}, as_text, 0, table.rows());
+  expect(cells.groups.front().shape().front() == table.rows(), "every row");
+  expect(!as_text.back() || cells.labels.at(all.back()) == labels, "the same labels both ways");
+}
+
+/// The first byte chooses the reader.
+Harness const text("text", [](Bytes bytes) {
+  if (bytes.empty()) return;
+  auto const file = file_with(bytes.substr(1), "numbers.txt");
+  switch (bytes.front()) {
+    case 's':
+      return expect(io::read_scheme(file).size() >= 4, "a row");
+    case 'v':
+      return expect(io::read_bvecs(file).shape().back() == 3, "vectors");
+    case 'l':
+      return expect(!io::read_number_list(file).empty(), "a number");
+    case 'd':
+      return expect(io::read_directions(file).size() % 3 == 0, "vectors");
+    case 'g': {
+      auto const groups = io::read_groups(file);
+      for (auto const group : groups.of_streamline)
+        expect(group >= 0 && group < std::ssize(groups.labels), "a known group");
+      return;
+    }
+    case 'n':
+      return read_table(file, {"0", "1"});
+    default:
+      return read_table(file, {});
+  }
+});
+
+}  // namespace
+}  // namespace kernos::fuzz
