@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(kernos_tests unit/main.cpp
   unit/commit_test.cpp unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
-  unit/forest_pitfalls_test.cpp unit/interpolate_pitfalls_test.cpp
+  examples/contributing.cpp unit/forest_pitfalls_test.cpp unit/interpolate_pitfalls_test.cpp
   unit/guest_test.cpp unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
@@ -16,7 +16,7 @@ if(Kernos_ENABLE_IO)
   # Apart from the others, so that these need no Kokkos and no GPU.
   find_package(ZLIB REQUIRED)
   add_executable(kernos_file_tests
-    unit/geo_file_test.cpp unit/image_file_test.cpp unit/table_test.cpp)
+    unit/geo_file_test.cpp unit/image_file_test.cpp unit/table_test.cpp unit/text_file_test.cpp)
   kernos_settings(kernos_file_tests)
   target_link_libraries(kernos_file_tests PRIVATE Kernos::io GTest::gtest_main ZLIB::ZLIB)
   add_test(NAME files COMMAND kernos_file_tests)
@@ -79,6 +79,7 @@ endif()
 find_program(Kernos_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, h5py, SciPy and scikit-image")
 set(pytest ${Kernos_TEST_PYTHON} -B -m pytest)
 add_test(NAME packaging COMMAND ${pytest} --build=${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
+add_subdirectory(fuzz)
 if(Kernos_ENABLE_PYTHON)
   add_test(NAME python COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)

@@ -37,6 +37,10 @@ class Kernos:
         assert done.returncode == status, done.stderr.decode()
         return done
 
+    def skip_if_sanitized(self):
+        if b"__asan_init" in self.program.read_bytes():
+            pytest.skip("AddressSanitizer's own memory upsets a cap or a measurement")
+
     def result(self, *words):
         """The output file, opened."""
         self(*words, "-o out.h5 --force")

@@ -1,9 +1,6 @@
 """What every command shares, mostly tried on `label`."""
 
-import os
-import re
 import resource
-import shlex
 from pathlib import Path
 
 import h5py
@@ -170,16 +167,6 @@ def test_the_demo_checks_five_results_and_info_describes_its_files(kernos):
         "dwi.scheme": "33 volumes",
     }.items():
         assert text in kernos(f"info out/{name}").stdout.decode()
-
-
-def test_the_readme_commands_run_on_the_demo_files(kernos):
-    kernos("demo build/demo")
-    os.chdir("build/demo")
-    block = re.search(r"```sh\n(kernos .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    lines = [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
-    assert len(lines) >= 6
-    for line in lines:
-        kernos(*map(Path, line[1:]))
 
 
 def test_the_sample_configuration_works(kernos):

@@ -244,6 +244,7 @@ def test_portions_change_no_prediction(kernos):
 
 
 def test_a_longer_table_takes_no_more_memory(kernos):
+    kernos.skip_if_sanitized()
     kernos(CLASSIFY)
     peaks = []
     for rows in (10**5, 10**6):
@@ -350,7 +351,7 @@ def overwrite(name, value):
         ("not in pre-order", overwrite("right", 10**9)),
         ("a class that does not exist", overwrite("leaf_class", 2)),
         ("do not add up to 1", overwrite("leaf_value", np.nan)),
-        ("offsets do not fit", overwrite("node_begin", 1)),
+        ("node_begin does not rise", overwrite("node_begin", 1)),
         ("checksum", overwrite("threshold", 0.25)),
         ("1 names for 2 features", lambda file: file.update(feature_names=["a"])),
         ("levels for feature 2", lambda file: file.update(level_feature=[2], level_text=["a"])),

@@ -211,6 +211,7 @@ def test_strips_and_threads_change_no_bit(kernos, dims, options):
 
 
 def test_a_grid_takes_the_memory_of_one_strip(kernos, survey):
+    kernos.skip_if_sanitized()
     line = "interpolate survey.h5 --fields zinc --origin 0,3 --step=1e-3,-1e-3 --strip-bytes 2e6"
     peaks = [kernos.report(line, f"--size 4000,{n} -o o.tif")["peak_bytes"] for n in (200, 3200)]
     assert peaks[1] - peaks[0] < 0.25 * 8 * 4000 * 3000

@@ -19,7 +19,8 @@ bool count_stripes(MPI_Comm world) {
 }
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   Kokkos::initialize(argc, argv);
   bool const right = count_stripes(MPI_COMM_WORLD);
   Kokkos::finalize();

@@ -13,6 +13,18 @@ std::vector<float> numbers(Random& random, Index n, double scale = 1) {
   return values;
 }
 
+TEST(Communicator, OneBetweenTwoGroupsIsRefused) {
+  auto const comm = world();
+  if (ranks_of(comm).size() == 1) GTEST_SKIP() << "two groups need two ranks";
+  int const side = ranks_of(comm).leads() ? 0 : 1;
+  MPI_Comm group = MPI_COMM_NULL, between = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, side, 0, &group);
+  MPI_Intercomm_create(group, 0, MPI_COMM_WORLD, 1 - side, 0, &between);
+  EXPECT_THROW(mpi::Communicator{between}, OptionError);
+  MPI_Comm_free(&between);
+  MPI_Comm_free(&group);
+}
+
 TYPED_TEST(Jobs, MatchingTakesEachRanksQueries) {
   auto const comm = world();
   Random random(1);

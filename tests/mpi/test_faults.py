@@ -57,9 +57,16 @@ def test_bad_usage_and_an_output_that_exists(on):
     fails(on(3).line("label v.h5 -o l.h5"), "already exists")
 
 
+def test_ranks_with_different_options(on):
+    save("v.h5", v=np.eye(4))
+    first, second = (on(1).line("label v.h5 -o l.h5", more) for more in ("", "--stats"))
+    fails([*first, ":", *second[1:]], "different commands or options", 2)
+
+
 def test_one_rank_without_memory(kernos, on):
     if kernos.backend in ("cuda", "hip"):
         pytest.skip("a GPU's driver does not start under a limit on memory")
+    kernos.skip_if_sanitized()
     with h5py.File("v.h5", "w") as file:
         file.create_dataset("v", (3, 20000, 20000), "u1", chunks=True)
     fails(limited(on, "-d 350000", "label v.h5 --slab-bytes 1e12 -o l.h5"), "(on rank 2)")

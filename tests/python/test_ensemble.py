@@ -62,3 +62,6 @@ def test_a_pickle_of_format_1_still_predicts_and_a_later_one_is_refused():
         kind.__new__(kind).__setstate__((2, *state[1:]))
     with pytest.raises(kernos.DataError):
         kind.__new__(kind).__setstate__((*state[:2], 1, *state[3:]))
+    for cut in ((), state[:3], (*state[:6], state[6][:-1])):
+        with pytest.raises(kernos.DataError, match=r"pickle is (empty|cut short)"):
+            kind.__new__(kind).__setstate__(cut)

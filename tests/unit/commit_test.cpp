@@ -160,6 +160,11 @@ TYPED_TEST(Commit, PartsAndLongRowsChangeNothing) {
   check_products<TypeParam>(crowded, crowded.matrix<TypeParam>());
 }
 
+TYPED_TEST(Commit, VoxelsTimesDirectionsMayPass2To32) {
+  Sketch sketch{1, 1, 30, 70000, 65536};
+  check_products<TypeParam>(sketch, sketch.matrix<TypeParam>());
+}
+
 TYPED_TEST(Commit, ProductsUseKokkosKernelsAndAllocateNothing) {
   namespace tools = Kokkos::Tools::Experimental;
   auto const a = Sketch{5, 1}.matrix<TypeParam>();
@@ -246,6 +251,34 @@ TYPED_TEST(Commit, TheConvergedSolverMeetsTheConditionsOfAnOptimum) {
   options.solver = Solver::fista, options.tol_fun = options.tol_x = 0, options.max_iter = 3000;
   double const objective = fit.solutions[0].objective;
   EXPECT_NEAR(Fitted<TypeParam>(a, y, options).solutions[0].objective, objective, 1e-7 * objective);
+}
+
+TYPED_TEST(Commit, AGroupsWeightScalesItsPenalty) {
+  Sketch sketch{12, 1};
+  auto const a = sketch.matrix<TypeParam>();
+  commit::SolverOptions options{.penalty = Penalty::group_lasso,
+                                .lambda = {0.01},
+                                .group_weights = {1, 1000},
+                                .adaptive = false};
+  for (int f = 0; f < 30; ++f) options.groups.push_back(f < 25 ? 0 : 1);
+  Fitted<TypeParam> const fit(a, sketch.product(Numbers(a.columns(), 1), false), options);
+  EXPECT_EQ(fit.solutions[0].group_weights, (Numbers{5, 1000 * std::sqrt(5.0)}));
+  EXPECT_GT(fit.x[0], 0);
+  EXPECT_EQ(Numbers(fit.x.begin() + 25, fit.x.begin() + 30), Numbers(5));
+}
+
+TYPED_TEST(Commit, FistaStopsAtTheFirstSmallChangeOfX) {
+  Sketch sketch{12, 1};
+  auto const a = sketch.matrix<TypeParam>();
+  auto const y = noise(sketch.random, a.rows());
+  Fitted<TypeParam> const fit(a, y, {.max_iter = 1000, .tol_fun = 0, .tol_x = 0.01});
+  auto const& trace = fit.solutions[0].trace;
+  ASSERT_EQ(trace.stop, "tol_x");
+  auto const earlier = [&](int by) {
+    return Fitted<TypeParam>(a, y, {.max_iter = trace.iterations() - by, .tol_fun = 0}).x;
+  };
+  EXPECT_LT(distance(earlier(1), fit.x), 0.01);
+  EXPECT_GE(distance(earlier(2), earlier(1)), 0.01);
 }
 
 TYPED_TEST(Commit, EveryStageResumesToTheSameBits) {
@@ -385,6 +418,19 @@ TYPED_TEST(Commit, BlurredLengthsAddUpOverSeveralRounds) {
                      {outline.total_length.begin(), outline.total_length.end()}),
             1e-6);
   EXPECT_GT(outline.total_length[5], 3 * outline.length[5]);
+}
+
+TYPED_TEST(Commit, APeakCountsFromItsShareOfTheLargest) {
+  Buffer<double, TypeParam> const peaks({0, 0, 2, 8, 0, 0, 0, -4, 0});
+  auto const counted = [&](double share) {
+    return tracts::start_dictionary<TypeParam>(
+               TypeParam{}, {{1, 1, 1}, grid.voxel_size, grid.affine},
+               {.peaks = peaks.view(9, 1, 1, 1)}, {.ndirs = 3, .vf_thr = share})
+        ->outline.peak_voxel.size();
+  };
+  EXPECT_EQ(counted(0.25), 3U);
+  EXPECT_EQ(counted(0.5), 2U);
+  EXPECT_EQ(counted(0.51), 1U);
 }
 
 TYPED_TEST(Commit, TheProblemRefusesBadArguments) {

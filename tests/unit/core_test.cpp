@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/heap.hpp"
 #include "core/packing.hpp"
 #include "core/radix_sort.hpp"
 #include "core/random.hpp"
@@ -36,6 +35,23 @@ TYPED_TEST(Core, RadixSortIsStable) {
   }
 }
 
+struct IsMultiple {
+  Index of;
+  KOKKOS_FUNCTION bool operator()(Index i) const { return (i + 1) % of == 0; }
+};
+
+TYPED_TEST(Core, FewCheapItemsGiveWhatManyDo) {
+  TypeParam const exec;
+  for (Index const n : {0, 6, 7, 1 << 14, (1 << 14) + 1, 50'000}) {
+    std::vector<int> expected;
+    for (int i = 6; i < n; i += 7) expected.push_back(i);
+    auto const kept = detail::indices_where<int>(exec, "test", n, IsMultiple{7});
+    EXPECT_EQ(detail::to_host(exec, kept), expected) << n;
+    EXPECT_EQ(detail::find_first(exec, "test", n, IsMultiple{7}), n < 7 ? -1 : 6) << n;
+    EXPECT_EQ(detail::to_host(exec, detail::filled<int>(exec, "test", n, 3)), std::vector(n, 3));
+  }
+}
+
 TYPED_TEST(Core, PackingReordersAndConverts) {
   Buffer<std::int16_t, TypeParam> const columns({1, 4, 2, 5, -3, 6});
   auto const rows =
@@ -59,16 +75,12 @@ TEST(Philox, GivesThePublishedValues) {
   EXPECT_EQ(detail::below(~std::uint64_t{0}, 1000), 999U);
 }
 
-TEST(Heap, Sorts) {
-  Random random(1);
-  for (int n = 0; n < 40; ++n) {
-    std::vector<int> values(n);
-    for (int& value : values) value = random.below(20);
-    auto expected = values;
-    std::sort(expected.begin(), expected.end());
-    detail::heap_sort(values.data(), n, std::less<>());
-    EXPECT_EQ(values, expected);
-  }
+TYPED_TEST(Core, MemoryThatIsLackingIsRefusedWithItsSize) {
+  auto const take = [](Index n) { detail::allocate<double>(TypeParam{}, "kernos::test", n); };
+  EXPECT_TRUE(fails_with<DataError>("kernos::test needs 1.13 PB", [&] { take(Index{1} << 47); }));
+  EXPECT_TRUE(fails_with<DataError>("36.9 EB", [&] { take(Index{1} << 62); }));
+  EXPECT_EQ(detail::read_element(TypeParam{}, detail::filled<int>(TypeParam{}, "test", 5, 7), 4),
+            7);
 }
 
 }  // namespace

@@ -88,6 +88,16 @@ TYPED_TEST(RandomForest, EqualsThePlainTreeOnRealWeightsAndTargetsThatCannotTie)
   }
 }
 
+TYPED_TEST(RandomForest, TriesTheRootOfTheFeaturesRoundedDownOrAllInRegression) {
+  Random random(12);
+  auto const table = random_table(random, 200, 8, 1000, 3, 0);
+  auto const trying = [&](ForestTask task, int features) {
+    return fit<TypeParam>(table, {.task = task, .n_estimators = 2, .max_features = features});
+  };
+  EXPECT_TRUE(trying(ForestTask::classification, 0) == trying(ForestTask::classification, 2));
+  EXPECT_TRUE(trying(regression, 0) == trying(regression, 8));
+}
+
 TYPED_TEST(RandomForest, TakesThousandsOfClasses) {
   Random random(1);
   auto const table = random_table(random, 7000, 2, 30, 100000, 0.05);
@@ -346,6 +356,37 @@ TYPED_TEST(RandomForest, SoManyClassesThatTheirProbabilitiesComeInBatchesScoreAl
     expected[row] = not_a_number;
   }
   EXPECT_TRUE(are_near(fit_and_score<TypeParam>(table, options).prediction, expected, 0));
+}
+
+TYPED_TEST(RandomForest, SpreadsAndLeavesAreTheSameInEveryBatch) {
+  constexpr Index classes = 2000, rows = 4400, trees = 3;
+  Table table{1, {}, {}};
+  for (Index row = 0; row < rows; ++row) table.targets.push_back(static_cast<int>(row % classes));
+  table.values = table.targets;
+  ForestPredictor const predictor(TypeParam{}, fit<TypeParam>(table, {.n_estimators = trees}));
+  Placed<TypeParam> const on(table);
+  Buffer<double, TypeParam> const spread(rows * classes);
+  Buffer<int, TypeParam> const leaves(rows * trees);
+  predictor.spread(TypeParam{}, on.view, spread.view(rows, classes));
+  predictor.leaves(TypeParam{}, on.view, leaves.view(rows, trees));
+  auto const repeats = [](auto const& list, Index period) {
+    return std::equal(list.begin() + period, list.end(), list.begin());
+  };
+  EXPECT_TRUE(repeats(spread.host(), classes * classes));
+  EXPECT_TRUE(repeats(leaves.host(), classes * trees));
+}
+
+TYPED_TEST(RandomForest, TheSeedChoosesTheShuffles) {
+  Random random(13);
+  auto const table = random_table(random, 300, 3, 1000, 3, 0);
+  Placed<TypeParam> const on(table);
+  auto const forest = fit<TypeParam>(table, {.n_estimators = 2});
+  auto const falls = [&](std::uint64_t seed) {
+    return permutation_importance(TypeParam{}, forest, on.view, on.targets.flat, {.seed = seed})
+        .mean;
+  };
+  EXPECT_EQ(falls(1), falls(1));
+  EXPECT_NE(falls(1), falls(2));
 }
 
 TYPED_TEST(RandomForest, ShufflingCostsWhatAColumnWasWorth) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <set>
 #include <thread>
 
@@ -19,7 +20,8 @@ KERNOS_TEST_SUITE(Guest);
 struct Event {
   std::string name;
   bool in_region;
-  std::uint32_t instance;
+  std::uint32_t instance = 0;
+  std::uint64_t bytes = 0;
 };
 
 /// Records while it lives.
@@ -39,6 +41,8 @@ class Tool {
 
  private:
   static inline Tool* current = nullptr;
+  /// Kokkos 3 allocates its threads' scratch memory from those threads.
+  static inline std::mutex allocating;
 
   static void listen(bool on) {
     namespace tools = Kokkos::Tools::Experimental;
@@ -56,12 +60,15 @@ class Tool {
     tools::set_pop_region_callback(chosen([] { --current->depth; }));
     tools::set_allocate_data_callback(
         chosen([](SpaceHandle, char const* name, void const* data, std::uint64_t bytes) {
-          if (bytes == 0) return;  // as each launch of teams on CUDA reports
-          current->allocations.push_back({name, current->depth > 0, 0});
+          std::scoped_lock const lock(allocating);
+          current->allocations.push_back({name, current->depth > 0, 0, bytes});
           current->live[data] = name;
         }));
-    tools::set_deallocate_data_callback(chosen([](SpaceHandle, char const*, void const* data,
-                                                  std::uint64_t) { current->live.erase(data); }));
+    tools::set_deallocate_data_callback(
+        chosen([](SpaceHandle, char const*, void const* data, std::uint64_t) {
+          std::scoped_lock const lock(allocating);
+          current->live.erase(data);
+        }));
 #if KERNOS_TOOLS_SEE_INSTANCES
     tools::set_begin_fence_callback(
         chosen([](char const* name, std::uint32_t instance, std::uint64_t*) {
@@ -157,9 +164,11 @@ TYPED_TEST(Guest, NamesEveryKernelAndAllocationAndKeepsNone) {
     }
   }
   EXPECT_EQ(tool.depth, 0);
-  // Kokkos keeps an instance's scratch memory, and frees it itself.
-  for (auto const& entry : tool.live)
-    EXPECT_TRUE(entry.second.starts_with("Kokkos::")) << entry.second;
+  // Kokkos keeps an instance's scratch memory, and frees it itself. Kokkos 3 gives it no name.
+  for (auto const& [address, name] : tool.live)
+    EXPECT_TRUE(name.starts_with("Kokkos::") ||
+                (!KERNOS_TOOLS_SEE_INSTANCES && name == "[unlabeled]"))
+        << name;
 }
 
 TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
@@ -176,7 +185,27 @@ TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
   step();
   Tool const tool;
   step();
-  for (auto const& event : tool.allocations) ADD_FAILURE() << event.name;
+  // Each launch of teams on CUDA reports an allocation of no bytes.
+  for (auto const& event : tool.allocations) EXPECT_EQ(event.bytes, 0) << event.name;
+}
+
+TYPED_TEST(Guest, ASmallCallWakesACpusThreadsOnlyForItsMainSteps) {
+  if (detail::is_gpu<TypeParam>) GTEST_SKIP() << "a GPU runs every step";
+  TypeParam const exec;
+  Jobs<TypeParam> const jobs;
+  auto const launches_of = [](auto const& call) {
+    Tool const tool;
+    call();
+    return std::ranges::count_if(tool.kernels,
+                                 [](Event const& e) { return e.name.starts_with("kernos::"); });
+  };
+  EXPECT_LE(launches_of([&] { label(exec, jobs.classes.view(100, 6), jobs.whole.view(100, 6)); }),
+            3);
+  EXPECT_LE(launches_of([&] {
+              interpolate_idw(exec, jobs.table.view(300, 2), jobs.column.flat,
+                              Grid{{0, 0}, {0.1, 0.1}, {30, 20}}, jobs.reals.view(20, 30));
+            }),
+            3);
 }
 
 TYPED_TEST(Guest, RunsOnTheCallersInstanceAndFencesNoOther) {
@@ -195,7 +224,9 @@ TYPED_TEST(Guest, RunsOnTheCallersInstanceAndFencesNoOther) {
         return event.name.find(text) != std::string::npos;
       };
       // Kokkos itself waits for everything when it frees a View, and when it calls a tool.
-      if (says("before free") || says("before async free") || says("Profile Tool Fence")) continue;
+      if (events == &tool.fences &&
+          (says("before free") || says("before async free") || says("Profile Tool Fence")))
+        continue;
       bool const fills_a_forest = says("kernos::forest::") &&
                                   event.instance == device_id(Kokkos::DefaultHostExecutionSpace{});
       if (event.instance != device_id(exec) && !fills_a_forest) strays.insert(event.name);

@@ -1,6 +1,7 @@
 #include "io/image_file.hpp"
 
 #include <cmath>
+#include <future>
 #include <set>
 
 #include <zlib.h>
@@ -9,6 +10,7 @@
 
 #include "core/scalars.hpp"
 #include "in_folder.hpp"
+#include "io/parallel.hpp"
 #include "io/picture.hpp"
 #include "tiff_bytes.hpp"
 
@@ -110,6 +112,33 @@ TEST_F(ImageFiles, LongAxesAndManyStripsSurvive) {
   auto const image = noise(ScalarType::u16, {40000, 70});  // past NIfTI-1's extents
   for (auto const& name : written_names())
     EXPECT_TRUE(pixels_of(io::read_image(write(name, image))) == pixels_of(image)) << name;
+}
+
+TEST_F(ImageFiles, ThreadsShareOutPagesOrStrips) {
+  int const usual = io::host_threads();
+  io::set_host_threads(3);
+  for (Shape const& shape : {Shape{7, 5, 4}, Shape{2, 1000, 800}}) {
+    auto const image = noise(ScalarType::u8, shape);
+    for (auto const& name : written_names())
+      EXPECT_TRUE(pixels_of(io::read_image(write(name, image))) == pixels_of(image)) << name;
+  }
+  io::set_host_threads(usual);
+}
+
+TEST_F(ImageFiles, TwoThreadsMayUseHdf5) {
+  auto const image = noise(ScalarType::u8, {5, 4});
+  auto const survives = [&](std::string const& name) {
+    bool same = true;
+    for (int i = 0; i < 200; ++i) {
+      io::PendingFile const file(folder / name);
+      io::write_image(io::Hdf5::create(file), "image", image);
+      same &= pixels_of(io::read_image(file.path().string() + ":/image")) == pixels_of(image);
+    }
+    return same;
+  };
+  auto other = std::async(std::launch::async, survives, "a.h5");
+  EXPECT_TRUE(survives("b.h5"));
+  EXPECT_TRUE(other.get());
 }
 
 TEST_F(ImageFiles, TheVoxelSizePassesBetweenFormats) {
@@ -224,6 +253,12 @@ TEST_F(ImageFiles, ImageJMayDescribeAStackInOneDirectory) {
   EXPECT_EQ(image.geometry.voxel_size, (Doubles{2.5, 1, 1}));
   EXPECT_EQ(image.geometry.unit, "um");
   EXPECT_TRUE(refused("a.tif", stack(3000), "is cut off"));
+}
+
+TEST_F(ImageFiles, ImageJsSignedPixelsAreShiftedBack) {
+  auto const page = PageBytes(1, 3, 16, {bytes(Shorts{0, 32768, 32773}, true)})
+                        .with(tag::description, "ImageJ=1.53t\ncf=0\nc0=-32768.0\nc1=1.0\n\0"s);
+  EXPECT_EQ(pixels_of(read("a.tif", tiff_bytes({page}, true))), (Doubles{-32768, 0, 5}));
 }
 
 TEST_F(ImageFiles, TiffsThatAreNoStackAreRefused) {

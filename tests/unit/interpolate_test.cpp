@@ -128,6 +128,67 @@ TYPED_TEST(Interpolate, RastersEqualBruteForce) {
   }
 }
 
+/// With ever longer cells the search does without stencils, and then without windows.
+TYPED_TEST(Interpolate, OblongCellsEqualBruteForce) {
+  for (double const height : {1e3, 1e7}) {
+    Random random(1);
+    Survey survey{.options = {.k = 5, .nodata = no_class}};
+    survey.use_raster({{0, 0}, {1, height}, {300, 4}});
+    give_values(survey, random);
+    survey.use_grid({{140, 0}, {0.5, height / 2}, {8, 8}});
+    check_everything<TypeParam>(survey);
+  }
+}
+
+TYPED_TEST(Interpolate, ListsMayBeTooLongForScratchMemory) {
+  Random random(1);
+  int const k = detail::cpu_or_gpu<TypeParam>(360000, 2000);
+  Survey survey{.targets = {3, 4, 20, 9}, .options = {.k = k}};
+  scatter_points(survey, random, uniform, k + k / 100);
+  check_lists(survey, Solver<TypeParam>(survey).lists());
+}
+
+TYPED_TEST(Interpolate, TheHitToleranceIsAnOption) {
+  for (int const k : {0, 6, 40}) {
+    Random random(k);
+    Survey survey{.options = {.k = k, .hit_tolerance = 0.5, .nodata = no_class}};
+    scatter_points(survey, random, uniform, 200);
+    give_values(survey, random);
+    survey.use_grid({{0, 0}, {1, 1}, {20, 20}});
+    check_everything<TypeParam>(survey);
+  }
+}
+
+TYPED_TEST(Interpolate, ASourceOnAnAxisFillsTheQuadrantAboveOrToTheRight) {
+  for (int const k : {0, 4}) {
+    Survey const survey{.points = {0, 1, -1, 0, 0, -1, -1, -1},
+                        .values = {2, 2, 2, 2},
+                        .targets = {0, 0},
+                        .options = {.k = k, .min_per_quadrant = 1}};
+    EXPECT_EQ(Solver<TypeParam>(survey).means().values[0], 2);
+  }
+}
+
+TYPED_TEST(Interpolate, FieldsShareASearchOnlyIfTheSameSourcesAreMissing) {
+  // A field for each way in which four sources can be missing.
+  Survey survey{.fields = 16, .points = {0, 0, 1, 0, 0, 2, 3, 3}, .targets = {1, 1}};
+  for (int source = 0; source < 4; ++source) {
+    for (int field = 0; field < 16; ++field)
+      survey.values.push_back((field >> source & 1) != 0 ? not_a_number : source);
+  }
+  check_means(survey, Solver<TypeParam>(survey).means());
+}
+
+TYPED_TEST(Interpolate, NodataIsRoundedAsTheValuesWere) {
+  Buffer<double, TypeParam> const points({0, 0, 1, 0}), target({2, 0}), result(1);
+  Buffer<float, TypeParam> const values({5.0F, -9999.9F});
+  interpolate_idw(TypeParam{}, points.view(2, 2), values.flat, target.view(1, 2), result.flat,
+                  {.nodata = -9999.9});
+  EXPECT_EQ(result.host()[0], 5);
+  auto const errors = prediction_errors(TypeParam{}, values.flat, target.flat, -9999.9);
+  EXPECT_EQ(errors.at(0).count, 1);
+}
+
 TYPED_TEST(Interpolate, RepeatingStencilsEqualBruteForce) {
   for (int seed = 0; seed < 12; ++seed) {
     SCOPED_TRACE(seed);
@@ -311,6 +372,10 @@ TYPED_TEST(Interpolate, RefusesBadArguments) {
   EXPECT_TRUE(fails_with<OptionError>("step 0", idw({{0, 0}, {1, 0}, {2, 2}}, {})));
   EXPECT_TRUE(
       fails_with<DataError>("result is 4; expected 2 x 3", idw({{0, 0}, {1, 1}, {3, 2}}, {})));
+  EXPECT_TRUE(fails_with<DataError>("2147483648 fields", [&] {
+    interpolate_idw(TypeParam{}, points.view(2, 2), values.view(2, Index{1} << 31), grid,
+                    result.flat);
+  }));
   EXPECT_TRUE(fails_with<DataError>("2.5 in row 1", [&] {
     interpolate_majority(TypeParam{}, points.view(2, 2), values.flat, grid, result.flat);
   }));

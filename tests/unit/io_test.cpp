@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <kernos/io.hpp>
 
 #include "in_folder.hpp"
@@ -22,24 +24,41 @@ TEST_F(Files, AForestSurvivesSaving) {
                                     [&] { io::load_forest(folder / "other.h5"); }));
 }
 
-TEST_F(Files, ATractogramReadsTheSameInAnyBatchSize) {
-  io::Streamlines written{std::vector<float>(3 * 20L), {0, 7, 7, 8, 20}};
-  for (std::size_t i = 0; i < written.points.size(); ++i) written.points[i] = static_cast<float>(i);
+TEST_F(Files, AForestLargerThanOneReadSurvivesSaving) {
+  Forest forest{ForestTask::classification, 1 << 23, {0, 1}};
+  for (int const gains : {3, (1 << 22) + 1, 0, 5}) {
+    DecisionTree leaf{{-1}, {0}, {0}, {-1}, {0, 1}, {gains % 2}, {1}, {}, {}};
+    leaf.gain_feature.resize(gains);
+    leaf.gain_share.resize(gains, 0x1p-23);
+    std::iota(leaf.gain_feature.begin(), leaf.gain_feature.end(), std::ssize(forest.trees));
+    forest.trees.push_back(std::move(leaf));
+  }
+  io::save_forest(folder / "model.h5", forest);
+  EXPECT_TRUE(io::load_forest(folder / "model.h5") == forest);
+}
+
+TEST_F(Files, ATractogramReadsTheSameInAnyBatchesAndShares) {
+  io::Streamlines written{{}, {0, 7, 7, 8, 20, 40'000}};
+  for (Index i = 0; i < 1000; ++i) written.offsets.push_back(written.offsets.back() + i % 41);
+  written.points.resize(3 * written.offsets.back());
+  std::iota(written.points.begin(), written.points.end(), 0.0F);
   io::PendingFile file(folder / "tracks.tck");
   io::write_tck(file, written);
   file.commit();
 
-  for (Index const points : {1, 3, 8, 100}) {
-    io::TckReader reader(file.target());
+  for (auto const& [points, shares] : {std::pair(1, 1), {3, 1}, {8, 7}, {100, 2}, {1 << 20, 1}}) {
     io::Streamlines all, batch;
-    while (reader.read(batch, points)) {
-      Index const before = all.offsets.back();
-      for (Index i = 1; i <= batch.size(); ++i) all.offsets.push_back(before + batch.offsets[i]);
-      all.points.insert(all.points.end(), batch.points.begin(),
-                        batch.points.begin() + 3 * batch.offsets.back());
+    for (int share = 0; share < shares; ++share) {
+      io::TckReader reader(file.target());
+      reader.keep_share({.index = share, .count = shares});
+      while (reader.read(batch, points)) {
+        Index const before = all.offsets.back();
+        for (Index i = 1; i <= batch.size(); ++i) all.offsets.push_back(before + batch.offsets[i]);
+        all.points.insert(all.points.end(), batch.points.begin(), batch.points.end());
+      }
     }
-    EXPECT_EQ(all.offsets, written.offsets) << points;
-    EXPECT_EQ(all.points, written.points) << points;
+    EXPECT_TRUE(all.offsets == written.offsets) << points;
+    EXPECT_TRUE(all.points == written.points) << points;
   }
 }
 

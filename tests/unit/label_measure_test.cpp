@@ -170,6 +170,35 @@ TYPED_TEST(LabelMeasures, RealSumsKeepTheirDigitsAndTheirSpecialValues) {
   }
 }
 
+TYPED_TEST(LabelMeasures, IntegerSumsMayPass64Bits) {
+  Buffer<double, TypeParam> const image(3), sum(1), min(1), max(1);
+  Components<TypeParam> components;
+  components.find(TypeParam{}, image.view(1, 3));
+  auto const thrice = [&](auto value) {
+    using T = decltype(value);
+    components.intensity(TypeParam{}, Buffer<T, TypeParam>(std::vector<T>(3, value)).view(1, 3),
+                         sum.flat, min.flat, max.flat);
+    return sum.host()[0];
+  };
+  EXPECT_EQ(thrice(std::uint64_t{1} << 63), 3 * 0x1p63);
+  EXPECT_EQ(thrice(std::numeric_limits<std::int64_t>::min()), -3 * 0x1p63);
+}
+
+TYPED_TEST(LabelMeasures, AnAxisPointsAlongItsLargestEntry) {
+  Random random(7);
+  std::vector<std::uint8_t> image(30 * 30 * 30);
+  for (auto& pixel : image) pixel = random.uniform() < 0.08;
+  Components<TypeParam> components;
+  ASSERT_GT(components.find(TypeParam{}, Buffer<std::uint8_t, TypeParam>(image).view(30, 30, 30)),
+            100);
+  auto const axes =
+      host<TypeParam>(components.measure(TypeParam{}, {.moments = true}).axis_direction);
+  for (auto axis = axes.begin(); axis != axes.end(); axis += 3) {
+    auto const [least, greatest] = std::minmax_element(axis, axis + 3);
+    ASSERT_GE(*greatest, -*least);
+  }
+}
+
 /// What Kokkos Tools have seen.
 Index allocations = 0, launches = 0;
 

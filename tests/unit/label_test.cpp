@@ -142,6 +142,18 @@ TYPED_TEST(Label, OnlyTheFinalCountMustFitTheLabelType) {
   EXPECT_EQ(labels.host()[598], 200);
 }
 
+TYPED_TEST(Label, SignedLabelsEndBeforeTheirSignBit) {
+  std::vector<int> row(128);
+  std::iota(row.begin(), row.end(), 1);
+  Buffer<int, TypeParam> const image(row);
+  Buffer<std::int8_t, TypeParam> const labels(128);
+  auto const count = [&](Index n) {
+    return label(TypeParam{}, image.view(1, n), labels.view(1, n));
+  };
+  EXPECT_EQ(count(127), 127);
+  EXPECT_TRUE(fails_with<DataError>("int8 labels end at 127", [&] { count(128); }));
+}
+
 TYPED_TEST(Label, RefusesBadArguments) {
   Buffer<int, TypeParam> const image(6), labels(6);
   EXPECT_EQ(label(TypeParam{}, image.view(0, 6), labels.view(0, 6)), 0);

@@ -102,6 +102,19 @@ TYPED_TEST(Match, PruningLosesNothing) {
   }
 }
 
+/// Pruning rounds the patterns to bytes, which here puts the farther of two onto the query.
+TYPED_TEST(Match, PruningAllowsForItsRounding) {
+  constexpr int width = 32, pairs = 300;
+  Random random(5);
+  std::vector<double> patterns(width, 0), queries;
+  patterns.insert(patterns.end(), width, 255);
+  for (int i = 0; i < pairs * width; ++i) queries.push_back(random.below(250));
+  for (int i = 0; i < pairs * width; ++i) patterns.push_back(queries[i] + 0.49);
+  for (int i = 0; i < pairs * width; ++i) patterns.push_back(queries[i] + 0.51 * (i % 2));
+  for (int i = 0; i < 2000 * width; ++i) queries.push_back(queries[i]);
+  check<TypeParam>(patterns, queries, width, {0, width});
+}
+
 TYPED_TEST(Match, AMatcherKeepsItsPatternsAndServesAnyBatch) {
   TypeParam const exec;
   std::vector<double> ramp(2 * 600L);
@@ -118,6 +131,39 @@ TYPED_TEST(Match, AMatcherKeepsItsPatternsAndServesAnyBatch) {
     expected.resize(count);
     EXPECT_EQ(index.host(), expected);
   }
+}
+
+/// Queries far outside the patterns' range are left by the pruning, and filtered in batches.
+TYPED_TEST(Match, RepeatedQueriesGetTheSameAnswerInEveryBatch) {
+  constexpr Index width = 32, distinct = 11, count = 7000 * distinct;
+  Random random(4);
+  std::vector<float> patterns(512 * width), queries;
+  for (float& value : patterns) value = static_cast<float>(random.below(256));
+  queries.assign(patterns.end() - width, patterns.end());
+  for (Index i = width; i < count * width; ++i) {
+    queries.push_back(i < distinct * width ? static_cast<float>(random.below(9000) - 4500)
+                                           : queries[i - distinct * width]);
+  }
+  Buffer<float, TypeParam> const table(patterns), asked(queries);
+  auto const nearest = [&](Index n) {
+    Buffer<int, TypeParam> const index(n);
+    Buffer<double, TypeParam> const distance(n);
+    match(TypeParam{}, table.view(512, width), asked.view(n, width), index.flat, distance.flat);
+    return index.host();
+  };
+  auto const few = nearest(distinct), all = nearest(count);
+  EXPECT_EQ(few[0], 511);
+  for (Index i = 0; i < count; ++i) ASSERT_EQ(all[i], few[i % distinct]) << "query " << i;
+}
+
+TYPED_TEST(Match, ASignalMayBeOneChannelOfSeveral) {
+  Buffer<double, TypeParam> const patterns({0, 1, 2, 3, 4, 5}),
+      channels({4, 9, 5, 9, 0, 9, 1, 9, 2, 9, 3, 9}), distance(3);
+  Buffer<int, TypeParam> const index(3);
+  match(TypeParam{}, patterns.view(3, 2), Kokkos::subview(channels.view(6, 2), Kokkos::ALL, 0),
+        index.flat, distance.flat, {.stride = 2});
+  EXPECT_EQ(index.host(), (std::vector{2, 0, 1}));
+  EXPECT_EQ(distance.host(), (std::vector<double>{0, 0, 0}));
 }
 
 TYPED_TEST(Match, ResolvesWhatFloat32Cannot) {

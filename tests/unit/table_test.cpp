@@ -59,8 +59,12 @@ TEST_F(Tables, EveryWayOfSavingGivesTheSameNumbers) {
            "note,z,y,x\n\"a,\n\"\"b\"\"\",-3,2,1.5\n5\" pipe,6000,5.25,4\n",
            ",x,y,z\n0,1.5,2,-3\n1,4,5.25,6000\n",
            "\"x\" \"y\" \"z\"\n\"1\" 1.5 2 -3\n\"2\" 4 5.25 6000\n",
+           "x y z\n1 1.5 2 -3\n7 4 5.25 6000\n",
+           "x\ty\tz\nMill\t1.5\t2\t-3\nFord\t4\t5.25\t6000\n",
+           "Survey data\n1.5 2 -3\n4 5.25 6000\n",
            "# z y x\n-3 2 1.5\n6000 5.25 4\n",
            "//Z,Y,X\n-3,2,1.5\n6000,5.25,4\n",
+           ",,,\n,1.5,2,-3\n,4,5.25,6000\n",
            "1.5 2 -3\n4 5.25 6000\n",
            "2\n  1,5 \t 2  -3 \n  4  5,25\t6000\n",
            "1.5,2,-3\n4,5.25,6000\n",
@@ -84,9 +88,27 @@ TEST_F(Tables, TheHeaderIsFound) {
   EXPECT_FALSE(bare.is_numeric(4));
 }
 
+TEST_F(Tables, ColumnsThatPandasNumberedAreNoRow) {
+  EXPECT_EQ(numbers(table("0,1,2\n1.5,2,3\n"), {"0", "1", "2"}), (Numbers{1.5, 2, 3}));
+  auto const indexed = table(",0,1\n0,7,8\n1,9,4\n");
+  EXPECT_TRUE(indexed.has_row_names());
+  EXPECT_EQ(numbers(indexed, {"0", "1"}), (Numbers{7, 8, 9, 4}));
+  EXPECT_EQ(xyz("0,1,2\n3,4,5\n"), (Numbers{0, 1, 2, 3, 4, 5}));
+}
+
 TEST_F(Tables, MissingValuesAreNaN) {
   EXPECT_EQ(xyz("x,y,z\n1,,NA\n#N/A,nan,2\n3,4,null\n"),
             (Numbers{1, gap, gap, gap, gap, 2, 3, 4, gap}));
+}
+
+TEST_F(Tables, AFailedFormulaStartsNoComment) {
+  for (char const* text : {"x y z\n#N/A 1 2\n3 4 5\n", "x\ty\tz\n#N/A\t1\t2\n3\t4\t5\n",
+                           "#N/A,1,2\n3,4,5\n", "# x y z\n#N/A 1 2\n3 4 5\n"})
+    EXPECT_EQ(xyz(text), (Numbers{gap, 1, 2, 3, 4, 5})) << text;
+  for (char const* text :
+       {"x y z\n3 4 5\n#DIV/0! 1 2\n", "x,y,z\n3,4,5\n#DIV/0!,1,2\n",
+        "\nx,y,z\n#DIV/0!,#REF!,#NUM!\n3,4,5\n6,7,8\n", "\n\n#DIV/0!,1,2\n3,4,5\n"})
+    EXPECT_TRUE(fails_with<FileError>("line 3, column 'x', has '#DIV/0!'", [&] { xyz(text); }));
 }
 
 TEST_F(Tables, ADoubtfulMarkIsSettledByTheOtherNumbers) {

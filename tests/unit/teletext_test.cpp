@@ -159,6 +159,86 @@ TYPED_TEST(Teletext, SlicesACleanLine) {
                                       [&] { return Deconvolver(TypeParam{}, 704); }));
 }
 
+/// The packets on a tape without faults, as a bt8x8 card samples it.
+Bytes clean_lines(Bytes const& packets) {
+  vbi::Recorder const recorder({0.45, 0, 0, 0, 1, 0, 0, 0}, 35468950, 100, 1);
+  Bytes lines;
+  std::vector<float> line(2048);
+  for (Index i = 0; 42 * i < std::ssize(packets); ++i) {
+    recorder.record(i, &packets[42 * i], vbi::Recorder::Filler::black, line);
+    for (float const level : line) lines.push_back(static_cast<std::uint8_t>(level));
+  }
+  return lines;
+}
+
+struct Decoded {
+  teletext::Summary summary;
+  Bytes packets, verdicts;
+};
+
+template <class E>
+Decoded decode(Bytes const& lines, teletext::DeconvolveOptions const& options) {
+  Index const n = std::ssize(lines) / 2048;
+  Buffer<std::uint8_t, E> const samples(lines), packets(n * 42), verdicts(n);
+  auto const summary = Deconvolver(E{}, 2048, options)
+                           .decode(E{}, samples.view(n, 2048), packets.view(n, 42), verdicts.flat);
+  return {summary, packets.host(), verdicts.host()};
+}
+
+Bytes row_of_text() {
+  Bytes packet(42);
+  for (int i = 2; i < 42; ++i) packet[i] = vbi::with_parity("A note to a teletext editor "[i % 28]);
+  vbi::write_address(packet.data(), 1, 5);
+  return packet;
+}
+
+TYPED_TEST(Teletext, RowsMayHoldAnyBytesIfAsked) {
+  Random random(3);
+  Bytes sent(40 * 42L);
+  for (auto& byte : sent) byte = random.below(256);
+  for (Index i = 0; i < 40; ++i) vbi::write_address(&sent[42 * i], 1, 1 + random.below(25));
+  EXPECT_EQ(decode<TypeParam>(clean_lines(sent), {.eight_bit = true}).packets, sent);
+}
+
+TYPED_TEST(Teletext, TripletsAreCorrectedIfMostAreSound) {
+  Random random(4);
+  Bytes sent(28 * 42L), expected;
+  for (Index i = 0; i < 28; ++i) {
+    std::uint8_t* const packet = &sent[42 * i];
+    vbi::write_address(packet, 1, 26);
+    packet[2] = vbi::hamming_encode(0);
+    for (int byte = 3; byte < 42; byte += 3)
+      vbi::write_triplet(packet + byte, vbi::triplet_encode(random.below(1 << 18)));
+    Bytes const sound(packet, packet + 42);
+    Index const damaged = i % 14;
+    for (Index triplet = 0; triplet < damaged; ++triplet) packet[4 + 3 * triplet] ^= 0x10;
+    auto const* const outcome = damaged <= 6 ? sound.data() : packet;
+    expected.insert(expected.end(), outcome, outcome + 42);
+  }
+  EXPECT_EQ(decode<TypeParam>(clean_lines(sent), {}).packets, expected);
+}
+
+TYPED_TEST(Teletext, ExtraRollMovesTheStartByEighthsOfABit) {
+  auto const start = [](int roll) {
+    return decode<TypeParam>(clean_lines(row_of_text()),
+                             {.mode = teletext::Mode::slice, .extra_roll = roll})
+        .summary.mean_start;
+  };
+  EXPECT_NEAR(start(3) - start(0), 3 * 35468950 / vbi::bit_rate / 8, 1e-4);
+}
+
+TYPED_TEST(Teletext, ALaterBatchWritesItsOwnRows) {
+  Index const blank = detail::cpu_or_gpu<TypeParam>(8192, 65536) + 1;
+  Bytes lines(blank * 2048, 55);
+  Bytes const sent = row_of_text(), last = clean_lines(sent);
+  lines.insert(lines.end(), last.begin(), last.end());
+  auto const found = decode<TypeParam>(lines, {.mode = teletext::Mode::slice});
+  Bytes verdicts(blank, static_cast<std::uint8_t>(teletext::Verdict::blank));
+  verdicts.push_back(static_cast<std::uint8_t>(teletext::Verdict::packet));
+  EXPECT_TRUE(found.verdicts == verdicts);
+  EXPECT_EQ(Bytes(found.packets.end() - 42, found.packets.end()), sent);
+}
+
 TEST(LineGeometry, FollowsFromTheCard) {
   auto const lengths = [](int samples, teletext::DeconvolveOptions const& options) {
     auto const g = detail::vbi::line_geometry(samples, options);

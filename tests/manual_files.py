@@ -1,0 +1,61 @@
+"""Small stand-ins for the files that the manual's commands read, beside those of the demo."""
+
+import numpy as np
+
+from forest_files import write_csv
+from geo_samples import write_geotiff, write_las
+from plain_commit import AFFINE, Scan
+from samples import save, write_nifti
+
+CORNER = (500_000, 4_000_000)
+
+
+def write_table(name, **columns):
+    write_csv(name, [list(columns), *zip(*columns.values(), strict=True)])
+
+
+def write_images(random):
+    volume = np.kron(random.integers(0, 3, (4, 4, 4)), np.ones((4, 4, 4), "u1"))
+    write_nifti("scan.nii.gz", 200 * volume[None], np.eye(4))
+    save("neurons.h5", ids=volume)
+    save("volume.h5", image=volume)
+    np.save("pores.npy", volume == 0)
+    write_geotiff("mask.tif", np.array([[7, 0, 7], [7, 0, 7]], "u1"), CORNER, 1)
+    write_geotiff("labels.tif", np.array([[1, 0, 2], [1, 0, 2]], "u1"), CORNER, 1)
+
+
+def write_surveys(random):
+    x, y, a, b = random.uniform(0, 400, (4, 100)).round(1)
+    write_table("soil.csv", x=x + 180_000, y=y + 330_000, zinc=a, lead=b)
+    write_table("rain.csv", x=x, y=y, rain=a)
+    write_las("lidar.las", [*zip(x / 20, y / 20, a, random.integers(1, 3, 100), strict=True)])
+    write_geotiff("nlcd.tif", random.choice([11, 41, 82], (8, 8)).astype("u1"), CORNER, 30)
+    heights = np.where(random.random((8, 8)) < 0.2, -9999, random.random((8, 8)))
+    write_geotiff("dem.tif", heights.astype("f4"), CORNER, 30, nodata=-9999)
+
+
+def write_tables(random):
+    for name in ("penguins.csv", "new.csv", "test.csv"):
+        bill = random.uniform(35, 55, 60).round(1)
+        write_table(name, bill=bill, species=np.where(bill < 45, "Adelie", "Gentoo"))
+    write_geotiff("scene.tif", random.uniform(35, 55, (8, 8)).astype("f4"), CORNER, 30)
+    x = random.random((200, 3))
+    save("table.h5", x=x, y=(x[:, 0] > 0.5).astype("i4"), patterns=random.random((10, 24)))
+
+
+def write_scan(random):
+    scan = Scan()
+    scan.streamlines = [points for points in scan.streamlines if len(points) > 1]  # for MRtrix3
+    scan.write()
+    write_nifti("dwi.nii.gz", scan.dwi, AFFINE)
+    write_nifti("peaks.nii.gz", scan.peaks, AFFINE)
+    write_nifti("regions.nii.gz", random.integers(1, 4, scan.mask.shape), AFFINE, "<i2")
+    np.savetxt("bvals", [scan.b])
+    np.savetxt("bvecs", scan.gradients.T)
+    np.savetxt("assignments.txt", random.integers(1, 4, (len(scan.streamlines), 2)), fmt="%d")
+
+
+def write_all():
+    """Into the current folder."""
+    for write in (write_images, write_surveys, write_tables, write_scan):
+        write(np.random.default_rng(0))
