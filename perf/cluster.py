@@ -12,64 +12,27 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
-from rows import commit, forest, interpolate, label, teletext
+from rows import jobs
 
 Report = dict[str, Any]
 
 
-def save(file: Path, **arrays: Any) -> None:  # noqa: ANN401
-    with h5py.File(file, "w") as opened:
-        opened.update(arrays)
-
-
-def volume(folder: Path, name: str, connectivity: int, mode: str) -> str:
-    save(folder / "in.h5", image=label.tiled("real3d.h5", name, label.VOLUME))
-    return f"label in.h5 --connectivity {connectivity} --mode {mode} -o out.h5"
-
-
-def points(folder: Path, count: int) -> str:
-    random = np.random.default_rng(0)
-    save(folder / "in.h5", points=interpolate.uniform(random, count), values=random.random(count))
-    return "interpolate in.h5 --origin 0,0 --step 1,1 --size 4096,4096 -o out.h5"
-
-
-def tape(folder: Path) -> str:
-    capture = (teletext.DATA / "real/ceefax.vbi").read_bytes()
-    with (folder / "in.vbi").open("wb") as file:
-        file.writelines(10**6 * teletext.LINE_LENGTH // len(capture) * [capture])
-    return "teletext deconvolve in.vbi -o out.t42"
-
-
-def table(folder: Path) -> str:
-    x, y = forest.seven_classes()
-    save(folder / "in.h5", x=x[:500_000].astype(np.float32), y=y[:500_000])
-    return "forest fit in.h5:/x --labels in.h5:/y --n-estimators 32 -o out.h5"
-
-
-def scan(folder: Path) -> str:
-    commit.write_scan(folder, 10**6)
-    inputs = "--dwi dwi.nii --scheme dwi.scheme --tractogram tracks.tck --mask mask.nii"
-    model = "--peaks peaks.nii --d-perp 0.51e-3 --d-iso 1.7e-3,3e-3"
-    return f"commit fit {inputs} {model} --max-iter 12 --tol-fun 0 --tol-x 0 -o out"
-
-
 def tiny(folder: Path) -> str:
-    save(folder / "in.h5", image=np.eye(16))
+    jobs.save(folder / "in.h5", image=np.eye(16))
     return "label in.h5 -o out.h5"
 
 
 JOBS: dict[str, Callable[[Path], str]] = {
     "runtime": tiny,
-    "L3-head": lambda folder: volume(folder, "head_mri", 26, "binary"),
-    "L3-connectomics": lambda folder: volume(folder, "connectomics", 6, "multi"),
-    "I1": lambda folder: points(folder, 10**6),
-    "I1-large": lambda folder: points(folder, 3 * 10**7),
-    "T2": tape,
-    "F1": table,
-    "C1": scan,
+    "L3-head": lambda folder: jobs.volume(folder, "head_mri", 26, "binary"),
+    "L3-connectomics": lambda folder: jobs.volume(folder, "connectomics", 6, "multi"),
+    "I1": lambda folder: jobs.points(folder, 10**6),
+    "I1-large": lambda folder: jobs.points(folder, 3 * 10**7),
+    "T2": lambda folder: jobs.tape(folder, 10**6),
+    "F1": jobs.table,
+    "C1": lambda folder: jobs.scan(folder, 10**6) + " --max-iter 12 --tol-fun 0 --tol-x 0",
 }
 
 

@@ -1,16 +1,27 @@
 #!/usr/bin/env python3
-"""Runs the benchmarks beside their peers, and prints rows for docs/performance.md."""
+"""Times Kernos beside its peers, and writes a table and a chart.
+
+Results gather in one folder, so runs on one core, on many and on a GPU make one table.
+"""
 
 import argparse
 import importlib
+import importlib.metadata
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+import report
+
+if TYPE_CHECKING:
+    from rows.common import Setting
+
+BUILD = Path(__file__).parents[1] / "build"
 MODULES = {
     "label": "L1 L2 L3 L4 LS",
     "interpolate": "I1 I2a I2b I3 I4 I5",
@@ -18,21 +29,25 @@ MODULES = {
     "teletext": "T1 T2",
     "forest": "F1 F2 F3 F4 F5",
     "commit": "C1",
+    "commands": "W1 W2 W3 W4 W5 C2",
+    "small": "S1 S2 S3 S4 S5",
 }
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
-EXTRA_TIMES = ("reused", "with_transfers", "layout", "product", "transposed_product")
-EXTRA_COUNTS = ("bytes_a_pixel", "segments", "pairs", "voxels")
-COMMIT_TIMES = ("mixed", "converged_solver", "product_float32", "transposed_product_float32")
-COMMIT_COUNTS = ("bytes_a_segment_building", "bytes_a_segment_solving")
+SWEEPS = ("LS", "I4")
+PEER_PACKAGES = re.compile(
+    r"opencv|connected-comp|cupy|pykdtree|scipy|faiss|torch$|scikit-learn|onnxruntime|dmri-commit"
+)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=list(ROWS), help=" ".join(ROWS))
+    usual = [row for row in ROWS if row not in SWEEPS]
+    parser.add_argument("rows", nargs="*", default=usual, help=f"of {' '.join(ROWS)}")
     parser.add_argument("--backend", default="openmp", choices=("serial", "openmp", "cuda", "hip"))
     parser.add_argument("--threads", type=int, default=1, help="cores for Kernos and its peers")
-    parser.add_argument("--programs", type=Path, default=Path(__file__).parents[1] / "build/bin")
-    parser.add_argument("--work", type=Path, help="keep the inputs and JSON results here")
+    parser.add_argument("--programs", type=Path, default=BUILD / "bin")
+    parser.add_argument("--results", type=Path, default=BUILD / "results", help="gather them here")
+    parser.add_argument("--work", type=Path, help="keep the inputs here, and use them again")
     parser.add_argument("--no-peers", action="store_true", help="time Kernos alone")
     parser.add_argument("--prepare-only", action="store_true", help="only make the inputs")
     arguments = parser.parse_args()
@@ -41,57 +56,71 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+def describe(setting: "Setting") -> report.Place:
+    info = subprocess.check_output([setting.programs / "kernos", "info"], text=True)
+    versions = dict(re.findall(r"(kernos|Kokkos) ([^,\n]+)", info.splitlines()[0]))
+    hardware = re.findall(rf"^  {setting.backend} +(.*)", info, re.MULTILINE)
+    if not setting.gpu:
+        hardware = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    for package in importlib.metadata.distributions():
+        if PEER_PACKAGES.match(package.name.lower().replace("_", "-")):
+            versions[package.name] = package.version
+    return {"hardware": "".join(hardware[:1]), "versions": versions, "cases": {}}
 
 
-def run_benchmarks(arguments: argparse.Namespace, work: Path, row: str) -> list[dict[str, Any]]:
-    report = work / f"{row.lower()}-{arguments.backend}.json"
-    command = [arguments.programs / "kernos_benchmarks", work, f"--benchmark_out={report}"]
-    command.append(f"--benchmark_filter=^{row}.*/{arguments.backend}/")
-    environment = {**os.environ, "OMP_PROC_BIND": "spread", "OMP_PLACES": "threads"}
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if finished.returncode != 0:
-        sys.exit(finished.stderr)
-    cases: list[dict[str, Any]] = json.loads(report.read_text())["benchmarks"]
-    return sorted(cases, key=lambda case: case["name"])
+def run_benchmarks(work: Path, setting: "Setting") -> dict[str, dict[str, float]]:
+    """Each case's counters; see harness.hpp."""
+    command = [str(setting.programs / "kernos_benchmarks"), str(work), "--benchmark_format=json"]
+    command.append(f"--benchmark_filter=^{setting.row}.*/{setting.backend}/")
+    cases = json.loads(subprocess.check_output(command, env=setting.pinned))["benchmarks"]
+    standard = re.compile(r".*(_index|_time|_per_second)|repetitions|threads|iterations")
+    return {
+        case["name"].split("/")[0]: {
+            key: value
+            for key, value in case.items()
+            if isinstance(value, float) and not standard.fullmatch(key)
+        }
+        for case in sorted(cases, key=lambda case: case["name"])
+    }
 
 
-def table_line(name: str, case: dict[str, Any], peers: dict[str, float]) -> str:
-    times, counts = EXTRA_TIMES + COMMIT_TIMES, EXTRA_COUNTS + COMMIT_COUNTS
-    notes = [f"{key.replace('_', ' ')} {duration(case[key])}" for key in times if key in case]
-    notes += [f"{case[key]:.3g} {key.replace('_', ' ')}" for key in counts if key in case]
-    ratio = f"{min(peers.values()) / case['median']:.3g}x" if peers else ""
-    others = "; ".join(f"{peer} {duration(seconds)}" for peer, seconds in peers.items())
-    return f"| {name} | {duration(case['median'])} | {others} | {ratio} | {'; '.join(notes)} |"
+def run_peers(case: Path, setting: "Setting") -> dict[str, float]:
+    times = {}
+    for peer, run in importlib.import_module(f"rows.{ROWS[setting.row]}").peers(setting).items():
+        try:
+            if (seconds := run(case, setting)) is not None:
+                times[peer] = seconds
+        except ImportError as error:
+            print(f"{case.name}: {peer} was not run: {error}", file=sys.stderr)
+    return times
 
 
-def compare(arguments: argparse.Namespace, folder: Path) -> list[str]:
+def record(folder: Path, setting: "Setting", name: str, result: report.Result) -> None:
+    file, place = folder / f"{setting.place}.json", describe(setting)
+    if file.exists():
+        place["cases"] = json.loads(file.read_text())["cases"]
+    place["cases"][name] = result
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(place, indent=1))
+    print(f"{name}: {report.cell(result)}; {report.details(result)}", file=sys.stderr, flush=True)
+
+
+def compare(arguments: argparse.Namespace, row: str, folder: Path) -> None:
     from rows.common import Setting
 
-    gpu, lines = arguments.backend in ("cuda", "hip"), []
-    for row in arguments.rows:
-        setting = Setting(row, gpu, arguments.threads, arguments.programs)
-        work = folder / ("one-core" if setting.one_core else "full-size")
-        work.mkdir(parents=True, exist_ok=True)
-        module = importlib.import_module(f"rows.{ROWS[row]}")
-        prepared = work / f"{row.lower()}.prepared"
-        if not prepared.exists():
-            module.prepare(work, setting)
-            prepared.touch()
-        if arguments.prepare_only:
-            continue
-        for case in run_benchmarks(arguments, work, row):
-            name, peers = case["name"].split("/")[0], {}
-            for peer, run in {} if arguments.no_peers else module.peers(setting).items():
-                try:
-                    if (seconds := run(work / name, setting)) is not None:
-                        peers[peer] = seconds
-                except ImportError as error:
-                    print(f"{name}: {peer} was not run: {error}", file=sys.stderr)
-            lines.append(table_line(name.replace("-", " "), case, peers))
-            print(lines[-1], file=sys.stderr, flush=True)
-    return lines
+    setting = Setting(row, arguments.backend, arguments.threads, arguments.programs.resolve())
+    work = folder / ("one-core" if setting.one_core else "full-size")
+    work.mkdir(parents=True, exist_ok=True)
+    module = importlib.import_module(f"rows.{ROWS[row]}")
+    prepared = work / f"{row.lower()}.prepared"
+    if not prepared.exists():
+        module.prepare(work, setting)
+        prepared.touch()
+    if arguments.prepare_only:
+        return
+    for name, figures in getattr(module, "measure", run_benchmarks)(work, setting).items():
+        peers = {} if arguments.no_peers else run_peers(work / name, setting)
+        record(arguments.results, setting, name, {"kernos": figures, "peers": peers})
 
 
 def main() -> None:
@@ -101,8 +130,11 @@ def main() -> None:
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(arguments.threads)
     with tempfile.TemporaryDirectory() as temporary:
-        lines = compare(arguments, (arguments.work or Path(temporary)).resolve())
-    print("| Row | Kernos | Peers | Ratio | Also |", "|---|---|---|---|---|", *lines, sep="\n")
+        for row in arguments.rows:
+            compare(arguments, row, (arguments.work or Path(temporary)).resolve())
+    if not arguments.prepare_only:
+        print(report.write(arguments.results))
+        print(f"table.md and chart.png are in {arguments.results}", file=sys.stderr)
 
 
 if __name__ == "__main__":

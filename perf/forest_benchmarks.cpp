@@ -65,6 +65,7 @@ template <class E>
 void add_rows() {
   for (char const* const row : {"F1", "F2", "F4", "F5"}) add_row<E>(row, fit<E>, 5);
   add_row<E>("F3", predict<E>);
+  add_row<E>("S4", predict<E>, small_rounds);
 }
 
 #define KERNOS_ADD(E) add_rows<E>();

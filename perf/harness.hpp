@@ -88,6 +88,8 @@ using Benchmark = void (*)(benchmark::State&, Case const&);
 /// Registers a benchmark for each case whose name begins with `row`.
 void add_row(std::string const& row, std::string const& backend, Benchmark run, int rounds);
 
+inline constexpr int small_rounds = 301;
+
 template <class E>
 void add_row(std::string const& row, Benchmark run, int rounds = 9) {
   add_row(row, io::lower_case(E::name()), run, rounds);

@@ -72,12 +72,14 @@ void time_step(benchmark::State& state, Case const& files) {
   files.save(map.ref());
 }
 
-#define KERNOS_ADD(E)              \
-  add_row<E>("I1", to_grid<E>);    \
-  add_row<E>("I2", to_grid<E>);    \
-  add_row<E>("I3", lists<E>, 5);   \
-  add_row<E>("I4", to_grid<E>, 5); \
-  add_row<E>("I5", time_step<E>);
+#define KERNOS_ADD(E)                         \
+  add_row<E>("I1", to_grid<E>);               \
+  add_row<E>("I2", to_grid<E>);               \
+  add_row<E>("I3", lists<E>, 5);              \
+  add_row<E>("I4", to_grid<E>, 5);            \
+  add_row<E>("I5", time_step<E>);             \
+  add_row<E>("S2", to_grid<E>, small_rounds); \
+  add_row<E>("S3", lists<E>, small_rounds);
 
 }  // namespace
 

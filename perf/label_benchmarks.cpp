@@ -41,7 +41,9 @@ void label(benchmark::State& state, Case const& files) {
                                     static_cast<double>(image.size());
 }
 
-#define KERNOS_ADD(E) add_row<E>("L", label<E>);
+#define KERNOS_ADD(E)        \
+  add_row<E>("L", label<E>); \
+  add_row<E>("S1", label<E>, small_rounds);
 
 }  // namespace
 

@@ -7,7 +7,8 @@
 namespace kernos::perf {
 namespace {
 
-template <class E>
+/// A `Kept` table is prepared before the clock starts, as a Matcher does it.
+template <class E, bool Kept>
 void match(benchmark::State& state, Case const& files) {
   auto const input = files.input();
   auto const patterns = input.at("patterns").read(), queries = input.at("queries").read();
@@ -16,9 +17,12 @@ void match(benchmark::State& state, Case const& files) {
   Array const index(ScalarType::i32, {queries.shape()[0]}),
       distance(ScalarType::f64, index.shape());
   measure<E>(state, index.size(), [&](auto& device) {
-    return [options, table = device.in(patterns.ref()), asked = device.in(queries.ref()),
-            nearest = device.out(index.ref()), d2 = device.out(distance.ref())] {
-      detail::match(E{}, table, asked, nearest, d2, options);
+    auto const table = device.in(patterns.ref());
+    return [options, table, matcher = Kept ? detail::make_matcher(E{}, table, options) : nullptr,
+            asked = device.in(queries.ref()), nearest = device.out(index.ref()),
+            d2 = device.out(distance.ref())] {
+      Kept ? detail::match(E{}, *matcher, asked, nearest, d2)
+           : detail::match(E{}, table, asked, nearest, d2, options);
     };
   });
   files.save(index.ref());
@@ -47,9 +51,10 @@ void deconvolve(benchmark::State& state, Case const& files) {
   files.save(packets.ref());
 }
 
-#define KERNOS_ADD(E)                       \
-  add_row<E>("M1", match<E>);               \
-  add_row<E>("T1", deconvolve<E, true>, 5); \
+#define KERNOS_ADD(E)                             \
+  add_row<E>("M1", match<E, false>);              \
+  add_row<E>("S5", match<E, true>, small_rounds); \
+  add_row<E>("T1", deconvolve<E, true>, 5);       \
   add_row<E>("T2", deconvolve<E, false>, 5);
 
 }  // namespace

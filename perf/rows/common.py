@@ -23,9 +23,22 @@ class Setting:
     """A row, and where it runs."""
 
     row: str
-    gpu: bool
+    backend: str
     threads: int
     programs: Path
+
+    @property
+    def gpu(self) -> bool:
+        return self.backend in ("cuda", "hip")
+
+    @property
+    def place(self) -> str:
+        return self.backend if self.gpu else f"{self.threads}-core" + "s" * (self.threads > 1)
+
+    @property
+    def pinned(self) -> dict[str, str]:
+        """The environment in which Kernos runs."""
+        return {**os.environ, "OMP_PROC_BIND": "spread", "OMP_PLACES": "threads"}
 
     @property
     def one_core(self) -> bool:
@@ -40,9 +53,9 @@ None says that it cannot do the case.
 
 
 def timed(call: Callable[[], Any], finish: Callable[[], Any] = lambda: None) -> tuple[float, Any]:
-    """The median of five calls after a first, or the first alone if it takes long."""
+    """The median of five or more calls after a first, or the first alone if it takes long."""
     times: list[float] = []
-    while len(times) < 6 and not (times and times[0] > LONG_SECONDS):
+    while not times or (times[0] < LONG_SECONDS and (len(times) < 6 or sum(times[1:]) < 0.1)):
         start = time.perf_counter()
         result = call()
         finish()

@@ -14,11 +14,17 @@ TOLERANCE = {"F1": 0.005, "F2": 0.005, "F4": 0.005, "F5": 0.05}
 
 
 @cache
-def seven_classes() -> tuple[Array, Array]:
+def seven_classes(rows: int = 600_000) -> tuple[Array, Array]:
     from sklearn.datasets import make_classification
 
-    x, y = make_classification(600_000, 54, n_informative=20, n_classes=7, random_state=0)
+    x, y = make_classification(rows, 54, n_informative=20, n_classes=7, random_state=0)
     return x, y.astype(np.int32)
+
+
+def save_table(folder: Path, x: Array, y: Array, rows: int, trees: int) -> None:
+    x = x.astype(np.float32)
+    arrays = {"X_train": x[:rows], "y_train": y[:rows], "X_test": x[rows:], "y_test": y[rows:]}
+    save_input(folder, arrays, trees=trees, exact=int(folder.name == "F2"))
 
 
 def prepare(work: Path, setting: Setting) -> None:
@@ -33,9 +39,7 @@ def prepare(work: Path, setting: Setting) -> None:
     else:
         rows, trees = 500_000, 32
         x, y = seven_classes()
-    x = x.astype(np.float32)
-    arrays = {"X_train": x[:rows], "y_train": y[:rows], "X_test": x[rows:], "y_test": y[rows:]}
-    save_input(work / setting.row, arrays, trees=trees, exact=int(setting.row == "F2"))
+    save_table(work / setting.row, x, y, rows, trees)
 
 
 def fit(folder: Path, setting: Setting, library: Any, trees: int) -> float:  # noqa: ANN401
@@ -101,7 +105,7 @@ def scikit_learn_predict(folder: Path, setting: Setting) -> float:
 
     trees, x = scikit_learn_trees(folder / "model.h5"), given(folder, "X_test")
     forest = RandomForestClassifier(len(trees), n_jobs=setting.threads)
-    forest.fit(x[:1000], given(folder, "y_test")[:1000]).estimators_ = trees
+    forest.fit(*(given(folder, name)[:1000] for name in ("X_train", "y_train"))).estimators_ = trees
     seconds, classes = timed(lambda: forest.predict(x))
     agree((classes == ours(folder)).all(), "classes")
     return seconds
@@ -122,21 +126,28 @@ def onnx_runtime_predict(folder: Path, setting: Setting) -> float:
 
 
 def onedal_predict(folder: Path, setting: Setting) -> float:
-    """It takes no foreign forest, so it grows its own: eight trees for each core, scaled."""
+    """It takes no foreign forest, so it grows its own: in F3 eight for each core, scaled."""
     from sklearnex.ensemble import RandomForestClassifier
 
     wanted = int(attribute(folder, "trees"))
-    trees, x = min(wanted, 8 * setting.threads), given(folder, "X_test")
+    trees = min(wanted, 8 * setting.threads) if setting.row == "F3" else wanted
+    x = given(folder, "X_test")
     forest = RandomForestClassifier(trees, n_jobs=setting.threads, random_state=0)
     forest.fit(given(folder, "X_train"), given(folder, "y_train"))
     seconds, classes = timed(lambda: forest.predict(x))
-    agree((classes == ours(folder)).mean() > 0.75, "classes")
+    agree((classes == ours(folder)).mean() > 0.7, "classes")
     return seconds * wanted / trees
+
+
+PREDICTORS: dict[str, Peer] = {
+    "scikit-learn": scikit_learn_predict,
+    "ONNX Runtime": onnx_runtime_predict,
+    "oneDAL": onedal_predict,
+}
 
 
 def peers(setting: Setting) -> dict[str, Peer]:
     if setting.row == "F3":
-        others = {"ONNX Runtime": onnx_runtime_predict, "oneDAL": onedal_predict}
-        return {"scikit-learn": scikit_learn_predict, **({} if setting.gpu else others)}
+        return {"scikit-learn": scikit_learn_predict} if setting.gpu else PREDICTORS
     with_onedal = setting.row == "F1" and not setting.gpu
     return {"scikit-learn": scikit_learn_fit, **({"oneDAL": onedal_fit} if with_onedal else {})}

@@ -23,6 +23,7 @@ from .common import REFERENCE_DATA, Array, Peer, Setting, agree, given, ours, re
 
 SIDE = 4096
 SAMPLE = slice(None, None, 997)
+LISTS = ("I3", "S3")
 Random = np.random.Generator
 
 
@@ -125,12 +126,12 @@ def sources_and_targets(folder: Path) -> tuple[Array, Array]:
     if folder.name.startswith("I2b"):
         return cells(folder, "raster_"), cells(folder)
     points = given(folder, "points")
-    return points, points if folder.name == "I3" else cells(folder)
+    return points, points if folder.name in LISTS else cells(folder)
 
 
 def check(folder: Path, distance: Array, index: Array) -> None:
     """Against a peer's sample of lists."""
-    if folder.name == "I3":
+    if folder.name in LISTS:
         return agree(np.array_equal(ours(folder), index), "neighbours")
     result = ours(folder).ravel()[SAMPLE]
     weights = np.maximum(distance, 1e-30) ** -option(folder, "power")
@@ -232,6 +233,9 @@ def gdal_grid(folder: Path, setting: Setting) -> float:
     return seconds
 
 
+CPU_TREES: dict[str, Peer] = {"pykdtree": pykdtree, "nanoflann": nanoflann, "SciPy": scipy}
+
+
 def peers(setting: Setting) -> dict[str, Peer]:
     if setting.row in ("I4", "I5"):
         return {}
@@ -240,5 +244,5 @@ def peers(setting: Setting) -> dict[str, Peer]:
     if setting.gpu:
         return {"CuPy": cupy}
     if not setting.one_core:
-        return {"SciPy": scipy}
+        return {"SciPy": scipy, "pykdtree": pykdtree}
     return {"pykdtree": pykdtree} | ({"nanoflann": nanoflann} if setting.row == "I1" else {})

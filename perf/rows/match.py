@@ -20,17 +20,24 @@ from .common import (
 COUNT, WIDTH, START, END = 8192, 24, 4, 18
 
 
-def prepare(work: Path, setting: Setting) -> None:
+def table_and_levels(queries: int) -> tuple[Array, Array]:
     data = REFERENCE_DATA / "teletext"
     table = np.fromfile(data / "tables/vhs/parity.dat", np.uint8, COUNT * WIDTH, offset=14)
     capture = data / "real/ceefax.h5"
     levels = read(capture, "levels")[read(capture, "is_teletext") > 0]
     real = np.concatenate([levels[:, 16 + 8 * j : 40 + 8 * j] for j in range(42)])
-    shape = (10**5 if setting.one_core else 10**6, WIDTH)
-    uniform = 255 * np.random.default_rng(0).random(shape)
-    for name, queries in (("ceefax", np.resize(real, shape)), ("uniform", uniform)):
-        arrays = {"patterns": table.reshape(COUNT, WIDTH), "queries": queries.astype(np.float32)}
-        save_input(work / f"M1-{name}", arrays, start=START, end=END)
+    return table.reshape(COUNT, WIDTH), np.resize(real, (queries, WIDTH)).astype(np.float32)
+
+
+def save_case(folder: Path, table: Array, queries: Array) -> None:
+    save_input(folder, {"patterns": table, "queries": queries}, start=START, end=END)
+
+
+def prepare(work: Path, setting: Setting) -> None:
+    table, levels = table_and_levels(10**5 if setting.one_core else 10**6)
+    uniform = 255 * np.random.default_rng(0).random(levels.shape)
+    save_case(work / "M1-ceefax", table, levels)
+    save_case(work / "M1-uniform", table, uniform.astype(np.float32))
 
 
 def windows(folder: Path) -> list[Array]:
@@ -48,8 +55,9 @@ def check(folder: Path, index: Array) -> None:
 
 
 def faiss(folder: Path, setting: Setting) -> float:
-    from faiss import IndexFlatL2
+    from faiss import IndexFlatL2, omp_set_num_threads
 
+    omp_set_num_threads(setting.threads)
     patterns, queries = windows(folder)
     table = IndexFlatL2(END - START)
     table.add(patterns)

@@ -28,6 +28,10 @@ def prepare(work: Path, setting: Setting) -> None:
     capture = np.fromfile(DATA / "real/ceefax.vbi", np.uint8).reshape(-1, LINE_LENGTH)
     folder = work / f"{setting.row}-ceefax"
     save_input(folder, {"capture": capture}, lines=10**5 if setting.one_core else 10**6)
+    copy_tables(folder)
+
+
+def copy_tables(folder: Path) -> None:
     for name in TABLES:
         shutil.copyfile(DATA / f"tables/vhs/{name}.dat", folder / f"{name}.dat")
 
