@@ -41,6 +41,11 @@ class Kernos:
         if b"__asan_init" in self.program.read_bytes():
             pytest.skip("AddressSanitizer's own memory upsets a cap or a measurement")
 
+    def skip_unless_memory_can_be_capped(self):
+        if any(gpu in self("info").stdout.lower() for gpu in (b"cuda", b"hip")):
+            pytest.skip("a GPU's driver does not start under a limit on memory")
+        self.skip_if_sanitized()
+
     def result(self, *words):
         """The output file, opened."""
         self(*words, "-o out.h5 --force")

@@ -79,12 +79,6 @@ def refusal(kernos, *words, **options):
     return message
 
 
-def require_cpu_build(kernos):
-    if any(gpu in kernos("info").stdout.lower() for gpu in (b"cuda", b"hip")):
-        pytest.skip("a GPU's driver does not start under a limit on memory")
-    kernos.skip_if_sanitized()
-
-
 @pytest.mark.parametrize("line", TOO_LARGE)
 def test_the_refusal_gives_the_size(kernos, line):
     if "model.h5" in line:
@@ -92,7 +86,7 @@ def test_the_refusal_gives_the_size(kernos, line):
     if "npy" in line:
         np.lib.format.open_memmap("vast.npy", "w+", "u1", (10**5, 10**5))
     if "needs 8 GB" in TOO_LARGE[line] or "npy" in line:
-        require_cpu_build(kernos)
+        kernos.skip_unless_memory_can_be_capped()
     assert TOO_LARGE[line] in refusal(kernos, line, "--memory-bytes 1e9", **capped())
 
 
@@ -118,7 +112,7 @@ def test_the_first_streamlines_tell_what_all_need(kernos):
 
 @pytest.mark.parametrize(("kind", "name"), [("RLIMIT_AS", "-v"), ("RLIMIT_DATA", "-d")])
 def test_a_ulimit_counts(kernos, kind, name):
-    require_cpu_build(kernos)
+    kernos.skip_unless_memory_can_be_capped()
     line = "label vast.h5:/plane -o o.tif --threads 1"
     assert f"of 1 GB (ulimit {name})" in refusal(kernos, line, **capped(getattr(resource, kind)))
 

@@ -64,9 +64,7 @@ def test_ranks_with_different_options(on):
 
 
 def test_one_rank_without_memory(kernos, on):
-    if kernos.backend in ("cuda", "hip"):
-        pytest.skip("a GPU's driver does not start under a limit on memory")
-    kernos.skip_if_sanitized()
+    kernos.skip_unless_memory_can_be_capped()
     with h5py.File("v.h5", "w") as file:
         file.create_dataset("v", (3, 20000, 20000), "u1", chunks=True)
     fails(limited(on, "-d 350000", "label v.h5 --slab-bytes 1e12 -o l.h5"), "(on rank 2)")
