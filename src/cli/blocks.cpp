@@ -3,23 +3,6 @@
 #include "io/hdf5_shared.hpp"
 
 namespace kernos::cli {
-namespace {
-
-/// MPI-IO counts bytes in an int, and some releases write 2 GB or more wrongly without an error.
-void write_in_pieces(io::Hdf5 const& dataset, io::Shape start, io::ArrayRef block) {
-  auto const width = static_cast<std::int64_t>(size_of(block.type));
-  if (block.size() * width <= 1 << 30) return dataset.write_block(start, block);
-  int axis = 0;
-  while (block.extent[axis] == 1) ++axis;
-  std::int64_t const length = block.extent[axis], half = length / 2;
-  block.extent[axis] = half;
-  write_in_pieces(dataset, start, block);
-  block.data = static_cast<std::byte*>(block.data) + block.size() * width;
-  block.extent[axis] = length - half, start[axis] += half;
-  write_in_pieces(dataset, start, block);
-}
-
-}  // namespace
 
 void receive_in_turn(Ranks& ranks, Parcel<io::ArrayRef> const& own,
                      std::function<void(Parcel<io::Array>&)> const& use) {
@@ -72,7 +55,7 @@ void Blocks::write(std::string const& dataset, io::Shape const& start,
                    io::ArrayRef const& block) const {
   ranks_.check();
   auto const put = [&](io::Shape const& where, io::ArrayRef const& array) {
-    if (group_) write_in_pieces(group_->at(dataset), where, array);
+    if (group_) group_->at(dataset).write_block(where, array);
   };
   put(start, block);
   if (is_parallel_) return;

@@ -198,14 +198,20 @@ void Hdf5::write_block(Shape const& start, ArrayRef const& block) const {
   auto const bytes = static_cast<std::int64_t>(bytes_of(block.type, shape));
   if (bytes < writeback_bytes / 16) return put(first, shape, block.data);
 
-  // In bands along the first longer axis, so that the disk works while the next is copied.
+  // In bands along the first longer axis, so that the disk works while the next is copied. A long
+  // row is cut too: MPI-IO counts bytes in an int, and may write 2 GB wrongly without an error.
   auto const axis = std::ranges::find_if(shape, [](auto n) { return n > 1; }) - shape.begin();
   std::int64_t const rows = shape[axis], row_bytes = bytes / rows,
                      band = 1 + writeback_bytes / row_bytes;
   for (std::int64_t row = 0; row < rows; row += band) {
     first[axis] = start[axis] + row, shape[axis] = std::min(band, rows - row);
-    put(first, shape, static_cast<std::byte const*>(block.data) + row * row_bytes);
-    start_writeback(descriptor_);
+    auto const* const data = static_cast<std::byte const*>(block.data) + row * row_bytes;
+    if (row_bytes > writeback_bytes) {
+      write_block(first, detail::row_major_ref(data, block.type, shape));
+    } else {
+      put(first, shape, data);
+      start_writeback(descriptor_);
+    }
   }
 }
 

@@ -3,6 +3,8 @@
 #include <kernos/io.hpp>
 
 #include "in_folder.hpp"
+#include "io/bulk.hpp"
+#include "io/hdf5.hpp"
 #include "io/tck.hpp"
 #include "support.hpp"
 
@@ -35,6 +37,18 @@ TEST_F(Files, AForestLargerThanOneReadSurvivesSaving) {
   }
   io::save_forest(folder / "model.h5", forest);
   EXPECT_TRUE(io::load_forest(folder / "model.h5") == forest);
+}
+
+TEST_F(Files, RowsLongerThanOneWriteLandInTheirPlaces) {
+  Index const width = io::writeback_bytes / 4 + 7;
+  std::vector<std::int32_t> values(4 * width);
+  std::iota(values.begin(), values.end(), 1);
+  io::PendingFile const file(folder / "a.h5");
+  auto const dataset =
+      io::Hdf5::create(file).create_dataset("a", io::ScalarType::i32, {3, 2, width + 1});
+  dataset.write_block({1, 0, 1}, detail::row_major_ref(values.data(), {2, 2, width}));
+  auto const stored = dataset.read_block({1, 0, 1}, {2, 2, width}, io::ScalarType::i32);
+  EXPECT_TRUE(std::ranges::equal(stored.as<std::int32_t>(), values));
 }
 
 TEST_F(Files, ATractogramReadsTheSameInAnyBatchesAndShares) {
