@@ -135,7 +135,7 @@ def onedal_predict(folder: Path, setting: Setting) -> float:
     forest = RandomForestClassifier(trees, n_jobs=setting.threads, random_state=0)
     forest.fit(given(folder, "X_train"), given(folder, "y_train"))
     seconds, classes = timed(lambda: forest.predict(x))
-    agree((classes == ours(folder)).mean() > 0.7, "classes")
+    agree((classes == ours(folder)).mean() > (0.75 if setting.row == "F3" else 0.7), "classes")
     return seconds * wanted / trees
 
 
