@@ -161,12 +161,12 @@ class Nursery {
     plant_.first_tree = numbers.begin;
     Index const trees = numbers.size();
     Queues queues = plant_.queues;
-    clear(queues.counts, 2);
+    fill(exec_, queues.counts, 2);
     for_each_team<Plant<E>::Workers::size>(exec_, "kernos::forest::plant", trees, 0, plant_);
     int waiting[2];
     for (Task* level = other_level_; download(exec_, queues.counts, 2, waiting), waiting[0] > 0;) {
       std::swap(level, queues.large);
-      clear(queues.counts, 1);
+      fill(exec_, queues.counts, 1);
       split_large_nodes(exec_, workspace_, plant_.growth, level, waiting[0], plan_.nodes_at_once,
                         queues);
     }
@@ -181,8 +181,6 @@ class Nursery {
   T* take(char const* name, Index n) {
     return workspace_.template take<T>(exec_, name, n);
   }
-
-  void clear(int* counts, Index n) { fill(exec_, counts, n); }
 
   E const& exec_;
   Workspace<E>& workspace_;

@@ -48,7 +48,7 @@ Array::Array(ScalarType type, Shape shape) : type_(type), shape_(std::move(shape
 Array Array::recast(ScalarType type, Shape shape, std::int64_t offset) && {
   type_ = type;
   shape_ = std::move(shape);
-  size_ = static_cast<std::int64_t>(bytes_of(ScalarType::u8, shape_));
+  size_ = detail::product(shape_);
   offset_ += offset;
   return std::move(*this);
 }

@@ -31,8 +31,7 @@ std::vector<double> finite_numbers(Hdf5 const& group, std::string const& path) {
 
 commit::SolverState read_solve(Hdf5 const& group) {
   commit::SolverState solve{{finite_numbers(group, "objective"), finite_numbers(group, "step"),
-                             number_in<std::int64_t>(group, "products"),
-                             to_string(group.attribute("stop").value_or(std::string()))},
+                             number_in<std::int64_t>(group, "products"), group.text("stop")},
                             finite_numbers(group, "numbers")};
   require_sound(group, solve.trace.objective.size() == solve.trace.step.size(),
                 "objective and step differ in length");
@@ -68,7 +67,7 @@ void require_origin(Hdf5 const& root, Origin const& origin) {
     require_sound(root, group.attribute(key).has_value(), "its origin has no ", key);
   // Only the file's own keys count, as a later release may have more options.
   for (auto const& key : group.attribute_names()) {
-    auto const then = to_string(group.attribute(key).value_or(std::string()));
+    auto const then = group.text(key);
     auto const now = origin.contains(key) ? origin.at(key) : "";
     require<FileError>(then == now, root.name(), ": was made with ", key, " '", then,
                        "', but this run has '", now, "'");

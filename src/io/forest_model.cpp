@@ -127,13 +127,9 @@ void check_on_all_threads(Forest const& forest) {
               [&](std::int64_t i) { steps::refuse_tree(i, steps::fault_in_tree(forest, i)); });
 }
 
-std::string text_of(Hdf5 const& group, std::string const& key) {
-  return to_string(group.attribute(key).value_or(std::string()));
-}
-
 template <class T>
 T whole_number(Hdf5 const& group, std::string const& key) {
-  auto const value = parse_number<T>(text_of(group, key));
+  auto const value = parse_number<T>(group.text(key));
   if (!value) throw DataError(concat("expected a whole number in the attribute ", key));
   return *value;
 }
@@ -142,8 +138,7 @@ ForestNames read_names(Hdf5 const& group) {
   auto const optional = [&](char const* path) {
     return group.has(path) ? group.at(path).read_text() : std::vector<std::string>();
   };
-  ForestNames names{
-      optional("feature_names"), optional("class_names"), text_of(group, "target"), {}};
+  ForestNames names{optional("feature_names"), optional("class_names"), group.text("target"), {}};
   if (!group.has("level_feature") && !group.has("level_text")) return names;
   auto const features = group.read_vector<std::int32_t>("level_feature");
   auto const texts = group.at("level_text").read_text();
@@ -154,7 +149,7 @@ ForestNames read_names(Hdf5 const& group) {
 }
 
 ForestTask read_task(Hdf5 const& group) {
-  auto const text = text_of(group, "task");
+  auto const text = group.text("task");
   for (auto const task : {ForestTask::classification, ForestTask::regression}) {
     if (text == name_of(task)) return task;
   }

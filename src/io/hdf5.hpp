@@ -21,6 +21,8 @@ struct Location {
   bool is_hdf5() const;
 };
 
+inline bool names_hdf5(std::string const& name) { return Location::parse(name).is_hdf5(); }
+
 /// That of the HDF5 files that Kernos writes.
 bool has_hdf5_extension(Path const& file);
 
@@ -89,6 +91,8 @@ class Hdf5 {
   bool has_attribute(std::string const& key) const;
   /// Numbers or text; lists of text come joined by commas.
   std::optional<Value> attribute(std::string const& key) const;
+  /// An attribute as text; empty if it is absent.
+  std::string text(std::string const& key) const;
   /// An attribute that must be one number.
   double number(std::string const& key) const;
   /// Those of an attribute; none if it is absent or text.

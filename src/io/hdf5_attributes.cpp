@@ -65,6 +65,10 @@ std::optional<Value> Hdf5::attribute(std::string const& key) const {
                              : one_or_all(read_numbers<double>(attribute, count, name()));
 }
 
+std::string Hdf5::text(std::string const& key) const {
+  return to_string(attribute(key).value_or(std::string()));
+}
+
 double Hdf5::number(std::string const& key) const {
   auto const all = numbers(key);
   require_in(name(), all.size() == 1, "expected one number in the attribute ", key);

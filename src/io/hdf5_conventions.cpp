@@ -7,10 +7,6 @@
 namespace kernos::io {
 namespace {
 
-std::string text_in(Hdf5 const& dataset, std::string const& key) {
-  return to_string(dataset.attribute(key).value_or(std::string()));
-}
-
 /// What netCDF leaves in a cell that was masked or never written, if there is no _FillValue.
 std::vector<double> default_fill(ScalarType type) {
   if (!is_integer(type)) return {9.9692099683868690e+36};
@@ -30,7 +26,7 @@ Conventions::Conventions(Hdf5 const& dataset, std::optional<ScalarType> own)
 void Conventions::follow_matlab(Hdf5 const& dataset) {
   reversed = true;
   // Text, objects and empty arrays are stored as integers too, but those are not their values.
-  auto const kind = text_in(dataset, "MATLAB_class");
+  auto const kind = dataset.text("MATLAB_class");
   bool const empty = dataset.has_attribute("MATLAB_empty");
   bool const numeric = kind == "double" || kind == "single" || kind == "logical" ||
                        kind.starts_with("int") || kind.starts_with("uint");
@@ -42,8 +38,8 @@ void Conventions::follow_matlab(Hdf5 const& dataset) {
 }
 
 void Conventions::follow_netcdf(Hdf5 const& dataset, ScalarType own) {
-  is_axis = text_in(dataset, "CLASS") == "DIMENSION_SCALE";
-  if (is_axis && text_in(dataset, "NAME").starts_with("This is a netCDF dimension but not")) {
+  is_axis = dataset.text("CLASS") == "DIMENSION_SCALE";
+  if (is_axis && dataset.text("NAME").starts_with("This is a netCDF dimension but not")) {
     other_content = "a netCDF dimension";
     stored_type = value_type = {};
     return;
@@ -63,7 +59,7 @@ void Conventions::follow_netcdf(Hdf5 const& dataset, ScalarType own) {
   for (double const code : dataset.numbers("missing_value")) missing.push_back(code);
   std::erase_if(missing, [](double code) { return std::isnan(code); });
 
-  bool const wraps = kind_of(own) == 'i' && lower_case(text_in(dataset, "_Unsigned")) == "true";
+  bool const wraps = kind_of(own) == 'i' && lower_case(dataset.text("_Unsigned")) == "true";
   for (double& code : missing) {
     if (own == ScalarType::f32) code = static_cast<float>(code);
     if (wraps && code < 0) code += std::exp2(8 * size_of(own));

@@ -12,7 +12,7 @@ ImageGeometry geometry_of(Hdf5 const& dataset, Shape const& shape) {
   ImageGeometry geometry;
   auto& size = geometry.voxel_size;
   size = dataset.numbers("voxel_size");
-  geometry.unit = to_string(dataset.attribute("unit").value_or(std::string()));
+  geometry.unit = dataset.text("unit");
   if (size.empty()) {
     // Fiji and ilastik give z, y and x, even for a plane.
     size = dataset.numbers("element_size_um");
@@ -79,8 +79,6 @@ double micrometres_in(std::string const& unit) {
                                               {"cm", 1e4},  {"m", 1e6}, {"inch", 25400}};
   return lengths.contains(unit) ? lengths.at(unit) : 0;
 }
-
-bool names_hdf5(std::string const& name) { return Location::parse(name).is_hdf5(); }
 
 ImageDataset::ImageDataset(std::string const& name) : dataset_(find_image(name)) {
   auto const info = dataset_.info();

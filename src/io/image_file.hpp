@@ -70,9 +70,6 @@ class ImageDataset {
   Hdf5 dataset_;
 };
 
-/// Whether read_image() takes the name for HDF5.
-bool names_hdf5(std::string const& name);
-
 /// Writes .npy, .tif, .tiff, .nii or .nii.gz, with the same logical axes and as much of the
 /// geometry as the format holds. TIFF takes a transposed copy of a reversed image, and NIfTI of one
 /// that is not. The threads transpose, and compress TIFF.

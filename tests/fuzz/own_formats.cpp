@@ -78,8 +78,7 @@ Harness const folder("folder", [](Bytes bytes) {
 io::Origin origin_of(Path const& file) {
   auto const group = io::Hdf5::open(file).at("origin");
   io::Origin origin;
-  for (auto const& key : group.attribute_names())
-    origin[key] = io::to_string(group.attribute(key).value_or(std::string()));
+  for (auto const& key : group.attribute_names()) origin[key] = group.text(key);
   return origin;
 }
 

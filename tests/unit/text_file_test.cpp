@@ -12,11 +12,18 @@ namespace kernos::test {
 namespace {
 
 using Numbers = std::vector<double>;
-using TextFiles = InFolder;
 
 Numbers numbers_of(io::Array const& array) {
   return {array.as<double>().begin(), array.as<double>().end()};
 }
+
+struct TextFiles : InFolder {
+  void expect_the_plain_scheme(char const* text) {
+    EXPECT_EQ(numbers_of(io::read_scheme(save("a.scheme", text))),
+              (Numbers{0, 0, 0, 0, 0.6, 0.8, 0, 1000}))
+        << text;
+  }
+};
 
 TEST_F(TextFiles, ASchemeLosesTheNumbersOfItsRowsAndColumns) {
   for (char const* text : {
@@ -27,11 +34,8 @@ TEST_F(TextFiles, ASchemeLosesTheNumbersOfItsRowsAndColumns) {
            "0,1,2,3\n0.0,0.0,0.0,0.0\n0.6,0.8,0.0,1000.0\n",
            "# name: a\n# type: matrix\n# rows: 2\n# columns: 4\n 0 0 0 0\n 0.6 0.8 0 1000\n\n\n",
            "Gradients of scan\n0 0 0 0\n0.6 0.8 0 1000\n",
-       }) {
-    EXPECT_EQ(numbers_of(io::read_scheme(save("a.scheme", text))),
-              (Numbers{0, 0, 0, 0, 0.6, 0.8, 0, 1000}))
-        << text;
-  }
+       })
+    expect_the_plain_scheme(text);
 }
 
 TEST_F(TextFiles, AHeaderOrdersTheColumnsOfADirection) {
@@ -40,11 +44,8 @@ TEST_F(TextFiles, AHeaderOrdersTheColumnsOfADirection) {
            "# bval Grad_X Grad_Y Grad_Z\n\n0 0 0 0\n1000 0.6 0.8 0\n",
            ",gz,gy,gx,b\n0,0,0,0,0\n1,0,0.8,0.6,1000\n",
            "# b = 1000 max\n0 0 0 0\n0.6 0.8 0 1000\n",
-       }) {
-    EXPECT_EQ(numbers_of(io::read_scheme(save("a.scheme", text))),
-              (Numbers{0, 0, 0, 0, 0.6, 0.8, 0, 1000}))
-        << text;
-  }
+       })
+    expect_the_plain_scheme(text);
   EXPECT_EQ(numbers_of(io::read_scheme(save("a.scheme", "G D d TE x y z\n4 5 6 7 1 2 3\n"))),
             (Numbers{1, 2, 3, 4, 5, 6, 7}));
   EXPECT_TRUE(fails_with<FileError>("another order", [&] {

@@ -11,8 +11,6 @@ namespace {
 using io::ScalarType;
 using Texts = std::vector<std::string>;
 
-bool names_array(std::string const& text) { return io::Location::parse(text).is_hdf5(); }
-
 /// A value for each row, from a column or from an array.
 struct PerRow {
   Array values;  // float64 [rows, 1]
@@ -165,7 +163,7 @@ Columns target_column(Source const& source, Selection const& selection) {
 }
 
 Columns weight_column(Source const& source, std::string const& weight) {
-  if (weight.empty() || names_array(weight)) return {};
+  if (weight.empty() || io::names_hdf5(weight)) return {};
   return {io::require_column(source.name, source.columns, weight)};
 }
 
@@ -229,7 +227,7 @@ void Selection::declare_all(Options& options) {
   weight.placeholder = "ARRAY|COLUMN";
   weight.set = [this, &weight](std::string const& text) {
     sample_weight = text;
-    weight.kind = names_array(text) ? Option::Kind::input : Option::Kind::value;
+    weight.kind = io::names_hdf5(text) ? Option::Kind::input : Option::Kind::value;
   };
 }
 

@@ -18,10 +18,11 @@ double bytes_of(DecisionTree const& tree) {
 }  // namespace
 
 void admit_table(std::string const& name) {
-  if (!io::Location::parse(name).is_hdf5()) return;
+  if (!io::names_hdf5(name)) return;
   auto const dataset = io::find_dataset(name, 2, 2);
-  auto const shape = dataset.info().shape;
-  auto const type = dataset.info().type.value_or(io::ScalarType::f64);
+  auto const info = dataset.info();
+  auto const& shape = info.shape;
+  auto const type = info.type.value_or(io::ScalarType::f64);
   io::require_in(dataset.name(), shape[0] <= 1 << 30 && shape[1] <= 1 << 30, "is ",
                  io::to_string(shape), "; the limit is 2^30 rows and columns");
   // Each value is read as a float or a double, and each row has a target and a weight.

@@ -49,7 +49,7 @@ void adopt_crs(io::PointCloud& sources, io::Crs const& crs, std::string const& f
 Array read_targets(std::string const& name, io::PointCloud& sources,
                    io::PointRequest const& request) {
   Array points;
-  if (io::Location::parse(name).is_hdf5()) {
+  if (io::names_hdf5(name)) {
     points = io::find_dataset(name, 2, 2).read(ScalarType::f64);
   } else {
     require<OptionError>(io::has_columns(name), "--targets is '", name,
