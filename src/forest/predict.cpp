@@ -1,11 +1,19 @@
 #include <cmath>
 
 #include "core/simd.hpp"
+#include "core/team.hpp"
 #include "forest/votes.hpp"
 
 namespace kernos::detail {
 namespace forest {
 namespace {
+
+/// A leaf's value, or one class's share of it.
+struct Entry {
+  Index place;
+  double value;
+  int tag;
+};
 
 /// Takes a block of rows through one tree at a time, which so stays in the cache.
 template <class E, class T>
@@ -20,10 +28,7 @@ struct Vote {
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     Index const begin = item * block, end = lesser(begin + block, table.rows);
-    for (Index i = begin * forest.outputs; i < end * forest.outputs; ++i) {
-      out.means[i] = 0;
-      if (out.spread != nullptr) out.spread[i] = 0;
-    }
+    clear(begin, end);
     for (Index tree = 0; tree < length(forest.roots); ++tree) {
       ForestRoot const root = forest.roots(tree);
       for (Index first = begin; first < end; first += together) {
@@ -32,11 +37,18 @@ struct Vote {
         descend(tree, root, first, count, links);
         for (int i = 0; i < count; ++i) {
           if (!passes_over(tree, first + i))
-            add_leaf(tree, first + i, root.first_entry + ~links[i]);
+            add_leaf(tree, first + i, entry_at(root.first_entry + ~links[i]));
         }
       }
     }
     for (Index row = begin; row < end; ++row) finish(row);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void clear(Index begin, Index end) const {
+    for (Index i = begin * forest.outputs; i < end * forest.outputs; ++i) {
+      out.means[i] = 0;
+      if (out.spread != nullptr) out.spread[i] = 0;
+    }
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool passes_over(Index tree, Index row) const {
@@ -136,25 +148,30 @@ struct Vote {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void add_leaf(Index tree, Index row, Index entry) const {
+  KOKKOS_FORCEINLINE_FUNCTION Entry entry_at(Index place) const {
+    int const tag = forest.task == ForestTask::regression ? last_entry : forest.entry_tags(place);
+    return {place, (tag & only_entry) != 0 ? 1 : forest.entry_values(place), tag};
+  }
+
+  /// Takes the leaf's first entry.
+  KOKKOS_FORCEINLINE_FUNCTION void add_leaf(Index tree, Index row, Entry entry) const {
     if (out.leaves != nullptr)
-      out.leaves[row * length(forest.roots) + tree] = forest.entry_nodes(entry);
+      out.leaves[row * length(forest.roots) + tree] = forest.entry_nodes(entry.place);
     if (forest.task == ForestTask::regression) {
-      double const value = forest.entry_values(entry), before = out.means[row];
-      out.means[row] = before + value;
+      double const before = out.means[row];
+      out.means[row] = before + entry.value;
       // Welford's update, since the targets may lie far from 0.
       if (out.spread != nullptr && tree > 0) {
         auto const n = static_cast<double>(tree);
-        out.spread[row] += square(value - before / n) * (n / (n + 1));
+        out.spread[row] += square(entry.value - before / n) * (n / (n + 1));
       }
       return;
     }
-    for (int tag = 0; (tag & last_entry) == 0; ++entry) {
-      tag = forest.entry_tags(entry);
-      double const share = (tag & only_entry) != 0 ? 1 : forest.entry_values(entry);
-      Index const place = row * forest.outputs + (tag >> 2);
-      out.means[place] += share;
-      if (out.spread != nullptr) out.spread[place] += share * share;
+    for (;; entry = entry_at(entry.place + 1)) {
+      Index const place = row * forest.outputs + (entry.tag >> 2);
+      out.means[place] += entry.value;
+      if (out.spread != nullptr) out.spread[place] += square(entry.value);
+      if ((entry.tag & last_entry) != 0) return;
     }
   }
 
@@ -177,6 +194,35 @@ struct Vote {
   }
 };
 
+/// Rows that are too few to fill a GPU have a team each. Its threads descend a tree each, and one
+/// adds up the leaves in the trees' order.
+template <class E, class T>
+struct VoteInTeams : Vote<E, T> {
+  static constexpr int threads = 64;
+  static constexpr Index most_rows = 1 << 13;
+
+  KOKKOS_FUNCTION void operator()(Team<E, threads>& team) const {
+    Index const row = team.item(), trees = length(this->forest.roots);
+    auto* const reached = team.template scratch<Entry>(threads);
+    if (team.leader()) this->clear(row, row + 1);
+    for (Index first = 0; first < trees; first += threads) {
+      Index const count = lesser<Index>(threads, trees - first);
+      team.each(count, [&](Index i) {
+        ForestRoot const root = this->forest.roots(first + i);
+        std::int32_t link = 0;
+        this->descend(first + i, root, row, 1, &link);
+        reached[i] = this->entry_at(root.first_entry + ~link);
+      });
+      team.barrier();
+      for (Index i = 0; team.leader() && i < count; ++i) {
+        if (!this->passes_over(first + i, row)) this->add_leaf(first + i, row, reached[i]);
+      }
+      team.barrier();
+    }
+    if (team.leader()) this->finish(row);
+  }
+};
+
 /// Large trees repay large blocks, as long as the rows too stay in some cache.
 template <class E>
 Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
@@ -186,15 +232,26 @@ Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
   return ceil_div(rows, round_up(ceil_div(rows, wanted), threads));
 }
 
+template <class T, class E>
+void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
+  char const* const name = "kernos::forest::vote";
+  Vote<E, T> const kernel{forest, table, votes, rows_of_block(exec, forest, table.rows)};
+  if constexpr (is_gpu<E>) {
+    using Teams = VoteInTeams<E, T>;
+    if (table.rows <= Teams::most_rows) {
+      return for_each_team<Teams::threads>(exec, name, table.rows,
+                                           scratch_bytes<Entry>(Teams::threads), Teams{kernel});
+    }
+  }
+  for_each(exec, name, ceil_div(table.rows, kernel.block), kernel);
+}
+
 }  // namespace
 
 template <class E>
 void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
-  if (table.rows == 0) return;
-  Index const block = rows_of_block(exec, forest, table.rows), blocks = ceil_div(table.rows, block);
-  char const* const name = "kernos::forest::vote";
-  table.is_float ? for_each(exec, name, blocks, Vote<E, float>{forest, table, votes, block})
-                 : for_each(exec, name, blocks, Vote<E, double>{forest, table, votes, block});
+  if (table.rows > 0)
+    (table.is_float ? vote_on<float, E> : vote_on<double, E>)(exec, forest, table, votes);
 }
 
 }  // namespace forest

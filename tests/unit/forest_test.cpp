@@ -33,7 +33,7 @@ testing::AssertionResult is_plain_tree(Forest forest, Table const& table,
 }
 
 TYPED_TEST(RandomForest, EqualsThePlainTree) {
-  for (int seed = 0; seed < 260; ++seed) {
+  for (int seed = 0; seed < cases(260); ++seed) {
     Random random(seed);
     bool const exact = seed % 3 == 0;
     int const columns = random.one_of({1, 3, 10, 21});
@@ -301,6 +301,28 @@ TYPED_TEST(RandomForest, PredictsAsAPlainWalkDoes) {
       EXPECT_EQ(classes.host(), std::vector<int>(answers.begin(), answers.end()));
     }
     EXPECT_TRUE(are_near(spread.host(), spreads, 1e-7));
+  }
+}
+
+/// A GPU gives each of a few rows a team, and each of many a thread.
+TYPED_TEST(RandomForest, ARowsAnswerDoesNotDependOnHowManyComeWithIt) {
+  Random random(6);
+  for (auto const task : {ForestTask::classification, regression}) {
+    auto const forest = fit<TypeParam>(random_table(random, 60, 3, 1000, 4, 0.05),
+                                       {.task = task, .n_estimators = 70, .min_samples_leaf = 3});
+    ForestPredictor const predictor(TypeParam{}, forest);
+    Buffer<double, TypeParam> const table(random_table(random, 9000, 3, 1000, 4, 0.2).values);
+    Index const width = detail::outputs_of(forest);
+    auto const spreads = [&](Index rows) {
+      Buffer<double, TypeParam> const spread(rows * width);
+      task == regression
+          ? predictor.spread(TypeParam{}, table.view(rows, 3), spread.flat)
+          : predictor.spread(TypeParam{}, table.view(rows, 3), spread.view(rows, width));
+      auto all = spread.host();
+      all.resize(50 * width);
+      return all;
+    };
+    EXPECT_EQ(spreads(50), spreads(9000));
   }
 }
 

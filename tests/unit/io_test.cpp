@@ -27,7 +27,7 @@ TEST_F(Files, AForestSurvivesSaving) {
 }
 
 TEST_F(Files, AForestLargerThanOneReadSurvivesSaving) {
-  Forest forest{ForestTask::classification, 1 << 23, {0, 1}};
+  Forest forest{ForestTask::classification, 1 << 23, {0, 1}, {}};
   for (int const gains : {3, (1 << 22) + 1, 0, 5}) {
     DecisionTree leaf{{-1}, {0}, {0}, {-1}, {0, 1}, {gains % 2}, {1}, {}, {}};
     leaf.gain_feature.resize(gains);

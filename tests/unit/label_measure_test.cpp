@@ -99,7 +99,7 @@ TYPED_TEST(LabelMeasures, EqualTheirDefinitions) {
   using E = TypeParam;
   Random random(5);
   Labeller<E> labeller;
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < cases(300); ++trial) {
     SCOPED_TRACE(trial);
     auto const type = any_type(random), second_type = any_type(random);
     auto const image = trial < 3 ? noise(random, 3, {30, 70, 70}, type) : small_noise(random, type);

@@ -25,7 +25,7 @@ testing::AssertionResult labels_as_defined(Random& random, Labeller<E>& labeller
 TYPED_TEST(Label, EqualsFloodFillForAnyTypeLayoutAndOptions) {
   Random random(1);
   Labeller<TypeParam> narrow, wide(true);
-  for (int trial = 0; trial < 1500; ++trial) {
+  for (int trial = 0; trial < cases(1500); ++trial) {
     auto const type = any_type(random);
     auto const image = small_noise(random, type);
     ASSERT_TRUE(labels_as_defined(random, trial % 4 == 0 ? wide : narrow, image, type,
@@ -37,7 +37,7 @@ TYPED_TEST(Label, EqualsFloodFillForAnyTypeLayoutAndOptions) {
 TYPED_TEST(Label, EqualsFloodFillAcrossManyChunks) {
   Random random(2);
   Labeller<TypeParam> labeller;
-  for (int trial = 0; trial < 12; ++trial) {
+  for (int trial = 0; trial < cases(12); ++trial) {
     auto const extent = random.one_of<Point>({{5, 30000, 1}, {400, 500, 1}, {20, 70, 130}});
     auto const image = noise(random, extent[2] == 1 ? 2 : 3, extent, ScalarType::u8);
     ASSERT_TRUE(
@@ -79,7 +79,7 @@ TYPED_TEST(Label, AHundredRunsAgree) {
                                       LabelOptions{.connectivity = 6, .periodic = {true, true}}}) {
     bool const flat = options.connectivity == 8;
     auto const expected = plain_labels(flat ? plane : volume, options);
-    for (int round = 0; round < 100; ++round) {
+    for (int round = 0; round < cases(100); ++round) {
       flat ? label(TypeParam{}, pixels.view(side, side), labels.view(side, side), options)
            : label(TypeParam{}, pixels.view(16, side / 4, side / 4),
                    labels.view(16, side / 4, side / 4), options);
@@ -202,7 +202,7 @@ Labels plain_faults(Image const& image, LabelOptions const& options, Labels cons
 TYPED_TEST(Label, TheValidatorCountsEachKindOfFault) {
   Random random(4);
   Labeller<TypeParam> labeller;
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < cases(150); ++trial) {
     auto const image = small_noise(random, ScalarType::i8);
     auto const options = any_options(random, image.rank);
     Labels const right = plain_labels(image, options);

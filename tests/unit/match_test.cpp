@@ -60,7 +60,7 @@ void check_random(Random& random, double offset, double scale) {
 
 TYPED_TEST(Match, EqualsBruteForce) {
   Random random(1);
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < cases(40); ++trial) {
     check_random<TypeParam, std::uint8_t>(random, 0, 1);
     check_random<TypeParam, float>(random, random.one_of({0.0, 10000.0}),
                                    random.one_of({1.0, 0.01}));

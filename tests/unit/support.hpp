@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <random>
 #include <string>
 #include <vector>
@@ -56,6 +57,13 @@ class Buffer {
   template <class Data, class Layout = Kokkos::LayoutRight>
   using View = Kokkos::View<Data, Layout, typename E::memory_space>;
 };
+
+/// How many cases a property test tries. A slow sanitizer sets KERNOS_TEST_PERCENT below 100.
+inline int cases(int usual) {
+  char const* const percent = std::getenv("KERNOS_TEST_PERCENT");
+  if (percent == nullptr) return usual;
+  return static_cast<int>(detail::ceil_div(Index{usual} * std::max(1, std::stoi(percent)), 100));
+}
 
 class Random {
  public:
