@@ -11,9 +11,9 @@ add_library(kernos
   label/shared_tallies.cpp label/slab_labeller.cpp label/slab_steps.cpp label/wraps.cpp
   interpolate/inventory.cpp interpolate/districts.cpp interpolate/partitioned_sources.cpp
   interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/problem.cpp
-  interpolate/search_raster.cpp interpolate/search_stencils.cpp interpolate/search_tiles.cpp
-  interpolate/search_walks.cpp interpolate/solve.cpp interpolate/targets.cpp interpolate/tree.cpp
-  interpolate/weights.cpp
+  interpolate/search_pairs.cpp interpolate/search_raster.cpp interpolate/search_stencils.cpp
+  interpolate/search_tiles.cpp interpolate/search_walks.cpp interpolate/solve.cpp
+  interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp
   match/filter.cpp match/find_nearest.cpp match/make_sieve.cpp match/match.cpp
   match/pattern_table.cpp match/run_sieve.cpp
   teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp

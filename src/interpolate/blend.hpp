@@ -54,7 +54,7 @@ struct Blend {
   // idw, for some of the fields: those in which the same sources are missing
   double const* values = nullptr;
   int fields_per_source = 0;
-  int const* fields = nullptr;
+  int const* fields = nullptr;  // null if these are all
   int field_count = 0;
   double* result = nullptr;
 
@@ -64,6 +64,10 @@ struct Blend {
 
   KOKKOS_FORCEINLINE_FUNCTION bool has_quadrants() const {
     return max_per_quadrant > 0 || min_per_quadrant > 0;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION int field_at(int i) const {
+    return fields != nullptr ? fields[i] : i;
   }
 
   /// The squared distance that the caller means.
@@ -163,7 +167,7 @@ struct Blend {
       return put_extras(target, census.taken, nearest_d2);
     }
     for (int i = 0; i < field_count; ++i) {
-      int const field = fields[i];
+      int const field = field_at(i);
       result[field * targets + target] = hit       ? value(census.first.index, field)
                                          : too_few ? nodata
                                                    : mean(neighbors, nearest_d2, field);

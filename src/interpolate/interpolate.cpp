@@ -67,7 +67,7 @@ void nearest_neighbors(E const& exec, Sources const& sources, Targets const& tar
   problem.check_output("index", index, {}, {options.k});
   problem.check_output("dist2", dist2, {}, {options.k});
 
-  problem.prepare(exec);
+  problem.prepare_for_one_call(exec);
   PackedOutput<std::int64_t, E> const indices(exec, "kernos::interpolate::index", index);
   PackedOutput<double, E> const distances(exec, "kernos::interpolate::dist2", dist2);
   Blend blend = problem.blend;
@@ -90,7 +90,7 @@ void interpolate_idw(E const& exec, Sources const& sources, ArrayRef const& valu
   require_real(call, "result", result);
   require<OptionError>(!extras.share.given(), call, ": share is given, but only a vote has one");
 
-  problem.prepare(exec);
+  problem.prepare_for_one_call(exec);
   Memory memory;
   Blend blend = problem.blend;
   bind_values(exec, values, fields, blend, memory);
@@ -116,7 +116,7 @@ void interpolate_majority(E const& exec, Sources const& sources, ArrayRef const&
   Outputs<std::int32_t, E>::check(problem, result, extras, {});
 
   auto const codes = packed_classes(exec, call, "classes", classes);
-  problem.prepare(exec);
+  problem.prepare_for_one_call(exec);
   Blend blend = problem.blend;
   if (is_nan(nodata)) blend.nodata = std::numeric_limits<std::int32_t>::min();
   Outputs<std::int32_t, E> const outputs(exec, result, extras, blend);

@@ -260,7 +260,7 @@ struct Patches {
                                          Taker const& start) const {
     Blend const& blend = search.blend;
     for (int f = 0; f < blend.field_count; ++f) {
-      int const field = blend.fields[f];
+      int const field = blend.field_at(f);
       Taker taker = start;
       Real total{}, weighted{}, taken{}, nearest = broadcast<Real>(infinity), nearest_value{};
       for (int j = 0; j < patch.size; ++j) {

@@ -249,10 +249,31 @@ void Problem::prepare(E const& exec, bool needs_tree) {
   }
 }
 
+template <class E>
+void Problem::prepare_for_one_call(E const& exec) {
+  auto const* const points = std::get_if<ArrayRef>(&sources_);
+  if (points == nullptr || std::holds_alternative<LeaveOneOut>(targets_) ||
+      !suits_pairs(exec, source_count, blend))
+    return prepare(exec);
+  auto const coordinates = [&](ArrayRef const& rows) {
+    return memory_.keep(packed<double>(exec, "kernos::interpolate::points", rows));
+  };
+  Pairs& pairs = pairs_.emplace();
+  pairs.sources = coordinates(*points);
+  pairs.source_count = static_cast<int>(source_count);
+  pairs.dims = static_cast<int>(points->extent[1]);
+  if (auto const* const grid = std::get_if<Grid>(&targets_)) {
+    for (std::size_t d = 0; d < 3; ++d) pairs.axes[d] = Axis::of(*grid, d);
+  } else {
+    pairs.targets = coordinates(std::get<ArrayRef>(targets_));
+  }
+}
+
 #define KERNOS_INSTANTIATE(E)                                                                    \
   template PointSet<E> search_points(E const&, char const*, char const*, Targets const&, double, \
                                      Index);                                                     \
-  template void Problem::prepare(E const&, bool);
+  template void Problem::prepare(E const&, bool);                                                \
+  template void Problem::prepare_for_one_call(E const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 #undef KERNOS_INSTANTIATE
 

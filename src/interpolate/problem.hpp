@@ -45,6 +45,11 @@ class Problem {
   template <class E>
   void prepare(E const& exec, bool needs_tree = false);
 
+  /// The same for a problem that does not outlive its arrays, and has no `pending` targets. A small
+  /// one then gets neither index nor slots.
+  template <class E>
+  void prepare_for_one_call(E const& exec);
+
   /// Gives every target its result, or only those that are `pending`, whose entries may change.
   template <class E>
   void solve(E const& exec, Blend const& how, Presence const& presence,
@@ -60,6 +65,7 @@ class Problem {
   Sources sources_;
   Targets targets_;
   Shape source_shape_, target_shape_;
+  std::optional<Pairs> pairs_;
   Memory memory_;
 };
 
@@ -87,9 +93,10 @@ std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index so
 template <class E>
 void solve_fields(E const& exec, Problem const& problem, Blend blend, FieldGroup const& group,
                   std::uint8_t* pending = nullptr) {
-  auto const members = upload(exec, "kernos::interpolate::fields", group.fields);
-  blend.fields = members.data();
+  Memory memory;
   blend.field_count = static_cast<int>(group.fields.size());
+  if (blend.field_count < blend.fields_per_source)
+    blend.fields = memory.keep(upload(exec, "kernos::interpolate::fields", group.fields));
   problem.solve(exec, blend, group.presence, pending);
 }
 

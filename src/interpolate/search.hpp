@@ -35,6 +35,22 @@ Vector<Index, E> search_tiles(E const& exec, Search const& search);
 template <class E>
 void search_walks(E const& exec, Search const& search, Runs const& quarters);
 
+/// Sources and targets in the caller's order.
+struct Pairs {
+  double const* sources = nullptr;
+  int source_count = 0, dims = 2;
+  double const* targets = nullptr;  // null for the cells of `axes`
+  Axis axes[3];
+};
+
+/// Whether the call is so small that an index would cost more than it saves.
+template <class E>
+bool suits_pairs(E const& exec, Index sources, Blend const& blend);
+
+/// Serves every target without an index. Blocks.
+template <class E>
+void search_pairs(E const& exec, Pairs const& pairs, Presence const& presence, Blend const& blend);
+
 template <class E>
 using Rim = std::optional<Vector<std::uint32_t, E>>;
 

@@ -71,6 +71,7 @@ Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int 
 template <class E>
 void Problem::solve(E const& exec, Blend const& how, Presence const& presence,
                     std::uint8_t* pending) const {
+  if (pairs_) return search_pairs(exec, *pairs_, presence, how);
   if (slots.placed < how.targets && pending == nullptr)
     for_each(exec, "kernos::interpolate::lost_targets", how.targets, NoNeighbors{how});
   bool const by_tiles =

@@ -129,16 +129,16 @@ struct Answers {
   std::vector<Index> index{};
 };
 
-/// Runs the library on a back end.
-template <class E>
+/// Runs the library on a back end. Unless `Indexed`, each call gets the points themselves, and may
+/// do without an index.
+template <class E, bool Indexed = true>
 class Solver {
  public:
-  explicit Solver(Survey const& survey)
-      : survey_(survey),
-        index_(survey.raster
-                   ? NeighborIndex(E{}, *survey.raster, survey.sphere)
-                   : NeighborIndex(E{}, Reals(survey.points).view(survey.sources(), survey.dims),
-                                   survey.sphere)) {}
+  explicit Solver(Survey const& survey) : survey_(survey), points_(survey.points) {
+    if (!Indexed) return;
+    index_ = survey.raster ? NeighborIndex(E{}, *survey.raster, survey.sphere)
+                           : NeighborIndex(E{}, rows(), survey.sphere);
+  }
 
   Answers lists() const {
     auto const& options = survey_.options;
@@ -146,7 +146,7 @@ class Solver {
     Buffer<Index, E> const index(m * options.k);
     Reals const dist2(m * options.k);
     with_targets([&](auto const& targets) {
-      nearest_neighbors(E{}, index_, targets, index.view(m, options.k), dist2.view(m, options.k),
+      nearest_neighbors(E{}, sources(), targets, index.view(m, options.k), dist2.view(m, options.k),
                         {options.k, options.radius, options.max_per_quadrant});
     });
     return {.distance = dist2.host(), .index = index.host()};
@@ -157,7 +157,7 @@ class Solver {
     Reals const values(survey_.values), result(fields * m), distance(fields * m);
     Buffer<int, E> const count(fields * m);
     with_targets([&](auto const& targets) {
-      interpolate_idw(E{}, index_, values.view(survey_.sources(), fields), targets,
+      interpolate_idw(E{}, sources(), values.view(survey_.sources(), fields), targets,
                       result.view(fields, m), survey_.options,
                       {.count = count.view(fields, m), .distance = distance.view(fields, m)});
     });
@@ -167,7 +167,7 @@ class Solver {
   std::vector<double> means_by_weights() const {
     Reals const values(survey_.values), result(survey_.fields * survey_.count());
     with_targets([&](auto const& targets) {
-      IdwWeights(E{}, index_, targets, survey_.options)
+      IdwWeights(E{}, sources(), targets, survey_.options)
           .apply(E{}, values.view(survey_.sources(), survey_.fields),
                  result.view(survey_.fields, survey_.count()));
     });
@@ -179,20 +179,30 @@ class Solver {
     Buffer<int, E> const classes(survey_.classes), winner(m), count(m);
     Reals const distance(m), share(m);
     with_targets([&](auto const& targets) {
-      interpolate_majority(E{}, index_, classes.flat, targets, winner.flat, survey_.options,
+      interpolate_majority(E{}, sources(), classes.flat, targets, winner.flat, survey_.options,
                            {count.flat, distance.flat, share.flat});
     });
     return {{}, distance.host(), share.host(), winner.host(), count.host()};
   }
 
   std::vector<PredictionErrors> sweep(IdwSweep const& settings) const {
-    return cross_validate(E{}, index_,
+    return cross_validate(E{}, sources(),
                           Reals(survey_.values).view(survey_.sources(), survey_.fields), settings,
                           survey_.options);
   }
 
  private:
   using Reals = Buffer<double, E>;
+
+  auto rows() const { return points_.view(survey_.sources(), survey_.dims); }
+
+  auto sources() const {
+    if constexpr (Indexed) {
+      return index_.value();
+    } else {
+      return rows();
+    }
+  }
 
   template <class Call>
   void with_targets(Call const& call) const {
@@ -202,7 +212,8 @@ class Solver {
   }
 
   Survey const& survey_;
-  NeighborIndex<typename E::memory_space> index_;
+  Reals points_;
+  std::optional<NeighborIndex<typename E::memory_space>> index_;
 };
 
 /// NaN is close to NaN.

@@ -89,7 +89,7 @@ void check_everything(Survey const& survey) {
 }
 
 TYPED_TEST(Interpolate, PointsEqualBruteForce) {
-  for (int seed = 0; seed < 300 && !this->HasFailure(); ++seed) {
+  for (int seed = 0; seed < cases(300) && !this->HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Survey survey{.dims = 2 + (random.below(3) == 0)};
@@ -103,8 +103,39 @@ TYPED_TEST(Interpolate, PointsEqualBruteForce) {
   }
 }
 
+/// The sizes lie on both sides of where a call begins to build an index.
+TYPED_TEST(Interpolate, SmallCallsGiveWhatAnIndexGives) {
+  auto const bits = [](std::vector<double> const& values) {
+    std::vector<std::uint64_t> result(values.size());
+    std::ranges::transform(values, result.begin(), detail::reinterpret_bits<std::uint64_t, double>);
+    return result;
+  };
+  auto const expect_same = [&](Answers const& a, Answers const& b) {
+    EXPECT_EQ(std::tie(a.index, a.classes, a.count), std::tie(b.index, b.classes, b.count));
+    for (auto const part : {&Answers::values, &Answers::distance, &Answers::share})
+      EXPECT_EQ(bits(a.*part), bits(b.*part));
+  };
+  for (int seed = 0; seed < cases(150) && !this->HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Survey survey{.dims = 2 + (random.below(3) == 0)};
+    choose_options(survey, random);
+    survey.options.k = 1 + random.below(33), survey.options.min_count = random.below(2);
+    scatter_points(survey, random,
+                   random.one_of({uniform, lattice, cluster, piles, outlier, track}),
+                   random.one_of({0, 1, 9, 33, 200, 1500, 1500, seed % 3 == 0 ? 16384 : 70}));
+    give_values(survey, random);
+    place_targets(survey, random);
+    Solver<TypeParam, false> const direct(survey);
+    Solver<TypeParam> const indexed(survey);
+    expect_same(direct.lists(), indexed.lists());
+    expect_same(direct.means(), indexed.means());
+    expect_same(direct.votes(), indexed.votes());
+  }
+}
+
 TYPED_TEST(Interpolate, RastersEqualBruteForce) {
-  for (int seed = 0; seed < 150 && !this->HasFailure(); ++seed) {
+  for (int seed = 0; seed < cases(150) && !this->HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Survey survey;
@@ -190,7 +221,7 @@ TYPED_TEST(Interpolate, NodataIsRoundedAsTheValuesWere) {
 }
 
 TYPED_TEST(Interpolate, RepeatingStencilsEqualBruteForce) {
-  for (int seed = 0; seed < 12; ++seed) {
+  for (int seed = 0; seed < cases(12); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Survey survey;
@@ -329,6 +360,19 @@ Index peak_bytes(Call const& call) {
   tools::set_allocate_data_callback(nullptr);
   tools::set_deallocate_data_callback(nullptr);
   return peak;
+}
+
+TYPED_TEST(Interpolate, ASmallCallAllocatesNothing) {
+  Random random(1);
+  Survey survey;
+  scatter_points(survey, random, uniform, 1000);
+  Buffer<double, TypeParam> const points(survey.points), values(1000), map(64);
+  auto const call = [&] {
+    interpolate_idw(TypeParam{}, points.view(1000, 2), values.flat, Grid{{0, 0}, {3, 3}, {8, 8}},
+                    map.flat);
+  };
+  call();  // Kokkos keeps its scratch memory
+  EXPECT_EQ(peak_bytes(call), 0);
 }
 
 TYPED_TEST(Interpolate, TakesUnder64BytesASourceAndNoneForNeighbours) {
