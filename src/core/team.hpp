@@ -190,4 +190,20 @@ void for_each_team(E const& exec, char const* name, Index n, std::size_t bytes, 
   }
 }
 
+/// The same for items of about equal cost. If all of them take only a moment, a CPU shares them out
+/// in advance: the threads of Kokkos's dynamic schedule sleep while they wait for each other.
+template <int Size, class E, class Body>
+void for_each_team(E const& exec, char const* name, Cheap items, std::size_t bytes,
+                   Body const& body) {
+  if constexpr (!is_gpu<E>) {
+    if (items.n * items.steps <= 1 << 22) {
+      return for_each(exec, name, items, [&](Index item) {
+        run_alone<E>(body, {item},
+                     std::make_unique_for_overwrite<char[]>(bytes + scratch_alignment).get());
+      });
+    }
+  }
+  for_each_team<Size>(exec, name, items.n, bytes, body);
+}
+
 }  // namespace kernos::detail

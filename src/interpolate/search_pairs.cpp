@@ -7,6 +7,7 @@ namespace kernos::detail::interpolation {
 namespace {
 
 constexpr Index max_sources = 1 << 14;
+constexpr Index list_cost = 512;  // of a target, in distances
 
 /// A team serves W targets. Its threads deal the sources into groups; the k-th least of the groups'
 /// nearest distances bounds the neighbours, and lets few others through.
@@ -105,18 +106,19 @@ template <int D, class E>
 void serve(E const& exec, Pairs const& pairs, Presence const& presence, Blend const& blend) {
   using Serve = ServePairs<E, D>;
   Serve const kernel{pairs, presence, blend};
-  for_each_team<Serve::threads>(exec, "kernos::interpolate::pairs",
-                                ceil_div(blend.targets, Serve::W), kernel.bytes(), kernel);
+  for_each_team<Serve::threads>(
+      exec, "kernos::interpolate::pairs",
+      Cheap{ceil_div(blend.targets, Serve::W), pairs.source_count + list_cost}, kernel.bytes(),
+      kernel);
 }
 
 }  // namespace
 
 template <class E>
 bool suits_pairs(E const& exec, Index sources, Blend const& blend) {
-  // A target's list costs about as much as 512 distances.
   Index const affordable = is_gpu<E> ? Index{1} << 26 : Index{exec.concurrency()} << 17;
   return blend.k >= 1 && blend.k <= max_tile_k && !blend.has_quadrants() &&
-         sources <= max_sources && (sources + 512) * blend.targets <= affordable;
+         sources <= max_sources && (sources + list_cost) * blend.targets <= affordable;
 }
 
 template <class E>

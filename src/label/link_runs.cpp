@@ -75,9 +75,9 @@ void link_as(E const& exec, Runs const& runs, Likeness const& values, Id* parent
   Linker<Multi> const linker{runs, values};
   Index const chunk_rows = Chunk::rows_per_chunk(exec, runs);
   Index const chunks = ceil_div(frame.rows(), chunk_rows);
-  for_each_team<Chunk::threads>(exec, "kernos::label::link_chunks", chunks,
-                                scratch_bytes<Id>(Chunk::scratch_runs),
-                                Chunk{linker, parents, chunk_rows});
+  for_each_team<Chunk::threads>(
+      exec, "kernos::label::link_chunks", Cheap{chunks, 16 * chunk_rows * frame.words_per_row},
+      scratch_bytes<Id>(Chunk::scratch_runs), Chunk{linker, parents, chunk_rows});
 
   // Only a chunk's first rows have neighbours in earlier chunks.
   bool const planar = frame.extent[0] == 1 || frame.stacked;

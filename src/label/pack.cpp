@@ -145,7 +145,8 @@ void pack_as(E const& exec, Runs const& runs, Likeness const& values, LabelOptio
       is_nan(static_cast<double>(background.value_or(0))), floor.has_value()};
   using Kernel = Pack<E, Stored>;
   for_each(exec, "kernos::label::pack",
-           ceil_div(runs.frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
+           Cheap{ceil_div(runs.frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
+                 4 * Kernel::words_per_thread * Index{sizeof(T)}},
            Kernel{runs, values, rule});
 }
 

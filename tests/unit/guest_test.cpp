@@ -200,7 +200,7 @@ TYPED_TEST(Guest, ASmallCallWakesACpusThreadsOnlyForItsMainSteps) {
                                  [](Event const& e) { return e.name.starts_with("kernos::"); });
   };
   EXPECT_LE(launches_of([&] { label(exec, jobs.classes.view(100, 6), jobs.whole.view(100, 6)); }),
-            3);
+            2);
   EXPECT_LE(launches_of([&] {
               interpolate_idw(exec, jobs.table.view(300, 2), jobs.column.flat,
                               Grid{{0, 0}, {0.1, 0.1}, {30, 20}}, jobs.reals.view(20, 30));
