@@ -120,6 +120,10 @@ struct TeamSort {
   /// Each sorter has a stretch of the items and its own counters, so fewer take longer digits.
   KOKKOS_FORCEINLINE_FUNCTION void sort_bits(std::uint64_t*& items, std::uint64_t*& spare,
                                              int bits) const {
+    if (threads > 1 && n <= 3 * threads / 2) {
+      place_by_counting(items, spare);
+      return exchange_values(items, spare);
+    }
     int const sorters = threads == 1 ? 1 : lesser(threads, 1 << (bit_width(n / 8 | 1) - 1));
     int const longest = lesser(bit_width(counters / sorters) - 1, greater(8, bit_width(n)));
     auto const passes = static_cast<int>(ceil_div(bits, longest));
@@ -128,6 +132,21 @@ struct TeamSort {
       move(items, spare, 32 + shift, 1 << lesser(digit_bits, bits - shift), sorters);
       exchange_values(items, spare);
     }
+  }
+
+  /// With about a thread for each item, one quadratic pass beats several with their barriers.
+  KOKKOS_FORCEINLINE_FUNCTION void place_by_counting(std::uint64_t const* from,
+                                                     std::uint64_t* to) const {
+    auto* const keys = reinterpret_cast<std::uint64_t*>(room);
+    team.each(n, [&](std::uint32_t i) { keys[i] = from[i] >> 32 << 32 | i; });
+    team.barrier();
+    team.each(n, [&](std::uint32_t i) {
+      std::uint64_t const own = keys[i], item = from[i];
+      std::uint32_t place = 0;
+      for (std::uint32_t j = 0; j < n; ++j) place += keys[j] < own;
+      to[place] = item;
+    });
+    team.barrier();
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void move(std::uint64_t const* from, std::uint64_t* to, int shift,
