@@ -356,7 +356,7 @@ struct Walks {
   explicit Walks(Random random) {
     for (int f = 0; f < 60; ++f) {
       double& length = lengths.emplace_back();
-      for (int i = 0, n = f == 0 ? 10001 : 2 + random.below(6); i < n; ++i) {
+      for (int i = 0, n = f == 0 ? cases(10001) : 2 + random.below(6); i < n; ++i) {
         auto const place = [&](int cells) {
           return random.below(3) == 0 ? random.below(cells) + 0.5 : cells * random.uniform();
         };

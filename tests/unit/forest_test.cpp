@@ -100,7 +100,7 @@ TYPED_TEST(RandomForest, TriesTheRootOfTheFeaturesRoundedDownOrAllInRegression) 
 
 TYPED_TEST(RandomForest, TakesThousandsOfClasses) {
   Random random(1);
-  auto const table = random_table(random, 7000, 2, 30, 100000, 0.05);
+  auto const table = random_table(random, cases(7000), 2, 30, 100000, 0.05);
   for (auto const splitter : {Splitter::binned, Splitter::exact}) {
     ForestOptions const options{.n_estimators = 1,
                                 .splitter = splitter,
@@ -108,37 +108,39 @@ TYPED_TEST(RandomForest, TakesThousandsOfClasses) {
                                 .max_features = 2,
                                 .bootstrap = false};
     auto const forest = fit<TypeParam>(table, options);
-    EXPECT_GT(forest.classes.size(), 6000U);
+    EXPECT_GT(std::ssize(forest.classes), cases(6000));
     EXPECT_TRUE(is_plain_tree(forest, table, options, 0));
   }
 }
 
 TYPED_TEST(RandomForest, FindsTheOneUsefulColumnOfAHundredThousand) {
-  constexpr int rows = 70, columns = 100000;
+  int const rows = 70, columns = cases(100000), useful = columns - 2;
   Table table{columns, std::vector<double>(Index{rows} * columns), {}};
   for (int row = 0; row < rows; ++row) {
-    table.values[row * columns + 99998] = row;
+    table.values[row * columns + useful] = row;
     table.targets.push_back(row < 30);
   }
   auto const forest =
       fit<TypeParam, float>(table, {.n_estimators = 1, .max_bins = 7, .bootstrap = false});
-  EXPECT_EQ(impurity_importance(forest)[99998], 1);
+  EXPECT_EQ(impurity_importance(forest)[useful], 1);
   EXPECT_EQ(predict<TypeParam>(forest, table), table.targets);
 }
 
 TYPED_TEST(RandomForest, GrowsAndWalksAVeryDeepTree) {
   Table table{1, {}, {}};
-  for (int row = 0; row < 3000; ++row)
+  int const rows = cases(3000);
+  for (int row = 0; row < rows; ++row)
     table.values.push_back(row), table.targets.push_back(row % 2);
   auto const forest =
       fit<TypeParam>(table, {.n_estimators = 1, .splitter = Splitter::exact, .bootstrap = false});
-  EXPECT_EQ(forest.trees[0].threshold[2 * 2998L], 2998.5);  // each split takes off the first row
+  // Each split takes off the first row.
+  EXPECT_EQ(forest.trees[0].threshold[2L * (rows - 2)], rows - 1.5);
   EXPECT_EQ(predict<TypeParam>(forest, table), table.targets);
 }
 
 TYPED_TEST(RandomForest, BothSplittersAgreeOnLargeNodesWhenValuesFitTheBins) {
   Random random(6);
-  auto const table = random_table(random, 40000, 4, 255, 3, 0.02);
+  auto const table = random_table(random, cases(40000), 4, 255, 3, 0.02);
   for (auto const task : {ForestTask::classification, regression}) {
     ForestOptions options{.task = task, .n_estimators = 1, .min_samples_split = 60};
     auto const binned = fit<TypeParam, float>(table, options);

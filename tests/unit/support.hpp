@@ -58,7 +58,7 @@ class Buffer {
   using View = Kokkos::View<Data, Layout, typename E::memory_space>;
 };
 
-/// How many cases a property test tries. A slow sanitizer sets KERNOS_TEST_PERCENT below 100.
+/// The seeds or rows of a long test. For a slow sanitizer, set KERNOS_TEST_PERCENT below 100.
 inline int cases(int usual) {
   char const* const percent = std::getenv("KERNOS_TEST_PERCENT");
   if (percent == nullptr) return usual;
