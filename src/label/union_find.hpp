@@ -18,7 +18,7 @@ struct UnionFind {
 
   KOKKOS_FORCEINLINE_FUNCTION void set_parent(Id run, Id to) const {
     if constexpr (Shared) {
-      racing_store(parents + (run - first), to);
+      racing_lower(parents + (run - first), to);
     } else {
       parents[run - first] = to;
     }
