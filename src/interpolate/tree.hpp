@@ -76,8 +76,9 @@ class Walk {
       Node<D> const& node = tree_.node<D>(nodes_[size_]);
       if (!any(wanted(distance_to(node), node))) continue;
       if (nodes_[size_] < tree_.leaves) return &node;
-      // A long queue is only sorted among siblings, which bounds it as in a depth-first walk.
-      int const floor = size_ < WalkQueue::sorted_length ? 0 : size_;
+      // A long queue is only sorted among siblings, which bounds it as in a depth-first walk. On a
+      // GPU any queue is, since shifting its entries costs more than the better order saves.
+      int const floor = KERNOS_SIMD_BYTES > 0 && size_ < WalkQueue::sorted_length ? 0 : size_;
       for (std::uint32_t child = node.end, begin = node.begin; child-- > begin;) {
         Node<D> const& below = tree_.node<D>(child);
         Reals<W> const d2 = nearest2(below.box, here_);
