@@ -40,7 +40,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows;
 
   constexpr Index per_sample = 2 * (sizeof(Sample) + sizeof(Slot) + 4) + 4;
-  Index const per_tree = per_sample * plan.samples + 2 * Index{sizeof(Task)} * plan.large_nodes +
+  Index const per_tree = per_sample * plan.samples + 3 * Index{sizeof(Task)} * plan.large_nodes +
                          4 * table.rows + bytes_of_collecting<E>(plan.samples, table.columns);
   Index const per_node = bytes_of_class_tables<E>(std::ssize(training.classes));
   Index const limits = plan.binned ? bytes_of_limits(training, options.max_bins) : 0;
@@ -141,9 +141,10 @@ class Nursery {
                          take<Sample>("kernos::forest::parted_samples", samples)},
                         take<Slot>("kernos::forest::slots", 2 * samples),
                         take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
-    Queues const queues{take<Task>("kernos::forest::level", large),
-                        take<std::uint32_t>("kernos::forest::small_nodes", samples),
-                        take<int>("kernos::forest::queue_lengths", 2)};
+    Queues const queues{
+        take<Task>("kernos::forest::level", large), take<Task>("kernos::forest::postponed", large),
+        take<std::uint32_t>("kernos::forest::small_nodes", samples),
+        take<int>("kernos::forest::queue_lengths", 3), rows_for_narrow_teams<E>(growth)};
     other_level_ = take<Task>("kernos::forest::other_level", large);
     plant_ = {growth,
               queues,
@@ -161,14 +162,20 @@ class Nursery {
     plant_.first_tree = numbers.begin;
     Index const trees = numbers.size();
     Queues queues = plant_.queues;
-    fill(exec_, queues.counts, 2);
+    fill(exec_, queues.counts, 3);
     for_each_team<Plant<E>::Workers::size>(exec_, "kernos::forest::plant", trees, 0, plant_);
-    int waiting[2];
-    for (Task* level = other_level_; download(exec_, queues.counts, 2, waiting), waiting[0] > 0;) {
-      std::swap(level, queues.large);
-      fill(exec_, queues.counts, 1);
-      split_large_nodes(exec_, workspace_, plant_.growth, level, waiting[0], plan_.nodes_at_once,
-                        queues);
+    int waiting[3];
+    Task* level = other_level_;
+    download(exec_, queues.counts, 3, waiting);
+    for (bool const narrow : {false, true}) {
+      if (narrow)
+        queues.large = queues.postponed, queues.postponed_rows = 0, waiting[0] = waiting[2];
+      for (; waiting[0] > 0; download(exec_, queues.counts, 3, waiting)) {
+        std::swap(level, queues.large);
+        fill(exec_, queues.counts, 1);
+        split_large_nodes(exec_, workspace_, plant_.growth, level, waiting[0], plan_.nodes_at_once,
+                          narrow, queues);
+      }
     }
     grow_subtrees(exec_, plant_.growth, queues.small, waiting[1]);
     Forest grown;

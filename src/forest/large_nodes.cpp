@@ -17,9 +17,9 @@ struct SideCounts {
   KOKKOS_FUNCTION static std::uint32_t right(std::uint32_t both) { return both >> 16; }
 };
 
-template <class E, Histograms Kind>
+template <class E, Histograms Kind, int Width>
 struct SplitLargeNode {
-  static constexpr int threads = cpu_or_gpu<E>(1, 256);
+  static constexpr int threads = Width;
   /// The team goes on with a child of up to this many rows, which are then in its cache.
   static constexpr std::uint32_t kept_rows = cpu_or_gpu<E>(1 << 14, 0);
   using Workers = Team<E, threads>;
@@ -271,10 +271,10 @@ struct SplitLargeNode {
   }
 };
 
-template <Histograms Kind, class E>
+template <Histograms Kind, class E, int Width = cpu_or_gpu<E>(1, 256)>
 void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Queues const& next,
             std::byte* class_tables) {
-  using Kernel = SplitLargeNode<E, Kind>;
+  using Kernel = SplitLargeNode<E, Kind, Width>;
   Kernel kernel{growth, tasks, next, class_tables};
   if constexpr (is_gpu<E>) {
     kernel.room_bytes = Kind == Histograms::none ? TeamSort<typename Kernel::Workers>::room_bytes
@@ -282,7 +282,7 @@ void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Que
   } else {
     kernel.room_bytes = 1 << 20;
   }
-  for_each_team<Kernel::threads, 0, 3>(exec, "kernos::forest::large_nodes", n, kernel.bytes(),
+  for_each_team<Width, 0, 768 / Width>(exec, "kernos::forest::large_nodes", n, kernel.bytes(),
                                        kernel);
 }
 
@@ -290,23 +290,24 @@ void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Que
 
 template <class E>
 void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
-                       Task const* tasks, Index n, Index at_once, Queues const& next) {
+                       Task const* tasks, Index n, Index at_once, bool narrow, Queues const& next) {
   Index const table_bytes = bytes_of_class_tables<E>(growth.classes);
   std::byte* tables = nullptr;
   if (table_bytes > 0) {
     tables = workspace.template take<std::byte>(exec, "kernos::forest::class_tables",
                                                 at_once * table_bytes);
   }
-  auto const run = growth.bins.of == nullptr ? launch<Histograms::none, E>
-                   : growth.counts()         ? launch<Histograms::of_counts, E>
-                                             : launch<Histograms::of_reals, E>;
+  auto const run = narrow                      ? launch<Histograms::none, E, cpu_or_gpu<E>(1, 64)>
+                   : growth.bins.of == nullptr ? launch<Histograms::none, E>
+                   : growth.counts()           ? launch<Histograms::of_counts, E>
+                                               : launch<Histograms::of_reals, E>;
   for (Index first = 0; first < n; first += at_once)
     run(exec, growth, tasks + first, lesser(at_once, n - first), next, tables);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                 \
   template void split_large_nodes(E const&, Workspace<E>&, Growth const&, Task const*, Index, \
-                                  Index, Queues const&);
+                                  Index, bool, Queues const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

@@ -120,7 +120,7 @@ struct TeamSort {
   /// Each sorter has a stretch of the items and its own counters, so fewer take longer digits.
   KOKKOS_FORCEINLINE_FUNCTION void sort_bits(std::uint64_t*& items, std::uint64_t*& spare,
                                              int bits) const {
-    if (threads > 1 && n <= 3 * threads / 2) {
+    if (threads > 1 && n <= 320) {
       place_by_counting(items, spare);
       return exchange_values(items, spare);
     }
@@ -134,7 +134,7 @@ struct TeamSort {
     }
   }
 
-  /// With about a thread for each item, one quadratic pass beats several with their barriers.
+  /// For a few items and many threads, one quadratic pass beats several with their barriers.
   KOKKOS_FORCEINLINE_FUNCTION void place_by_counting(std::uint64_t const* from,
                                                      std::uint64_t* to) const {
     auto* const keys = reinterpret_cast<std::uint64_t*>(room);
