@@ -28,10 +28,12 @@ struct Plan {
   bool binned = false;
   Index trees = 0, nodes_at_once = 0;
   Index sort_bytes = 0;  // for binning, which is over before the trees take their part
+  Index scout_words = 0;
 };
 
 template <class E>
-Plan plan_for(E const& exec, Training const& training, ForestOptions const& options) {
+Plan plan_for(E const& exec, Training const& training, ForestOptions const& options,
+              Rules const& rules) {
   Features const& table = training.features;
   Plan plan;
   plan.samples = training.weighed.count;
@@ -56,6 +58,11 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   Index const wanted =
       is_gpu<E> ? most : exec.concurrency() * greater<Index>(1, (1 << 17) / table.rows);
   plan.trees = lesser(lesser(wanted, most), Index{options.n_estimators - options.first_tree});
+  if (is_gpu<E> && !plan.binned && plan.samples > narrow_team_rows) {
+    Index const left = free - plan.nodes_at_once * per_node - plan.trees * per_tree;
+    Index const each_feature = 5 * plan.trees * plan.samples;
+    plan.scout_words = lesser(left / 8, each_feature * lesser(rules.max_features - 1, 64));
+  }
   return plan;
 }
 
@@ -124,7 +131,7 @@ class Nursery {
  public:
   Nursery(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
           ForestOptions const& options, Rules const& rules)
-      : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options)) {
+      : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options, rules)) {
     Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
     Growth const growth{training.features,
                         training.any_missing,
@@ -141,10 +148,11 @@ class Nursery {
                          take<Sample>("kernos::forest::parted_samples", samples)},
                         take<Slot>("kernos::forest::slots", 2 * samples),
                         take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
-    Queues const queues{
-        take<Task>("kernos::forest::level", large), take<Task>("kernos::forest::postponed", large),
-        take<std::uint32_t>("kernos::forest::small_nodes", samples),
-        take<int>("kernos::forest::queue_lengths", 3), rows_for_narrow_teams<E>(growth)};
+    Queues const queues{take<Task>("kernos::forest::level", large),
+                        take<Task>("kernos::forest::postponed", large),
+                        take<std::uint32_t>("kernos::forest::small_nodes", samples),
+                        take<int>("kernos::forest::queue_lengths", 3),
+                        is_gpu<E> && !plan_.binned ? narrow_team_rows : 0};
     other_level_ = take<Task>("kernos::forest::other_level", large);
     plant_ = {growth,
               queues,
@@ -164,26 +172,33 @@ class Nursery {
     Queues queues = plant_.queues;
     fill(exec_, queues.counts, 3);
     for_each_team<Plant<E>::Workers::size>(exec_, "kernos::forest::plant", trees, 0, plant_);
-    int waiting[3];
-    Task* level = other_level_;
-    download(exec_, queues.counts, 3, waiting);
-    for (bool const narrow : {false, true}) {
-      if (narrow)
-        queues.large = queues.postponed, queues.postponed_rows = 0, waiting[0] = waiting[2];
-      for (; waiting[0] > 0; download(exec_, queues.counts, 3, waiting)) {
-        std::swap(level, queues.large);
-        fill(exec_, queues.counts, 1);
-        split_large_nodes(exec_, workspace_, plant_.growth, level, waiting[0], plan_.nodes_at_once,
-                          narrow, queues);
-      }
-    }
-    grow_subtrees(exec_, plant_.growth, queues.small, waiting[1]);
+    split_levels(queues, length_of(Queues::of_large), false);
+    queues.large = queues.postponed, queues.postponed_rows = 0;
+    split_levels(queues, length_of(Queues::of_postponed), true);
+    grow_subtrees(exec_, plant_.growth, queues.small, length_of(Queues::of_small));
     Forest grown;
     collect_trees(exec_, workspace_, plant_.growth, plant_.sizes, trees, grown);
     return std::move(grown.trees);
   }
 
  private:
+  int length_of(Queues::Count queue) const {
+    int count = 0;
+    download(exec_, plant_.queues.counts + queue, 1, &count);
+    return count;
+  }
+
+  /// Splits the n nodes in `queues.large`, and their descendants until none is queued there.
+  void split_levels(Queues queues, int n, bool narrow) {
+    auto* const spare = take<std::uint64_t>("kernos::forest::scouts", plan_.scout_words);
+    for (Task* level = other_level_; n > 0; n = length_of(Queues::of_large)) {
+      std::swap(level, queues.large);
+      fill(exec_, queues.counts + Queues::of_large, 1);
+      split_large_nodes(exec_, workspace_, plant_.growth,
+                        {level, n, narrow, spare, plan_.scout_words}, plan_.nodes_at_once, queues);
+    }
+  }
+
   template <class T>
   T* take(char const* name, Index n) {
     return workspace_.template take<T>(exec_, name, n);

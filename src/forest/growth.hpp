@@ -125,18 +125,21 @@ struct Growth {
 /// The nodes that wait: large ones for the next level, and small ones for the end of the batch.
 /// Large ones of up to `postponed_rows` wait until no larger ones are left.
 struct Queues {
+  enum Count { of_large, of_small, of_postponed };
+
   Task *large, *postponed;
   std::uint32_t* small;  // the slots that hold them
-  int* counts;           // large, small, postponed
+  int* counts;
   std::uint32_t postponed_rows = 0;
 
   KOKKOS_FUNCTION void add(Growth const& growth, Task const& node) const {
     if (node.size > exact_node_rows) {
       bool const later = node.size <= postponed_rows;
-      (later ? postponed : large)[Kokkos::atomic_fetch_add(&counts[later ? 2 : 0], 1)] = node;
+      (later ? postponed
+             : large)[Kokkos::atomic_fetch_add(&counts[later ? of_postponed : of_large], 1)] = node;
     } else {
       growth.put(node.slot, node);
-      small[Kokkos::atomic_fetch_add(&counts[1], 1)] = node.slot;
+      small[Kokkos::atomic_fetch_add(&counts[of_small], 1)] = node.slot;
     }
   }
 };
@@ -147,17 +150,22 @@ constexpr Index bytes_of_class_tables(Index classes) {
   return is_gpu<E> && classes > 256 ? 12 * round_up(classes, 2) : 0;
 }
 
-/// A GPU's sorts of up to this many rows would leave most of a wide team idle. 0 if none would.
-template <class E>
-std::uint32_t rows_for_narrow_teams(Growth const& growth) {
-  return is_gpu<E> && growth.bins.of == nullptr ? 1024 : 0;
-}
+/// A GPU's sorts of up to this many rows would leave most of a wide team idle.
+inline constexpr std::uint32_t narrow_team_rows = 1024;
 
-/// Splits n large nodes, at most `at_once` at a time, and queues the descendants that are left.
-/// The teams are `narrow` for postponed nodes and their descendants.
+/// Large nodes that are split together.
+struct Level {
+  Task const* tasks;
+  Index size;
+  bool narrow;           // whether they are postponed nodes or their descendants
+  std::uint64_t* spare;  // for scouts
+  Index spare_words;
+};
+
+/// Splits a level, at most `at_once` nodes at a time, and queues the descendants that are left.
 template <class E>
 void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
-                       Task const* tasks, Index n, Index at_once, bool narrow, Queues const& next);
+                       Level const& level, Index at_once, Queues const& next);
 
 /// Grows the whole subtrees of the small nodes that wait in n slots.
 template <class E>

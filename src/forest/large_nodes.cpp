@@ -2,6 +2,7 @@
 // while they are still in the cache.
 
 #include "forest/histogram_search.hpp"
+#include "forest/scouts.hpp"
 #include "forest/sorted_search.hpp"
 
 namespace kernos::detail::forest {
@@ -9,6 +10,9 @@ namespace {
 
 /// What a launch may search with. A GPU kernel that holds fewer searches takes fewer registers.
 enum class Histograms { none, of_counts, of_reals };
+
+template <class E>
+constexpr int wide_team = cpu_or_gpu<E>(1, 256);
 
 /// The samples for the left and for the right, counted in one word so that one scan serves both.
 struct SideCounts {
@@ -29,6 +33,7 @@ struct SplitLargeNode {
   Queues next;
   std::byte* class_tables;  // for each team, if its scratch memory has no room for them
   Index room_bytes = 0;
+  Scouts scouts{};
 
   struct Scratch {
     double* sums;
@@ -47,14 +52,17 @@ struct SplitLargeNode {
            scratch_bytes<std::byte>(room_bytes);
   }
 
-  KOKKOS_FUNCTION void operator()(Workers& team) const {
+  KOKKOS_FORCEINLINE_FUNCTION Scratch scratch_of(Workers& team) const {
     std::byte* tables = team.template scratch<std::byte>(own_table_bytes());
     if (class_tables != nullptr) tables = class_tables + team.item() * 12 * sums();
-    Scratch const scratch{reinterpret_cast<double*>(tables),
-                          reinterpret_cast<std::int32_t*>(tables + 8 * sums()),
-                          team.template scratch<int>(feature_group),
-                          {team.template scratch<std::byte>(room_bytes), room_bytes}};
+    return {reinterpret_cast<double*>(tables),
+            reinterpret_cast<std::int32_t*>(tables + 8 * sums()),
+            team.template scratch<int>(feature_group),
+            {team.template scratch<std::byte>(room_bytes), room_bytes}};
+  }
 
+  KOKKOS_FUNCTION void operator()(Workers& team) const {
+    Scratch const scratch = scratch_of(team);
     Task stack[cpu_or_gpu<E>(32, 1)];  // the smaller child goes first, so it cannot fill
     int pending = 0;
     auto const pass_on = [&](Task const& child) {
@@ -75,22 +83,32 @@ struct SplitLargeNode {
     }
   }
 
-  template <class PassOn>
-  KOKKOS_FORCEINLINE_FUNCTION void take(Workers& team, Scratch const& scratch, Task const& task,
-                                        PassOn const& pass_on) const {
+  KOKKOS_FORCEINLINE_FUNCTION LargeNode summed(Workers& team, Scratch const& scratch,
+                                               Task const& task) const {
     LargeNode node{task,
                    growth.samples_of(task, task.depth),
                    {},
                    {2, scratch.sums, static_cast<int>(task.size)},
                    scratch.sum_of_class};
     if (!growth.counts()) node.scale = scale_of(team, node, scratch.room);
-    bool const regression = growth.scoring.regression();
-    regression ? sum_targets(team, node, scratch) : sum_classes(team, node, scratch);
-    bool const mixed = regression ? node.scale.low < node.scale.high : node.sums.count > 1;
+    growth.scoring.regression() ? sum_targets(team, node, scratch)
+                                : sum_classes(team, node, scratch);
+    return node;
+  }
 
+  KOKKOS_FORCEINLINE_FUNCTION bool needs_search(LargeNode const& node) const {
+    bool const mixed =
+        growth.scoring.regression() ? node.scale.low < node.scale.high : node.sums.count > 1;
+    return mixed && growth.rules.may_split(node.task);
+  }
+
+  template <class PassOn>
+  KOKKOS_FORCEINLINE_FUNCTION void take(Workers& team, Scratch const& scratch, Task const& task,
+                                        PassOn const& pass_on) const {
+    LargeNode const node = summed(team, scratch, task);
     Choice choice;
     bool binned = Kind != Histograms::none;
-    if (mixed && growth.rules.may_split(task)) choice = search(team, node, scratch, binned);
+    if (needs_search(node)) choice = search(team, node, scratch, binned);
     if (!choice.found()) return put_leaf(team, node);
     Parting const parting = part(team, node, choice, binned);
     if (team.leader()) pass_on(growth.put_split(task, node.sums, node.scale, choice, parting));
@@ -167,8 +185,13 @@ struct SplitLargeNode {
     for (;; searched = true) {
       if (searched && (choice.found() || !binned || growth.bins.lossless)) return choice;
       if (searched) binned = false;
-      choice = choose_split(max_features, growth.columns(), 1,
-                            SortedSearch<E, Workers>{team, growth, node, scratch.room, binned});
+      SortedSearch<E, Workers> const sorted{team,         growth, node,
+                                            scratch.room, binned, growth.free_words_of(node.task)};
+      choice = choose_split(max_features, growth.columns(), 1, [&](int place, int end) {
+        Choice const known = scouts.found(team.item(), place);
+        return Kind == Histograms::none && known.place != Scouts::unsearched ? known
+                                                                             : sorted(place, end);
+      });
     }
   }
 
@@ -271,43 +294,79 @@ struct SplitLargeNode {
   }
 };
 
-template <Histograms Kind, class E, int Width = cpu_or_gpu<E>(1, 256)>
-void launch(E const& exec, Growth const& growth, Task const* tasks, Index n, Queues const& next,
+/// Searches one feature of one node. The first feature's scout sorts in the node's own slots.
+template <class E>
+struct Scout {
+  using Split = SplitLargeNode<E, Histograms::none, wide_team<E>>;
+  using Search = SortedSearch<E, typename Split::Workers>;
+  Split split;
+
+  KOKKOS_FUNCTION void operator()(typename Split::Workers& team) const {
+    Scouts const& scouts = split.scouts;
+    auto const place = static_cast<int>(team.item() / scouts.nodes);
+    auto const scratch = split.scratch_of(team);
+    LargeNode const node = split.summed(team, scratch, split.tasks[team.item() % scouts.nodes]);
+    if (!split.needs_search(node)) return;
+    std::uint64_t* const words =
+        place == 0 ? split.growth.free_words_of(node.task)
+                   : scouts.take(team, Search::words_per_row(node.sums.count, scratch.room) *
+                                           node.task.size);
+    Choice choice{.place = Scouts::unsearched};
+    if (words != nullptr)
+      choice = Search{team, split.growth, node, scratch.room, false, words}(place, place + 1);
+    if (team.leader()) scouts.choices[team.item()] = choice;
+  }
+};
+
+template <Histograms Kind, class E, int Width = wide_team<E>>
+void launch(E const& exec, Growth const& growth, Level const& level, Queues const& next,
             std::byte* class_tables) {
   using Kernel = SplitLargeNode<E, Kind, Width>;
-  Kernel kernel{growth, tasks, next, class_tables};
+  Kernel kernel{growth, level.tasks, next, class_tables};
   if constexpr (is_gpu<E>) {
     kernel.room_bytes = Kind == Histograms::none ? TeamSort<typename Kernel::Workers>::room_bytes
                                                  : portable_scratch_limit - kernel.bytes();
   } else {
     kernel.room_bytes = 1 << 20;
   }
-  for_each_team<Width, 0, 768 / Width>(exec, "kernos::forest::large_nodes", n, kernel.bytes(),
-                                       kernel);
+  constexpr int resident = 768 / Width;
+  if constexpr (is_gpu<E> && Kind == Histograms::none && Width == wide_team<E>) {
+    if (class_tables == nullptr)
+      kernel.scouts = Scouts::within(exec, level.spare, level.spare_words, level.size,
+                                     growth.rules.max_features);
+    for_each_team<Width, 0, resident>(exec, "kernos::forest::scouts",
+                                      kernel.scouts.nodes * kernel.scouts.features, kernel.bytes(),
+                                      Scout<E>{kernel});
+  }
+  for_each_team<Width, 0, resident>(exec, "kernos::forest::large_nodes", level.size, kernel.bytes(),
+                                    kernel);
 }
 
 }  // namespace
 
 template <class E>
 void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
-                       Task const* tasks, Index n, Index at_once, bool narrow, Queues const& next) {
+                       Level const& level, Index at_once, Queues const& next) {
   Index const table_bytes = bytes_of_class_tables<E>(growth.classes);
   std::byte* tables = nullptr;
   if (table_bytes > 0) {
     tables = workspace.template take<std::byte>(exec, "kernos::forest::class_tables",
                                                 at_once * table_bytes);
   }
-  auto const run = narrow                      ? launch<Histograms::none, E, cpu_or_gpu<E>(1, 64)>
+  auto const run = level.narrow                ? launch<Histograms::none, E, cpu_or_gpu<E>(1, 64)>
                    : growth.bins.of == nullptr ? launch<Histograms::none, E>
                    : growth.counts()           ? launch<Histograms::of_counts, E>
                                                : launch<Histograms::of_reals, E>;
-  for (Index first = 0; first < n; first += at_once)
-    run(exec, growth, tasks + first, lesser(at_once, n - first), next, tables);
+  for (Index first = 0; first < level.size; first += at_once) {
+    Level part = level;
+    part.tasks += first, part.size = lesser(at_once, level.size - first);
+    run(exec, growth, part, next, tables);
+  }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                 \
-  template void split_large_nodes(E const&, Workspace<E>&, Growth const&, Task const*, Index, \
-                                  Index, bool, Queues const&);
+#define KERNOS_INSTANTIATE(E)                                                                  \
+  template void split_large_nodes(E const&, Workspace<E>&, Growth const&, Level const&, Index, \
+                                  Queues const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

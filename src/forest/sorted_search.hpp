@@ -16,10 +16,16 @@ struct SortedSearch {
   LargeNode const& node;
   Room room;
   bool binned;
+  std::uint64_t* words;
+
+  /// How many `words` it needs for each row.
+  KOKKOS_FUNCTION static Index words_per_row(Index sums, Room const& room) {
+    return Sort::words_per_item + (Workers::size * sums <= room.bytes / 8 ? 0 : 2);
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION Choice operator()(int place, int /*end*/) const {
     int const feature = growth.feature_at(node.task, place);
-    Sorted const sorted = Sort{team, node.task.size, growth.free_words_of(node.task),
+    Sorted const sorted = Sort{team, node.task.size, words,
                                room.data}([&](std::uint32_t i) { return key_of(i, feature); });
     Choice choice;
     if (!sorted.varies) return choice;
@@ -81,9 +87,9 @@ struct SortedSearch {
     Index const wanted = lesser<Index>(Workers::size, n / 2);
     bool const fits = in_room >= lesser(wanted * sums, in_slots);
     auto const sweepers = static_cast<int>(lesser(wanted, (fits ? in_room : in_slots) / sums));
-    double* const all_left = fits ? room.as<double>()
-                                  : reinterpret_cast<double*>(growth.free_words_of(node.task) +
-                                                              Index{Sort::words_per_item} * n);
+    double* const all_left =
+        fits ? room.as<double>()
+             : reinterpret_cast<double*>(words + Index{Sort::words_per_item} * n);
     auto const length = static_cast<std::uint32_t>(ceil_div(n, sweepers));
     std::uint32_t const begin = team.rank() < sweepers ? lesser(n, team.rank() * length) : n;
     Stretch const own{sorted, n, lead, begin, lesser(n, begin + length)};

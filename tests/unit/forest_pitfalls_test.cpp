@@ -38,7 +38,7 @@ using Reference = Kokkos::DefaultHostExecutionSpace;
 
 TYPED_TEST(ForestPitfall, EveryBackEndAndThreadCountGivesTheSameBits) {
   Random random(3);
-  auto table = random_table(random, 18000, 6, 100000, 5, 0.01);
+  auto table = random_table(random, cases(18000), 6, 100000, 5, 0.01);
   for (int i = 0; i < 12; ++i) {
     auto const criterion =
         std::array{Criterion::gini, Criterion::entropy, Criterion::squared_error}[i / 4];

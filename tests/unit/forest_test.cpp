@@ -222,6 +222,24 @@ TYPED_TEST(RandomForest, RangesOfTreesJoinAndTheWorkspaceChangesNothing) {
       "differ", [&] { join_forests(fit<TypeParam>(table, {.n_estimators = 2}), rest); }));
 }
 
+/// On a GPU, the spare workspace decides how many of a root's features are searched side by side.
+TYPED_TEST(RandomForest, ExactTreesAreTheSameInAnyWorkspace) {
+  for (int const classes : {0, 3, 40}) {
+    Random random(classes);
+    auto const table = random_table(random, 1100 + cases(1500), 4, 60, std::max(classes, 3), 0.02);
+    ForestOptions options{.task = classes == 0 ? regression : ForestTask::classification,
+                          .n_estimators = 1,
+                          .splitter = Splitter::exact,
+                          .max_depth = 2,
+                          .max_features = 3,
+                          .bootstrap = false};
+    auto const ample = fit<TypeParam>(table, options);
+    EXPECT_TRUE(is_plain_tree(ample, table, options, 0));
+    options.workspace_bytes = 190 * table.rows();
+    EXPECT_TRUE(ample == fit<TypeParam>(table, options));
+  }
+}
+
 TYPED_TEST(RandomForest, KeepsWithinItsWorkspace) {
   namespace tools = Kokkos::Tools::Experimental;
   static Index held = 0, peak = 0;
