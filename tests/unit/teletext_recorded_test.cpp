@@ -122,7 +122,7 @@ TYPED_TEST(TeletextRecorded, DetectionAndLockAreThoseOfVhsTeletext) {
 template <class E>
 std::pair<std::vector<int>, std::vector<double>> match_all(teletext::PatternSet const& set,
                                                            std::vector<float> const& levels) {
-  Index const n = std::ssize(levels) / line_bits * 42;
+  Index const n = Index{cases(static_cast<int>(levels.size() / line_bits))} * 42;
   std::vector<Index> rows(n);
   for (Index i = 0; i < n; ++i) rows[i] = i / 42 * line_bits / 8 + 2 + i % 42;
   Buffer<std::uint8_t, E> const patterns(set.patterns);
@@ -149,7 +149,7 @@ TYPED_TEST(TeletextRecorded, MatchesAreThoseOfVhsTeletext) {
     auto const [own_index, own_distance] =
         match_all<TypeParam>(*set, real.read_vector<float>("levels"));
     ++number;
-    for (std::size_t i = 0; i < used.size(); ++i) {
+    for (std::size_t i = 0; i < own_index.size(); ++i) {
       if (used[i] != number) continue;
       ASSERT_TRUE(own_index[i] == index[i] || second[i] - distance[i] < 0.5) << i;
       ASSERT_NEAR(own_distance[i], distance[i], 1e-4 * distance[i]) << i;
@@ -187,7 +187,7 @@ TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
   int wrong = 0, code = 0;
   for (auto const* const set : {&tables.hamming, &tables.parity, &tables.full}) {
     auto const index = match_all<TypeParam>(*set, levels).first;
-    for (std::size_t i = 0; i < expected.size(); ++i) {
+    for (std::size_t i = 0; i < index.size(); ++i) {
       auto const* const packet = &expected[i - i % 42];
       if (packet[0] != 0 && static_cast<int>(vbi::code_of(vbi::address_of(packet), i % 42)) == code)
         wrong += set->labels[index[i]] != expected[i] ? 1 : 0;

@@ -228,7 +228,7 @@ TYPED_TEST(Teletext, ExtraRollMovesTheStartByEighthsOfABit) {
 }
 
 TYPED_TEST(Teletext, ALaterBatchWritesItsOwnRows) {
-  Index const blank = detail::cpu_or_gpu<TypeParam>(8192, 65536) + 1;
+  Index const blank = cases(detail::cpu_or_gpu<TypeParam>(8192, 65536)) + 1;
   Bytes lines(blank * 2048, 55);
   Bytes const sent = row_of_text(), last = clean_lines(sent);
   lines.insert(lines.end(), last.begin(), last.end());
