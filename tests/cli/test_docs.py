@@ -20,7 +20,7 @@ PAGES = sorted(ROOT.glob("*.md")) + sorted(ROOT.glob("docs/*.md"))
 EXAMPLES = {".cpp": "cpp", ".c": "c", ".f90": "fortran"}
 
 # Lines that build, install, test or time Kernos itself are not run from within its tests.
-BUILDS = ("cmake", "ctest", "cpack", "spack", "pip", "python3 -m", "build/")
+BUILDS = ("cmake", "ctest", "cpack", "spack", "pip", "python3 -m", "build/", "compute-sanitizer")
 SCRIPTS = ("./quickstart", "perf/", ".ci/", "tests/")
 
 # Stand-ins for Slurm, so that the batch scripts themselves run.
