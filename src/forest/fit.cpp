@@ -27,7 +27,8 @@ struct Plan {
   Index large_nodes = 0;  // the most on one level of a tree
   bool binned = false;
   Index trees = 0, nodes_at_once = 0;
-  Index sort_bytes = 0;  // for binning, which is over before the trees take their part
+  Index sort_bytes = 0;    // for binning, which is over before the trees take their part
+  bool postpones = false;  // nodes for narrow teams, in a third list
   Index scout_words = 0;
 };
 
@@ -40,9 +41,11 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   if (options.bootstrap) plan.samples = lesser(plan.samples, training.bootstrap.draws);
   plan.large_nodes = plan.samples / exact_node_rows + 1;
   plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows;
+  plan.postpones = is_gpu<E> && !plan.binned;
 
   constexpr Index per_sample = 2 * (sizeof(Sample) + sizeof(Slot) + 4) + 4;
-  Index const per_tree = per_sample * plan.samples + 3 * Index{sizeof(Task)} * plan.large_nodes +
+  Index const per_large_node = (plan.postpones ? 3 : 2) * Index{sizeof(Task)};
+  Index const per_tree = per_sample * plan.samples + per_large_node * plan.large_nodes +
                          4 * table.rows + bytes_of_collecting<E>(plan.samples, table.columns);
   Index const per_node = bytes_of_class_tables<E>(std::ssize(training.classes));
   Index const limits = plan.binned ? bytes_of_limits(training, options.max_bins) : 0;
@@ -58,7 +61,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   Index const wanted =
       is_gpu<E> ? most : exec.concurrency() * greater<Index>(1, (1 << 17) / table.rows);
   plan.trees = lesser(lesser(wanted, most), Index{options.n_estimators - options.first_tree});
-  if (is_gpu<E> && !plan.binned && plan.samples > narrow_team_rows) {
+  if (plan.postpones && plan.samples > narrow_team_rows) {
     Index const left = free - plan.nodes_at_once * per_node - plan.trees * per_tree;
     Index const each_feature = 5 * plan.trees * plan.samples;
     plan.scout_words = lesser(left / 8, each_feature * lesser(rules.max_features - 1, 64));
@@ -149,10 +152,10 @@ class Nursery {
                         take<Slot>("kernos::forest::slots", 2 * samples),
                         take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
     Queues const queues{take<Task>("kernos::forest::level", large),
-                        take<Task>("kernos::forest::postponed", large),
+                        take<Task>("kernos::forest::postponed", plan_.postpones ? large : 0),
                         take<std::uint32_t>("kernos::forest::small_nodes", samples),
                         take<int>("kernos::forest::queue_lengths", 3),
-                        is_gpu<E> && !plan_.binned ? narrow_team_rows : 0};
+                        plan_.postpones ? narrow_team_rows : 0};
     other_level_ = take<Task>("kernos::forest::other_level", large);
     plant_ = {growth,
               queues,
