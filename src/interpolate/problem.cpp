@@ -255,17 +255,15 @@ void Problem::prepare_for_one_call(E const& exec) {
   if (points == nullptr || std::holds_alternative<LeaveOneOut>(targets_) ||
       !suits_pairs(exec, source_count, blend))
     return prepare(exec);
-  auto const coordinates = [&](ArrayRef const& rows) {
-    return memory_.keep(packed<double>(exec, "kernos::interpolate::points", rows));
-  };
+  auto const sources = search_points(exec, call, "points", *points, 0, 0);
   Pairs& pairs = pairs_.emplace();
-  pairs.sources = coordinates(*points);
+  pairs.sources = memory_.keep(sources.coordinates);
   pairs.source_count = static_cast<int>(source_count);
-  pairs.dims = static_cast<int>(points->extent[1]);
+  pairs.dims = sources.dims;
   if (auto const* const grid = std::get_if<Grid>(&targets_)) {
     for (std::size_t d = 0; d < 3; ++d) pairs.axes[d] = Axis::of(*grid, d);
   } else {
-    pairs.targets = coordinates(std::get<ArrayRef>(targets_));
+    pairs.targets = memory_.keep(search_points(exec, call, "targets", targets_, 0, 0).coordinates);
   }
 }
 

@@ -10,6 +10,11 @@ namespace kernos::detail::interpolation {
 /// The most neighbours that search_tiles keeps in registers.
 inline constexpr int max_tile_k = 32;
 
+/// Whether each target wants one list, of at most that many.
+inline bool wants_short_lists(Blend const& blend) {
+  return blend.k >= 1 && blend.k <= max_tile_k && !blend.has_quadrants();
+}
+
 struct Search {
   Tree tree;
   TargetSlots targets;
@@ -27,7 +32,7 @@ struct Runs {
 };
 
 /// Serves the targets of each block from one shared list of candidates, where that pays, and
-/// returns the quarters of blocks that are left. Needs 1 <= k <= max_tile_k and no quadrants.
+/// returns the quarters of blocks that are left. Needs wants_short_lists().
 template <class E>
 Vector<Index, E> search_tiles(E const& exec, Search const& search);
 

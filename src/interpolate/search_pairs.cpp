@@ -117,8 +117,8 @@ void serve(E const& exec, Pairs const& pairs, Presence const& presence, Blend co
 template <class E>
 bool suits_pairs(E const& exec, Index sources, Blend const& blend) {
   Index const affordable = is_gpu<E> ? Index{1} << 26 : Index{exec.concurrency()} << 17;
-  return blend.k >= 1 && blend.k <= max_tile_k && !blend.has_quadrants() &&
-         sources <= max_sources && (sources + list_cost) * blend.targets <= affordable;
+  return wants_short_lists(blend) && sources <= max_sources &&
+         (sources + list_cost) * blend.targets <= affordable;
 }
 
 template <class E>

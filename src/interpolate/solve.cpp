@@ -74,8 +74,7 @@ void Problem::solve(E const& exec, Blend const& how, Presence const& presence,
   if (pairs_) return search_pairs(exec, *pairs_, presence, how);
   if (slots.placed < how.targets && pending == nullptr)
     for_each(exec, "kernos::interpolate::lost_targets", how.targets, NoNeighbors{how});
-  bool const by_tiles =
-      how.k >= 1 && how.k <= max_tile_k && !how.has_quadrants() && !slots.leave_own_out;
+  bool const by_tiles = wants_short_lists(how) && !slots.leave_own_out;
   Memory memory;
   Search search{{}, slots, how};
   search.targets.pending = pending;
