@@ -148,6 +148,7 @@ TYPED_TEST(TeletextRecorded, MatchesAreThoseOfVhsTeletext) {
   for (auto const* const set : {&tables.hamming, &tables.parity, &tables.full}) {
     auto const [own_index, own_distance] =
         match_all<TypeParam>(*set, real.read_vector<float>("levels"));
+    ASSERT_EQ(std::ssize(own_index), 42 * cases(static_cast<int>(used.size() / 42)));
     ++number;
     for (std::size_t i = 0; i < own_index.size(); ++i) {
       if (used[i] != number) continue;
@@ -187,6 +188,7 @@ TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
   int wrong = 0, code = 0;
   for (auto const* const set : {&tables.hamming, &tables.parity, &tables.full}) {
     auto const index = match_all<TypeParam>(*set, levels).first;
+    ASSERT_EQ(std::ssize(index), 42 * cases(static_cast<int>(expected.size() / 42)));
     for (std::size_t i = 0; i < index.size(); ++i) {
       auto const* const packet = &expected[i - i % 42];
       if (packet[0] != 0 && static_cast<int>(vbi::code_of(vbi::address_of(packet), i % 42)) == code)
