@@ -86,7 +86,7 @@ class LaneCrew {
 
   /// It is small, because it takes its room from the cache that must hold the table.
   union Scratch {
-    static constexpr int dots = 16, joined = 4;  // entries and registers at a time
+    static constexpr int dots = 32, joined = 4;  // entries and registers at a time
     struct {
       Real multiples[lanes];
       int rows[lanes];

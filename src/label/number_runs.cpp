@@ -1,3 +1,4 @@
+#include "core/team_scan.hpp"
 #include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
@@ -27,8 +28,8 @@ void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
                              wide || Ids::need_wide(frame.pixels()));
   Stretches<E> const stretches{runs};
   runs.base = base;
-  runs.count = scan(
-      exec, "kernos::label::number",
+  runs.count = scan_then(
+      exec, memory, "kernos::label::number",
       Cheap{ceil_div(frame.words(), Stretches<E>::words), Stretches<E>::words},
       KOKKOS_LAMBDA(Index stretch) {
         Index total = 0;
@@ -40,7 +41,8 @@ void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
           base.set(word, before);
           before += count;
         });
-      });
+      },
+      [] {});
 }
 
 #define KERNOS_INSTANTIATE(E) template void number_runs(E const&, Workspace<E>&, Runs&, bool);

@@ -1,4 +1,5 @@
 #include "core/racing.hpp"
+#include "core/team_scan.hpp"
 #include "label/steps.hpp"
 
 namespace kernos::detail::labelling {
@@ -72,6 +73,13 @@ void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* p
 }
 
 template <class E, class Id>
+void rank_in_order(E const& exec, Runs const& runs, Id* parents, Marks const& roots) {
+  for_each(
+      exec, "kernos::label::rank", Cheap{runs.count},
+      KOKKOS_LAMBDA(Index i) { parents[i + 1] = static_cast<Id>(roots.place(parents[i + 1])); });
+}
+
+template <class E, class Id>
 Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
   flatten(exec, parents, runs.count);
   Index const groups = ceil_div(runs.count + 1, word_bits);
@@ -79,15 +87,11 @@ Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
                     groups};
   for_each(exec, "kernos::label::mark_roots", Cheap{groups * MarkRoots<E, Id>::pieces_per_word, 4},
            MarkRoots<E, Id>{parents, roots});
-  Index const count = count_marks(exec, roots);
-  if (runs.frame.reordered) {
-    rank_reordered(exec, memory, runs, parents, roots);
-  } else {
-    for_each(
-        exec, "kernos::label::rank", Cheap{runs.count},
-        KOKKOS_LAMBDA(Index i) { parents[i + 1] = static_cast<Id>(roots.place(parents[i + 1])); });
-  }
-  return count;
+  CountMarks const steps{roots.groups};
+  return scan_then(exec, memory, "kernos::label::count_marks", Cheap{groups}, steps, steps, [&] {
+    runs.frame.reordered ? rank_reordered(exec, memory, runs, parents, roots)
+                         : rank_in_order(exec, runs, parents, roots);
+  });
 }
 
 }  // namespace
