@@ -31,15 +31,4 @@ KOKKOS_FORCEINLINE_FUNCTION void racing_store(T* to, T value) {
 #endif
 }
 
-/// For a number that only falls, and for which any thread's value will do. A GPU lowers it
-/// atomically, since its race checker reports a plain store.
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION void racing_lower(T* to, T value) {
-#if KERNOS_SIMD_BYTES == 0
-  Kokkos::atomic_min(to, value);
-#else
-  racing_store(to, value);
-#endif
-}
-
 }  // namespace kernos::detail

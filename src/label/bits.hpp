@@ -33,6 +33,22 @@ KOKKOS_FORCEINLINE_FUNCTION Word bits_where(Test const& test) {
   return bits;
 }
 
+/// Bit i is set if byte i differs from `value`. For a GPU, which has no vectors of bytes.
+KOKKOS_FORCEINLINE_FUNCTION Word bytes_unlike(Packet<std::uint32_t, word_bits / 4> const& bytes,
+                                              std::uint8_t value) {
+  constexpr std::uint32_t ones = 0x01010101, low_bits = 0x7F * ones;
+  constexpr std::uint32_t gather = 1 | 1 << 7 | 1 << 14 | 1 << 21;  // top bits to bits 28 to 31
+  Word bits = 0;
+  KERNOS_UNROLL
+  for (int i = 0; i < word_bits / 4; ++i) {
+    std::uint32_t const differences = bytes.at[i] ^ value * ones;
+    std::uint32_t const top_bits =
+        (((differences & low_bits) + low_bits) | differences) & ~low_bits;
+    bits |= Word{top_bits * gather >> 28} << 4 * i;
+  }
+  return bits;
+}
+
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_bit(Word bits, Visit const& visit) {
   for (; bits != 0; bits &= bits - 1) visit(countr_zero(bits));

@@ -96,7 +96,7 @@ void join_holes(E const& exec, Gaps const& gaps, Runs const& runs, Id* parents) 
   for_each_word(
       exec, "kernos::label::join_holes", runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
         gaps.each_face(at, [&](Index, Triple const& pixel, Triple const& next) {
-          UnionFind<Id, true>{parents}.unite(runs.run_of(pixel), runs.run_of(next));
+          UnionFind<Id>{parents}.unite(runs.run_of(pixel), runs.run_of(next));
         });
       });
 }

@@ -81,7 +81,7 @@ void Labeller<E>::State::label(E const& exec, labelling::Frame const& frame, Arr
   if (frame.pixels() == 0) return;
   // The masks and their bases, and room for a run in every 16 pixels.
   Index const word_bytes = mode_of(options) == LabelMode::multi ? 37 : 29;
-  memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 8192);
+  memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 16384);
   Likeness const values(pixels_of(frame, "image", image), options.tolerance);
   Runs runs = pack(exec, memory, frame, values, options);
   if (options.fill_holes) {

@@ -10,10 +10,10 @@ namespace {
 /// them, so a CPU thread needs no atomics, and a GPU team keeps them in scratch memory if they fit.
 template <class E, class Id, bool Multi>
 struct LinkChunk {
-  static constexpr int threads = cpu_or_gpu<E>(1, 256);
+  static constexpr int threads = cpu_or_gpu<E>(1, 512);
   static constexpr int scratch_runs = cpu_or_gpu<E>(0, 24576 / sizeof(Id));
   using Workers = Team<E, threads>;
-  using Sets = UnionFind<Id, (threads > 1)>;
+  using Sets = UnionFind<Id, threads == 1 ? Sharers::none : Sharers::team>;
 
   Linker<Multi> linker;
   Id* parents;
@@ -90,7 +90,7 @@ void link_as(E const& exec, Runs const& runs, Likeness const& values, Id* parent
         Index const seam = quotient(i, seam_words), first_row = (seam + 1) * chunk_rows;
         Index const word = first_row * shape.words_per_row + i - seam * seam_words;
         if (word < shape.words())
-          linker.link(UnionFind<Id, true>{parents}, shape.cursor(word), 0, first_row);
+          linker.link(UnionFind<Id>{parents}, shape.cursor(word), 0, first_row);
       });
 }
 
@@ -101,7 +101,7 @@ void link_periodic(E const& exec, Runs const& runs, Likeness const& values, Id* 
       exec, "kernos::label::link_periodic", runs,
       KOKKOS_LAMBDA(Index a, Index b, Triple const& p, Triple const& q, Triple const&) {
         if (binary || values.alike(values.image.offset(p), values.image.offset(q)))
-          UnionFind<Id, true>{parents}.unite(a, b);
+          UnionFind<Id>{parents}.unite(a, b);
       });
 }
 

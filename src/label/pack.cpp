@@ -81,6 +81,12 @@ struct Pack {
     Masks all;
     T before = multi && start[2] > 0 && room > 0 ? first[-step] : T{};
     if (is_gpu<E> && whole && reinterpret_cast<std::uintptr_t>(first) % 16 == 0) {
+      if constexpr (sizeof(T) == 1) {
+        if (!multi && !rule.has_floor && rule.has_background) {
+          auto const bytes = *reinterpret_cast<Packet<std::uint32_t, share / 4> const*>(first);
+          return {bytes_unlike(bytes, rule.background), 0};
+        }
+      }
       Held held[pieces];
       for (int k = 0; k < pieces; ++k) held[k] = reinterpret_cast<Held const*>(first)[k];
       KERNOS_UNROLL

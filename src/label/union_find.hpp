@@ -4,21 +4,29 @@
 
 namespace kernos::detail::labelling {
 
+/// Which threads work on the same sets.
+enum class Sharers { none, team, all };
+
 /// Disjoint sets of runs. The larger root always hangs under the smaller, so a set's root is its
-/// first run whatever the order of the unions. `Shared` says that other threads work on it too.
-template <class Id, bool Shared>
+/// first run whatever the order of the unions.
+template <class Id, Sharers Who = Sharers::all>
 struct UnionFind {
+  static constexpr bool shared = Who != Sharers::none;
+
   Id* parents;
   Id first = 0;  // the run that parents[0] describes
 
   KOKKOS_FORCEINLINE_FUNCTION Id parent(Id run) const {
-    if constexpr (Shared) return stale_load(parents + (run - first));
+    if constexpr (shared) return stale_load(parents + (run - first));
     return parents[run - first];
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void set_parent(Id run, Id to) const {
-    if constexpr (Shared) {
-      racing_lower(parents + (run - first), to);
+    if constexpr (Who == Sharers::all) {
+      racing_store(parents + (run - first), to);
+    } else if constexpr (Who == Sharers::team) {
+      // Any ancestor will do, but a GPU's race checker reports a plain store to scratch memory.
+      Kokkos::atomic_fetch_min(parents + (run - first), to);
     } else {
       parents[run - first] = to;
     }
@@ -26,7 +34,7 @@ struct UnionFind {
 
   /// Halves the path on the way.
   KOKKOS_FORCEINLINE_FUNCTION Id find(Id run) const {
-    if constexpr (!Shared) {
+    if constexpr (!shared) {
       // Most paths are this short, and taking both steps blindly spares a mispredicted branch.
       Id const start = run;
       run = parent(parent(run));
@@ -48,7 +56,7 @@ struct UnionFind {
       b = find(b);
       Id const low = lesser(a, b);
       Id const high = greater(a, b);
-      if constexpr (Shared) {
+      if constexpr (shared) {
         if (a == b) return;
         // If `high` is a root no longer, this gives the parent that a load may not yet show.
         a = Kokkos::atomic_compare_exchange(parents + (high - first), high, low);

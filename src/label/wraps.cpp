@@ -53,7 +53,7 @@ Node const* pieces_of(E const& exec, Workspace<E>& memory, Labelling const& labe
         Runs const& runs = labelling.runs;
         auto const join = [&](Index a, Index b) {
           if (labelling.label_of_run[a] == labelling.label_of_run[b])
-            UnionFind<Node, true>{pieces}.unite(a, b);
+            UnionFind<Node>{pieces}.unite(a, b);
         };
         RunWord const own = runs.at(at);
         each_bit(own.heads & own.after_foreground,

@@ -127,6 +127,22 @@ TYPED_TEST(Label, ComparesInTheImagesType) {
   EXPECT_EQ(label_row<E>(vector{inf, inf, nan, 1.0}, {.tolerance = 9}), (vector{1, 1, 2, 3}));
 }
 
+/// Aligned rows of bytes, which a GPU compares four at a time.
+TYPED_TEST(Label, AnyByteMayBeTheBackground) {
+  std::vector<std::uint8_t> image(5 * 256);
+  Random random(4);
+  for (std::size_t i = 0; i < image.size(); ++i) image[i] = i < 256 ? i : random.below(256);
+  Buffer<std::uint8_t, TypeParam> const pixels(image);
+  Buffer<int, TypeParam> const labels(std::ssize(image));
+  for (int background = 0; background < cases(256); ++background) {
+    label(TypeParam{}, pixels.view(5, 256), labels.view(5, 256),
+          {.mode = LabelMode::binary, .background = std::int64_t{background}});
+    auto const found = labels.host();
+    for (std::size_t i = 0; i < image.size(); ++i)
+      ASSERT_EQ(found[i] == 0, image[i] == background) << i;
+  }
+}
+
 TYPED_TEST(Label, OnlyTheFinalCountMustFitTheLabelType) {
   std::vector<std::uint8_t> comb(2 * 600);
   for (int x = 0; x < 600; x += 2) comb[x] = comb[600 + x] = 1;

@@ -68,7 +68,7 @@ FrontEndResult front_end_of(std::string const& capture, io::Card const& card) {
       card.line_length, {card.sample_rate, card.line_start_begin, card.line_start_end});
   Buffer<std::uint8_t, E> const lines(bytes);
   Buffer<float, E> const levels(n * line_bits), resampled(n * shape.pitch());
-  auto const locks = detail::allocate<vbi::LineLock>(exec, "test", n);
+  detail::Vector<vbi::LineLock, E> const locks("test", n);  // zeroed: its padding is copied too
   vbi::run_front_end(
       exec, vbi::plan_front_end(exec, shape), {},
       {detail::row_major_ref(lines.flat.data(), card.type, {n, card.line_length}), 0, n},
