@@ -90,7 +90,9 @@ def as_ordinary_user(kernos):
 def inject(kernos, fault):
     if not shutil.which("strace") or subprocess.run(["strace", "-o/dev/null", "true"]).returncode:
         pytest.skip("strace is needed, to fail a chosen system call")
-    kernos.launcher = ["strace", "-o/dev/null", f"--inject={fault}"]
+    # LeakSanitizer cannot suspend a traced process, and then reports false leaks.
+    no_leak_check = "--env=LSAN_OPTIONS=detect_leaks=0"
+    kernos.launcher = ["strace", "-o/dev/null", no_leak_check, f"--inject={fault}"]
 
 
 def files(pattern="[!.]*"):

@@ -169,7 +169,8 @@ std::vector<float> levels_from_framing() {
     std::span const own(&levels[i * line_bits], line_bits);
     for (int n = 0; n < 8 * line_bits; ++n) own[n / 8] += line[n];
     auto const [low, high] = std::ranges::minmax(own);
-    for (float& level : own) level = 255 * (level - low) / (high - low);
+    float const range = high > low ? high - low : 1;  // a line without teletext may be flat
+    for (float& level : own) level = 255 * (level - low) / range;
   }
   return levels;
 }
