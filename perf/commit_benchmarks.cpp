@@ -12,8 +12,6 @@
 namespace kernos::perf {
 namespace {
 
-namespace tracts = detail::tracts;
-
 /// The bytes that Kokkos holds in the memory of E, since the meter was made.
 template <class E>
 class MemoryMeter {
@@ -77,16 +75,17 @@ class Images {
 
 template <class E>
 auto make_problem(Images<E> const& images, io::Path const& tractogram) {
-  auto const dictionary = tracts::start_dictionary(E{}, images.grid(), images.for_dictionary, {});
+  auto const dictionary =
+      detail::commit::start_dictionary(E{}, images.grid(), images.for_dictionary, {});
   io::TckReader tracks(tractogram);
   for (io::Streamlines batch; tracks.read(batch, 1 << detail::cpu_or_gpu<E>(19, 22));) {
     detail::Device<E> device(E{});
-    tracts::add_streamlines(E{}, *dictionary, device.in(batch.points_ref()),
-                            device.in(batch.offsets_ref()));
+    detail::commit::add_streamlines(E{}, *dictionary, device.in(batch.points_ref()),
+                                    device.in(batch.offsets_ref()));
   }
   dictionary->scratch = {};
-  return tracts::make_problem(E{}, *dictionary, images.scan,
-                              {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
+  return detail::commit::make_problem(E{}, *dictionary, images.scan,
+                                      {.d_perp = {0.51e-3}, .d_iso = std::vector{1.7e-3, 3e-3}});
 }
 
 struct Iterations {
@@ -95,7 +94,8 @@ struct Iterations {
 
 /// Each time is that from the end of one iteration to the end of the next.
 template <class E>
-Iterations iterate(tracts::ProblemOn<E> const& problem, commit::SolverOptions options, int count) {
+Iterations iterate(detail::commit::ProblemOn<E> const& problem, commit::SolverOptions options,
+                   int count) {
   options.max_iter = count + 2;
   options.tol_fun = options.tol_x = 0;
   Iterations result;
@@ -106,7 +106,7 @@ Iterations iterate(tracts::ProblemOn<E> const& problem, commit::SolverOptions op
       result.seconds.push_back(std::chrono::duration<double>(last - before).count());
     result.objectives.push_back(now.objective);
   };
-  tracts::fit(E{}, problem, options, {});
+  detail::commit::fit(E{}, problem, options, {});
   return result;
 }
 

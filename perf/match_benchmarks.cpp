@@ -18,11 +18,12 @@ void match(benchmark::State& state, Case const& files) {
       distance(ScalarType::f64, index.shape());
   measure<E>(state, index.size(), [&](auto& device) {
     auto const table = device.in(patterns.ref());
-    return [options, table, matcher = Kept ? detail::make_matcher(E{}, table, options) : nullptr,
+    return [options, table,
+            matcher = Kept ? detail::match::make_matcher(E{}, table, options) : nullptr,
             asked = device.in(queries.ref()), nearest = device.out(index.ref()),
             d2 = device.out(distance.ref())] {
-      Kept ? detail::match(E{}, *matcher, asked, nearest, d2)
-           : detail::match(E{}, table, asked, nearest, d2, options);
+      Kept ? detail::match::nearest(E{}, *matcher, asked, nearest, d2)
+           : detail::match::nearest(E{}, table, asked, nearest, d2, options);
     };
   });
   files.save(index.ref());
@@ -42,10 +43,11 @@ void deconvolve(benchmark::State& state, Case const& files) {
       verdicts(ScalarType::u8, {count});
   measure<E>(state, count, [&](auto& device) {
     return [&tables, samples = device.in(lines.ref()),
-            outputs = detail::vbi::Outputs{device.out(packets.ref()), device.out(verdicts.ref())}] {
+            outputs =
+                detail::teletext::Outputs{device.out(packets.ref()), device.out(verdicts.ref())}] {
       auto const engine =
-          detail::vbi::make_engine(E{}, samples.extent[1], {}, Compatible ? &tables : nullptr);
-      detail::vbi::deconvolve(E{}, *engine, samples, outputs);
+          detail::teletext::make_engine(E{}, samples.extent[1], {}, Compatible ? &tables : nullptr);
+      detail::teletext::deconvolve(E{}, *engine, samples, outputs);
     };
   });
   files.save(packets.ref());

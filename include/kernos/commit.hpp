@@ -63,7 +63,7 @@ namespace detail {
 class Ranks;
 }  // namespace detail
 
-namespace detail::tracts {
+namespace detail::commit {
 
 template <class M>
 struct OperatorData;
@@ -123,7 +123,7 @@ template <class E>
 std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
                              commit::SolverOptions const& solver, commit::MapOptions const& maps);
 
-}  // namespace detail::tracts
+}  // namespace detail::commit
 
 namespace commit {
 
@@ -136,9 +136,9 @@ class Operator {
  public:
   template <ExecutionSpace E>
   Operator(E const& exec, OperatorArrays<E> const& arrays)
-      : handle_(detail::tracts::make_operator(exec, arrays)) {}
+      : handle_(detail::commit::make_operator(exec, arrays)) {}
   /// For the library's own use.
-  explicit Operator(detail::tracts::OperatorHandle<MemorySpace> handle)
+  explicit Operator(detail::commit::OperatorHandle<MemorySpace> handle)
       : handle_(std::move(handle)) {}
 
   std::int64_t rows() const { return handle_.rows; }
@@ -148,13 +148,13 @@ class Operator {
   /// allocates nothing, and does not block.
   template <ExecutionSpace E, ViewOn<E> X, OutputOn<E> Y>
   void apply(E const& exec, X const& x, Y const& y) const {
-    detail::tracts::apply(exec, *handle_.data, detail::array_ref(x), detail::array_ref(y), false);
+    detail::commit::apply(exec, *handle_.data, detail::array_ref(x), detail::array_ref(y), false);
   }
 
   /// x = A' y, in the same way.
   template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
   void apply_transpose(E const& exec, Y const& y, X const& x) const {
-    detail::tracts::apply(exec, *handle_.data, detail::array_ref(y), detail::array_ref(x), true);
+    detail::commit::apply(exec, *handle_.data, detail::array_ref(y), detail::array_ref(x), true);
   }
 
   /// Minimises sum(confidence (A x - y)^2) / 2 plus the penalties. `y` and `confidence` are [rows]
@@ -163,12 +163,12 @@ class Operator {
   std::vector<Solution> solve(
       E const& exec, Y const& y, X const& x, SolverOptions const& options = {},
       std::type_identity_t<detail::OptionalInput<E>> const& confidence = {}) const {
-    return detail::tracts::solve(exec, *handle_.data, detail::array_ref(y), confidence.ref,
+    return detail::commit::solve(exec, *handle_.data, detail::array_ref(y), confidence.ref,
                                  detail::array_ref(x), options);
   }
 
  private:
-  detail::tracts::OperatorHandle<MemorySpace> handle_;
+  detail::commit::OperatorHandle<MemorySpace> handle_;
 };
 
 /// A tractogram, cut into segments on an image grid. It takes streamlines a batch at a time, so the
@@ -179,20 +179,20 @@ class Dictionary {
   template <ExecutionSpace E>
   Dictionary(E const& exec, ImageGrid const& grid, DictionaryImages<E> const& images = {},
              DictionaryOptions const& options = {})
-      : state_(detail::tracts::start_dictionary(exec, grid, images, options)) {}
+      : state_(detail::commit::start_dictionary(exec, grid, images, options)) {}
   Dictionary(Dictionary&&) noexcept = default;
   Dictionary& operator=(Dictionary&&) noexcept = default;
 
   /// Streamline i has the rows [offsets(i), offsets(i + 1)) of `points` [n, 3], in world mm.
   template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Offsets>
   void add(E const& exec, Points const& points, Offsets const& offsets) {
-    detail::tracts::add_streamlines(exec, *state_, detail::array_ref(points),
+    detail::commit::add_streamlines(exec, *state_, detail::array_ref(points),
                                     detail::array_ref(offsets));
   }
 
  private:
   friend detail::Access;
-  std::shared_ptr<detail::tracts::DictionaryData<MemorySpace>> state_;
+  std::shared_ptr<detail::commit::DictionaryData<MemorySpace>> state_;
 };
 
 /// A dictionary, a scan and a model, as a least-squares problem. It needs none of them afterwards.
@@ -202,7 +202,7 @@ class Problem {
   template <ExecutionSpace E>
   Problem(E const& exec, Dictionary<MemorySpace> const& dictionary, Scan<E> const& scan,
           ModelOptions const& options = {})
-      : handle_(detail::tracts::make_problem(exec, *detail::Access::state(dictionary), scan,
+      : handle_(detail::commit::make_problem(exec, *detail::Access::state(dictionary), scan,
                                              options)) {}
 
   /// A fit for each lambda. The options' lists number the streamlines as they were added, dropped
@@ -210,7 +210,7 @@ class Problem {
   template <ExecutionSpace E>
   std::vector<Fit> fit(E const& exec, SolverOptions const& solver = {},
                        MapOptions const& maps = {}) const {
-    return detail::tracts::fit(exec, *handle_.data, solver, maps);
+    return detail::commit::fit(exec, *handle_.data, solver, maps);
   }
 
   /// The fitted voxels, as x + nx (y + ny z), rising.
@@ -220,7 +220,7 @@ class Problem {
   Kokkos::View<float const*, MemorySpace> signal() const { return handle_.signal; }
 
  private:
-  detail::tracts::ProblemHandle<MemorySpace> handle_;
+  detail::commit::ProblemHandle<MemorySpace> handle_;
 };
 
 template <ExecutionSpace E>

@@ -9,7 +9,7 @@
 
 namespace kernos {
 
-namespace detail {
+namespace detail::match {
 
 template <class E>
 struct MatcherState;
@@ -18,14 +18,14 @@ template <class E>
 std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
                                                     MatchOptions const& options);
 template <class E>
-void match(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
-           ArrayRef const& index, ArrayRef const& distance);
+void nearest(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
+             ArrayRef const& index, ArrayRef const& distance);
 template <class E>
-void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, ArrayRef const& index,
-           ArrayRef const& distance, MatchOptions const& options);
+void nearest(E const& exec, ArrayRef const& patterns, ArrayRef const& queries,
+             ArrayRef const& index, ArrayRef const& distance, MatchOptions const& options);
 
 template <class Indices, class Distances>
-constexpr void check_match_outputs() {
+constexpr void check_outputs() {
   static_assert(
       std::is_signed_v<typename Indices::value_type> && sizeof(typename Indices::value_type) >= 4,
       "kernos::match: index must hold signed integers of 32 bits or more");
@@ -33,7 +33,7 @@ constexpr void check_match_outputs() {
                 "kernos::match: distance must hold float or double");
 }
 
-}  // namespace detail
+}  // namespace detail::match
 
 /// Finds for each query the pattern at the least squared distance, summed in float64 in column
 /// order. Ties go to the lowest index, so the result is the same on every back end. A query with a
@@ -47,9 +47,9 @@ template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> I
           OutputOn<E> Distances>
 void match(E const& exec, Patterns const& patterns, Queries const& queries, Indices const& index,
            Distances const& distance, MatchOptions const& options = {}) {
-  detail::check_match_outputs<Indices, Distances>();
-  detail::match(exec, detail::array_ref(patterns), detail::array_ref(queries),
-                detail::array_ref(index), detail::array_ref(distance), options);
+  detail::match::check_outputs<Indices, Distances>();
+  detail::match::nearest(exec, detail::array_ref(patterns), detail::array_ref(queries),
+                         detail::array_ref(index), detail::array_ref(distance), options);
 }
 
 /// Patterns made ready for many calls of match(). It keeps its own copy of them and never changes,
@@ -59,18 +59,18 @@ class Matcher {
  public:
   template <ViewOn<E> Patterns>
   Matcher(E const& exec, Patterns const& patterns, MatchOptions const& options = {})
-      : state_(detail::make_matcher(exec, detail::array_ref(patterns), options)) {}
+      : state_(detail::match::make_matcher(exec, detail::array_ref(patterns), options)) {}
 
   template <ViewOn<E> Queries, OutputOn<E> Indices, OutputOn<E> Distances>
   void match(E const& exec, Queries const& queries, Indices const& index,
              Distances const& distance) const {
-    detail::check_match_outputs<Indices, Distances>();
-    detail::match(exec, *state_, detail::array_ref(queries), detail::array_ref(index),
-                  detail::array_ref(distance));
+    detail::match::check_outputs<Indices, Distances>();
+    detail::match::nearest(exec, *state_, detail::array_ref(queries), detail::array_ref(index),
+                           detail::array_ref(distance));
   }
 
  private:
-  std::shared_ptr<detail::MatcherState<E> const> state_;
+  std::shared_ptr<detail::match::MatcherState<E> const> state_;
 };
 
 }  // namespace kernos

@@ -279,7 +279,7 @@ class Problem {
           commit::Scan<E> const& scan, commit::ModelOptions const& options = {})
       : comm_(comm) {
     detail::together(comm_, [&] {
-      handle_ = detail::tracts::make_shared_problem(exec, detail::ranks_of(comm_),
+      handle_ = detail::commit::make_shared_problem(exec, detail::ranks_of(comm_),
                                                     *detail::Access::state(own), scan, options);
     });
   }
@@ -289,7 +289,7 @@ class Problem {
   std::vector<commit::Fit> fit(E const& exec, commit::SolverOptions const& solver = {},
                                commit::MapOptions const& maps = {}) const {
     std::vector<commit::Fit> fits;
-    detail::together(comm_, [&] { fits = detail::tracts::fit(exec, *handle_.data, solver, maps); });
+    detail::together(comm_, [&] { fits = detail::commit::fit(exec, *handle_.data, solver, maps); });
     return fits;
   }
 
@@ -298,7 +298,7 @@ class Problem {
 
  private:
   Communicator comm_;
-  detail::tracts::ProblemHandle<MemorySpace> handle_;
+  detail::commit::ProblemHandle<MemorySpace> handle_;
 };
 #endif
 

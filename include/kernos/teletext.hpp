@@ -9,7 +9,7 @@
 #include <kernos/types/teletext.hpp>
 
 namespace kernos {
-namespace detail::vbi {
+namespace detail::teletext {
 
 template <class E>
 class Engine;
@@ -29,7 +29,7 @@ template <class E>
 teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& lines,
                              Outputs const& outputs);
 
-}  // namespace detail::vbi
+}  // namespace detail::teletext
 
 namespace teletext {
 
@@ -42,12 +42,12 @@ class Deconvolver {
  public:
   /// Adapts to the tape. Lines have `line_length` samples.
   Deconvolver(E const& exec, std::int64_t line_length, DeconvolveOptions const& options = {})
-      : engine_(detail::vbi::make_engine(exec, line_length, options, nullptr)) {}
+      : engine_(detail::teletext::make_engine(exec, line_length, options, nullptr)) {}
 
   /// Gives the bytes that vhs-teletext gives with the same tables.
   Deconvolver(E const& exec, std::int64_t line_length, Tables const& tables,
               DeconvolveOptions const& options = {})
-      : engine_(detail::vbi::make_engine(exec, line_length, options, &tables)) {}
+      : engine_(detail::teletext::make_engine(exec, line_length, options, &tables)) {}
 
   Deconvolver(Deconvolver&&) noexcept = default;
   Deconvolver& operator=(Deconvolver&&) noexcept = default;
@@ -60,8 +60,8 @@ class Deconvolver {
   template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts>
   Summary decode(E const& exec, Lines const& lines, Packets const& packets,
                  Verdicts const& verdicts) {
-    return detail::vbi::deconvolve(exec, *engine_, detail::array_ref(lines),
-                                   {detail::array_ref(packets), detail::array_ref(verdicts)});
+    return detail::teletext::deconvolve(exec, *engine_, detail::array_ref(lines),
+                                        {detail::array_ref(packets), detail::array_ref(verdicts)});
   }
 
   /// `confidence` [n, 42] gets 4 times the log of the odds of each byte over the next best, up to
@@ -69,13 +69,13 @@ class Deconvolver {
   template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts, OutputOn<E> Confidence>
   Summary decode(E const& exec, Lines const& lines, Packets const& packets,
                  Verdicts const& verdicts, Confidence const& confidence) {
-    return detail::vbi::deconvolve(
+    return detail::teletext::deconvolve(
         exec, *engine_, detail::array_ref(lines),
         {detail::array_ref(packets), detail::array_ref(verdicts), detail::array_ref(confidence)});
   }
 
  private:
-  std::shared_ptr<detail::vbi::Engine<E>> engine_;
+  std::shared_ptr<detail::teletext::Engine<E>> engine_;
 };
 
 }  // namespace teletext

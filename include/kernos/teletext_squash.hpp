@@ -12,9 +12,9 @@
 #include <kernos/types/teletext.hpp>
 
 namespace kernos {
-namespace detail::vbi {
+namespace detail::teletext {
 struct SquashState;
-}  // namespace detail::vbi
+}  // namespace detail::teletext
 
 namespace teletext {
 
@@ -66,7 +66,7 @@ class Squasher {
               std::function<void(std::span<std::uint8_t const>)> const& use_packet = {});
 
  private:
-  std::unique_ptr<detail::vbi::SquashState> state_;
+  std::unique_ptr<detail::teletext::SquashState> state_;
 };
 
 }  // namespace teletext

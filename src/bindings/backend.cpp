@@ -59,7 +59,7 @@ class MatrixOn : public Matrix {
  public:
   explicit MatrixOn(OperatorRefs const& a) {
     using In = OptionalInput<E>;
-    handle_ = tracts::make_operator<E>(
+    handle_ = commit::make_operator<E>(
         E{}, {a.streamlines, a.voxels, In(a.ic_streamline), In(a.ic_voxel), In(a.ic_direction),
               In(a.ic_length), In(a.ic_tables), In(a.ec_voxel), In(a.ec_direction), In(a.ec_tables),
               In(a.iso_voxel), In(a.iso_tables), In(a.position)});
@@ -68,12 +68,12 @@ class MatrixOn : public Matrix {
 
   void apply(ArrayRef const& in, ArrayRef const& out, bool transposed) const override {
     require_real("kernos::commit::Operator", transposed ? "x" : "y", out);
-    tracts::apply(E{}, *handle_.data, in, out, transposed);
+    commit::apply(E{}, *handle_.data, in, out, transposed);
     fence(E{}, "kernos::commit::Operator");
   }
 
  private:
-  tracts::OperatorHandle<typename E::memory_space> handle_;
+  commit::OperatorHandle<typename E::memory_space> handle_;
 };
 #endif
 
@@ -107,15 +107,15 @@ class BackendOn : public Backend {
              ArrayRef const& distance, MatchOptions const& options) const override {
     require_index("kernos::match", "index", index);
     require_real("kernos::match", "distance", distance);
-    detail::match(E{}, patterns, queries, index, distance, options);
+    detail::match::nearest(E{}, patterns, queries, index, distance, options);
   }
 
   void deconvolve(ArrayRef const& lines, ArrayRef const& packets, ArrayRef const& verdicts,
                   ArrayRef const& confidence,
                   teletext::DeconvolveOptions const& options) const override {
     require_matrix("kernos::teletext", "lines", lines, "the samples of a line");
-    auto const engine = vbi::make_engine(E{}, lines.extent[1], options, nullptr);
-    vbi::deconvolve(E{}, *engine, lines, {packets, verdicts, confidence});
+    auto const engine = teletext::make_engine(E{}, lines.extent[1], options, nullptr);
+    teletext::deconvolve(E{}, *engine, lines, {packets, verdicts, confidence});
   }
 
   Forest fit(Examples const& data, ForestOptions const& options) const override {

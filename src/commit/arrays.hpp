@@ -6,7 +6,7 @@
 
 #include "core/parallel/totals.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class T, class M>
 using Array = Kokkos::View<T*, M>;
@@ -30,4 +30,4 @@ void assign(E const& exec, From const* from, Index n, To* to) {
   for_each(exec, "kernos::commit::assign", n, Assign<From, To>{from, to});
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

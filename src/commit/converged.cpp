@@ -20,7 +20,7 @@
 
 #include "commit/solvers.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 constexpr std::size_t memory = 6;  // more saves no iterations
@@ -41,9 +41,8 @@ struct Search {
 };
 
 template <class E>
-commit::SolverState save(E const& exec, Search<E> const& search, commit::Trace const& trace) {
-  commit::SolverState state{trace,
-                            {search.at.loss, search.penalty, search.step, search.gradient_at_0}};
+SolverState save(E const& exec, Search<E> const& search, Trace const& trace) {
+  SolverState state{trace, {search.at.loss, search.penalty, search.step, search.gradient_at_0}};
   save_point(exec, search.at, state);
   for (auto const& secant : search.secants)
     save_vector(exec, secant.move, state), save_vector(exec, secant.change, state);
@@ -51,7 +50,7 @@ commit::SolverState save(E const& exec, Search<E> const& search, commit::Trace c
 }
 
 template <class E>
-Search<E> load(E const& exec, commit::SolverState const& state, Index columns) {
+Search<E> load(E const& exec, SolverState const& state, Index columns) {
   check_state(state, 4, 2, columns);
   auto const& numbers = state.numbers;
   auto const& vectors = state.vectors;
@@ -247,7 +246,7 @@ template <class E>
 Solved<E> solve_converged(E const& exec, Task<E> const& task) {
   Loss<E>& loss = task.loss;
   Index const n = loss.a.columns();
-  commit::Trace trace = task.resume != nullptr ? task.resume->trace : commit::Trace{};
+  Trace trace = task.resume != nullptr ? task.resume->trace : Trace{};
   loss.products = trace.products;
   Search<E> search = task.resume != nullptr ? load(exec, *task.resume, n) : start(exec, task);
   if (search.step == 0) return {search.at.x, search.at.loss, {{}, {}, loss.products, "precision"}};
@@ -289,4 +288,4 @@ Solved<E> solve_converged(E const& exec, Task<E> const& task) {
 #define KERNOS_INSTANTIATE(E) template Solved<E> solve_converged(E const&, Task<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -6,7 +6,7 @@
 #include "commit/directions.hpp"
 #include "core/arrays/packing.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 template <class E>
@@ -56,7 +56,7 @@ struct Peaks {
 
 template <class E>
 void set_peaks(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& given,
-               commit::DictionaryOptions const& options) {
+               DictionaryOptions const& options) {
   DictionaryMetadata& metadata = dictionary.metadata;
   auto const& size = metadata.grid.size;
   require_shape(dictionary_call, "peaks", given,
@@ -103,8 +103,8 @@ void set_iso_mask(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& is
 
 template <class E>
 std::shared_ptr<DictionaryOn<E>> start_dictionary(E const& exec, ImageGrid const& grid,
-                                                  commit::DictionaryImages<E> const& images,
-                                                  commit::DictionaryOptions const& options) {
+                                                  DictionaryImages<E> const& images,
+                                                  DictionaryOptions const& options) {
   Region const region(dictionary_call);
   check_grid(grid);
   check_options(options);
@@ -137,15 +137,13 @@ std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const& exec, DictionaryMet
   return dictionary;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                    \
-  template void set_peaks(E const&, DictionaryOn<E>&, ArrayRef const&,                           \
-                          commit::DictionaryOptions const&);                                     \
-  template void set_iso_mask(E const&, DictionaryOn<E>&, ArrayRef const&);                       \
-  template std::shared_ptr<DictionaryOn<E>> start_dictionary(E const&, ImageGrid const&,         \
-                                                             commit::DictionaryImages<E> const&, \
-                                                             commit::DictionaryOptions const&);  \
-  template std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const&, DictionaryMetadata,     \
+#define KERNOS_INSTANTIATE(E)                                                                     \
+  template void set_peaks(E const&, DictionaryOn<E>&, ArrayRef const&, DictionaryOptions const&); \
+  template void set_iso_mask(E const&, DictionaryOn<E>&, ArrayRef const&);                        \
+  template std::shared_ptr<DictionaryOn<E>> start_dictionary(                                     \
+      E const&, ImageGrid const&, DictionaryImages<E> const&, DictionaryOptions const&);          \
+  template std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const&, DictionaryMetadata,      \
                                                                SegmentRefs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -10,7 +10,7 @@
 #include "commit/voxel_partition.hpp"
 #include "core/affine.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class M>
 struct DictionaryData {
@@ -20,7 +20,7 @@ struct DictionaryData {
   std::optional<VoxelPartition> partition;  // once the segments have been distributed to the ranks
 
   // What tracing needs.
-  commit::DictionaryOptions options;
+  DictionaryOptions options;
   Affine points_to_world = identity_affine;
   Array<std::uint8_t, M> mask;
   Array<std::uint16_t, M> lookup;
@@ -31,7 +31,7 @@ struct DictionaryData {
 /// Replaces the dictionary's peaks.
 template <class E>
 void set_peaks(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& given,
-               commit::DictionaryOptions const& options);
+               DictionaryOptions const& options);
 
 /// Replaces the dictionary's ISO mask.
 template <class E>
@@ -43,4 +43,4 @@ template <class E>
 std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const& exec, DictionaryMetadata metadata,
                                                     SegmentRefs const& segments);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

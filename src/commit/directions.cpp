@@ -1,6 +1,6 @@
 #include "commit/directions.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 std::vector<double> generate_directions(int n) {
   std::vector<double> directions;
@@ -40,4 +40,4 @@ Vector<std::uint16_t, E> make_lookup(E const& exec, std::vector<double> const& t
   template Vector<std::uint16_t, E> make_lookup(E const&, std::vector<double> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -10,7 +10,7 @@
 
 #include "core/parallel/launch.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 using Vec3 = std::array<double, 3>;
 inline constexpr int degrees = 181;
@@ -44,4 +44,4 @@ std::vector<double> generate_directions(int n);
 template <class E>
 Vector<std::uint16_t, E> make_lookup(E const& exec, std::vector<double> const& table);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

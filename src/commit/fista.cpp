@@ -12,7 +12,7 @@
 
 #include "commit/solvers.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 /// The last two iterates, which give the point z that the next step starts from.
@@ -28,14 +28,14 @@ struct Iterates {
 };
 
 template <class E>
-commit::SolverState save(E const& exec, Iterates<E> const& at, commit::Trace const& trace) {
-  commit::SolverState state{trace, {at.step, at.t, at.momentum, at.now.loss}};
+SolverState save(E const& exec, Iterates<E> const& at, Trace const& trace) {
+  SolverState state{trace, {at.step, at.t, at.momentum, at.now.loss}};
   save_point(exec, at.now, state), save_point(exec, at.before, state);
   return state;
 }
 
 template <class E>
-Iterates<E> load(E const& exec, commit::SolverState const& state, Index columns) {
+Iterates<E> load(E const& exec, SolverState const& state, Index columns) {
   check_state(state, 4, 4, columns);
   auto const vector = [&](int i) { return upload(exec, "kernos::commit::x", state.vectors[i]); };
   return {{vector(0), vector(1), state.numbers[3]},
@@ -96,7 +96,7 @@ Move take_step(E const& exec, Task<E> const& task, Iterates<E>& at, Point<E>& ne
 }
 
 char const* reason_to_stop(double objective, double previous, Move const& move, int iterations,
-                           commit::SolverOptions const& options) {
+                           SolverOptions const& options) {
   double const gain = std::abs(objective - previous), change = std::sqrt(move.change2);
   if (gain < epsilon) return "precision";
   if (gain < options.tol_fun * objective) return "tol_fun";
@@ -110,7 +110,7 @@ char const* reason_to_stop(double objective, double previous, Move const& move, 
 template <class E>
 Solved<E> solve_fista(E const& exec, Task<E> const& task) {
   Loss<E>& loss = task.loss;
-  commit::Trace trace = task.resume != nullptr ? task.resume->trace : commit::Trace{};
+  Trace trace = task.resume != nullptr ? task.resume->trace : Trace{};
   loss.products = trace.products;
   Iterates<E> at;
   if (task.resume != nullptr) {
@@ -144,4 +144,4 @@ Solved<E> solve_fista(E const& exec, Task<E> const& task) {
 #define KERNOS_INSTANTIATE(E) template Solved<E> solve_fista(E const&, Task<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -9,7 +9,7 @@
 #include "commit/sharing.hpp"
 #include "commit/solvers.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 using Map = std::vector<float>;
@@ -24,7 +24,7 @@ std::vector<T> picked(std::vector<T> const& list, std::vector<Place> const& plac
 }
 
 template <class M>
-commit::SolverOptions renumbered(ProblemData<M> const& problem, commit::SolverOptions options) {
+SolverOptions renumbered(ProblemData<M> const& problem, SolverOptions options) {
   check_options(options);
   check_lists(options, problem.streamlines);
   require<DataError>(
@@ -181,9 +181,9 @@ void divide_by_sum(std::array<Map, 3>& maps) {
 }
 
 template <class E>
-commit::Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
-                     commit::MapOptions const& options) {
-  commit::Fit fit{outcome.solution, {}, {}, {}};
+Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
+             MapOptions const& options) {
+  Fit fit{outcome.solution, {}, {}, {}};
   add_error_maps(exec, *problem.a, outcome, {}, "", fit.maps);
   if (problem.has_confidence)
     add_error_maps(exec, *problem.a, outcome, problem.confidence, "_adjusted", fit.maps);
@@ -233,19 +233,19 @@ commit::Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> cons
 }  // namespace
 
 template <class E>
-std::vector<commit::Fit> fit(E const& exec, ProblemOn<E> const& problem,
-                             commit::SolverOptions const& solver, commit::MapOptions const& maps) {
+std::vector<Fit> fit(E const& exec, ProblemOn<E> const& problem, SolverOptions const& solver,
+                     MapOptions const& maps) {
   Region const region("kernos::commit::Problem::fit");
-  std::vector<commit::Fit> fits;
+  std::vector<Fit> fits;
   solve_stages<E>(
       exec, *problem.a, problem.y, problem.confidence, renumbered(problem, solver),
       [&](Outcome<E> const& outcome) { fits.push_back(describe(exec, problem, outcome, maps)); });
   return fits;
 }
 
-#define KERNOS_INSTANTIATE(E)                                          \
-  template std::vector<commit::Fit> fit(E const&, ProblemOn<E> const&, \
-                                        commit::SolverOptions const&, commit::MapOptions const&);
+#define KERNOS_INSTANTIATE(E)                                                        \
+  template std::vector<Fit> fit(E const&, ProblemOn<E> const&, SolverOptions const&, \
+                                MapOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

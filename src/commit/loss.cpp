@@ -13,7 +13,7 @@
 
 #include "commit/options.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 template <class V>
@@ -58,11 +58,11 @@ void zero_where(E const& exec, Vector<std::uint8_t, E> const& flags, Vector<doub
 }  // namespace
 
 template <class E>
-Loss<E>::Loss(E const& space, OperatorOn<E> const& matrix, commit::Precision precision)
+Loss<E>::Loss(E const& space, OperatorOn<E> const& matrix, Precision precision)
     : exec(space),
       a(matrix),
       squares_(allocate<double>(exec, "kernos::commit::squares", a.voxels)) {
-  if (precision == commit::Precision::float64) return;
+  if (precision == Precision::float64) return;
   move_ = allocate<float>(exec, "kernos::commit::x", a.columns());
   change_ = allocate<float>(exec, "kernos::commit::gradient", a.columns());
 }
@@ -149,4 +149,4 @@ void shorten(E const& exec, Point<E> const& from, Point<E>& to, double fraction,
   template void shorten(E const&, Point<E> const&, Point<E>&, double, double, double);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

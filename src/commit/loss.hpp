@@ -5,7 +5,7 @@
 
 #include "commit/operator.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class E>
 struct Point {
@@ -15,7 +15,7 @@ struct Point {
 
 template <class E>
 struct Loss {
-  Loss(E const& space, OperatorOn<E> const& matrix, commit::Precision precision);
+  Loss(E const& space, OperatorOn<E> const& matrix, Precision precision);
 
   /// Allocates a point with x = 0, whose gradient is not yet evaluated.
   Point<E> new_point() const;
@@ -47,4 +47,4 @@ template <class E>
 void shorten(E const& exec, Point<E> const& from, Point<E>& to, double fraction, double slope,
              double curvature);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

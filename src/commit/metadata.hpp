@@ -9,7 +9,7 @@
 #include <kernos/detail/array_ref.hpp>
 #include <kernos/types/image_grid.hpp>
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// What became of the streamlines that were traced.
 struct Tally {
@@ -39,4 +39,4 @@ struct SegmentRefs {
   ArrayRef streamline, voxel, direction, length;
 };
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

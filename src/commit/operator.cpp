@@ -10,7 +10,7 @@
 #include "core/arrays/scalars.hpp"
 #include "core/parallel/radix_sort.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 using Word = std::uint32_t;
@@ -230,7 +230,7 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, OperatorInputsO
 
 template <class E>
 OperatorHandle<typename E::memory_space> make_operator(E const& exec,
-                                                       commit::OperatorArrays<E> const& arrays) {
+                                                       OperatorArrays<E> const& arrays) {
   auto const* const call = operator_call;
   Region const region(call);
   OperatorInputsOn<E> from;
@@ -287,11 +287,10 @@ void apply(E const& exec, OperatorOn<E> const& a, ArrayRef const& in, ArrayRef c
   (single ? apply_as<float, E> : apply_as<double, E>)(exec, a, in, out, transposed);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                               \
-  template OperatorHandle<E::memory_space> assemble(E const&, OperatorInputsOn<E> const&);  \
-  template OperatorHandle<E::memory_space> make_operator(E const&,                          \
-                                                         commit::OperatorArrays<E> const&); \
+#define KERNOS_INSTANTIATE(E)                                                                 \
+  template OperatorHandle<E::memory_space> assemble(E const&, OperatorInputsOn<E> const&);    \
+  template OperatorHandle<E::memory_space> make_operator(E const&, OperatorArrays<E> const&); \
   template void apply(E const&, OperatorOn<E> const&, ArrayRef const&, ArrayRef const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

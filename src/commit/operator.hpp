@@ -19,7 +19,7 @@
 #include "commit/arrays.hpp"
 #include "commit/voxel_partition.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 enum Kind { ic, ec, iso };
 
@@ -165,4 +165,4 @@ struct Sweep {
 template <class E, class Real>
 void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

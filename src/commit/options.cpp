@@ -5,11 +5,8 @@
 
 #include "core/affine.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
-
-using commit::Model;
-using commit::Penalty;
 
 constexpr double largest = 1e300;
 constexpr int max_blur_steps = 64, max_groups = 1 << 24;
@@ -68,7 +65,7 @@ void check_directions(std::vector<double> const& directions) {
   }
 }
 
-void check_options(commit::DictionaryOptions const& options) {
+void check_options(DictionaryOptions const& options) {
   auto const* const call = dictionary_call;
   require<OptionError>(std::isfinite(options.fiber_shift), call, ": fiber_shift is ",
                        options.fiber_shift, "; expected a finite number");
@@ -88,7 +85,7 @@ void check_options(commit::DictionaryOptions const& options) {
   require_within(call, "ndirs", options.ndirs, 1, max_directions);
 }
 
-std::vector<Replica> replicas_of(commit::DictionaryOptions const& options) {
+std::vector<Replica> replicas_of(DictionaryOptions const& options) {
   double const core = options.blur_core_extent, reach = core + options.blur_gauss_extent;
   double const h = options.blur_spacing;
   double const sigma = options.blur_gauss_extent / std::sqrt(-2 * std::log(options.blur_gauss_min));
@@ -106,7 +103,7 @@ std::vector<Replica> replicas_of(commit::DictionaryOptions const& options) {
   return replicas;
 }
 
-commit::ModelOptions resolved(commit::ModelOptions options, bool has_peaks) {
+ModelOptions resolved(ModelOptions options, bool has_peaks) {
   auto const* const call = problem_call;
   bool const cylinders = options.model == Model::cylinder_zeppelin_ball;
   require<OptionError>(cylinders || !options.radii, call,
@@ -143,11 +140,11 @@ commit::ModelOptions resolved(commit::ModelOptions options, bool has_peaks) {
   return options;
 }
 
-int max_iter_of(commit::SolverOptions const& options) {
-  return options.max_iter.value_or(options.solver == commit::Solver::fista ? 100 : 5000);
+int max_iter_of(SolverOptions const& options) {
+  return options.max_iter.value_or(options.solver == Solver::fista ? 100 : 5000);
 }
 
-void check_options(commit::SolverOptions const& options) {
+void check_options(SolverOptions const& options) {
   auto const* const call = solver_call;
   require_within(call, "max_iter", max_iter_of(options), 1);
   require_within(call, "tol_fun", options.tol_fun, 0);
@@ -182,7 +179,7 @@ void check_options(commit::SolverOptions const& options) {
   check_groups("subgroups", options.subgroups);
 }
 
-void check_lists(commit::SolverOptions const& options, std::int64_t streamlines) {
+void check_lists(SolverOptions const& options, std::int64_t streamlines) {
   auto const check = [&](char const* name, auto const& list) {
     require<DataError>(list.empty() || std::ssize(list) == streamlines, solver_call, ": ", name,
                        " has ", list.size(), " items; expected one for each of the ", streamlines,
@@ -208,4 +205,4 @@ void check_lists(commit::SolverOptions const& options, std::int64_t streamlines)
   }
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -7,7 +7,7 @@
 
 #include "core/check.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 inline constexpr char const* dictionary_call = "kernos::commit::Dictionary";
 inline constexpr char const* operator_call = "kernos::commit::Operator";
@@ -18,7 +18,7 @@ inline constexpr int max_samples = 4096, max_directions = 65536;
 
 void check_grid(ImageGrid const& grid);
 void check_directions(std::vector<double> const& directions);
-void check_options(commit::DictionaryOptions const& options);
+void check_options(DictionaryOptions const& options);
 
 /// A copy of a streamline at an offset across it, in mm.
 struct Replica {
@@ -26,19 +26,19 @@ struct Replica {
 };
 
 /// All but the streamline itself.
-std::vector<Replica> replicas_of(commit::DictionaryOptions const& options);
+std::vector<Replica> replicas_of(DictionaryOptions const& options);
 
 /// The options with the model's defaults filled in, and checked.
-commit::ModelOptions resolved(commit::ModelOptions options, bool has_peaks);
+ModelOptions resolved(ModelOptions options, bool has_peaks);
 
-int max_iter_of(commit::SolverOptions const& options);
-void check_options(commit::SolverOptions const& options);
+int max_iter_of(SolverOptions const& options);
+void check_options(SolverOptions const& options);
 
 /// Checks the lists that have an item for each streamline.
-void check_lists(commit::SolverOptions const& options, std::int64_t streamlines);
+void check_lists(SolverOptions const& options, std::int64_t streamlines);
 
-constexpr bool has_groups(commit::Penalty penalty) {
-  return penalty == commit::Penalty::group_lasso || penalty == commit::Penalty::sparse_group_lasso;
+constexpr bool has_groups(Penalty penalty) {
+  return penalty == Penalty::group_lasso || penalty == Penalty::sparse_group_lasso;
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -13,7 +13,7 @@
 #include "commit/options.hpp"
 #include "core/parallel/radix_sort.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 using Word = std::uint32_t;
@@ -315,4 +315,4 @@ void make_parts(E const& exec, OperatorInputsOn<E> const& from,
                            OperatorOn<E>&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -16,10 +16,8 @@
 #include "commit/options.hpp"
 #include "core/ranks/exchange.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
-
-using commit::Penalty;
 
 template <class E>
 using GroupsOn = Groups<typename E::memory_space>;
@@ -96,7 +94,7 @@ Vector<double, E> measure_groups(E const& exec, Ranks& ranks, GroupsOn<E> const&
 }
 
 template <class E>
-void add_group_lasso(E const& exec, OperatorOn<E> const& a, commit::SolverOptions const& options,
+void add_group_lasso(E const& exec, OperatorOn<E> const& a, SolverOptions const& options,
                      double lambda, Vector<double, E> const& correlation,
                      Vector<double, E> const& estimate, PenaltiesOn<E>& penalties) {
   auto& levels = penalties.levels;
@@ -183,9 +181,8 @@ double weighted_size(E const& exec, Vector<double, E> const& weights, Vector<dou
 }  // namespace
 
 template <class E>
-PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a,
-                              commit::SolverOptions const& options, double lambda,
-                              Vector<double, E> const& correlation,
+PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a, SolverOptions const& options,
+                              double lambda, Vector<double, E> const& correlation,
                               Vector<double, E> const& estimate) {
   auto penalties = no_penalties<E>(a, options);
   if (options.penalty == Penalty::lasso || options.penalty == Penalty::sparse_group_lasso) {
@@ -199,8 +196,7 @@ PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a,
     add_lasso(exec, a.blocks[ec], options.lambda_ec, {}, correlation, penalties);
   if (options.lambda_iso > 0)
     add_lasso(exec, a.blocks[iso], options.lambda_iso, options.iso_weights, correlation, penalties);
-  penalties.clamp_last =
-      options.solver == commit::Solver::fista && options.penalty == Penalty::group_lasso;
+  penalties.clamp_last = options.solver == Solver::fista && options.penalty == Penalty::group_lasso;
   return penalties;
 }
 
@@ -222,12 +218,12 @@ double penalty_at(E const& exec, PenaltiesOn<E> const& penalties, Vector<double,
   return sum;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                 \
-  template PenaltiesOn<E> make_penalties(E const&, OperatorOn<E> const&,                      \
-                                         commit::SolverOptions const&, double,                \
-                                         Vector<double, E> const&, Vector<double, E> const&); \
-  template void shrink(E const&, PenaltiesOn<E> const&, Vector<double, E> const&, double);    \
+#define KERNOS_INSTANTIATE(E)                                                                  \
+  template PenaltiesOn<E> make_penalties(E const&, OperatorOn<E> const&, SolverOptions const&, \
+                                         double, Vector<double, E> const&,                     \
+                                         Vector<double, E> const&);                            \
+  template void shrink(E const&, PenaltiesOn<E> const&, Vector<double, E> const&, double);     \
   template double penalty_at(E const&, PenaltiesOn<E> const&, Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

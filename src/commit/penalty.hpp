@@ -5,7 +5,7 @@
 
 #include "commit/operator.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// The terms that act on each column separately: its lasso weight and its sign constraint.
 struct ColumnRules {
@@ -48,7 +48,7 @@ using PenaltiesOn = Penalties<typename E::memory_space>;
 
 /// The sign constraints without any penalty.
 template <class E>
-PenaltiesOn<E> no_penalties(OperatorOn<E> const& a, commit::SolverOptions const& options) {
+PenaltiesOn<E> no_penalties(OperatorOn<E> const& a, SolverOptions const& options) {
   return {&a.ranks(),
           {nullptr,
            a.blocks[ec].first_column,
@@ -60,9 +60,8 @@ PenaltiesOn<E> no_penalties(OperatorOn<E> const& a, commit::SolverOptions const&
 
 /// `correlation` is A' y, up to its sign; `estimate` is the fit for adaptive weights, or empty.
 template <class E>
-PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a,
-                              commit::SolverOptions const& options, double lambda,
-                              Vector<double, E> const& correlation,
+PenaltiesOn<E> make_penalties(E const& exec, OperatorOn<E> const& a, SolverOptions const& options,
+                              double lambda, Vector<double, E> const& correlation,
                               Vector<double, E> const& estimate);
 
 /// Applies the proximal operator of `step` times the penalties to x, in place.
@@ -73,4 +72,4 @@ void shrink(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> co
 template <class E>
 double penalty_at(E const& exec, PenaltiesOn<E> const& penalties, Vector<double, E> const& x);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -9,10 +9,9 @@
 #include "core/arch/racing.hpp"
 #include "core/arrays/packing.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
-using commit::Model;
 using Word = std::uint32_t;
 
 /// For each voxel of the grid, whether a segment lies in it.
@@ -136,7 +135,7 @@ std::vector<double> add_tables(E const& exec, Responses<E> const& responses, boo
 
 template <class E>
 void add_compartments(E const& exec, DictionaryMetadata const& metadata, Layout const& layout,
-                      Acquisition const& acquisition, commit::ModelOptions const& options,
+                      Acquisition const& acquisition, ModelOptions const& options,
                       OperatorInputsOn<E>& from, ProblemOn<E>& problem) {
   bool const scalar = options.model == Model::scalar_map;
   problem.has_lesions = scalar && !metadata.iso_mask.empty();
@@ -197,8 +196,8 @@ void check_image(char const* name, ArrayRef const& image, ImageGrid const& grid,
 template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      DictionaryOn<E> const& dictionary,
-                                                     commit::Scan<E> const& scan,
-                                                     commit::ModelOptions const& options,
+                                                     Scan<E> const& scan,
+                                                     ModelOptions const& options,
                                                      std::function<void()> const& release_scan) {
   Region const region(problem_call);
   DictionaryMetadata const& metadata = dictionary.metadata;
@@ -249,31 +248,30 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
 template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      DictionaryOn<E> const& dictionary,
-                                                     commit::Scan<E> const& scan,
-                                                     commit::ModelOptions const& options) {
+                                                     Scan<E> const& scan,
+                                                     ModelOptions const& options) {
   return make_problem(exec, dictionary, scan, options, {});
 }
 
 template <class E>
 ProblemHandle<typename E::memory_space> make_shared_problem(E const& exec, Ranks& ranks,
                                                             DictionaryOn<E> const& own,
-                                                            commit::Scan<E> const& scan,
-                                                            commit::ModelOptions const& options) {
+                                                            Scan<E> const& scan,
+                                                            ModelOptions const& options) {
   DictionaryOn<E> dictionary = own;
   dictionary.first_kept = allgather_metadata(ranks, dictionary.metadata);
   if (ranks.size() > 1) distribute_segments(exec, ranks, dictionary);
   return make_problem(exec, dictionary, scan, options, {});
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                 \
-  template ProblemHandle<E::memory_space> make_problem(                                       \
-      E const&, DictionaryOn<E> const&, commit::Scan<E> const&, commit::ModelOptions const&,  \
-      std::function<void()> const&);                                                          \
-  template ProblemHandle<E::memory_space> make_problem(                                       \
-      E const&, DictionaryOn<E> const&, commit::Scan<E> const&, commit::ModelOptions const&); \
-  template ProblemHandle<E::memory_space> make_shared_problem(                                \
-      E const&, Ranks&, DictionaryOn<E> const&, commit::Scan<E> const&,                       \
-      commit::ModelOptions const&);
+#define KERNOS_INSTANTIATE(E)                                                                \
+  template ProblemHandle<E::memory_space> make_problem(E const&, DictionaryOn<E> const&,     \
+                                                       Scan<E> const&, ModelOptions const&,  \
+                                                       std::function<void()> const&);        \
+  template ProblemHandle<E::memory_space> make_problem(E const&, DictionaryOn<E> const&,     \
+                                                       Scan<E> const&, ModelOptions const&); \
+  template ProblemHandle<E::memory_space> make_shared_problem(                               \
+      E const&, Ranks&, DictionaryOn<E> const&, Scan<E> const&, ModelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

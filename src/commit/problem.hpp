@@ -6,7 +6,7 @@
 #include "commit/operator.hpp"
 #include "commit/responses.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class M>
 struct ProblemData {
@@ -29,15 +29,15 @@ struct ProblemData {
 template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,
                                                      DictionaryOn<E> const& dictionary,
-                                                     commit::Scan<E> const& scan,
-                                                     commit::ModelOptions const& options,
+                                                     Scan<E> const& scan,
+                                                     ModelOptions const& options,
                                                      std::function<void()> const& release_scan);
 
 /// The fitted voxels' samples, [voxel, sample].
 template <class E>
 Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
                              Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
-                             commit::ModelOptions const& options);
+                             ModelOptions const& options);
 
 /// The same for a confidence map; empty if it is constant there.
 template <class E>
@@ -45,4 +45,4 @@ Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& ma
                                  ImageGrid const& grid, Vector<std::uint32_t, E> const& voxels,
                                  Acquisition const& acquisition, bool rescale);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

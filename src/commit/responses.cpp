@@ -8,10 +8,8 @@
 #include <cmath>
 #include <numbers>
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
-
-using commit::Model;
 
 /// The m-th positive zero of the derivative of the Bessel function J1, counting from 1.
 double bessel_zero(int m) {
@@ -59,7 +57,7 @@ Sample sample_of(int volume, double const* row, std::int64_t columns, double b0_
 }  // namespace
 
 Acquisition acquisition_of(std::vector<double> const& scheme, Shape const& shape,
-                           commit::ModelOptions const& options) {
+                           ModelOptions const& options) {
   if (options.model == Model::scalar_map) return {1, {}, {Sample{}}};
   require<DataError>(shape.size() == 2 && shape[0] >= 1 && shape[0] <= max_samples &&
                          (shape[1] == 4 || shape[1] == 7),
@@ -78,7 +76,7 @@ Acquisition acquisition_of(std::vector<double> const& scheme, Shape const& shape
   return result;
 }
 
-Decays decays_of(Acquisition const& acquisition, commit::ModelOptions const& options) {
+Decays decays_of(Acquisition const& acquisition, ModelOptions const& options) {
   if (options.model == Model::scalar_map) return {{{0, 0}}, {}, {{0, 0}}};
   Decays decays;
   auto const add_tensor = [&](std::vector<Decay>& block, double along, double across) {
@@ -97,4 +95,4 @@ Decays decays_of(Acquisition const& acquisition, commit::ModelOptions const& opt
   return decays;
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

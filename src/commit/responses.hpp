@@ -6,7 +6,7 @@
 
 #include "commit/options.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// In rad / (s T). COMMIT's value, which differs from CODATA's in the fourth digit.
 inline constexpr double gyromagnetic_ratio = 2.675987e8;
@@ -33,7 +33,7 @@ struct Acquisition {
 
 /// Checks a scheme [volumes, 4 or 7] against the model. A scalar map has one unweighted sample.
 Acquisition acquisition_of(std::vector<double> const& scheme, Shape const& shape,
-                           commit::ModelOptions const& options);
+                           ModelOptions const& options);
 
 /// Every response has the form exp(-across - (along - across) c^2), where c is the cosine between
 /// the gradient and the compartment.
@@ -47,6 +47,6 @@ struct Decays {
 };
 
 /// The options must be resolved.
-Decays decays_of(Acquisition const& acquisition, commit::ModelOptions const& options);
+Decays decays_of(Acquisition const& acquisition, ModelOptions const& options);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -3,7 +3,7 @@
 #include "core/parallel/radix_sort.hpp"
 #include "core/ranks/exchange.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 using Word = std::uint32_t;
@@ -204,4 +204,4 @@ void export_ghosts(E const& exec, OperatorOn<E> const& a, Real const* ghosts, Re
   template void export_ghosts(E const&, OperatorOn<E> const&, double const*, double*);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

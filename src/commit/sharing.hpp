@@ -12,7 +12,7 @@
 #include "commit/dictionary.hpp"
 #include "commit/operator.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// Sends every segment to the rank of its voxel. The metadata must be that of all ranks.
 template <class E>
@@ -31,4 +31,4 @@ Real const* import_ghosts(E const& exec, OperatorOn<E> const& a, Real const* own
 template <class E, class Real>
 void export_ghosts(E const& exec, OperatorOn<E> const& a, Real const* ghosts, Real* own);
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

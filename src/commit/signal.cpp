@@ -5,7 +5,7 @@
 #include "commit/problem.hpp"
 #include "core/arrays/packing.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 /// Reads an image by voxel and sample. An image of one volume gives that value for every sample.
@@ -91,7 +91,7 @@ double mean_positive_b0(E const& exec, Samples<E> const& samples) {
 template <class E>
 Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
                              Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
-                             commit::ModelOptions const& options) {
+                             ModelOptions const& options) {
   auto const samples =
       samples_of(exec, dwi, grid, acquisition, options.replace_bad_voxels.value_or(not_a_number),
                  options.replace_bad_voxels.value_or(infinity));
@@ -144,10 +144,10 @@ Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& ma
 #define KERNOS_INSTANTIATE(E)                                                                    \
   template Vector<float, E> read_signal(E const&, ArrayRef const&, ImageGrid const&,             \
                                         Vector<std::uint32_t, E> const&, Acquisition const&,     \
-                                        commit::ModelOptions const&);                            \
+                                        ModelOptions const&);                                    \
   template Vector<float, E> read_confidence(E const&, Ranks&, ArrayRef const&, ImageGrid const&, \
                                             Vector<std::uint32_t, E> const&, Acquisition const&, \
                                             bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -8,7 +8,7 @@
 #include "commit/options.hpp"
 #include "commit/penalty.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
@@ -17,11 +17,11 @@ template <class E>
 struct Task {
   Loss<E>& loss;
   PenaltiesOn<E> const& penalties;
-  commit::SolverOptions const& options;
-  Vector<double, E> guess;            // for the converged solver; may be empty
-  commit::SolverState const* resume;  // may be null
+  SolverOptions const& options;
+  Vector<double, E> guess;    // for the converged solver; may be empty
+  SolverState const* resume;  // may be null
   /// Called after each iteration but the last, with a way to save the solver.
-  std::function<void(commit::Trace const&, std::function<commit::SolverState()> const&)> report;
+  std::function<void(Trace const&, std::function<SolverState()> const&)> report;
 
   Ranks& ranks() const { return loss.a.ranks(); }
 };
@@ -30,7 +30,7 @@ template <class E>
 struct Solved {
   Vector<double, E> x;
   double objective = 0;
-  commit::Trace trace;
+  Trace trace;
 };
 
 /// FISTA with COMMIT's own steps and stopping rules. It stops well short of the optimum by default,
@@ -44,7 +44,7 @@ Solved<E> solve_converged(E const& exec, Task<E> const& task);
 /// What the stages give for one lambda.
 template <class E>
 struct Outcome {
-  commit::Solution solution;
+  Solution solution;
   Vector<double, E> x;
   Vector<float const, E> y;  // as debiasing left it
 };
@@ -52,23 +52,23 @@ struct Outcome {
 /// Runs every solve that the options ask for. Their lists are in the operator's numbering.
 template <class E>
 void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
-                  Vector<float const, E> const& confidence, commit::SolverOptions const& options,
+                  Vector<float const, E> const& confidence, SolverOptions const& options,
                   std::function<void(Outcome<E> const&)> const& deliver);
 
 template <class E, class V>
-void save_vector(E const& exec, V const& vector, commit::SolverState& state) {
+void save_vector(E const& exec, V const& vector, SolverState& state) {
   auto const host = to_host(exec, vector);
   state.vectors.emplace_back(host.begin(), host.end());
 }
 
 template <class E>
-void save_point(E const& exec, Point<E> const& point, commit::SolverState& state) {
+void save_point(E const& exec, Point<E> const& point, SolverState& state) {
   save_vector(exec, point.x, state);
   save_vector(exec, point.gradient, state);
 }
 
 /// Throws unless a state has that many numbers, and at least that many vectors of the right length.
-inline void check_state(commit::SolverState const& state, std::size_t numbers, std::size_t vectors,
+inline void check_state(SolverState const& state, std::size_t numbers, std::size_t vectors,
                         Index columns) {
   bool fits = state.numbers.size() == numbers && state.vectors.size() >= vectors;
   for (auto const& vector : state.vectors) fits = fits && std::ssize(vector) == columns;
@@ -76,4 +76,4 @@ inline void check_state(commit::SolverState const& state, std::size_t numbers, s
                      columns, " columns");
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -10,7 +10,7 @@
 
 #include "commit/operator.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class E, class Real>
 void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matrix, Real const* x,
@@ -47,4 +47,4 @@ void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matri
   template void multiply(E const&, SparseMatrix<E::memory_space> const&, double const*, double*);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

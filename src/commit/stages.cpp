@@ -6,13 +6,13 @@
 #include "commit/solvers.hpp"
 #include "core/arrays/packing.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 /// Picks this rank's columns from a saved state. A state is saved in the column order of a run on
 /// one rank, so that any number of ranks can resume it.
 template <class M>
-commit::SolverState own_part(OperatorData<M> const& a, commit::SolverState state) {
+SolverState own_part(OperatorData<M> const& a, SolverState state) {
   if (a.ranks().size() == 1) return state;
   check_state(state, state.numbers.size(), 0, a.share.columns.all);
   for (auto& vector : state.vectors) {
@@ -29,13 +29,13 @@ commit::SolverState own_part(OperatorData<M> const& a, commit::SolverState state
 template <class E>
 class Sequence {
  public:
-  explicit Sequence(commit::SolverOptions const& options) : options_(options) {}
+  explicit Sequence(SolverOptions const& options) : options_(options) {}
 
   Solved<E> solve(Loss<E>& loss, PenaltiesOn<E> const& penalties,
                   Vector<double, E> const& guess = {}) {
     E const& exec = loss.exec;
     bool const resumes = count_ < std::ssize(options_.resume);
-    auto const state = resumes ? own_part(loss.a, options_.resume[count_]) : commit::SolverState{};
+    auto const state = resumes ? own_part(loss.a, options_.resume[count_]) : SolverState{};
     auto const* const saved = resumes ? &state : nullptr;
     Solved<E> solved;
     if (saved != nullptr && !saved->trace.stop.empty()) {
@@ -48,9 +48,9 @@ class Sequence {
                          options_,
                          guess,
                          saved,
-                         [&](commit::Trace const& trace, auto const& save) { report(exec, loss.a, trace, save); }};
-      solved = options_.solver == commit::Solver::fista ? solve_fista(exec, task)
-                                                        : solve_converged(exec, task);
+                         [&](Trace const& trace, auto const& save) { report(exec, loss.a, trace, save); }};
+      solved =
+          options_.solver == Solver::fista ? solve_fista(exec, task) : solve_converged(exec, task);
     }
     ++count_;
     if (options_.progress) finished_.push_back(solved);
@@ -58,14 +58,14 @@ class Sequence {
   }
 
  private:
-  void report(E const& exec, OperatorOn<E> const& a, commit::Trace const& trace,
-              std::function<commit::SolverState()> const& save) const {
+  void report(E const& exec, OperatorOn<E> const& a, Trace const& trace,
+              std::function<SolverState()> const& save) const {
     if (!options_.progress) return;
     auto const states = [&] {
-      std::vector<commit::SolverState> all;
+      std::vector<SolverState> all;
       for (auto const& solved : finished_)
         save_vector(exec, solved.x,
-                    all.emplace_back(commit::SolverState{solved.trace, {solved.objective}}));
+                    all.emplace_back(SolverState{solved.trace, {solved.objective}}));
       all.push_back(save());
       for (auto& state : all) {
         for (auto& vector : state.vectors)
@@ -76,7 +76,7 @@ class Sequence {
     options_.progress({count_, trace.iterations(), trace.objective.back(), states});
   }
 
-  commit::SolverOptions const& options_;
+  SolverOptions const& options_;
   int count_ = 0;
   std::vector<Solved<E>> finished_;
 };
@@ -123,7 +123,7 @@ Vector<float const, E> checked_rows(E const& exec, char const* name, ArrayRef co
 
 template <class E>
 void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
-                  Vector<float const, E> const& confidence, commit::SolverOptions const& options,
+                  Vector<float const, E> const& confidence, SolverOptions const& options,
                   std::function<void(Outcome<E> const&)> const& deliver) {
   Loss<E> loss(exec, a, options.precision);
   loss.y = y;
@@ -144,7 +144,7 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
     auto const solved = sequence.solve(loss, penalties, guess);
     guess = solved.x;
     Outcome<E> outcome{{solved.objective, lambda, penalties.lambda_max}, solved.x, y};
-    commit::Solution& solution = outcome.solution;
+    Solution& solution = outcome.solution;
     solution.trace = solved.trace;
     if (adaptive) solution.unpenalised = estimate.trace;
     if (!penalties.levels.empty()) solution.group_weights = penalties.levels.back().weights;
@@ -160,9 +160,9 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
 }
 
 template <class E>
-std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef const& y,
-                                    ArrayRef const& confidence, ArrayRef const& x,
-                                    commit::SolverOptions const& options) {
+std::vector<Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef const& y,
+                            ArrayRef const& confidence, ArrayRef const& x,
+                            SolverOptions const& options) {
   Region const region(solver_call);
   check_options(options);
   check_lists(options, a.blocks[ic].items);
@@ -175,7 +175,7 @@ std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, Array
   require_real(solver_call, "x", x);
 
   PackedOutput<double, E> const output(exec, "kernos::commit::x", x);
-  std::vector<commit::Solution> solutions;
+  std::vector<Solution> solutions;
   solve_stages<E>(
       exec, a, checked_rows(exec, "y", y, a.rows(), std::numeric_limits<float>::lowest()),
       checked_rows(exec, "confidence", confidence, a.rows(), 0), options,
@@ -188,13 +188,12 @@ std::vector<commit::Solution> solve(E const& exec, OperatorOn<E> const& a, Array
   return solutions;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                   \
-  template void solve_stages(E const&, OperatorOn<E> const&, Vector<float const, E> const&,     \
-                             Vector<float const, E> const&, commit::SolverOptions const&,       \
-                             std::function<void(Outcome<E> const&)> const&);                    \
-  template std::vector<commit::Solution> solve(E const&, OperatorOn<E> const&, ArrayRef const&, \
-                                               ArrayRef const&, ArrayRef const&,                \
-                                               commit::SolverOptions const&);
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template void solve_stages(E const&, OperatorOn<E> const&, Vector<float const, E> const&, \
+                             Vector<float const, E> const&, SolverOptions const&,           \
+                             std::function<void(Outcome<E> const&)> const&);                \
+  template std::vector<Solution> solve(E const&, OperatorOn<E> const&, ArrayRef const&,     \
+                                       ArrayRef const&, ArrayRef const&, SolverOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -12,7 +12,7 @@
 #include "commit/operator.hpp"
 #include "core/arch/simd.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// On a CPU, one thread does it all, and a pack is a SIMD vector.
 template <class Real>
@@ -210,4 +210,4 @@ class GpuSubGroup {
   int lane_ = 0;
 };
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

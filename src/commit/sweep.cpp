@@ -9,7 +9,7 @@
 #include "commit/voxel_product.hpp"
 #include "core/arrays/workspace.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 /// On a GPU the response tables stay in float, because in double they would not fit the cache.
@@ -170,4 +170,4 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
   template void run_sweep(E const&, OperatorOn<E> const&, Sweep<double> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -9,7 +9,7 @@
 #include "commit/tracer.hpp"
 #include "core/arrays/packing.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 using Slot = SegmentTable::Slot;
@@ -158,4 +158,4 @@ void add_streamlines(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const&
   template void add_streamlines(E const&, DictionaryOn<E>&, ArrayRef const&, ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -14,7 +14,7 @@
 #include "core/affine.hpp"
 #include "core/arrays/scalars.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// A straight part of a streamline or of a replica, in voxels: voxel i covers [i, i + 1).
 struct Step {
@@ -229,4 +229,4 @@ struct Tracer {
   }
 };
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -4,7 +4,7 @@
 
 #include "commit/voxel_partition.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 namespace {
 
 std::uint64_t morton_key(std::int64_t voxel, ImageGrid const& grid) {
@@ -56,4 +56,4 @@ std::int64_t allgather_metadata(Ranks& ranks, DictionaryMetadata& metadata) {
   return first_kept;
 }
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

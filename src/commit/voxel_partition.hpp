@@ -6,7 +6,7 @@
 #include "commit/metadata.hpp"
 #include "core/ranks/ranks.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 /// For each voxel of the grid, the rank that owns it, and whether any segment lies in it.
 struct VoxelPartition {
@@ -50,4 +50,4 @@ struct GlobalIndices {
   }
 };
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -10,7 +10,7 @@
 
 #include "commit/sub_group.hpp"
 
-namespace kernos::detail::tracts {
+namespace kernos::detail::commit {
 
 template <class Real, class Response>
 struct VoxelProduct {
@@ -191,4 +191,4 @@ struct VoxelProduct {
   }
 };
 
-}  // namespace kernos::detail::tracts
+}  // namespace kernos::detail::commit

@@ -14,7 +14,7 @@
 #include "core/parallel/reproducible_sum.hpp"
 #include "interpolate/k_best.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 enum class Method { knn, idw, majority };
 
@@ -302,4 +302,4 @@ struct Presence {
   }
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

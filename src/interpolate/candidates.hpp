@@ -17,7 +17,7 @@
 #include "core/parallel/team.hpp"
 #include "interpolate/search.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// What is to happen next to a quarter of a block.
 enum class Next : std::uint8_t { nothing, tile, walk };
@@ -205,4 +205,4 @@ struct Gatherer {
   }
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -5,7 +5,7 @@
 #include "core/parallel/team.hpp"
 #include "interpolate/search.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// Past this k a heap for one target beats insertion in lanes.
 inline constexpr int max_lanes_k = 128;
@@ -84,4 +84,4 @@ KOKKOS_FORCEINLINE_FUNCTION void blend_lists(Blend const& blend, KBest<W> const&
   }
 }
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -12,7 +12,7 @@
 
 namespace kernos::detail {
 
-using namespace interpolation;
+using namespace interpolate;
 
 namespace {
 

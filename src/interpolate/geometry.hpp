@@ -11,7 +11,7 @@
 
 #include "interpolate/lanes.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// Stands in for the index of a source that is missing. It ranks after every real index.
 inline constexpr std::uint32_t absent = ~std::uint32_t{0};
@@ -123,4 +123,4 @@ struct PointSet {
   }
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

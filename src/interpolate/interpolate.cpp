@@ -9,7 +9,7 @@
 
 namespace kernos::detail {
 
-using namespace interpolation;
+using namespace interpolate;
 
 namespace {
 

@@ -10,7 +10,7 @@
 
 #include "interpolate/tree.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 struct Neighbor {
   double d2;
@@ -222,4 +222,4 @@ KOKKOS_FORCEINLINE_FUNCTION void find_nearest(Tree const& tree, Point<D, Reals<W
   }
 }
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

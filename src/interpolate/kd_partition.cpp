@@ -4,7 +4,7 @@
 #include <queue>
 #include <span>
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 void include(CountedBox& box, Position const& low, Position const& high) {
@@ -105,4 +105,4 @@ std::vector<std::int32_t> KdPartition::within_range(std::vector<CountedBox> cons
   return wanted;
 }
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -13,7 +13,7 @@
 #include <limits>
 #include <vector>
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 using Position = std::array<double, 3>;  // z is 0 in a plane
 
@@ -55,4 +55,4 @@ class KdPartition {
   std::vector<CountedBox> nodes_;  // numbered as the splits, with the subdomains last
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

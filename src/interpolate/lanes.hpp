@@ -13,7 +13,7 @@
 #define KERNOS_STEP KOKKOS_FUNCTION __attribute__((noinline))
 #endif
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 template <int W>
 using Reals = Lanes<double, W>;
@@ -49,4 +49,4 @@ KOKKOS_FORCEINLINE_FUNCTION Lanes<float, W> magnitude(Lanes<float, W> lanes) {
   }
 }
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// Keeps Views alive, so that what kernels are given can be plain pointers, and the same types on
 /// every back end.
@@ -19,4 +19,4 @@ class Memory {
   std::vector<std::shared_ptr<void>> views_;
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

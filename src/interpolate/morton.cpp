@@ -11,7 +11,7 @@
 #include "core/parallel/radix_sort.hpp"
 #include "core/parallel/team.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 constexpr Index long_run = 32;
@@ -256,4 +256,4 @@ Vector<double, E> gather_points(E const& exec, PointSet<E> const& points,
                                            Vector<std::uint32_t, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -4,7 +4,7 @@
 
 #include "interpolate/geometry.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 template <class E>
 struct MortonOrder {
@@ -24,4 +24,4 @@ template <class E>
 Vector<double, E> gather_points(E const& exec, PointSet<E> const& points,
                                 Vector<std::uint32_t, E> const& ids);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

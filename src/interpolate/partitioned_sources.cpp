@@ -15,7 +15,7 @@
 
 namespace kernos::detail {
 
-using namespace interpolation;
+using namespace interpolate;
 
 namespace {
 

@@ -14,7 +14,7 @@
 
 #include "interpolate/candidates.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
 
@@ -352,4 +352,4 @@ struct Patches {
   }
 };
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -8,7 +8,7 @@
 #include "interpolate/send_lists.hpp"
 
 namespace kernos::detail {
-namespace interpolation {
+namespace interpolate {
 namespace {
 
 constexpr Index max_points = std::numeric_limits<std::int32_t>::max();
@@ -277,7 +277,7 @@ void Problem::prepare_for_one_call(E const& exec) {
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 #undef KERNOS_INSTANTIATE
 
-}  // namespace interpolation
+}  // namespace interpolate
 
 template <class E>
 std::shared_ptr<SourceIndex const> index_sources(E const& exec, Sources const& sources,
@@ -287,10 +287,10 @@ std::shared_ptr<SourceIndex const> index_sources(E const& exec, Sources const& s
   if (sphere) {
     require<OptionError>(sphere->radius > 0 && is_finite(sphere->radius), call,
                          ": sphere_radius is ", sphere->radius, "; expected more than 0");
-    require<DataError>(interpolation::describe(call, sources).dims == 2, call,
+    require<DataError>(interpolate::describe(call, sources).dims == 2, call,
                        ": the points have 3 coordinates; the sphere takes longitude and latitude");
   }
-  return interpolation::make_index(exec, call, sources, sphere ? sphere->radius : 0, false);
+  return interpolate::make_index(exec, call, sources, sphere ? sphere->radius : 0, false);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                         \

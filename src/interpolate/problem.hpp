@@ -14,11 +14,11 @@ struct SourceIndex {
   double sphere_radius = 0;  // 0 for flat space
   /// A grid that is searched by windows has no tree.
   std::optional<Grid> raster;
-  interpolation::Tree tree;
-  interpolation::Memory memory;
+  interpolate::Tree tree;
+  interpolate::Memory memory;
 };
 
-namespace interpolation {
+namespace interpolate {
 
 /// Checks the options.
 Blend blend_of(char const* call, Method method, InterpolateOptions const& options,
@@ -100,5 +100,5 @@ void solve_fields(E const& exec, Problem const& problem, Blend blend, FieldGroup
   problem.solve(exec, blend, group.presence, pending);
 }
 
-}  // namespace interpolation
+}  // namespace interpolate
 }  // namespace kernos::detail

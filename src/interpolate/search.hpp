@@ -5,7 +5,7 @@
 #include "interpolate/blend.hpp"
 #include "interpolate/targets.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// The most neighbours that search_tiles keeps in registers.
 inline constexpr int max_tile_k = 32;
@@ -67,4 +67,4 @@ template <class E>
 BoundaryCells<E> search_raster(E const& exec, Grid const& grid, Presence const& presence,
                                TargetSlots const& targets, Blend const& blend);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

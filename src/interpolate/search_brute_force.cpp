@@ -8,7 +8,7 @@
 
 #include "interpolate/each_target.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 constexpr Index max_sources = 1 << 14;
@@ -139,4 +139,4 @@ void search_brute_force(E const& exec, BruteForceInput const& input, Presence co
   template void search_brute_force(E const&, BruteForceInput const&, Presence const&, Blend const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

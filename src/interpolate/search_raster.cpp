@@ -12,7 +12,7 @@
 #include "interpolate/each_target.hpp"
 #include "interpolate/window.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 struct RasterSearch {
@@ -134,4 +134,4 @@ BoundaryCells<E> search_raster(E const& exec, Grid const& grid, Presence const& 
                                           TargetSlots const&, Blend const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

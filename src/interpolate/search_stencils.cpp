@@ -14,7 +14,7 @@
 
 #include "interpolate/window.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 struct Alignment {
@@ -166,4 +166,4 @@ void search_stencils(E const& exec, Raster const& raster, TargetSlots const& tar
   template void search_stencils(E const&, Raster const&, TargetSlots const&, Blend const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -14,7 +14,7 @@
 
 #include "interpolate/patches.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 /// Tiles of whole blocks, or of quarters.
@@ -224,4 +224,4 @@ Vector<Index, E> search_tiles(E const& exec, Search const& search) {
 #define KERNOS_INSTANTIATE(E) template Vector<Index, E> search_tiles(E const&, Search const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -7,7 +7,7 @@
 
 #include "interpolate/each_target.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 template <int D, int W>
@@ -140,4 +140,4 @@ void search_walks(E const& exec, Search const& search, Runs const& quarters) {
 #define KERNOS_INSTANTIATE(E) template void search_walks(E const&, Search const&, Runs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

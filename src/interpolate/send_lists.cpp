@@ -2,7 +2,7 @@
 
 #include "core/parallel/radix_sort.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 using Word = std::uint32_t;
@@ -136,4 +136,4 @@ Route<E> route_for(E const& exec, Ranks& ranks, SendLists<E> const& send_lists,
                               std::vector<std::int32_t> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -9,7 +9,7 @@
 #include "interpolate/geometry.hpp"
 #include "interpolate/kd_partition.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// The coordinates in which a grid or a list of points is searched. Messages count the rows from
 /// `first_row`.
@@ -46,4 +46,4 @@ template <class E>
 Route<E> route_for(E const& exec, Ranks& ranks, SendLists<E> const& send_lists,
                    std::vector<std::int32_t> const& wanted);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -7,7 +7,7 @@
 #include "core/arrays/packing.hpp"
 #include "interpolate/problem.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 struct Usable {
@@ -148,4 +148,4 @@ std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index so
   template std::vector<FieldGroup> group_fields(E const&, Blend const&, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

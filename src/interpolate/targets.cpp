@@ -4,7 +4,7 @@
 
 #include "interpolate/morton.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 struct Direction {
@@ -112,4 +112,4 @@ PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees) {
   template PointSet<E> unit_vectors(E const&, PointSet<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

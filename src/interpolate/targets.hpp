@@ -11,7 +11,7 @@
 #include "interpolate/geometry.hpp"
 #include "interpolate/memory.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 inline constexpr int block_slots = 256;
 inline constexpr int quarter_slots = 64;
@@ -134,4 +134,4 @@ PointSet<E> centres_of(E const& exec, Grid const& grid, std::uint32_t const* cel
 template <class E>
 PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

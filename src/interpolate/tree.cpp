@@ -7,7 +7,7 @@
 
 #include "interpolate/morton.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 namespace {
 
 std::vector<Index> level_sizes(Index points) {
@@ -126,4 +126,4 @@ Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& inde
   template Tree refit(E const&, Tree const&, Vector<std::uint32_t, E> const&, Memory&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -12,7 +12,7 @@
 #include "interpolate/geometry.hpp"
 #include "interpolate/memory.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 /// A leaf has fewer than twice this many points, and an inner node fewer than twice `fan_out`
 /// children.
@@ -133,4 +133,4 @@ Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory);
 template <class E>
 Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index, Memory& memory);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

@@ -10,7 +10,7 @@
 
 namespace kernos::detail {
 
-using namespace interpolation;
+using namespace interpolate;
 
 namespace {
 

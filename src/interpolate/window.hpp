@@ -9,7 +9,7 @@
 
 #include "interpolate/search.hpp"
 
-namespace kernos::detail::interpolation {
+namespace kernos::detail::interpolate {
 
 struct Raster {
   Axis axes[2];
@@ -119,4 +119,4 @@ template <class E>
 void search_stencils(E const& exec, Raster const& raster, TargetSlots const& targets,
                      Blend const& blend);
 
-}  // namespace kernos::detail::interpolation
+}  // namespace kernos::detail::interpolate

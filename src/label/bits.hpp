@@ -6,7 +6,7 @@
 #include "core/arrays/workspace.hpp"
 #include "label/frame.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// What one thread packs at a time. A GPU thread takes a quarter of a word, so that neighbouring
 /// threads read neighbouring memory.
@@ -81,4 +81,4 @@ Index build_ranks(E const& exec, RankBitmap const& bitmap) {
   return scan(exec, "kernos::label::build_ranks", Cheap{bitmap.size}, BuildRanks{bitmap.groups});
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -11,7 +11,7 @@
 
 #include "label/runs.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// An earlier row whose pixels neighbour those of a word.
 struct NeighbourRow {
@@ -105,4 +105,4 @@ void for_each_wrapped_contact(E const& exec, char const* name, Runs const& runs,
   }
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

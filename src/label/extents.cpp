@@ -6,7 +6,7 @@
 #include "label/measures.hpp"
 #include "label/slab.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 template <class E>
 Extent const* extents_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
@@ -62,4 +62,4 @@ void describe(E const& exec, Frame const& frame, Extent const* extents, unsigned
                          MeasureOptions const&, Statistics<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

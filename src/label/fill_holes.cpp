@@ -11,7 +11,7 @@
 #include "label/steps.hpp"
 #include "label/union_find.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// The background's regions, and which of them are holes.
@@ -148,4 +148,4 @@ Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Similarity 
   template Labelling fill_holes(E const&, Workspace<E>&, Runs, Similarity const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

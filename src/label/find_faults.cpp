@@ -6,7 +6,7 @@
 
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// Each pixel's given and right label.
@@ -149,4 +149,4 @@ LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& ri
   template LabelFaults find_faults(E const&, Workspace<E>&, Labelling const&, Pixels const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 constexpr char const* call = "kernos::label";
@@ -113,4 +113,4 @@ Pixels pixels_of(Frame const& frame, char const* name, ArrayRef const& array) {
   return pixels;
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

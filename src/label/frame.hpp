@@ -11,7 +11,7 @@
 #include "core/check.hpp"
 #include "core/numbers.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 using Word = std::uint64_t;
 inline constexpr int word_bits = 64;
@@ -141,4 +141,4 @@ Shape shape_of(Frame const& frame);
 /// Throws a DataError unless the array has the image's shape.
 Pixels pixels_of(Frame const& frame, char const* name, ArrayRef const& array);
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

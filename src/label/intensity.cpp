@@ -12,7 +12,7 @@
 #include "label/slab.hpp"
 #include "label/values.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// The minimum and maximum are held as unsigned keys that sort in the same order as the values.
@@ -149,4 +149,4 @@ void first_values(E const& exec, Workspace<E>& memory, Labelling const& labellin
                              ArrayRef const&, ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -59,9 +59,9 @@ void view_first_rows(E const& exec, V& store, V& view, Index n, Index rank) {
 }
 
 template <class E>
-void shape_statistics(E const& exec, labelling::Statistics<E>& store,
-                      labelling::Statistics<E>& statistics, Index n, Index rank, bool moments) {
-  using S = labelling::Statistics<E>;
+void shape_statistics(E const& exec, label::Statistics<E>& store, label::Statistics<E>& statistics,
+                      Index n, Index rank, bool moments) {
+  using S = label::Statistics<E>;
   auto const shape = [&](Index rows, auto... field) {
     (view_first_rows(exec, store.*field, statistics.*field, rows, rank), ...);
   };
@@ -74,9 +74,9 @@ void shape_statistics(E const& exec, labelling::Statistics<E>& store,
 }  // namespace
 
 template <class E>
-void Labeller<E>::State::label(E const& exec, labelling::Frame const& frame, ArrayRef const& image,
+void Labeller<E>::State::label(E const& exec, label::Frame const& frame, ArrayRef const& image,
                                LabelOptions const& options) {
-  using namespace labelling;
+  using namespace label;
   found = false;
   extents.reset();
   check_values(options);
@@ -112,8 +112,8 @@ std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOption
   Region const region(call);
   State& state = *state_;
   state.found = false;
-  state.label(exec, labelling::frame_of(image, options), image, options);
-  labelling::select_components(exec, state.memory, state.result, options);
+  state.label(exec, label::frame_of(image, options), image, options);
+  label::select_components(exec, state.memory, state.result, options);
   fence(exec, "kernos::label::find");
   state.painted = state.result;
   state.rows = state.result.count;
@@ -136,7 +136,7 @@ void Labeller<E>::paint(E const& exec, ArrayRef const& labels) const {
   Region const region("kernos::label::paint");
   auto const pixels = pixels_of(state_->frame(), "labels", labels);
   require_labels_fit(count(), labels.type);
-  if (labels.size() > 0) labelling::paint(exec, state_->painted, pixels);
+  if (labels.size() > 0) label::paint(exec, state_->painted, pixels);
   fence(exec, "kernos::label::paint");
 }
 
@@ -166,8 +166,7 @@ void Labeller<E>::first_values(E const& exec, ArrayRef const& image, ArrayRef co
   Region const region("kernos::label::first_values");
   pixels_of(state_->frame(), "image", image);
   require_shape(call, "values", values, {{rows()}});
-  labelling::first_values(exec, state_->memory, state_->result, state_->measured(exec), image,
-                          values);
+  label::first_values(exec, state_->memory, state_->result, state_->measured(exec), image, values);
   fence(exec, "kernos::label::first_values");
 }
 
@@ -179,7 +178,7 @@ void Labeller<E>::intensity(E const& exec, ArrayRef const& image, ArrayRef const
   require_shape(call, "sum", sum, {{rows()}});
   require_shape(call, "min", min, {{rows()}});
   require_shape(call, "max", max, {{rows()}});
-  labelling::intensity(exec, state_->memory, state_->result, pixels, sum, min, max);
+  label::intensity(exec, state_->memory, state_->result, pixels, sum, min, max);
   fence(exec, "kernos::label::intensity");
 }
 

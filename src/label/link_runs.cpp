@@ -9,7 +9,7 @@
 #include "label/steps.hpp"
 #include "label/union_find.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// Links inside a chunk of consecutive rows, whose runs are consecutive too. No other team touches
@@ -130,4 +130,4 @@ Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Similarity 
   template Ids link_runs(E const&, Workspace<E>&, Runs const&, Similarity const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -16,7 +16,7 @@
 #include "label/contacts.hpp"
 #include "label/values.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 template <bool Multi>
 struct Linker {
@@ -176,4 +176,4 @@ struct Linker {
   }
 };
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

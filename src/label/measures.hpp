@@ -6,7 +6,7 @@
 
 #include "label/runs.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 struct Size {
   Index area = 0;
@@ -76,4 +76,4 @@ template <class E>
 void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, Pixels const& image,
                ArrayRef const& sum, ArrayRef const& min, ArrayRef const& max);
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

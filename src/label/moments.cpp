@@ -8,7 +8,7 @@
 #include "label/measures.hpp"
 #include "label/slab.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 using Matrix = std::array<std::array<double, 3>, 3>;
@@ -133,4 +133,4 @@ void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labe
                                  MeasureOptions const&, Statistics<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -5,7 +5,7 @@
 #include "core/parallel/team_scan.hpp"
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// Calls visit(word, its number of runs) for a block of words.
@@ -52,4 +52,4 @@ void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
 #define KERNOS_INSTANTIATE(E) template void number_runs(E const&, Workspace<E>&, Runs&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

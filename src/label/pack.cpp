@@ -8,7 +8,7 @@
 
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// The value as a pixel, if a pixel can have it.
@@ -180,4 +180,4 @@ Runs pack(E const& exec, Workspace<E>& memory, Frame const& frame, Similarity co
   template Runs pack(E const&, Workspace<E>&, Frame const&, Similarity const&, LabelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

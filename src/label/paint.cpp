@@ -8,7 +8,7 @@
 #include "core/arch/streaming.hpp"
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 KOKKOS_FORCEINLINE_FUNCTION Index label_at(RunWord const& word, int x, Ids const& label_of_run) {
@@ -191,4 +191,4 @@ void paint(E const& exec, Labelling const& labelling, Pixels const& labels) {
 #define KERNOS_INSTANTIATE(E) template void paint(E const&, Labelling const&, Pixels const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

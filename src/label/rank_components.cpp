@@ -9,7 +9,7 @@
 #include "core/parallel/team_scan.hpp"
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 /// Points each run at its root. Only a run's own thread writes its entry, so other threads read
@@ -117,4 +117,4 @@ Labelling rank_components(E const& exec, Workspace<E>& memory, Runs const& runs,
   template Labelling rank_components(E const&, Workspace<E>&, Runs const&, Ids const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

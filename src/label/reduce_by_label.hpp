@@ -13,7 +13,7 @@
 #include "core/parallel/team.hpp"
 #include "label/runs.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 using Int128 = __int128;
 
@@ -166,4 +166,4 @@ Accumulator* reduce_by_label(E const& exec, Workspace<E>& memory, char const* na
   return totals;
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

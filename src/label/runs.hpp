@@ -9,7 +9,7 @@
 
 #include "label/bits.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// Run numbers or labels, of 32 bits unless the image needs 64. The hot kernels take the typed
 /// pointer; the others leave the choice to run time, which keeps the build small.
@@ -158,4 +158,4 @@ void for_each_word(E const& exec, char const* name, Frame const& frame, Visit co
            Kernel{frame, visit});
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 using Row = std::span<FaceRun const>;
@@ -146,4 +146,4 @@ void merge_components(std::vector<MergeNode>& nodes, std::vector<Contact> const&
   }
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

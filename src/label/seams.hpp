@@ -7,7 +7,7 @@
 #include "core/ranks/ranks.hpp"
 #include "label/values.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// The winding numbers of a path: how often it goes round z, y and x, with sign.
 using Winding = std::array<int, 3>;
@@ -57,4 +57,4 @@ struct Seam {
 void merge_components(std::vector<MergeNode>& nodes, std::vector<Contact> const& contacts,
                       LabelOptions const& options);
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

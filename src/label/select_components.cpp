@@ -9,7 +9,7 @@
 #include "label/slab.hpp"
 #include "label/steps.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 template <class E>
@@ -90,4 +90,4 @@ void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling
   template void select_components(E const&, Workspace<E>&, Labelling&, LabelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -6,7 +6,7 @@
 #include "label/reduce_by_label.hpp"
 #include "label/slab_reduction.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 struct Slab {
   Frame whole;
@@ -45,4 +45,4 @@ Accumulator* reduce_across_slabs(E const& exec, Workspace<E>& memory, char const
   return totals;
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -17,7 +17,7 @@
 
 namespace kernos::detail {
 
-using namespace labelling;
+using namespace label;
 
 namespace {
 

@@ -5,7 +5,7 @@
 
 #include <unordered_map>
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 void SlabReduction::add_slab(Counts const& labels) {
   labels_.insert(labels_.end(), labels.begin(), labels.end());
@@ -48,4 +48,4 @@ void SlabReduction::add_up(Table& table) const {
       });
 }
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

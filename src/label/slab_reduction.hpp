@@ -5,7 +5,7 @@
 
 #include "core/ranks/ranks.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// Combines the accumulators of components that lie in several slabs.
 ///
@@ -47,4 +47,4 @@ class SlabReduction {
   int stage_ = 0;
 };
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -5,7 +5,7 @@
 
 #include "core/ranks/exchange.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 struct FaceReader {
@@ -157,4 +157,4 @@ void renumber_slab(E const& exec, LocalComponents const& local, LabelOptions con
                               Numbering const&, Ids const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -5,7 +5,7 @@
 #include "label/measures.hpp"
 #include "label/seams.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// A slab that has been labelled alone.
 struct LocalComponents {
@@ -44,4 +44,4 @@ template <class E>
 void renumber_slab(E const& exec, LocalComponents const& local, LabelOptions const& options,
                    Numbering const& numbering, Ids const& painted);
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -10,27 +10,27 @@ template <class E>
 struct Labeller<E>::State {
   bool wide = false, found = false;
   Workspace<E> memory;
-  labelling::Labelling result;
+  label::Labelling result;
   /// The labels that paint() writes. They differ from `result` only in a slab, where `result`
   /// numbers first the `rows` components that begin in the slab, and then the ghosts that reach
   /// into it from earlier slabs.
-  labelling::Labelling painted;
+  label::Labelling painted;
   Index rows = 0;
-  std::optional<labelling::Extent const*> extents;  // computed on first use
-  labelling::Statistics<E> statistics, store;
+  std::optional<label::Extent const*> extents;  // computed on first use
+  label::Statistics<E> statistics, store;
 
-  labelling::Frame const& frame() const {
+  label::Frame const& frame() const {
     require<Error>(found, "kernos::label: there are no components until find() has succeeded");
     return result.runs.frame;
   }
 
-  labelling::Extent const* measured(E const& exec) {
-    if (!extents) extents = labelling::extents_of(exec, memory, result);
+  label::Extent const* measured(E const& exec) {
+    if (!extents) extents = label::extents_of(exec, memory, result);
     return *extents;
   }
 
   /// Runs every step before the filters.
-  void label(E const& exec, labelling::Frame const& frame, ArrayRef const& image,
+  void label(E const& exec, label::Frame const& frame, ArrayRef const& image,
              LabelOptions const& options);
 };
 

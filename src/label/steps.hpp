@@ -5,7 +5,7 @@
 #include "label/runs.hpp"
 #include "label/values.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// Reads the image into masks.
 template <class E>
@@ -44,4 +44,4 @@ template <class E>
 LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& right,
                         Pixels const& labels);
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -16,7 +16,7 @@
 
 #include "core/arch/racing.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// Which threads work on the same sets.
 enum class SharedBy { none, team, all };
@@ -84,4 +84,4 @@ struct UnionFind {
   }
 };
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

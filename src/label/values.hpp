@@ -7,7 +7,7 @@
 #include "core/arrays/scalars.hpp"
 #include "label/bits.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 
 /// Calls visitor(T{}) with the type that kernels read such pixels as. Signed integers share the
 /// kernels of unsigned ones: flipping the sign bit keeps their order and their differences.
@@ -71,4 +71,4 @@ struct Similarity {
   }
 };
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

@@ -14,7 +14,7 @@
 #include "label/slab.hpp"
 #include "label/union_find.hpp"
 
-namespace kernos::detail::labelling {
+namespace kernos::detail::label {
 namespace {
 
 using Node = std::uint64_t;
@@ -139,4 +139,4 @@ unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& l
   template unsigned const* wraps_of(E const&, Workspace<E>&, Labelling const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::labelling
+}  // namespace kernos::detail::label

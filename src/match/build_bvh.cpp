@@ -8,7 +8,7 @@
 
 #include "match/bvh.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 namespace {
 
 /// A search packs a node's number into 14 bits.
@@ -183,4 +183,4 @@ QuantisedBvh build_bvh(E const& exec, PatternTable<E> const& table) {
 #define KERNOS_INSTANTIATE(E) template QuantisedBvh build_bvh(E const&, PatternTable<E> const&);
 KERNOS_FOR_EACH_CPU_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -13,7 +13,7 @@
 
 #include "match/pattern_table.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 
 /// A leaf holds one tile of 16 patterns, and a node holds 16 leaves.
 inline constexpr int node_patterns = tile_patterns * tile_patterns;
@@ -48,4 +48,4 @@ void search_bvh(E const& exec, QuantisedBvh const& bvh, PatternTable<E> const& t
 
 #define KERNOS_FOR_EACH_CPU_SPACE(X) KERNOS_WITH_OPENMP(X) KERNOS_WITH_SERIAL(X)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -7,7 +7,7 @@
 
 #include "core/parallel/team.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 namespace {
 
 /// Each lane or thread scores Q queries against P patterns at a time, like a matrix product that
@@ -173,4 +173,4 @@ void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const
   template void run_filter(E const&, PatternTable<E> const&, QueryBatch<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

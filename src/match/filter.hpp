@@ -3,7 +3,7 @@
 #include "core/arch/simd.hpp"
 #include "match/pattern_table.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 
 /// The filter's result for one query.
 struct BestTwoScores {
@@ -34,4 +34,4 @@ struct QueryBatch {
 template <class E>
 void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch);
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -13,7 +13,7 @@
 #include "match/filter.hpp"
 #include "match/searcher.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 namespace {
 
 constexpr std::int32_t no_pattern = std::numeric_limits<std::int32_t>::max();
@@ -200,4 +200,4 @@ void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& 
                              Vector<std::int32_t, E> const&, Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -3,13 +3,13 @@
 #include "core/arrays/packing.hpp"
 #include "match/searcher.hpp"
 
-namespace kernos::detail {
+namespace kernos::detail::match {
 namespace {
 
 constexpr char const* call = "kernos::match";
 
 template <class E>
-matching::Queries<E> queries_of(ArrayRef const& queries, Index width, Index stride) {
+Queries<E> queries_of(ArrayRef const& queries, Index width, Index stride) {
   if (stride > 0) {
     require<DataError>(queries.rank == 1, call, ": queries is ", to_string(shape_of(queries)),
                        "; with a stride, expected one signal");
@@ -41,13 +41,13 @@ int window_end(ArrayRef const& patterns, MatchOptions const& options) {
 }
 
 template <class E>
-void search(E const& exec, matching::Searcher<E> const& searcher, matching::Queries<E> const& asked,
+void search(E const& exec, Searcher<E> const& searcher, Queries<E> const& asked,
             ArrayRef const& index, ArrayRef const& distance) {
   require_shape(call, "index", index, {{asked.count}});
   require_shape(call, "distance", distance, {{asked.count}});
   PackedOutput<std::int32_t, E> const indices(exec, "kernos::match::index", index);
   PackedOutput<double, E> const distances(exec, "kernos::match::distance", distance);
-  matching::find_nearest(exec, searcher, asked, indices.view, distances.view);
+  find_nearest(exec, searcher, asked, indices.view, distances.view);
   indices.finish(exec);
   distances.finish(exec);
 }
@@ -56,7 +56,7 @@ void search(E const& exec, matching::Searcher<E> const& searcher, matching::Quer
 
 template <class E>
 struct MatcherState {
-  matching::Searcher<E> searcher;
+  Searcher<E> searcher;
   Index width, stride;
 };
 
@@ -64,35 +64,35 @@ template <class E>
 std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
                                                     MatchOptions const& options) {
   Region const region("kernos::Matcher");
-  return std::make_shared<MatcherState<E>>(MatcherState<E>{
-      matching::make_searcher(exec, patterns, options.start, window_end(patterns, options)),
-      patterns.extent[1], options.stride});
+  return std::make_shared<MatcherState<E>>(
+      MatcherState<E>{make_searcher(exec, patterns, options.start, window_end(patterns, options)),
+                      patterns.extent[1], options.stride});
 }
 
 template <class E>
-void match(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
-           ArrayRef const& index, ArrayRef const& distance) {
+void nearest(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
+             ArrayRef const& index, ArrayRef const& distance) {
   Region const region(call);
   search(exec, state.searcher, queries_of<E>(queries, state.width, state.stride), index, distance);
 }
 
 template <class E>
-void match(E const& exec, ArrayRef const& patterns, ArrayRef const& queries, ArrayRef const& index,
-           ArrayRef const& distance, MatchOptions const& options) {
+void nearest(E const& exec, ArrayRef const& patterns, ArrayRef const& queries,
+             ArrayRef const& index, ArrayRef const& distance, MatchOptions const& options) {
   Region const region(call);
   int const end = window_end(patterns, options);
   auto const asked = queries_of<E>(queries, patterns.extent[1], options.stride);
-  search(exec, matching::make_searcher(exec, patterns, options.start, end, asked.count), asked,
-         index, distance);
+  search(exec, make_searcher(exec, patterns, options.start, end, asked.count), asked, index,
+         distance);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                             \
-  template std::shared_ptr<MatcherState<E> const> make_matcher(E const&, ArrayRef const&, \
-                                                               MatchOptions const&);      \
-  template void match(E const&, MatcherState<E> const&, ArrayRef const&, ArrayRef const&, \
-                      ArrayRef const&);                                                   \
-  template void match(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&,        \
-                      ArrayRef const&, MatchOptions const&);
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template std::shared_ptr<MatcherState<E> const> make_matcher(E const&, ArrayRef const&,   \
+                                                               MatchOptions const&);        \
+  template void nearest(E const&, MatcherState<E> const&, ArrayRef const&, ArrayRef const&, \
+                        ArrayRef const&);                                                   \
+  template void nearest(E const&, ArrayRef const&, ArrayRef const&, ArrayRef const&,        \
+                        ArrayRef const&, MatchOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail
+}  // namespace kernos::detail::match

@@ -6,7 +6,7 @@
 
 #include "core/parallel/team.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 namespace {
 
 template <class E>
@@ -84,4 +84,4 @@ PatternTable<E> make_table(E const& exec, ArrayRef const& patterns, int start, i
   template PatternTable<E> make_table(E const&, ArrayRef const&, int, int);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -19,7 +19,7 @@
 #include "core/arrays/scalars.hpp"
 #include "core/parallel/launch.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 
 /// Patterns are stored, and their least score is tracked, in tiles of this many.
 inline constexpr int tile_patterns = 16;
@@ -90,4 +90,4 @@ struct Queries {
 template <class E>
 PatternTable<E> make_table(E const& exec, ArrayRef const& patterns, int start, int end);
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -13,7 +13,7 @@
 #include "core/parallel/team.hpp"
 #include "match/bvh.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 namespace {
 
 constexpr int W = integer_width;
@@ -342,4 +342,4 @@ void search_bvh(E const& exec, QuantisedBvh const& bvh, PatternTable<E> const& t
                            Queries<E> const&, std::int32_t*, double*);
 KERNOS_FOR_EACH_CPU_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

@@ -2,7 +2,7 @@
 
 #include "match/bvh.hpp"
 
-namespace kernos::detail::matching {
+namespace kernos::detail::match {
 
 /// Patterns made ready for searches.
 template <class E>
@@ -24,4 +24,4 @@ template <class E>
 void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& queries,
                   Vector<std::int32_t, E> const& index, Vector<double, E> const& distance);
 
-}  // namespace kernos::detail::matching
+}  // namespace kernos::detail::match

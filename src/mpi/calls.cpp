@@ -56,7 +56,7 @@ teletext::Summary decode_together(mpi::Communicator const& comm, std::int64_t li
                        "kernos::mpi::decode: a rank's lines begin at ", first,
                        "; expected a multiple of ", teletext::segment_lines);
     for (auto const& part : ranks_of(comm).allgatherv(std::vector{decode()}))
-      vbi::add_summary(total, part);
+      teletext::add_summary(total, part);
   });
   return total;
 }

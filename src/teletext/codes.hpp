@@ -7,9 +7,7 @@
 
 #include <kernos/types/teletext.hpp>
 
-namespace kernos::detail::vbi {
-
-using teletext::packet_size;
+namespace kernos::detail::teletext {
 
 inline constexpr double bit_rate = 6937500;
 /// The run-in and the framing code, in sending order from the lowest bit.
@@ -127,4 +125,4 @@ constexpr Code code_of(Address const& address, int byte, bool eight_bit = false)
   return byte < 9 || address.designation / 2 == 1 ? Code::hamming : Code::full;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

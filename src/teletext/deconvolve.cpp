@@ -3,12 +3,12 @@
 #include "core/arrays/packing.hpp"
 #include "teletext/engine.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr Index longest_line = 4096;
 
-void check_geometry(Index samples, teletext::DeconvolveOptions const& options, bool adaptive) {
+void check_geometry(Index samples, DeconvolveOptions const& options, bool adaptive) {
   double const period = options.sample_rate / bit_rate;
   require<OptionError>(period >= 1 && period < 8, call, ": sample_rate is ", options.sample_rate,
                        "; expected at least 6937500 Hz and less than 55500000");
@@ -68,10 +68,10 @@ T* rows_from(PackedOutput<T, E> const& output, Index first, Index width) {
 
 template <class E>
 std::shared_ptr<Engine<E>> make_engine(E const& exec, std::int64_t line_length,
-                                       teletext::DeconvolveOptions const& options,
-                                       teletext::Tables const* tables, bool uncoded) {
+                                       DeconvolveOptions const& options, Tables const* tables,
+                                       bool uncoded) {
   Region const region(call);
-  bool const slicing = options.mode == teletext::Mode::slice, adaptive = !slicing && !tables;
+  bool const slicing = options.mode == Mode::slice, adaptive = !slicing && !tables;
   check_geometry(line_length, options, adaptive);
   auto const samples = static_cast<int>(line_length);
   return adaptive ? make_adaptive_engine(exec, samples, options, uncoded)
@@ -79,8 +79,8 @@ std::shared_ptr<Engine<E>> make_engine(E const& exec, std::int64_t line_length,
 }
 
 template <class E>
-teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& lines,
-                             Outputs const& outputs) {
+Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& lines,
+                   Outputs const& outputs) {
   Region const region("kernos::teletext::Deconvolver::decode");
   require_matrix(call, "lines", lines, "the samples of a line");
   Index const count = lines.extent[0];
@@ -101,7 +101,7 @@ teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& l
   auto const reports =
       allocate<LineReport>(exec, "kernos::teletext::reports", min(count, engine.capacity));
 
-  teletext::Summary summary;
+  Summary summary;
   for (Index first = 0; first < count; first += engine.capacity) {
     Lines const batch{lines, first, min(engine.capacity, count - first)};
     engine.decode(exec, batch,
@@ -121,9 +121,9 @@ teletext::Summary deconvolve(E const& exec, Engine<E>& engine, ArrayRef const& l
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                     \
-  template std::shared_ptr<Engine<E>> make_engine(                                                \
-      E const&, std::int64_t, teletext::DeconvolveOptions const&, teletext::Tables const*, bool); \
-  template teletext::Summary deconvolve(E const&, Engine<E>&, ArrayRef const&, Outputs const&);
+  template std::shared_ptr<Engine<E>> make_engine(E const&, std::int64_t,                         \
+                                                  DeconvolveOptions const&, Tables const*, bool); \
+  template Summary deconvolve(E const&, Engine<E>&, ArrayRef const&, Outputs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -9,9 +9,7 @@
 #include "teletext/codes.hpp"
 #include "teletext/solve.hpp"
 
-namespace kernos::detail::vbi {
-
-using teletext::Verdict;
+namespace kernos::detail::teletext {
 
 inline constexpr char const* call = "kernos::teletext::Deconvolver";
 
@@ -69,13 +67,12 @@ class Engine {
 
 template <class E>
 std::shared_ptr<Engine<E>> make_adaptive_engine(E const& exec, int line_length,
-                                                teletext::DeconvolveOptions const& options,
-                                                bool uncoded);
+                                                DeconvolveOptions const& options, bool uncoded);
 
 /// `tables` is null for slicing.
 template <class E>
 std::shared_ptr<Engine<E>> make_compatible_engine(E const& exec, int line_length,
-                                                  teletext::DeconvolveOptions const& options,
-                                                  teletext::Tables const* tables);
+                                                  DeconvolveOptions const& options,
+                                                  Tables const* tables);
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -2,7 +2,7 @@
 
 #include <Kokkos_Macros.hpp>
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// Stands for a team where the host runs a kernel's step.
 struct OneThread {
@@ -32,4 +32,4 @@ KOKKOS_FORCEINLINE_FUNCTION void solve(Workers const& team, double (*rows)[N + 1
   team.barrier();
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -4,9 +4,9 @@
 
 #include <kernos/types/teletext.hpp>
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
-inline void add_summary(teletext::Summary& total, teletext::Summary const& part) {
+inline void add_summary(Summary& total, Summary const& part) {
   for (std::size_t i = 0; i < total.lines.size(); ++i) total.lines[i] += part.lines[i];
   double const share = static_cast<double>(part.packets()) /
                        static_cast<double>(std::max<std::int64_t>(total.packets(), 1));
@@ -14,4 +14,4 @@ inline void add_summary(teletext::Summary& total, teletext::Summary const& part)
   total.sample_rate += share * (part.sample_rate - total.sample_rate);
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

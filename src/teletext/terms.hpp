@@ -5,7 +5,7 @@
 
 #include "teletext/codes.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// The constant, 8 single bits, 7 adjacent pairs and 6 pairs one apart, as in ChannelModel.
 inline constexpr int model_terms = 22;
@@ -36,4 +36,4 @@ constexpr auto& coefficient(Model& model, int term) {
                      : model.apart[term - 16];
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -11,7 +11,7 @@
 #include "teletext/solve.hpp"
 #include "teletext/terms.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr int pattern_width = 24, bits_before_level = 4;
@@ -30,12 +30,12 @@ struct Window {
 constexpr std::array<Window, 3> windows{
     {{Code::hamming, 1, 20}, {Code::parity, 4, 18}, {Code::full, 3, 19}}};
 
-std::array<teletext::PatternSet*, 3> sets_of(teletext::Tables& tables) {
+std::array<PatternSet*, 3> sets_of(Tables& tables) {
   return {&tables.hamming, &tables.parity, &tables.full};
 }
 
 /// A term that reaches outside the window has the mean 0.
-double expected_level(teletext::ChannelModel const& model, Window const& window, int value, int n) {
+double expected_level(ChannelModel const& model, Window const& window, int value, int n) {
   auto const seen_from_level = [&](std::int64_t bits) {
     return static_cast<int>(bits << (window.start + bits_before_level) >> n & 255);
   };
@@ -102,8 +102,8 @@ std::optional<Bytes> TrainingSignal::identify(std::uint8_t const* decoded) const
   return wrong_bits < 2 * identifier_byte ? std::optional(sent) : std::nullopt;
 }
 
-teletext::Tables tables_of(teletext::ChannelModel const& model) {
-  teletext::Tables tables;
+Tables tables_of(ChannelModel const& model) {
+  Tables tables;
   for (Window const& window : windows) {
     auto& set = *sets_of(tables)[static_cast<int>(window.code)];
     set = {pattern_width, window.start, window.end, {}, {}};
@@ -155,7 +155,7 @@ void Trainer::add(std::span<float const> levels, std::uint8_t const* packet) {
   ++lines_;
 }
 
-teletext::ChannelModel Trainer::model() const {
+ChannelModel Trainer::model() const {
   double equations[model_terms][model_terms + 1] = {};
   for (int a = 0; a < model_terms; ++a) {
     equations[a][a] = 1e-3;  // in case the lines never tell two terms apart
@@ -166,14 +166,14 @@ teletext::ChannelModel Trainer::model() const {
     }
   }
   solve<model_terms>(OneThread{}, equations);
-  teletext::ChannelModel model;
+  ChannelModel model;
   for (int term = 0; term < model_terms; ++term)
     coefficient(model, term) = equations[term][model_terms];
   return model;
 }
 
-teletext::Tables Trainer::tables() const {
-  teletext::Tables tables = tables_of(model());
+Tables Trainer::tables() const {
+  Tables tables = tables_of(model());
   for (std::size_t i = 0; i < windows.size(); ++i) {
     auto& patterns = sets_of(tables)[i]->patterns;
     for (std::size_t at = 0; at < patterns.size(); ++at) {
@@ -185,4 +185,4 @@ teletext::Tables Trainer::tables() const {
   return tables;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -7,7 +7,7 @@
 
 #include "teletext/pages/transmission.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// A training tape cuts its packets from a cycle that holds every run of 24 bits.
 class TrainingSignal {
@@ -27,7 +27,7 @@ class TrainingSignal {
 };
 
 /// The tables that a model predicts, with the windows of vhs-teletext's VHS set.
-teletext::Tables tables_of(teletext::ChannelModel const& model);
+Tables tables_of(ChannelModel const& model);
 
 class Trainer {
  public:
@@ -37,9 +37,9 @@ class Trainer {
   void add(std::span<float const> levels, std::uint8_t const* packet);
 
   std::int64_t lines() const { return lines_; }
-  teletext::ChannelModel model() const;
+  ChannelModel model() const;
   /// Each pattern is the mean of the levels seen for it, and the model's where few were seen.
-  teletext::Tables tables() const;
+  Tables tables() const;
 
  private:
   struct Seen {
@@ -53,4 +53,4 @@ class Trainer {
   std::array<std::vector<Seen>, 3> seen_;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

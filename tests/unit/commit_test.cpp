@@ -16,7 +16,6 @@ namespace {
 
 KERNOS_TEST_SUITE(Commit);
 
-namespace tracts = detail::tracts;
 using commit::Penalty;
 using commit::Solver;
 using Numbers = std::vector<double>;
@@ -106,7 +105,7 @@ struct Sketch {
     auto const as = []<class T>(auto const& list, T) {
       return Buffer<T, E>(std::vector<T>(list.begin(), list.end())).flat;
     };
-    tracts::OperatorInputsOn<E> from;
+    detail::commit::OperatorInputsOn<E> from;
     from.streamlines = streamlines, from.voxels = voxels, from.samples = samples;
     from.segments = {
         {as(streamline, 0U), as(voxel, 0U), as(direction, std::uint16_t{}), as(length, 0.F)}};
@@ -116,7 +115,7 @@ struct Sketch {
     from.compartments[2] = {as(iso_voxel, 0U), {}, as(iso, 0.F), tables, 1};
     from.position = as(position, 0U);
     from.part_segments = part_segments;
-    return commit::Operator<typename E::memory_space>(tracts::assemble(E{}, from));
+    return commit::Operator<typename E::memory_space>(detail::commit::assemble(E{}, from));
   }
 };
 
@@ -373,11 +372,11 @@ struct Walks {
 
   template <class E>
   auto trace(commit::DictionaryOptions const& options, Index batch = 60) const {
-    auto dictionary = tracts::start_dictionary<E>(E{}, grid, {}, options);
+    auto dictionary = detail::commit::start_dictionary<E>(E{}, grid, {}, options);
     Buffer<double, E> const all(points);
     Buffer<Index, E> const begin(offsets);
     for (Index first = 0; first < 60; first += batch) {
-      tracts::add_streamlines(
+      detail::commit::add_streamlines(
           E{}, *dictionary, detail::array_ref(all.view(offsets.back(), 3)),
           detail::array_ref(detail::slice(begin.flat, first, first + batch + 1)));
     }
@@ -386,7 +385,7 @@ struct Walks {
 };
 
 template <class E>
-Numbers summed_lengths(tracts::DictionaryOn<E> const& dictionary) {
+Numbers summed_lengths(detail::commit::DictionaryOn<E> const& dictionary) {
   Numbers sums(dictionary.metadata.norm.size());
   for (auto const& segments : dictionary.segments) {
     auto const streamline = detail::to_host(E{}, segments.streamline);
@@ -423,7 +422,7 @@ TYPED_TEST(Commit, BlurredLengthsAddUpOverSeveralRounds) {
 TYPED_TEST(Commit, APeakCountsFromItsShareOfTheLargest) {
   Buffer<double, TypeParam> const peaks({0, 0, 2, 8, 0, 0, 0, -4, 0});
   auto const counted = [&](double share) {
-    return tracts::start_dictionary<TypeParam>(
+    return detail::commit::start_dictionary<TypeParam>(
                TypeParam{}, {{1, 1, 1}, grid.voxel_size, grid.affine},
                {.peaks = peaks.view(9, 1, 1, 1)}, {.ndirs = 3, .vf_thr = share})
         ->metadata.peak_voxel.size();

@@ -81,14 +81,14 @@ void digest_matches() {
 }
 
 void digest_teletext() {
-  namespace vbi = detail::vbi;
   Index const count = 600, length = 2048;
-  vbi::Service service(6, 1);
-  vbi::Recorder const worn({0.8, 0.35, 0.1, 0.15, 8, 0.1, 0.02, 500}, 35468950, 100, 2);
+  detail::teletext::Service service(6, 1);
+  detail::teletext::Recorder const worn({0.8, 0.35, 0.1, 0.15, 8, 0.1, 0.02, 500}, 35468950, 100,
+                                        2);
   std::vector<std::uint8_t> capture;
   std::vector<float> line(length);
   for (Index i = 0; i < count; ++i) {
-    worn.record(i, service.next(0).data(), vbi::Recorder::Filler::black, line);
+    worn.record(i, service.next(0).data(), detail::teletext::Recorder::Filler::black, line);
     for (float const level : line)
       capture.push_back(static_cast<std::uint8_t>(std::clamp(level, 0.0F, 255.0F)));
   }

@@ -14,24 +14,22 @@
 
 namespace kernos::test {
 
-namespace vbi = detail::vbi;
-
 /// Decodes each line from the words of its steps, with fixed timing.
 template <class E>
 struct ViterbiKernel {
-  vbi::Penalties const* penalties;
-  vbi::BranchTable const* branches;
+  detail::teletext::Penalties const* penalties;
+  detail::teletext::BranchTable const* branches;
   std::int32_t const* observed;
   std::uint8_t* packets;
 
-  KOKKOS_FUNCTION void operator()(typename vbi::Trellis<E>::Workers& team) const {
+  KOKKOS_FUNCTION void operator()(typename detail::teletext::Trellis<E>::Workers& team) const {
     auto* const memory = team.template scratch<std::int32_t>(0);
-    vbi::PacketSearch<E>{{team, memory},
-                         *penalties,
-                         {},
-                         memory + 2 * vbi::states,
-                         observed + team.item() * 8 * vbi::trellis_bytes,
-                         packets + team.item() * vbi::trellis_bytes}
+    detail::teletext::PacketSearch<E>{{team, memory},
+                                      *penalties,
+                                      {},
+                                      memory + 2 * detail::teletext::states,
+                                      observed + team.item() * 8 * detail::teletext::trellis_bytes,
+                                      packets + team.item() * detail::teletext::trellis_bytes}
         .run(*branches);
   }
 };
@@ -39,7 +37,7 @@ struct ViterbiKernel {
 namespace {
 
 using Bytes = std::vector<std::uint8_t>;
-using vbi::line_bits;
+using detail::teletext::line_bits;
 
 template <class E>
 class TeletextRecorded : public testing::Test {
@@ -52,7 +50,7 @@ class TeletextRecorded : public testing::Test {
 TYPED_TEST_SUITE(TeletextRecorded, EnabledSpaces, SpaceName);
 
 struct FrontEndResult {
-  std::vector<vbi::LineLock> locks;
+  std::vector<detail::teletext::LineLock> locks;
   std::vector<float> levels, resampled;
 };
 
@@ -64,13 +62,14 @@ FrontEndResult front_end_of(std::string const& capture, io::Card const& card) {
   Index const n = reader.total();
   Bytes bytes(n * card.line_bytes());
   reader.read(reinterpret_cast<std::byte*>(bytes.data()), n);
-  auto const shape = vbi::line_geometry(
+  auto const shape = detail::teletext::line_geometry(
       card.line_length, {card.sample_rate, card.line_start_begin, card.line_start_end});
   Buffer<std::uint8_t, E> const lines(bytes);
   Buffer<float, E> const levels(n * line_bits), resampled(n * shape.pitch());
-  detail::Vector<vbi::LineLock, E> const locks("test", n);  // zeroed: its padding is copied too
-  vbi::run_front_end(
-      exec, vbi::plan_front_end(exec, shape), {},
+  detail::Vector<detail::teletext::LineLock, E> const locks(
+      "test", n);  // zeroed: its padding is copied too
+  detail::teletext::run_front_end(
+      exec, detail::teletext::plan_front_end(exec, shape), {},
       {detail::row_major_ref(lines.flat.data(), card.type, {n, card.line_length}), 0, n},
       locks.data(), levels.flat.data(), resampled.flat.data());
   return {detail::to_host(exec, locks), levels.host(), resampled.host()};
@@ -129,9 +128,9 @@ std::pair<std::vector<int>, std::vector<double>> match_all(teletext::PatternSet 
   Buffer<float, E> const signal(levels);
   Buffer<int, E> const index(n);
   Buffer<double, E> const distance(n);
-  detail::matching::find_nearest(
+  detail::match::find_nearest(
       E{},
-      detail::matching::make_searcher(
+      detail::match::make_searcher(
           E{}, detail::array_ref(patterns.view(std::ssize(set.labels), 24)), set.start, set.end),
       {detail::array_ref(signal.flat), n, 8, 1, Buffer<Index, E>(rows).flat}, index.flat,
       distance.flat);
@@ -178,7 +177,7 @@ std::vector<float> levels_from_framing() {
 TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
   auto const recorded =
       io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5").at("default_model");
-  auto const tables = vbi::tables_of({});
+  auto const tables = detail::teletext::tables_of({});
   auto const patterns = recorded.read_vector<int>("parity_patterns");
   ASSERT_EQ(tables.parity.labels, recorded.read_vector<std::uint8_t>("parity_bytes"));
   for (std::size_t i = 0; i < patterns.size(); ++i)
@@ -192,7 +191,8 @@ TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
     ASSERT_EQ(std::ssize(index), 42 * cases(static_cast<int>(expected.size() / 42)));
     for (std::size_t i = 0; i < index.size(); ++i) {
       auto const* const packet = &expected[i - i % 42];
-      if (packet[0] != 0 && static_cast<int>(vbi::code_of(vbi::address_of(packet), i % 42)) == code)
+      if (packet[0] != 0 && static_cast<int>(detail::teletext::code_of(
+                                detail::teletext::address_of(packet), i % 42)) == code)
         wrong += set->labels[index[i]] != expected[i] ? 1 : 0;
     }
     ++code;
@@ -203,26 +203,29 @@ TYPED_TEST(TeletextRecorded, TheDefaultModelGivesTheRecordedTablesAndPackets) {
 TYPED_TEST(TeletextRecorded, ViterbiWithTheDefaultModelGivesTheRecordedPackets) {
   TypeParam const exec;
   teletext::ChannelModel const model;
-  std::array<float, vbi::window_terms> terms{};
-  for (int term = 0; term < vbi::model_terms; ++term)
-    terms[term] = static_cast<float>(vbi::coefficient(model, term));
-  std::vector<vbi::BranchTable> branches(1);
+  std::array<float, detail::teletext::window_terms> terms{};
+  for (int term = 0; term < detail::teletext::model_terms; ++term)
+    terms[term] = static_cast<float>(detail::teletext::coefficient(model, term));
+  std::vector<detail::teletext::BranchTable> branches(1);
   for (int window = 0; window < 256; ++window)
-    branches[0].set(window, vbi::expected_word(vbi::level_of_window(terms.data(), window) - 128));
+    branches[0].set(window, detail::teletext::expected_word(
+                                detail::teletext::level_of_window(terms.data(), window) - 128));
 
   auto const levels = levels_from_framing<TypeParam>();
   Index const n = std::ssize(levels) / line_bits;
   std::vector<std::int32_t> words;
   for (Index i = 0; i < n; ++i) {
-    for (int bit = vbi::preamble_bits; bit < line_bits; ++bit)
-      words.push_back(bit < 365 ? vbi::observed_word(levels[i * line_bits + bit - 3] - 128) : 0);
+    for (int bit = detail::teletext::preamble_bits; bit < line_bits; ++bit)
+      words.push_back(
+          bit < 365 ? detail::teletext::observed_word(levels[i * line_bits + bit - 3] - 128) : 0);
   }
-  auto const penalties = detail::upload(exec, "test", std::vector<vbi::Penalties>(1));
+  auto const penalties = detail::upload(exec, "test", std::vector<detail::teletext::Penalties>(1));
   auto const table = detail::upload(exec, "test", branches);
   Buffer<std::int32_t, TypeParam> const observed(words);
-  Buffer<std::uint8_t, TypeParam> const packets(n * vbi::trellis_bytes);
-  detail::for_each_team<vbi::Trellis<TypeParam>::threads>(
-      exec, "test", n, 4 * (2 * vbi::states + vbi::PacketSearch<TypeParam>::cost_count),
+  Buffer<std::uint8_t, TypeParam> const packets(n * detail::teletext::trellis_bytes);
+  detail::for_each_team<detail::teletext::Trellis<TypeParam>::threads>(
+      exec, "test", n,
+      4 * (2 * detail::teletext::states + detail::teletext::PacketSearch<TypeParam>::cost_count),
       ViterbiKernel<TypeParam>{penalties.data(), table.data(), observed.flat.data(),
                                packets.flat.data()});
 
@@ -231,7 +234,8 @@ TYPED_TEST(TeletextRecorded, ViterbiWithTheDefaultModelGivesTheRecordedPackets) 
                             .read_vector<std::uint8_t>("default_model/viterbi_packets");
   int wrong = 0;
   for (std::size_t i = 0; i < expected.size(); ++i)
-    wrong += expected[i - i % 42] != 0 && found[i / 42 * vbi::trellis_bytes + i % 42] != expected[i]
+    wrong += expected[i - i % 42] != 0 &&
+                     found[i / 42 * detail::teletext::trellis_bytes + i % 42] != expected[i]
                  ? 1
                  : 0;
   EXPECT_LE(wrong, 7);

@@ -13,7 +13,6 @@
 namespace kernos::test {
 namespace {
 
-namespace vbi = detail::vbi;
 using Bytes = std::vector<std::uint8_t>;
 using teletext::Deconvolver;
 
@@ -21,7 +20,7 @@ KERNOS_TEST_SUITE(Teletext);
 
 /// The line at 8 samples a bit, by the two DFTs that define it.
 double resampled_by_definition(std::vector<std::complex<double>> const& spectrum,
-                               vbi::LineGeometry const& shape, int m) {
+                               detail::teletext::LineGeometry const& shape, int m) {
   double sum = 0;
   for (int k = 0; k < std::ssize(spectrum); ++k) {
     sum += (k == 0 || 2 * k == shape.padded ? 1 : 2) *
@@ -39,15 +38,15 @@ TYPED_TEST(Teletext, ResamplingEqualsTheDirectDft) {
                                       {704, 13500000},
                                       {2045, 37000000},
                                       {2560, 40000000}}) {
-    auto const shape = vbi::line_geometry(samples, {rate, 0, 8});
+    auto const shape = detail::teletext::line_geometry(samples, {rate, 0, 8});
     Bytes line(samples);
     for (auto& sample : line) sample = random.below(256);
     Buffer<std::uint8_t, TypeParam> const given(line);
-    Buffer<float, TypeParam> const levels(vbi::line_bits), resampled(shape.pitch());
-    auto const locks = detail::allocate<vbi::LineLock>(exec, "test", 1);
-    vbi::run_front_end(exec, vbi::plan_front_end(exec, shape), {},
-                       {detail::array_ref(given.view(1, samples)), 0, 1}, locks.data(),
-                       levels.flat.data(), resampled.flat.data());
+    Buffer<float, TypeParam> const levels(detail::teletext::line_bits), resampled(shape.pitch());
+    auto const locks = detail::allocate<detail::teletext::LineLock>(exec, "test", 1);
+    detail::teletext::run_front_end(exec, detail::teletext::plan_front_end(exec, shape), {},
+                                    {detail::array_ref(given.view(1, samples)), 0, 1}, locks.data(),
+                                    levels.flat.data(), resampled.flat.data());
 
     std::vector<std::complex<double>> spectrum(shape.padded / 2 + 1);
     for (int k = 0; k < std::ssize(spectrum); ++k) {
@@ -68,14 +67,17 @@ struct Tape {
   Bytes lines, sent;
 
   Tape() {
-    vbi::Service service(6, 1);
-    vbi::Recorder const good({0.6, 0.3, 0, 0.1, 5, 0.08, 0, 0}, options.sample_rate, 175, 1),
+    detail::teletext::Service service(6, 1);
+    detail::teletext::Recorder const good({0.6, 0.3, 0, 0.1, 5, 0.08, 0, 0}, options.sample_rate,
+                                          175, 1),
         worn({0.8, 0.35, 0.1, 0.15, 8, 0.1, 0.02, 500}, options.sample_rate, 170, 2);
     std::vector<float> line(length);
     for (Index i = 0; i < count; ++i) {
-      auto const packet = i % 8 == 7 ? vbi::Bytes{} : service.next(static_cast<double>(i) / 800);
+      auto const packet =
+          i % 8 == 7 ? detail::teletext::Bytes{} : service.next(static_cast<double>(i) / 800);
       (i < 3000 ? good : worn)
-          .record(i, i % 8 == 7 ? nullptr : packet.data(), vbi::Recorder::Filler::picture, line);
+          .record(i, i % 8 == 7 ? nullptr : packet.data(),
+                  detail::teletext::Recorder::Filler::picture, line);
       for (float const level : line)
         lines.push_back(static_cast<std::uint8_t>(std::clamp(level, 0.0F, 255.0F)));
       sent.insert(sent.end(), packet.begin(), packet.end());
@@ -161,11 +163,11 @@ TYPED_TEST(Teletext, SlicesACleanLine) {
 
 /// The packets on a tape without faults, as a bt8x8 card samples it.
 Bytes clean_lines(Bytes const& packets) {
-  vbi::Recorder const recorder({0.45, 0, 0, 0, 1, 0, 0, 0}, 35468950, 100, 1);
+  detail::teletext::Recorder const recorder({0.45, 0, 0, 0, 1, 0, 0, 0}, 35468950, 100, 1);
   Bytes lines;
   std::vector<float> line(2048);
   for (Index i = 0; 42 * i < std::ssize(packets); ++i) {
-    recorder.record(i, &packets[42 * i], vbi::Recorder::Filler::black, line);
+    recorder.record(i, &packets[42 * i], detail::teletext::Recorder::Filler::black, line);
     for (float const level : line) lines.push_back(static_cast<std::uint8_t>(level));
   }
   return lines;
@@ -187,8 +189,9 @@ Decoded decode(Bytes const& lines, teletext::DeconvolveOptions const& options) {
 
 Bytes row_of_text() {
   Bytes packet(42);
-  for (int i = 2; i < 42; ++i) packet[i] = vbi::with_parity("A note to a teletext editor "[i % 28]);
-  vbi::write_address(packet.data(), 1, 5);
+  for (int i = 2; i < 42; ++i)
+    packet[i] = detail::teletext::with_parity("A note to a teletext editor "[i % 28]);
+  detail::teletext::write_address(packet.data(), 1, 5);
   return packet;
 }
 
@@ -196,7 +199,8 @@ TYPED_TEST(Teletext, RowsMayHoldAnyBytesIfAsked) {
   Random random(3);
   Bytes sent(40 * 42L);
   for (auto& byte : sent) byte = random.below(256);
-  for (Index i = 0; i < 40; ++i) vbi::write_address(&sent[42 * i], 1, 1 + random.below(25));
+  for (Index i = 0; i < 40; ++i)
+    detail::teletext::write_address(&sent[42 * i], 1, 1 + random.below(25));
   EXPECT_EQ(decode<TypeParam>(clean_lines(sent), {.eight_bit = true}).packets, sent);
 }
 
@@ -205,10 +209,11 @@ TYPED_TEST(Teletext, TripletsAreCorrectedIfMostAreSound) {
   Bytes sent(28 * 42L), expected;
   for (Index i = 0; i < 28; ++i) {
     std::uint8_t* const packet = &sent[42 * i];
-    vbi::write_address(packet, 1, 26);
-    packet[2] = vbi::hamming_encode(0);
+    detail::teletext::write_address(packet, 1, 26);
+    packet[2] = detail::teletext::hamming_encode(0);
     for (int byte = 3; byte < 42; byte += 3)
-      vbi::write_triplet(packet + byte, vbi::triplet_encode(random.below(1 << 18)));
+      detail::teletext::write_triplet(packet + byte,
+                                      detail::teletext::triplet_encode(random.below(1 << 18)));
     Bytes const sound(packet, packet + 42);
     Index const damaged = i % 14;
     for (Index triplet = 0; triplet < damaged; ++triplet) packet[4 + 3 * triplet] ^= 0x10;
@@ -224,7 +229,7 @@ TYPED_TEST(Teletext, ExtraRollMovesTheStartByEighthsOfABit) {
                              {.mode = teletext::Mode::slice, .extra_roll = roll})
         .summary.mean_start;
   };
-  EXPECT_NEAR(start(3) - start(0), 3 * 35468950 / vbi::bit_rate / 8, 1e-4);
+  EXPECT_NEAR(start(3) - start(0), 3 * 35468950 / detail::teletext::bit_rate / 8, 1e-4);
 }
 
 TYPED_TEST(Teletext, ALaterBatchWritesItsOwnRows) {
@@ -241,7 +246,7 @@ TYPED_TEST(Teletext, ALaterBatchWritesItsOwnRows) {
 
 TEST(LineGeometry, FollowsFromTheCard) {
   auto const lengths = [](int samples, teletext::DeconvolveOptions const& options) {
-    auto const g = detail::vbi::line_geometry(samples, options);
+    auto const g = detail::teletext::line_geometry(samples, options);
     return std::array{g.padded - g.samples, g.stretched, g.resampled, g.start_begin, g.start_end};
   };
   EXPECT_EQ(lengths(2048, {}), (std::array{176, 3480, 3205, 93, 204}));
@@ -250,32 +255,33 @@ TEST(LineGeometry, FollowsFromTheCard) {
 }
 
 TEST(Hamming, CorrectsOneBitAndGivesUpOnTwo) {
-  using detail::vbi::hamming_decode;
+  using detail::teletext::hamming_decode;
   for (int value = 0; value < 16; ++value) {
-    auto const word = detail::vbi::hamming_encode(value);
+    auto const word = detail::teletext::hamming_encode(value);
     for (int bit = 0; bit < 8; ++bit) EXPECT_EQ(hamming_decode(word ^ 1 << bit), value);
     EXPECT_EQ(hamming_decode(word ^ 3), 15);
   }
 }
 
 TEST(Hamming, TripletsCorrectOneBitAndGiveUpOnTwo) {
-  EXPECT_EQ(vbi::triplet_encode(0), 0x00808BU);
-  EXPECT_EQ(vbi::triplet_encode(0x3FFFF), 0xFF7F74U);
-  EXPECT_EQ(vbi::triplet_encode(0x12345), 0x24B42FU);
+  EXPECT_EQ(detail::teletext::triplet_encode(0), 0x00808BU);
+  EXPECT_EQ(detail::teletext::triplet_encode(0x3FFFF), 0xFF7F74U);
+  EXPECT_EQ(detail::teletext::triplet_encode(0x12345), 0x24B42FU);
   for (int a = 0; a < 24; ++a) {
-    EXPECT_EQ(vbi::triplet_correct(0x24B42F ^ 1U << a), 0x24B42FU);
-    for (int b = 0; b < a; ++b) EXPECT_EQ(vbi::triplet_correct(0x24B42F ^ 1U << a ^ 1U << b), 0U);
+    EXPECT_EQ(detail::teletext::triplet_correct(0x24B42F ^ 1U << a), 0x24B42FU);
+    for (int b = 0; b < a; ++b)
+      EXPECT_EQ(detail::teletext::triplet_correct(0x24B42F ^ 1U << a ^ 1U << b), 0U);
   }
 }
 
 TEST(PageCrc, HasItsCheckValue) {
   std::uint16_t crc = 0;
-  for (char const digit : std::string("123456789")) crc = vbi::crc_step(crc, digit);
+  for (char const digit : std::string("123456789")) crc = detail::teletext::crc_step(crc, digit);
   EXPECT_EQ(crc, 0xCBD8);
 }
 
 TEST(TrainingSignal, IsTheLeastDeBruijnCycleAndKnowsItsPackets) {
-  vbi::TrainingSignal const signal;
+  detail::teletext::TrainingSignal const signal;
   auto const first = signal.packet(0), second = signal.packet(1);
   EXPECT_EQ(Bytes(first.begin(), first.begin() + 10),
             (Bytes{0x18, 0, 0, 0, 1, 0, 0x80, 1, 0, 0x40}));

@@ -136,3 +136,7 @@ struct Fit {
 };
 
 }  // namespace kernos::commit
+
+namespace kernos::detail::commit {
+using namespace kernos::commit;
+}

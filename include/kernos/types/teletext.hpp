@@ -71,3 +71,7 @@ struct Summary {
 };
 
 }  // namespace kernos::teletext
+
+namespace kernos::detail::teletext {
+using namespace kernos::teletext;
+}

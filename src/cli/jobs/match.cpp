@@ -71,8 +71,8 @@ class Match : public Command {
         distance(io::ScalarType::f64, {own.size()});
     MatchOptions const options{start_.value_or(0), end_.value_or(-1), stride_.value_or(0)};
     compute(run, [&](auto& device) {
-      detail::match(device.exec, device.in(patterns.ref()), device.in(queries.ref()),
-                    device.out(index.ref()), device.out(distance.ref()), options);
+      detail::match::nearest(device.exec, device.in(patterns.ref()), device.in(queries.ref()),
+                             device.out(index.ref()), device.out(distance.ref()), options);
     });
 
     Array const chosen = labels.ref().given() ? labels_at(labels, index) : Array();

@@ -10,8 +10,6 @@
 namespace kernos::io {
 namespace {
 
-namespace vbi = detail::vbi;
-
 /// The characters that differ by language, and by the header's bits C12, C13 and C14 their shapes.
 constexpr std::string_view national_codes = "#$@[\\]^_`{|}~";
 constexpr std::array<std::string_view, 8> national_sets{
@@ -101,10 +99,11 @@ std::string sextant(int blocks) {
 Screen screen_of(std::span<std::uint8_t const> packets) {
   std::array<std::uint8_t const*, screen_rows> rows{};
   for (std::size_t at = 0; at < packets.size(); at += teletext::packet_size) {
-    if (int const row = vbi::address_of(&packets[at]).row; row < screen_rows)
+    if (int const row = detail::teletext::address_of(&packets[at]).row; row < screen_rows)
       rows[row] = &packets[at];
   }
-  int const control = rows[0] != nullptr ? std::max(vbi::hamming_correct(rows[0][9]), 0) : 0;
+  int const control =
+      rows[0] != nullptr ? std::max(detail::teletext::hamming_correct(rows[0][9]), 0) : 0;
   auto const national =
       split(national_sets[(control & 2) << 1 | (control & 4) >> 1 | control >> 3], " ");
 
@@ -115,7 +114,7 @@ Screen screen_of(std::span<std::uint8_t const> packets) {
     for (int column = row == 0 ? 8 : 0; column < screen_columns; ++column) {
       std::uint8_t const byte = rows[row][2 + column];
       ScreenCell& cell = screen[row][column] =
-          painter.paint(vbi::has_odd_parity(byte) ? byte & 0x7F : ' ');
+          painter.paint(detail::teletext::has_odd_parity(byte) ? byte & 0x7F : ' ');
       cell.style.tall &= row > 0 && row < 23;
     }
     if (std::ranges::none_of(screen[row], [](ScreenCell const& cell) { return cell.style.tall; }))

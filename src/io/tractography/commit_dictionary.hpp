@@ -9,8 +9,8 @@
 
 namespace kernos::io {
 
-using detail::tracts::DictionaryMetadata;
-using detail::tracts::SegmentRefs;
+using detail::commit::DictionaryMetadata;
+using detail::commit::SegmentRefs;
 
 struct StoredSegments {
   Array streamline, voxel, direction, length;

@@ -4,7 +4,7 @@
 
 #include "teletext/adaptive/channel.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 struct Penalties;
 
@@ -24,7 +24,7 @@ struct Line {
 
 /// Lines that share a channel: a segment's pilot, which is a sample of it, or a run of its lines.
 struct Group {
-  static constexpr int most = 128, in_segment = teletext::segment_lines / most, probes = 3;
+  static constexpr int most = 128, in_segment = segment_lines / most, probes = 3;
 
   Channel channel;
   std::int32_t members[most];  // the candidates among them
@@ -73,4 +73,4 @@ Index fit_groups(E const& exec, Batch const& batch, Groups const& groups, FitRul
 template <class E>
 void finish_lines(E const& exec, Batch const& batch, Groups const& groups, Results const& results);
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

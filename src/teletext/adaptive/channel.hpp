@@ -7,7 +7,7 @@
 #include "teletext/adaptive/signal.hpp"
 #include "teletext/terms.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// The bits of a window that come after its level's own.
 inline constexpr int window_lead = 2;
@@ -92,4 +92,4 @@ struct Channel {
   }
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

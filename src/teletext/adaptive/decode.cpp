@@ -8,7 +8,7 @@
 
 #include "teletext/adaptive/line_reader.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// A line is tried again if it fits this much worse than its group's median.
@@ -268,4 +268,4 @@ void finish_lines(E const& exec, Batch const& batch, Groups const& groups, Resul
   template void finish_lines(E const&, Batch const&, Groups const&, Results const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

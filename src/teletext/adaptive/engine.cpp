@@ -10,7 +10,7 @@
 #include "teletext/adaptive/batch.hpp"
 #include "teletext/adaptive/trellis.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr int pilot_lines = 64, most_rounds = 12;
@@ -20,7 +20,7 @@ constexpr int rounds_without_echo = 2;
 constexpr float pilot_gain = 0.02F, group_gain = 0.08F;
 
 /// A model's window lies a bit later than a channel's, so the terms with its last bit are dropped.
-Channel starting_channel(teletext::ChannelModel const& model, float period) {
+Channel starting_channel(ChannelModel const& model, float period) {
   Channel channel{};
   for (int term = 0; term < model_terms; ++term) {
     double const value = coefficient(model, term);
@@ -56,8 +56,8 @@ void form_pilots(E const& exec, Batch const& batch, Groups const& pilots, Channe
   for_each(
       exec, "kernos::teletext::form_pilots", pilots.count, KOKKOS_LAMBDA(Index i) {
         pilots.at[i].channel = *start;
-        select_members(pilots.at[i], batch, i * teletext::segment_lines,
-                       (i + 1) * teletext::segment_lines, pilot_lines);
+        select_members(pilots.at[i], batch, i * segment_lines, (i + 1) * segment_lines,
+                       pilot_lines);
       });
 }
 
@@ -73,11 +73,8 @@ void form_groups(E const& exec, Batch const& batch, Groups const& pilots, Groups
 template <class E>
 class AdaptiveEngine : public Engine<E> {
  public:
-  AdaptiveEngine(E const& exec, int samples, teletext::DeconvolveOptions const& options,
-                 bool uncoded)
-      : Engine<E>(samples,
-                  cpu_or_gpu<E>(max(exec.concurrency() / 2, 1), 32) * teletext::segment_lines,
-                  true),
+  AdaptiveEngine(E const& exec, int samples, DeconvolveOptions const& options, bool uncoded)
+      : Engine<E>(samples, cpu_or_gpu<E>(max(exec.concurrency() / 2, 1), 32) * segment_lines, true),
         options_(options),
         coding_{options.eight_bit, uncoded},
         period_(static_cast<float>(options.sample_rate / bit_rate)),
@@ -98,7 +95,7 @@ class AdaptiveEngine : public Engine<E> {
       Index const count = ceil_div(lines.count, lines_in_each);
       return Groups{memory_.template take<Group>(exec, name, count), count};
     };
-    Groups const pilots = take_groups("kernos::teletext::pilots", teletext::segment_lines);
+    Groups const pilots = take_groups("kernos::teletext::pilots", segment_lines);
     Groups const groups = take_groups("kernos::teletext::groups", Group::most);
 
     lock_lines(exec, batch);
@@ -120,7 +117,7 @@ class AdaptiveEngine : public Engine<E> {
     }
   }
 
-  teletext::DeconvolveOptions options_;
+  DeconvolveOptions options_;
   Coding coding_;
   float period_;
   Vector<Channel, E> start_;
@@ -132,17 +129,16 @@ class AdaptiveEngine : public Engine<E> {
 
 template <class E>
 std::shared_ptr<Engine<E>> make_adaptive_engine(E const& exec, int line_length,
-                                                teletext::DeconvolveOptions const& options,
-                                                bool uncoded) {
+                                                DeconvolveOptions const& options, bool uncoded) {
   require<OptionError>(
       options.extra_roll == 0, call,
       ": extra_roll is for tables and slicing; the adaptive decoder finds the timing itself");
   return std::make_shared<AdaptiveEngine<E>>(exec, line_length, options, uncoded);
 }
 
-#define KERNOS_INSTANTIATE(E)                               \
-  template std::shared_ptr<Engine<E>> make_adaptive_engine( \
-      E const&, int, teletext::DeconvolveOptions const&, bool);
+#define KERNOS_INSTANTIATE(E)                                             \
+  template std::shared_ptr<Engine<E>> make_adaptive_engine(E const&, int, \
+                                                           DeconvolveOptions const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -8,7 +8,7 @@
 
 #include "teletext/adaptive/batch.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// Lines that fit this much worse than the median are left out.
@@ -185,4 +185,4 @@ Index fit_groups(E const& exec, Batch const& batch, Groups const& groups, FitRul
   template Index fit_groups(E const&, Batch const&, Groups const&, FitRule const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

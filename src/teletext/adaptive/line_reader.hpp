@@ -8,7 +8,7 @@
 #include "teletext/adaptive/batch.hpp"
 #include "teletext/adaptive/trellis.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 template <class E>
 class LineReader {
@@ -230,4 +230,4 @@ class LineReader {
   Signal signal_;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -8,7 +8,7 @@
 
 #include "teletext/adaptive/batch.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// The template has a point for each bit from the black before the run-in to the framing code.
@@ -158,4 +158,4 @@ void lock_lines(E const& exec, Batch const& batch) {
 #define KERNOS_INSTANTIATE(E) template void lock_lines(E const&, Batch const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

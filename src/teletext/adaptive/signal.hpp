@@ -7,7 +7,7 @@
 #include "core/parallel/team.hpp"
 #include "teletext/engine.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// Bit n has its middle at the sample start + (n + 1/2) period. Its level is (value - offset) gain,
 /// which spans about -128 to 128.
@@ -113,4 +113,4 @@ KOKKOS_FORCEINLINE_FUNCTION std::int32_t dot(std::int16_t const* a, std::int16_t
   return sum;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -16,7 +16,7 @@
 #include "core/arch/integer_lanes.hpp"
 #include "teletext/adaptive/channel.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 inline constexpr int states = 128;
 /// The packet's bytes, and the black after them.
@@ -240,4 +240,4 @@ struct PacketSearch {
   }
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

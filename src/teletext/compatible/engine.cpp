@@ -7,19 +7,19 @@
 #include "match/searcher.hpp"
 #include "teletext/compatible/front_end.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr int pattern_width = 24;
 
 template <class E>
 struct ByteTable {
-  matching::Searcher<E> patterns;
+  match::Searcher<E> patterns;
   Vector<std::uint8_t, E> labels;
 };
 
 template <class E>
-ByteTable<E> make_byte_table(E const& exec, char const* name, teletext::PatternSet const& set) {
+ByteTable<E> make_byte_table(E const& exec, char const* name, PatternSet const& set) {
   Index const count = std::ssize(set.labels);
   require<DataError>(set.width == pattern_width && count > 0 &&
                          std::ssize(set.patterns) == count * pattern_width && 0 <= set.start &&
@@ -28,8 +28,8 @@ ByteTable<E> make_byte_table(E const& exec, char const* name, teletext::PatternS
                      " and the window [", set.start, ", ", set.end,
                      "); expected patterns of width 24, and a window within them");
   auto const patterns = upload(exec, "kernos::teletext::patterns", set.patterns);
-  return {matching::make_searcher(exec, row_major_ref(patterns.data(), {count, pattern_width}),
-                                  set.start, set.end),
+  return {match::make_searcher(exec, row_major_ref(patterns.data(), {count, pattern_width}),
+                               set.start, set.end),
           upload(exec, "kernos::teletext::labels", set.labels)};
 }
 
@@ -80,7 +80,7 @@ void match_bytes(E const& exec, Locked const& batch, ByteTable<E> const& table,
       });
 
   auto const nearest = allocate<std::int32_t>(exec, "kernos::teletext::nearest", length(rows));
-  matching::find_nearest(
+  match::find_nearest(
       exec, table.patterns,
       {row_major_ref(batch.levels, {batch.count * line_bits}), length(rows), 8, 1, rows}, nearest,
       {});
@@ -136,8 +136,8 @@ void report_lines(E const& exec, Locked const& batch, float period, LineReport* 
 template <class E>
 class CompatibleEngine : public Engine<E> {
  public:
-  CompatibleEngine(E const& exec, int samples, teletext::DeconvolveOptions const& options,
-                   teletext::Tables const* tables)
+  CompatibleEngine(E const& exec, int samples, DeconvolveOptions const& options,
+                   Tables const* tables)
       : Engine<E>(samples, cpu_or_gpu<E>(8192, 65536), false),
         options_(options),
         plan_(plan_front_end(exec, line_geometry(samples, options))) {
@@ -160,7 +160,7 @@ class CompatibleEngine : public Engine<E> {
   }
 
  private:
-  teletext::DeconvolveOptions options_;
+  DeconvolveOptions options_;
   FrontEndPlan<E> plan_;
   std::vector<ByteTable<E>> by_code_;
   Workspace<E> memory_;
@@ -170,14 +170,14 @@ class CompatibleEngine : public Engine<E> {
 
 template <class E>
 std::shared_ptr<Engine<E>> make_compatible_engine(E const& exec, int line_length,
-                                                  teletext::DeconvolveOptions const& options,
-                                                  teletext::Tables const* tables) {
+                                                  DeconvolveOptions const& options,
+                                                  Tables const* tables) {
   return std::make_shared<CompatibleEngine<E>>(exec, line_length, options, tables);
 }
 
 #define KERNOS_INSTANTIATE(E)                                 \
   template std::shared_ptr<Engine<E>> make_compatible_engine( \
-      E const&, int, teletext::DeconvolveOptions const&, teletext::Tables const*);
+      E const&, int, DeconvolveOptions const&, Tables const*);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

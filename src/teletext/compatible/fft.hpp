@@ -5,7 +5,7 @@
 
 #include "core/numbers.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 template <class T>
 struct alignas(min<std::size_t>(2 * sizeof(T), 64)) Complex {
@@ -110,4 +110,4 @@ struct Fft {
   }
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

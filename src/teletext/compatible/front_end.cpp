@@ -5,7 +5,7 @@
 
 #include "teletext/compatible/resample.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr auto lowest = static_cast<float>(-infinity);
@@ -247,4 +247,4 @@ void run_front_end(E const& exec, FrontEndPlan<E> const& plan, FrontEndOptions c
                               Lines const&, LineLock*, float*, float*);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -8,7 +8,7 @@
 #include "teletext/compatible/fft.hpp"
 #include "teletext/engine.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 inline constexpr int samples_per_bit = 8;
 /// The resampled line goes on this long with its last value.
@@ -29,7 +29,7 @@ struct LineGeometry {
   KOKKOS_FUNCTION int differences() const { return min(3200, pitch()) - 1; }
 };
 
-LineGeometry line_geometry(int samples, teletext::DeconvolveOptions const& options);
+LineGeometry line_geometry(int samples, DeconvolveOptions const& options);
 
 /// One output of a filter: the sum of weight(i) input(first + i).
 template <int Taps>
@@ -82,4 +82,4 @@ template <class E>
 void run_front_end(E const& exec, FrontEndPlan<E> const& plan, FrontEndOptions const& options,
                    Lines const& lines, LineLock* locks, float* levels, float* resampled = nullptr);
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

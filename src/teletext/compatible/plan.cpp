@@ -5,7 +5,7 @@
 
 #include "teletext/compatible/front_end.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// The mean of bits 8 to 23 that vhs-teletext measured.
@@ -136,7 +136,7 @@ std::vector<Complex<float>> rounded(Numbers const& values) {
 
 }  // namespace
 
-LineGeometry line_geometry(int samples, teletext::DeconvolveOptions const& options) {
+LineGeometry line_geometry(int samples, DeconvolveOptions const& options) {
   auto const scaled = [&](int n) { return n * (samples_per_bit * bit_rate) / options.sample_rate; };
   // Pad with zeros to the length that comes closest to a whole number of new samples.
   auto const misfit = [&](int n) { return std::abs(scaled(n) - std::round(scaled(n))); };
@@ -178,4 +178,4 @@ FrontEndPlan<E> plan_front_end(E const& exec, LineGeometry const& geometry) {
   template FrontEndPlan<E> plan_front_end(E const&, LineGeometry const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -13,7 +13,7 @@
 #include "core/parallel/team.hpp"
 #include "teletext/compatible/front_end.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// A team takes one line on a GPU, and a line in each SIMD lane on a CPU.
 template <class E>
@@ -143,4 +143,4 @@ struct Resampler : LineTeam<E> {
   }
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -12,11 +12,8 @@
 #include "core/check.hpp"
 #include "teletext/pages/vote_packet.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
-
-using teletext::Crc;
-using teletext::Page;
 
 /// A misaddressed page has at most this share of the copies of the page that it repeats.
 constexpr double misaddressed_share = 1.0 / 3;
@@ -192,4 +189,4 @@ void drop_misaddressed(std::vector<Page>& pages) {
   std::erase_if(pages, [](Page const& page) { return page.copies == 0; });
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

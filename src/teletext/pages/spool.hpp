@@ -7,7 +7,7 @@
 #include "core/check.hpp"
 #include "teletext/pages/transmission.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// Packets that wait in a temporary file: first all are written, and then read in any order.
 class Spool {
@@ -40,4 +40,4 @@ class Spool {
   std::int64_t size_ = 0;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -10,10 +10,10 @@
 #include "teletext/pages/vote_packet.hpp"
 
 namespace kernos {
-namespace detail::vbi {
+namespace detail::teletext {
 
 struct SquashState {
-  using UsePage = std::function<void(teletext::Page const&)>;
+  using UsePage = std::function<void(Page const&)>;
   using UsePacket = std::function<void(std::span<std::uint8_t const>)>;
 
   /// More copies than this add nothing to a vote, so they are taken in parts.
@@ -25,7 +25,7 @@ struct SquashState {
     bool doubtful;
   };
 
-  explicit SquashState(teletext::SquashOptions const& given)
+  explicit SquashState(SquashOptions const& given)
       : options(given),
         assembler(
             given.selection, given.compatible, [this](Transmission&& closed) { store(closed); },
@@ -87,12 +87,12 @@ struct SquashState {
   }
 
   void write_pages(UsePage const& use, TextModel const& model) const {
-    std::vector<teletext::Page> all;
+    std::vector<Page> all;
     for (auto const& [key, entries] : index) {
       if (std::ssize(entries) < options.min_copies) continue;
       std::size_t const n = entries.size(),
                         parts = 1 + n / std::max<std::size_t>(most_copies, 2L * options.min_copies);
-      std::vector<teletext::Page> versions;
+      std::vector<Page> versions;
       for (std::size_t part = 0; part < parts; ++part) {
         std::span const some(entries.begin() + part * n / parts,
                              entries.begin() + (part + 1) * n / parts);
@@ -120,7 +120,7 @@ struct SquashState {
     }
   }
 
-  teletext::SquashOptions options;
+  SquashOptions options;
   Assembler assembler;
   Spool pages, data;
   std::map<PageKey, std::vector<Entry>> index;
@@ -128,7 +128,7 @@ struct SquashState {
   std::map<std::pair<int, int>, std::vector<Received>> magazine_rows;
 };
 
-}  // namespace detail::vbi
+}  // namespace detail::teletext
 
 namespace teletext {
 namespace {
@@ -147,7 +147,7 @@ Squasher::Squasher(SquashOptions const& options) {
                        call,
                        ": threshold and ignore_empty are for compatible mode; the default keeps "
                        "versions apart by itself");
-  state_ = std::make_unique<detail::vbi::SquashState>(options);
+  state_ = std::make_unique<detail::teletext::SquashState>(options);
 }
 
 Squasher::Squasher(Squasher&&) noexcept = default;

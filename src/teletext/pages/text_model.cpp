@@ -8,7 +8,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// By the number of wrong bits: how many bytes are that far from one, and their prior share.
@@ -72,4 +72,4 @@ void TextModel::learn_text(TextCounts const& counts, double text_weight) {
   }
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -5,7 +5,7 @@
 
 #include "teletext/pages/transmission.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// Rows as they were voted, and the copies that they were voted from.
 struct TextCounts {
@@ -42,4 +42,4 @@ class TextModel {
   double wide_errors_ = 0;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

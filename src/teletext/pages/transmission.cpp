@@ -10,7 +10,7 @@
 
 #include "core/check.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// No page has this many packets, so a transmission that reaches it has lost its end.
@@ -56,7 +56,7 @@ void keep_one_in_each_slot(std::vector<Received>& packets) {
 
 }  // namespace
 
-void check_selection(teletext::Selection const& selection) {
+void check_selection(Selection const& selection) {
   auto const check = [](char const* name, std::vector<int> const& list, int low, int high,
                         auto base) {
     for (int const value : list) {
@@ -70,12 +70,12 @@ void check_selection(teletext::Selection const& selection) {
   check("subcode", selection.subcodes, 0, 0x3F7F, std::hex);
 }
 
-bool is_selected(teletext::Selection const& selection, Address const& address) {
+bool is_selected(Selection const& selection, Address const& address) {
   return allows(selection.magazines, (address.magazine + 7) % 8 + 1) &&
          allows(selection.rows, address.row);
 }
 
-bool is_selected(teletext::Selection const& selection, PageKey const& key) {
+bool is_selected(Selection const& selection, PageKey const& key) {
   return allows(selection.pages, key.number) && allows(selection.subcodes, key.subcode);
 }
 
@@ -98,11 +98,10 @@ std::uint16_t crc_of(Slots const& page) {
   return crc;
 }
 
-teletext::Crc check_crc(Slots const& page) {
+Crc check_crc(Slots const& page) {
   auto const& links = page[crc_slot];
-  if (!links) return teletext::Crc::absent;
-  return crc_of(page) == ((*links)[40] << 8 | (*links)[41]) ? teletext::Crc::passed
-                                                            : teletext::Crc::failed;
+  if (!links) return Crc::absent;
+  return crc_of(page) == ((*links)[40] << 8 | (*links)[41]) ? Crc::passed : Crc::failed;
 }
 
 Slots slots_of(Transmission const& transmission) {
@@ -111,15 +110,15 @@ Slots slots_of(Transmission const& transmission) {
   return slots;
 }
 
-teletext::Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies) {
-  teletext::Page page{key.number, key.subcode, copies, check_crc(slots), {}};
+Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies) {
+  Page page{key.number, key.subcode, copies, check_crc(slots), {}};
   for (auto const& packet : slots) {
     if (packet) page.packets.insert(page.packets.end(), packet->begin(), packet->end());
   }
   return page;
 }
 
-Assembler::Assembler(teletext::Selection selection, bool compatible, UseTransmission use,
+Assembler::Assembler(Selection selection, bool compatible, UseTransmission use,
                      UseNonPage use_non_page)
     : selection_(std::move(selection)),
       compatible_(compatible),
@@ -208,4 +207,4 @@ void Assembler::close(int magazine) {
   use_(std::move(*closed));
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -10,7 +10,7 @@
 
 #include "teletext/codes.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 using Bytes = std::array<std::uint8_t, packet_size>;
 
@@ -67,15 +67,15 @@ struct Transmission {
 using Slots = std::array<std::optional<Bytes>, slot_count>;
 
 /// Throws an OptionError for a number out of range.
-void check_selection(teletext::Selection const& selection);
-bool is_selected(teletext::Selection const& selection, Address const& address);
-bool is_selected(teletext::Selection const& selection, PageKey const& key);
+void check_selection(Selection const& selection);
+bool is_selected(Selection const& selection, Address const& address);
+bool is_selected(Selection const& selection, PageKey const& key);
 
 /// The CRC that row 27 should carry.
 std::uint16_t crc_of(Slots const& page);
-teletext::Crc check_crc(Slots const& page);
+Crc check_crc(Slots const& page);
 Slots slots_of(Transmission const& transmission);
-teletext::Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies);
+Page page_of(PageKey const& key, Slots const& slots, std::int64_t copies);
 
 class Assembler {
  public:
@@ -85,7 +85,7 @@ class Assembler {
   /// In compatible mode every packet joins its magazine's transmission. Otherwise those with
   /// unreadable addresses are dropped, rows 29 to 31 go to `use_non_page`, and a slot has one
   /// packet.
-  Assembler(teletext::Selection selection, bool compatible, UseTransmission use,
+  Assembler(Selection selection, bool compatible, UseTransmission use,
             UseNonPage use_non_page = {});
 
   /// `confidence` may be empty.
@@ -98,7 +98,7 @@ class Assembler {
   void open_checked(Received const& header, int magazine);
   void close(int magazine);
 
-  teletext::Selection selection_;
+  Selection selection_;
   bool compatible_;
   UseTransmission use_;
   UseNonPage use_non_page_;
@@ -107,4 +107,4 @@ class Assembler {
   int serial_ = 0;  // the recent headers' vote on serial mode, which is assumed above 1
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -13,7 +13,7 @@
 
 #include "teletext/pages/voting.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// A copy is compared with this many of the latest groups.
@@ -253,4 +253,4 @@ std::vector<Version> split_into_versions(Copies const& copies) {
   return done;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -4,7 +4,7 @@
 
 #include "teletext/pages/voting.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 using Member = std::array<Bytes const*, slot_count>;
@@ -73,8 +73,8 @@ Slots vote_group(std::vector<Member> const& group) {
 
 }  // namespace
 
-std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies,
-                                            teletext::SquashOptions const& options) {
+std::vector<Page> vote_compatible(std::span<Transmission const> copies,
+                                  SquashOptions const& options) {
   std::vector<std::vector<Member>> groups;
   for (Transmission const& copy : copies) {
     Member const member = member_of(copy, options.ignore_empty);
@@ -83,7 +83,7 @@ std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies
     });
     (group != groups.end() ? *group : groups.emplace_back()).push_back(member);
   }
-  std::vector<teletext::Page> pages;
+  std::vector<Page> pages;
   for (auto const& group : groups) {
     if (std::ssize(group) >= options.min_copies)
       pages.push_back(page_of(copies.front().key, vote_group(group), std::ssize(group)));
@@ -91,4 +91,4 @@ std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies
   return pages;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -11,7 +11,7 @@
 #include <map>
 #include <numeric>
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// Outside the text: the log of the probability of an error, by its number of bits.
@@ -165,4 +165,4 @@ VotedPacket vote_packet(std::span<Received const* const> copies, Address const& 
   return result;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

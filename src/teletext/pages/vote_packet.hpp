@@ -2,7 +2,7 @@
 
 #include "teletext/pages/voting.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// A byte whose second choice came close.
 struct RunnerUp {
@@ -28,4 +28,4 @@ struct Hint {
 VotedPacket vote_packet(std::span<Received const* const> copies, Address const& address,
                         TextModel const& model, Hint const& hint = {});
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

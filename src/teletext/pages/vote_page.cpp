@@ -11,7 +11,7 @@
 
 #include "teletext/pages/vote_packet.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 /// A rare row is dropped if a true row would arrive so seldom with less than this probability.
@@ -168,4 +168,4 @@ Slots vote(Version const& version, TextModel const& model, Slots const* pooled) 
   return PageVote(version, model, pooled).page();
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -6,11 +6,11 @@
 
 #include "teletext/pages/text_model.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 /// The versions that vhs-teletext gives.
-std::vector<teletext::Page> vote_compatible(std::span<Transmission const> copies,
-                                            teletext::SquashOptions const& options);
+std::vector<Page> vote_compatible(std::span<Transmission const> copies,
+                                  SquashOptions const& options);
 
 /// A transmission by slot; null where it has no packet.
 struct Copy {
@@ -67,4 +67,4 @@ std::vector<Version> split_into_versions(Copies const& copies);
 /// The best packet for each slot. `pooled` may hold that of all the versions together.
 Slots vote(Version const& version, TextModel const& model, Slots const* pooled = nullptr);
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -12,7 +12,7 @@
 #include "core/random.hpp"
 #include "teletext/codes.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr int pulse_reach = 8, pulse_steps = 64;  // in bits, and in each bit
@@ -118,4 +118,4 @@ void Recorder::record(std::int64_t number, std::uint8_t const* packet, Filler fi
   if (rng.uniform() < tape_.dropouts) add_dropout(rng, period, line);
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

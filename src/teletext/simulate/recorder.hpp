@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 struct Tape {
   double blur;        // the standard deviation of a bit's smear, in bits
@@ -40,4 +40,4 @@ class Recorder {
   std::vector<float> pulse_;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -6,7 +6,7 @@
 #include "core/check.hpp"
 #include "core/random.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 namespace {
 
 constexpr double subtitle_seconds = 2;
@@ -201,4 +201,4 @@ Bytes Service::next(double seconds) {
   return packet;
 }
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -7,7 +7,7 @@
 
 #include "teletext/pages/transmission.hpp"
 
-namespace kernos::detail::vbi {
+namespace kernos::detail::teletext {
 
 class Service {
  public:
@@ -31,4 +31,4 @@ class Service {
   std::int64_t turn_ = 0, subtitles_ = 0, service_data_packets_ = 0;
 };
 
-}  // namespace kernos::detail::vbi
+}  // namespace kernos::detail::teletext

@@ -85,7 +85,7 @@ class Fit : public Command {
     require<OptionError>(traced != stored || results_.filters(),
                          "give either --tractogram or --dictionary");
     model_.model = source_.model;
-    model_ = detail::tracts::resolved(model_, true);
+    model_ = detail::commit::resolved(model_, true);
     if (model_.model != Model::scalar_map) gradients_.check_usage();
     if (!stored) require_peaks();
   }
@@ -127,13 +127,13 @@ class Fit : public Command {
   void open_scheme(Reference const& reference) {
     scheme_ = gradients_.read(reference, image_.volumes, notes_);
     auto const rows = scheme_.as<double>();
-    detail::tracts::Acquisition acquisition;
+    detail::commit::Acquisition acquisition;
     check_file(gradients_.name(), [&] {
       acquisition =
-          detail::tracts::acquisition_of({rows.begin(), rows.end()}, scheme_.shape(), model_);
+          detail::commit::acquisition_of({rows.begin(), rows.end()}, scheme_.shape(), model_);
     });
     auto const [least, most] =
-        std::ranges::minmax(acquisition.samples, {}, &detail::tracts::Sample::b);
+        std::ranges::minmax(acquisition.samples, {}, &detail::commit::Sample::b);
     io::require_in(gradients_.name(), most.b >= 50 && most.b < 1e6,
                    "its greatest b above --b0-thr is ", most.b,
                    "; expected s/mm^2, such as 1000, and in a scheme the gradient before it");

@@ -7,7 +7,7 @@
 namespace kernos::cli::tracts {
 namespace {
 
-namespace library = detail::tracts;
+namespace library = detail::commit;
 
 template <class E>
 class EngineOn : public Engine {

@@ -103,8 +103,8 @@ void Solving::open(Run& run, Reference const& reference, Notes& notes) {
   options.iso_weights.assign(image.as<float>().begin(), image.as<float>().end());
   check_weights(iso_weights_, options.iso_weights);
 
-  detail::tracts::check_options(options);
-  options.max_iter = detail::tracts::max_iter_of(options);
+  detail::commit::check_options(options);
+  options.max_iter = detail::commit::max_iter_of(options);
   auto const& lambda = options.lambda;
   require<OptionError>(lambda.size() <= most_lambdas &&
                            std::set(lambda.begin(), lambda.end()).size() == lambda.size(),
@@ -128,7 +128,7 @@ void Solving::check_counts(Source& source) const {
 void Solving::attach(Run& run, Checkpoint& checkpoint) {
   checkpoint.resume([&](io::Hdf5 const& state) { options.resume = io::read_solves(state); });
   int const solves =
-      int{detail::tracts::has_groups(options.penalty) && options.adaptive} +
+      int{detail::commit::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
   options.progress = [&run, &checkpoint, solves, most = options.max_iter.value_or(0),
                       start = Clock::now(), steps = 0](commit::Progress const& now) mutable {

@@ -70,14 +70,14 @@ Reference Source::own_reference() const {
 void Source::open(Run& run, Reference const& reference, Notes& notes) {
   grid_ = reference.grid;
   options_.flip_peaks = axes_in("--flip-peaks", flip_peaks_);
-  detail::tracts::check_options(options_);
-  check_file(reference.name, [&] { detail::tracts::check_grid(grid_); });
+  detail::commit::check_options(options_);
+  check_file(reference.name, [&] { detail::commit::check_grid(grid_); });
   if (model == Model::scalar_map) {
     notes.unused(run.options(), {"peaks", "directions", "ndirs"}, "on a scalar map");
     options_.ndirs = 1;
   } else if (!directions_.empty()) {
     options_.directions = io::read_directions(directions_);
-    check_file(directions_, [&] { detail::tracts::check_directions(options_.directions); });
+    check_file(directions_, [&] { detail::commit::check_directions(options_.directions); });
     options_.ndirs = static_cast<int>(options_.directions.size() / 3);
   }
 
@@ -106,7 +106,7 @@ void Source::open(Run& run, Reference const& reference, Notes& notes) {
   // The library's shift is from the voxels' centres, where a .trk file's frame has put the points.
   fiber_shift_ = fiber_shift_.value_or(frame_.from_corner ? 0 : 0.5);
   options_.fiber_shift = *fiber_shift_ + (frame_.from_corner ? 0.5 : 0);
-  detail::tracts::check_options(options_);
+  detail::commit::check_options(options_);
 }
 
 void Source::open_stored(Run& run, Reference const& reference, Notes& notes) {
@@ -143,7 +143,7 @@ void Source::open_stored(Run& run, Reference const& reference, Notes& notes) {
                    " of ", dictionary);
     directions = options_.directions;
   }
-  check_file(dictionary, [&] { detail::tracts::check_directions(directions); });
+  check_file(dictionary, [&] { detail::commit::check_directions(directions); });
   io::require_in(directions_, directions_.empty() || directions == options_.directions,
                  "is not the table that ", dictionary, " was made with; leave out --directions");
 }

@@ -106,13 +106,13 @@ std::unique_ptr<Engine> start_engine(std::string const& backend, Job const& job,
 }
 
 void check_options(Method method, InterpolateOptions const& options) {
-  using Kind = detail::interpolation::Method;
-  detail::interpolation::blend_of("kernos::interpolate",
-                                  method == Method::knn ? Kind::knn : Kind::idw, options, 0);
+  using Kind = detail::interpolate::Method;
+  detail::interpolate::blend_of("kernos::interpolate",
+                                method == Method::knn ? Kind::knn : Kind::idw, options, 0);
 }
 
 Shape check_grid(Grid const& grid, int dims) {
-  return detail::interpolation::shape_of_grid("kernos::interpolate", grid, dims);
+  return detail::interpolate::shape_of_grid("kernos::interpolate", grid, dims);
 }
 
 }  // namespace kernos::cli::interpolate

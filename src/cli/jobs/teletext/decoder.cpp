@@ -25,8 +25,8 @@ class Decoder {
     options.line_start_begin = setup.card.line_start_begin;
     options.line_start_end = setup.card.line_start_end;
     engine_ = run.timed(Phase::compute, [&] {
-      return detail::vbi::make_engine(exec, setup.card.line_length, options, setup.tables,
-                                      setup.uncoded);
+      return detail::teletext::make_engine(exec, setup.card.line_length, options, setup.tables,
+                                           setup.uncoded);
     });
   }
 
@@ -37,11 +37,11 @@ class Decoder {
         values.resize(wanted ? n * (shape.size() > 1 ? shape[1] : 1) : 0);
         return wanted ? device.out(row_major_ref(values.data(), shape)) : io::ArrayRef{};
       };
-      result.summary = detail::vbi::deconvolve(
+      result.summary = detail::teletext::deconvolve(
           exec_, *engine_, row_major_ref(lines, setup_.card.type, {n, setup_.card.line_length}),
           {output(result.packets, {n, packet_size}), output(result.verdicts, {n}),
            output(result.confidence, {n, packet_size}, setup_.with_confidence),
-           output(result.levels, {n, detail::vbi::line_bits}, setup_.with_levels)});
+           output(result.levels, {n, detail::teletext::line_bits}, setup_.with_levels)});
     });
   }
 
@@ -49,7 +49,7 @@ class Decoder {
   E exec_;
   Run& run_;
   DecoderSetup const& setup_;
-  std::shared_ptr<detail::vbi::Engine<E>> engine_;
+  std::shared_ptr<detail::teletext::Engine<E>> engine_;
 };
 
 /// Whole segments: enough to fill the processors, within 64 MB.

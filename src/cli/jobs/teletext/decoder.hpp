@@ -33,7 +33,7 @@ void decode_capture(Run& run, DecoderSetup const& setup, io::InputStream& in,
 /// Lines in host memory.
 Decoded decode_lines(Run& run, DecoderSetup const& setup, std::span<std::uint8_t const> lines);
 
-using detail::vbi::add_summary;
+using detail::teletext::add_summary;
 
 /// Such as "20 blank, 3 without a preamble, 0 that fit no packet".
 std::string describe_rejections(teletext::Summary const& summary);

@@ -12,7 +12,6 @@
 namespace kernos::cli {
 namespace {
 
-namespace vbi = detail::vbi;
 using teletext::Verdict;
 
 /// Writes the selected packets in line order, or page by page.
@@ -22,7 +21,8 @@ class PacketWriter {
                bool paginate)
       : out_(out), selection_(selection), keep_empty_(keep_empty) {
     if (paginate)
-      pages_.emplace(selection, true, [this](vbi::Transmission&& page) { write_page(page); });
+      pages_.emplace(selection, true,
+                     [this](detail::teletext::Transmission&& page) { write_page(page); });
   }
 
   void write(Decoded const& batch) {
@@ -30,10 +30,11 @@ class PacketWriter {
     if (pages_) pages_->add(batch.packets, batch.confidence);
     for (std::size_t line = 0; !pages_ && line < batch.verdicts.size(); ++line) {
       std::uint8_t const* const packet = &batch.packets[line * packet_size];
-      if (batch.has_packet(line) && vbi::is_selected(selection_, vbi::address_of(packet))) {
+      if (batch.has_packet(line) &&
+          detail::teletext::is_selected(selection_, detail::teletext::address_of(packet))) {
         append(packet, with_confidence_ ? &batch.confidence[line * packet_size] : nullptr);
       } else if (keep_empty_) {
-        append(vbi::Bytes{}.data(), vbi::Bytes{}.data());
+        append(detail::teletext::Bytes{}.data(), detail::teletext::Bytes{}.data());
       }
     }
     flush();
@@ -45,9 +46,9 @@ class PacketWriter {
   }
 
  private:
-  void write_page(vbi::Transmission& page) {
+  void write_page(detail::teletext::Transmission& page) {
     std::ranges::stable_sort(page.packets, {}, [](auto const& packet) {
-      return vbi::address_of(packet.bytes.data()).row;
+      return detail::teletext::address_of(packet.bytes.data()).row;
     });
     for (auto const& packet : page.packets) append(packet.bytes.data(), packet.confidence.data());
   }
@@ -66,7 +67,7 @@ class PacketWriter {
   ByteOutput& out_;
   teletext::Selection selection_;
   bool keep_empty_, with_confidence_ = false;
-  std::optional<vbi::Assembler> pages_;
+  std::optional<detail::teletext::Assembler> pages_;
   std::vector<std::uint8_t> waiting_;
 };
 

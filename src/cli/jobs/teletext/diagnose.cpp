@@ -12,8 +12,8 @@
 namespace kernos::cli {
 namespace {
 
-using detail::vbi::bit_rate;
-using detail::vbi::packet_bits;
+using detail::teletext::bit_rate;
+using detail::teletext::packet_bits;
 using teletext::Verdict;
 using Sample = io::InputStream::Sample;
 

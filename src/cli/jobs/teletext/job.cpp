@@ -128,7 +128,7 @@ teletext::Selection SelectionOptions::selection() const {
     selection.pages.push_back(parse_page_number(word, "--page"));
   for (auto const& word : words(subcodes_))
     selection.subcodes.push_back(parse_hex(word, "--subcode", 0x3F7F));
-  detail::vbi::check_selection(selection);
+  detail::teletext::check_selection(selection);
   return selection;
 }
 

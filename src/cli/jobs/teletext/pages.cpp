@@ -11,10 +11,8 @@
 namespace kernos::cli {
 namespace {
 
-namespace vbi = detail::vbi;
-
-teletext::Page page_of(vbi::Transmission const& transmission) {
-  return vbi::page_of(transmission.key, vbi::slots_of(transmission), 1);
+teletext::Page page_of(detail::teletext::Transmission const& transmission) {
+  return detail::teletext::page_of(transmission.key, detail::teletext::slots_of(transmission), 1);
 }
 
 class Pages : public Command {
@@ -66,7 +64,8 @@ class Pages : public Command {
       input_.read(run, [&](auto packets, auto confidence) { squasher.add(packets, confidence); });
       run.timed(Phase::compute, [&] { squasher.finish(keep); });
     } else {
-      each_transmission(run, selection, [&](vbi::Transmission&& copy) { keep(page_of(copy)); });
+      each_transmission(run, selection,
+                        [&](detail::teletext::Transmission&& copy) { keep(page_of(copy)); });
     }
     return pages;
   }
@@ -74,8 +73,8 @@ class Pages : public Command {
   /// Returns the number of packets, and of the empty ones among them.
   std::pair<std::int64_t, std::int64_t> each_transmission(
       Run& run, teletext::Selection const& selection,
-      vbi::Assembler::UseTransmission const& use) const {
-    vbi::Assembler assembler(selection, false, use);
+      detail::teletext::Assembler::UseTransmission const& use) const {
+    detail::teletext::Assembler assembler(selection, false, use);
     std::int64_t empty = 0;
     auto const count = input_.read(run, [&](auto packets, auto confidence) {
       assembler.add(packets, confidence);
@@ -124,10 +123,11 @@ class Pages : public Command {
       return static_cast<double>(input_.slice().at(packet)) / lines_per_second_;
     };
     io::Subtitles subtitles;
-    auto const [packets, empty] = each_transmission(run, selection, [&](vbi::Transmission&& copy) {
-      subtitles.show(time_of(copy.position), io::screen_of(page_of(copy).packets),
-                     vbi::erases(copy.packets.front().bytes));
-    });
+    auto const [packets, empty] =
+        each_transmission(run, selection, [&](detail::teletext::Transmission&& copy) {
+          subtitles.show(time_of(copy.position), io::screen_of(page_of(copy).packets),
+                         detail::teletext::erases(copy.packets.front().bytes));
+        });
     output.file().write(subtitles.finish(time_of(packets)));
     require<DataError>(subtitles.count() > 0,
                        fmt::format("page {:X} shows no text", selection.pages.front()));

@@ -10,11 +10,9 @@
 namespace kernos::cli {
 namespace {
 
-namespace vbi = detail::vbi;
-
 constexpr double fields_per_second = 50;
 
-constexpr std::array<std::pair<char const*, vbi::Tape>, 4> tapes{{
+constexpr std::array<std::pair<char const*, detail::teletext::Tape>, 4> tapes{{
     {"clean",
      {.blur = 0.2,
       .sharpening = 0,
@@ -91,7 +89,7 @@ class Simulate : public Command {
     within("--frames", frames_.value_or(1), 1, 10000000);
     require<OptionError>(packets_.empty() || !training_tape_,
                          "--packets cannot go with --training-tape");
-    vbi::Recorder const recorder(tape(), card_.sample_rate, first_sample(), seed_);
+    detail::teletext::Recorder const recorder(tape(), card_.sample_rate, first_sample(), seed_);
     ByteOutput out(run, output_, {".vbi", ".tbc"});
     std::optional<ByteOutput> sent;
     if (!sent_.empty()) sent.emplace(run, sent_, std::vector<std::string>{".t42"}, "--sent");
@@ -102,7 +100,7 @@ class Simulate : public Command {
                      static_cast<double>(frames * frame_lines * card_.line_bytes()));
     std::int64_t const block = std::max<std::int64_t>(1024 / frame_lines, 1);
     for (std::int64_t first = 0; first < frames; first += block) {
-      std::vector<vbi::Bytes> packets(std::min(block, frames - first) * frame_lines);
+      std::vector<detail::teletext::Bytes> packets(std::min(block, frames - first) * frame_lines);
       for (std::size_t i = 0; i < packets.size(); ++i) {
         auto const line = static_cast<int>(i % card_.field_lines) - card_.first_used;
         std::int64_t const field = 2 * first + static_cast<std::int64_t>(i / card_.field_lines);
@@ -130,8 +128,8 @@ class Simulate : public Command {
     return value;
   }
 
-  vbi::Tape tape() const {
-    vbi::Tape tape = tapes.at(tape_).second;
+  detail::teletext::Tape tape() const {
+    detail::teletext::Tape tape = tapes.at(tape_).second;
     tape.blur = within("--blur", blur_.value_or(tape.blur), 0.05, 2);
     tape.noise = within("--noise", noise_.value_or(tape.noise), 0, 200);
     tape.dropouts = within("--dropouts", dropouts_.value_or(tape.dropouts), 0, 1);
@@ -142,22 +140,23 @@ class Simulate : public Command {
 
   /// The middle of the start range.
   double first_sample() const {
-    within("--sample-rate", card_.sample_rate, vbi::bit_rate, 8 * vbi::bit_rate);
+    within("--sample-rate", card_.sample_rate, detail::teletext::bit_rate,
+           8 * detail::teletext::bit_rate);
     double const start = (card_.line_start_begin + card_.line_start_end) / 2.0;
-    double const end = start + vbi::packet_bits * card_.sample_rate / vbi::bit_rate;
+    double const end =
+        start + detail::teletext::packet_bits * card_.sample_rate / detail::teletext::bit_rate;
     require<OptionError>(end <= card_.line_length, "a packet would end at sample ",
                          std::lround(end), ", but a line has ", card_.line_length);
     return start;
   }
 
   /// Gives the packet for each active line in turn, from the time.
-  std::function<vbi::Bytes(double)> source(Run& run, int active) {
+  std::function<detail::teletext::Bytes(double)> source(Run& run, int active) {
     if (training_tape_)
-      return [signal = vbi::TrainingSignal(), number = std::int64_t{0}](double) mutable {
-        return signal.packet(number++);
-      };
+      return [signal = detail::teletext::TrainingSignal(),
+              number = std::int64_t{0}](double) mutable { return signal.packet(number++); };
     if (packets_.empty())
-      return [service = vbi::Service(pages_, seed_)](double seconds) mutable {
+      return [service = detail::teletext::Service(pages_, seed_)](double seconds) mutable {
         return service.next(seconds);
       };
     auto given = run.timed(Phase::read, [&] { return io::read_file(packets_); });
@@ -166,7 +165,7 @@ class Simulate : public Command {
     std::int64_t const in_frame = 2L * std::max(active, 1);
     frames_ = frames_.value_or((std::ssize(given) / packet_size + in_frame - 1) / in_frame);
     return [given = std::move(given), at = std::size_t{0}](double) mutable {
-      vbi::Bytes packet{};
+      detail::teletext::Bytes packet{};
       if (at < given.size()) std::memcpy(packet.data(), &given[at], packet_size);
       at += packet_size;
       return packet;
@@ -174,17 +173,18 @@ class Simulate : public Command {
   }
 
   /// Of the lines without a packet, a field's last used one and those after it show a picture.
-  std::vector<std::uint8_t> record(Run const& run, vbi::Recorder const& recorder,
+  std::vector<std::uint8_t> record(Run const& run, detail::teletext::Recorder const& recorder,
                                    std::int64_t first_line,
-                                   std::vector<vbi::Bytes> const& packets) const {
+                                   std::vector<detail::teletext::Bytes> const& packets) const {
     std::vector<std::uint8_t> bytes(packets.size() * card_.line_bytes());
     auto const width = static_cast<int>(detail::size_of(card_.type));
     io::in_parallel(std::ssize(packets), run.file_threads(), [&](std::int64_t i) {
       std::vector<float> levels(card_.line_length);
-      recorder.record(first_line + i, packets[i] == vbi::Bytes{} ? nullptr : packets[i].data(),
-                      i % card_.field_lines >= card_.end_used - 1 ? vbi::Recorder::Filler::picture
-                                                                  : vbi::Recorder::Filler::black,
-                      levels);
+      recorder.record(
+          first_line + i, packets[i] == detail::teletext::Bytes{} ? nullptr : packets[i].data(),
+          i % card_.field_lines >= card_.end_used - 1 ? detail::teletext::Recorder::Filler::picture
+                                                      : detail::teletext::Recorder::Filler::black,
+          levels);
       std::uint8_t* at = &bytes[i * card_.line_bytes()];
       for (float const level : levels) {
         auto const sample = static_cast<int>(std::clamp(level, 0.0F, 255.0F) * 256 + 128);

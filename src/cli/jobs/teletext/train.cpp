@@ -6,8 +6,6 @@
 namespace kernos::cli {
 namespace {
 
-namespace vbi = detail::vbi;
-
 class Train : public Command {
  public:
   About about() const override {
@@ -34,8 +32,9 @@ class Train : public Command {
     table_files.reserve(io::table_files.size());
     for (auto const* const name : io::table_files)
       table_files.push_back(&run.output_in_folder(output_, name));
-    auto const signal = training_tape_ ? std::optional(vbi::TrainingSignal()) : std::nullopt;
-    vbi::Trainer trainer;
+    auto const signal =
+        training_tape_ ? std::optional(detail::teletext::TrainingSignal()) : std::nullopt;
+    detail::teletext::Trainer trainer;
 
     io::InputStream in(capture_);
     io::CaptureReader reader(in, setup.card, slice_.slice());
@@ -69,11 +68,14 @@ class Train : public Command {
   }
 
  private:
-  static void learn(vbi::Trainer& trainer, std::optional<vbi::TrainingSignal> const& signal,
+  static void learn(detail::teletext::Trainer& trainer,
+                    std::optional<detail::teletext::TrainingSignal> const& signal,
                     Decoded const& batch) {
     for (std::size_t line = 0; line < batch.verdicts.size(); ++line) {
       if (!batch.has_packet(line)) continue;
-      auto const levels = std::span(batch.levels).subspan(line * vbi::line_bits, vbi::line_bits);
+      auto const levels =
+          std::span(batch.levels)
+              .subspan(line * detail::teletext::line_bits, detail::teletext::line_bits);
       std::uint8_t const* const decoded = &batch.packets[line * packet_size];
       if (!signal) {
         trainer.add(levels, decoded);
