@@ -70,7 +70,7 @@ class Images {
 
   io::Image dwi_;
   Array scheme_, mask_, peaks_;
-  detail::Device<E> device_{E{}};
+  detail::Transfers device_ = detail::Transfers::to(E{});
 };
 
 template <class E>
@@ -79,7 +79,7 @@ auto make_problem(Images<E> const& images, io::Path const& tractogram) {
       detail::commit::start_dictionary(E{}, images.grid(), images.for_dictionary, {});
   io::TckReader tracks(tractogram);
   for (io::Streamlines batch; tracks.read(batch, 1 << detail::cpu_or_gpu<E>(19, 22));) {
-    detail::Device<E> device(E{});
+    auto device = detail::Transfers::to(E{});
     detail::commit::add_streamlines(E{}, *dictionary, device.in(batch.points_ref()),
                                     device.in(batch.offsets_ref()));
   }

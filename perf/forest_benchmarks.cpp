@@ -31,7 +31,7 @@ void fit(benchmark::State& state, Case const& files) {
       model = detail::fit_forest(E{}, {x, y}, work.options);
     };
   });
-  detail::Device<E> device(E{});
+  auto device = detail::Transfers::to(E{});
   detail::predict(E{}, detail::lay_out_forest(E{}, model), device.in(work.test.ref()),
                   {device.out(work.prediction.ref())});
   device.fetch_outputs();
@@ -44,7 +44,7 @@ void predict(benchmark::State& state, Case const& files) {
   Workload const work(files.input());
   auto const saved = files.folder / "model.h5";
   if (!exists(saved)) {
-    detail::Device<E> device(E{});
+    auto device = detail::Transfers::to(E{});
     io::save_forest(
         saved, detail::fit_forest(E{}, {device.in(work.table.ref()), device.in(work.targets.ref())},
                                   work.options));

@@ -6,7 +6,8 @@
 
 #include <benchmark/benchmark.h>
 
-#include "core/arrays/device.hpp"
+#include "core/arrays/transfers.hpp"
+#include "core/parallel/launch.hpp"
 #include "io/hdf5/hdf5.hpp"
 
 namespace kernos::perf {
@@ -37,11 +38,12 @@ double median_seconds(E const& exec, Call const& call) {
   return median({times.begin() + 1, times.end()});
 }
 
-/// prepare(Device&) places the data and returns the call to time. The counter `median` is its time
-/// with the data resident, and on a GPU `with_transfers` is that from host memory to host memory.
+/// prepare(Transfers&) places the data and returns the call to time. The counter `median` is its
+/// time with the data resident, and on a GPU `with_transfers` is that from host memory to host
+/// memory.
 template <class E, class Prepare>
 void measure(benchmark::State& state, std::int64_t items, Prepare const& prepare) {
-  detail::Device<E> resident(E{});
+  auto resident = detail::Transfers::to(E{});
   auto const call = prepare(resident);
   call();
   std::vector<double> times;
@@ -52,7 +54,7 @@ void measure(benchmark::State& state, std::int64_t items, Prepare const& prepare
   state.counters["median"] = median(times);
   if (!detail::is_gpu<E>) return;
   state.counters["with_transfers"] = median_seconds(E{}, [&] {
-    detail::Device<E> device(E{});
+    auto device = detail::Transfers::to(E{});
     prepare(device)();
     device.fetch_outputs();
   });

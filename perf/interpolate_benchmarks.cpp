@@ -61,7 +61,7 @@ void time_step(benchmark::State& state, Case const& files) {
   auto const points = input.at("points").read(), values = input.at("values").read();
   Grid const grid = read_grid(input, "");
   Array const map(ScalarType::f64, {grid.size[1], grid.size[0]});
-  detail::Device<E> resident(E{});
+  auto resident = detail::Transfers::to(E{});
   auto const weights =
       detail::store_weights(E{}, resident.in(points.ref()), grid, read_options(input));
   measure<E>(state, map.size(), [&](auto& device) {

@@ -30,7 +30,7 @@ void label(benchmark::State& state, Case const& files) {
                           static_cast<std::int64_t>(image.bytes() + labels.bytes()));
   files.save(labels.ref());
 
-  detail::Device<E> device(E{});
+  auto device = detail::Transfers::to(E{});
   auto const in = device.in(image.ref()), out = device.out(labels.ref());
   detail::Labeller<E> kept;
   state.counters["reused"] = median_seconds(E{}, [&] { run(kept, in, out); });

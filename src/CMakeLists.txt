@@ -3,17 +3,18 @@ string(CONFIGURE "${config}" config @ONLY)
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${config}")
 
 add_library(kernos
-  core/arrays/packing.cpp core/arrays/transfer.cpp core/check.cpp core/parallel/radix_sort.cpp
+  core/arrays/array.cpp core/arrays/packing.cpp core/arrays/transfer.cpp core/check.cpp core/options.cpp
+  core/affine.cpp core/parallel/radix_sort.cpp core/value.cpp
   core/ranks/exchange.cpp core/ranks/ranks.cpp core/start.cpp core/version.cpp
   label/extents.cpp label/fill_holes.cpp label/find_faults.cpp label/frame.cpp label/intensity.cpp
   label/label.cpp label/link_runs.cpp label/moments.cpp label/number_runs.cpp label/pack.cpp
   label/paint.cpp label/rank_components.cpp label/seams.cpp label/select_components.cpp
-  label/slab_labeller.cpp label/slab_reduction.cpp label/slab_steps.cpp label/wraps.cpp
+  label/slab_labeller.cpp label/slab_reduction.cpp label/slab_steps.cpp label/wraps.cpp label/options.cpp
   interpolate/send_lists.cpp interpolate/kd_partition.cpp interpolate/partitioned_sources.cpp
   interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/problem.cpp
   interpolate/search_brute_force.cpp interpolate/search_raster.cpp interpolate/search_stencils.cpp
   interpolate/search_tiles.cpp interpolate/search_walks.cpp interpolate/solve.cpp
-  interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp
+  interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp interpolate/grids.cpp
   match/build_bvh.cpp match/filter.cpp match/find_nearest.cpp match/match.cpp
   match/pattern_table.cpp match/search_bvh.cpp
   teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp
@@ -23,9 +24,11 @@ add_library(kernos
   teletext/pages/versions.cpp teletext/pages/vote_compatible.cpp
   teletext/pages/vote_packet.cpp teletext/pages/vote_page.cpp
   teletext/simulate/recorder.cpp teletext/simulate/service.cpp teletext/training.cpp
+  teletext/cards.cpp teletext/find_card.cpp teletext/pages/streams.cpp teletext/simulate/capture.cpp
   forest/bins.cpp forest/collect_trees.cpp forest/evaluate.cpp forest/fit.cpp forest/large_nodes.cpp
   forest/layout.cpp forest/model.cpp forest/options.cpp forest/predict.cpp forest/subtrees.cpp
-  forest/scheduling.cpp forest/training.cpp
+  forest/scheduling.cpp forest/training.cpp forest/levels.cpp
+  commit/gradients.cpp commit/groups.cpp
 )
 kernos_describe_build(core/version.cpp)
 kernos_install(kernos kernos)
@@ -55,6 +58,9 @@ endif()
 if(Kernos_ENABLE_IO)
   find_package(fmt 8 REQUIRED)
   add_subdirectory(io)
+endif()
+if(Kernos_ENABLE_COMMAND OR Kernos_ENABLE_C OR Kernos_ENABLE_PYTHON)
+  add_subdirectory(runtime)
 endif()
 if(Kernos_ENABLE_COMMAND)
   add_subdirectory(cli)

@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 add_executable(kernos_tests unit/main.cpp unit/arch_test.cpp
   unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp
   unit/contributing_test.cpp unit/forest_pitfalls_test.cpp unit/interpolate_pitfalls_test.cpp
-  unit/guest_test.cpp unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp unit/teletext_test.cpp)
+  unit/guest_test.cpp unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp
+  unit/one_shape_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)
 kernos_precompile(kernos_tests <Kokkos_Core.hpp> <gtest/gtest.h> <random>)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
@@ -23,7 +24,8 @@ if(Kernos_ENABLE_IO)
   # Apart from the others, so that these need no Kokkos and no GPU.
   find_package(ZLIB REQUIRED)
   add_executable(kernos_file_tests
-    unit/geo_file_test.cpp unit/image_file_test.cpp unit/table_test.cpp unit/text_file_test.cpp)
+    unit/geo_file_test.cpp unit/image_file_test.cpp unit/inputs_test.cpp unit/options_test.cpp
+    unit/table_test.cpp unit/text_file_test.cpp)
   kernos_settings(kernos_file_tests)
   target_link_libraries(kernos_file_tests PRIVATE Kernos::io GTest::gtest_main ZLIB::ZLIB)
   add_test(NAME files COMMAND kernos_file_tests)
@@ -54,7 +56,7 @@ if(Kernos_ENABLE_C)
   target_compile_options(example_c PRIVATE -Wall -Wextra -pedantic)
   target_link_libraries(example_c PRIVATE Kernos::c)
   kernos_settings(kernos_c_tests)
-  target_link_libraries(kernos_c_tests PRIVATE Kernos::c GTest::gtest_main)
+  target_link_libraries(kernos_c_tests PRIVATE Kernos::c kernos_linked GTest::gtest_main)
   add_test(NAME example_c COMMAND example_c)
   add_test(NAME c_interface COMMAND kernos_c_tests)
 endif()
@@ -93,7 +95,7 @@ set(pytest ${Kernos_TEST_PYTHON} -B -m pytest)
 add_test(NAME packaging COMMAND ${pytest} --build=${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
 add_subdirectory(fuzz)
 if(Kernos_ENABLE_PYTHON)
-  add_test(NAME python COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  add_test(NAME python COMMAND ${pytest} --kernos=${PROJECT_BINARY_DIR}/bin/kernos ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()
 
@@ -106,6 +108,17 @@ if(Kernos_ENABLE_COMMAND)
   set_tests_properties(example_teletext PROPERTIES FIXTURES_REQUIRED tape)
 
   list(APPEND pytest --kernos=$<TARGET_FILE:kernos_command>)
+  if(Kernos_ENABLE_FORTRAN)
+    add_executable(fortran_predict ../examples/predict.f90)
+    target_link_libraries(fortran_predict PRIVATE Kernos::fortran)
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/xor.csv "a,b,answer\n0,0,same\n0,1,other\n1,0,other\n1,1,same\n")
+    add_test(NAME example_model
+      COMMAND kernos_command forest fit xor.csv --target answer --no-bootstrap -o xor.h5 --force)
+    add_test(NAME fortran_predict COMMAND fortran_predict xor.h5)
+    set_tests_properties(example_model PROPERTIES FIXTURES_SETUP model)
+    set_tests_properties(fortran_predict PROPERTIES FIXTURES_REQUIRED model
+      PASS_REGULAR_EXPRESSION "row 1 has class 1 same\nrow 2 has class 0 other")
+  endif()
   add_test(NAME command COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   add_test(NAME reference_data COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/reference)
   # On a busy machine, threads that spin make a small fit take minutes.

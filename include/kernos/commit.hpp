@@ -55,6 +55,10 @@ struct Scan {
   /// gradient, G in T/m, and Delta, delta and TE in s. A scalar map needs none.
   detail::OptionalInput<E> scheme{};
   detail::OptionalInput<E> confidence{};  ///< [z, y, x] or as dwi: what each squared error weighs
+  /// The caller's own responses, each in place of those that the model gives that block. The first
+  /// two are [tables, directions, volumes], for Dictionary::directions(), and ISO's [tables,
+  /// volumes]. Merged unweighted volumes take the response of the first of them.
+  detail::OptionalInput<E> ic_responses{}, ec_responses{}, iso_responses{};
 };
 
 }  // namespace commit
@@ -107,6 +111,8 @@ std::shared_ptr<DictionaryOn<E>> start_dictionary(E const& exec, ImageGrid const
                                                   commit::DictionaryImages<E> const& images,
                                                   commit::DictionaryOptions const& options);
 template <class E>
+std::vector<double> directions_of(E const& exec, DictionaryOn<E> const& dictionary);
+template <class E>
 void add_streamlines(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const& points,
                      ArrayRef const& offsets);
 template <class E>
@@ -131,8 +137,10 @@ namespace commit {
 /// streamline], then EC [table, entry], then ISO [table, entry]. Sizes and offsets have 64 bits:
 /// only the streamlines, the voxels and the entries must each be fewer than 2^31. It keeps 16 bytes
 /// a segment and 12 a pair of voxel and direction. Copies share their memory.
-template <class MemorySpace>
+template <class Space>
 class Operator {
+  using MemorySpace = typename Space::memory_space;
+
  public:
   template <ExecutionSpace E>
   Operator(E const& exec, OperatorArrays<E> const& arrays)
@@ -173,8 +181,10 @@ class Operator {
 
 /// A tractogram, cut into segments on an image grid. It takes streamlines a batch at a time, so the
 /// points need never be in memory together, and keeps 14 bytes a segment.
-template <class MemorySpace>
+template <class Space>
 class Dictionary {
+  using MemorySpace = typename Space::memory_space;
+
  public:
   template <ExecutionSpace E>
   Dictionary(E const& exec, ImageGrid const& grid, DictionaryImages<E> const& images = {},
@@ -190,17 +200,25 @@ class Dictionary {
                                     detail::array_ref(offsets));
   }
 
+  /// The x, y and z of each direction that segments are rounded to, along the image's axes.
+  template <ExecutionSpace E>
+  std::vector<double> directions(E const& exec) const {
+    return detail::commit::directions_of(exec, *state_);
+  }
+
  private:
   friend detail::Access;
   std::shared_ptr<detail::commit::DictionaryData<MemorySpace>> state_;
 };
 
 /// A dictionary, a scan and a model, as a least-squares problem. It needs none of them afterwards.
-template <class MemorySpace>
+template <class Space>
 class Problem {
+  using MemorySpace = typename Space::memory_space;
+
  public:
-  template <ExecutionSpace E>
-  Problem(E const& exec, Dictionary<MemorySpace> const& dictionary, Scan<E> const& scan,
+  template <ExecutionSpace E, class Traced>
+  Problem(E const& exec, Dictionary<Traced> const& dictionary, Scan<E> const& scan,
           ModelOptions const& options = {})
       : handle_(detail::commit::make_problem(exec, *detail::Access::state(dictionary), scan,
                                              options)) {}
@@ -228,6 +246,17 @@ Operator(E const&, OperatorArrays<E> const&) -> Operator<typename E::memory_spac
 template <ExecutionSpace E>
 Dictionary(E const&, ImageGrid const&, DictionaryImages<E> const& = {},
            DictionaryOptions const& = {}) -> Dictionary<typename E::memory_space>;
+template <ExecutionSpace E, class Traced>
+Problem(E const&, Dictionary<Traced> const&, Scan<E> const&, ModelOptions const& = {})
+    -> Problem<typename E::memory_space>;
+
+/// Problem and its fit() in one call.
+template <ExecutionSpace E, class Traced>
+std::vector<Fit> fit(E const& exec, Dictionary<Traced> const& dictionary,
+                     std::type_identity_t<Scan<E>> const& scan, ModelOptions const& model = {},
+                     SolverOptions const& solver = {}, MapOptions const& maps = {}) {
+  return Problem<E>(exec, dictionary, scan, model).fit(exec, solver, maps);
+}
 
 }  // namespace commit
 }  // namespace kernos

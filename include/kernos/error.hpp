@@ -22,6 +22,12 @@ class DataError : public Error {
   using Error::Error;
 };
 
+/// The memory of the host or of a GPU cannot hold what a call needs.
+class MemoryError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 /// A file cannot be read or written, or does not hold what its format promises.
 class FileError : public Error {
  public:

@@ -38,15 +38,6 @@ struct ForestLayout {
   Kokkos::View<std::int32_t*, MemorySpace> entry_tags, entry_nodes;
 };
 
-struct TrainingArrays {
-  ArrayRef table, targets, weights = {};
-};
-
-/// Any of them may be left out.
-struct ForestOutputs {
-  ArrayRef prediction = {}, probability = {}, spread = {}, leaves = {};
-};
-
 template <class E>
 Forest fit_forest(E const& exec, TrainingArrays const& data, ForestOptions const& options);
 template <class E>
@@ -114,10 +105,20 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
                                         options);
 }
 
+/// What else to tell of each row, in the same pass.
+template <class E>
+struct ForestExtras {
+  detail::OptionalOutput<E> probability{};  ///< (double) [rows, classes]
+  detail::OptionalOutput<E> spread{};       ///< (double) as ForestPredictor::spread
+  detail::OptionalOutput<E> leaves{};       ///< (int32) [rows, trees]
+};
+
 /// A forest laid out for prediction in one memory space, at 20 bytes a node. Several instances may
 /// use it at once. Its calls throw DataError for wrong shapes.
-template <class MemorySpace>
+template <class Space>
 class ForestPredictor {
+  using MemorySpace = typename Space::memory_space;
+
  public:
   /// Throws DataError if the forest is empty or malformed.
   template <ExecutionSpace E>
@@ -127,8 +128,11 @@ class ForestPredictor {
   /// Averages the trees in their order. `prediction` [rows] gets the most probable class, the
   /// lowest on a tie; or in regression the mean, for which it must hold float or double.
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Prediction>
-  void predict(E const& exec, Table const& table, Prediction const& prediction) const {
-    run(exec, table, {.prediction = detail::array_ref(prediction)});
+  void predict(E const& exec, Table const& table, Prediction const& prediction,
+               ForestExtras<E> const& extras = {}) const {
+    run(exec, table,
+        {detail::array_ref(prediction), extras.probability.ref, extras.spread.ref,
+         extras.leaves.ref});
   }
 
   /// A classifier's, with `probability` [rows, classes].
@@ -170,5 +174,12 @@ class ForestPredictor {
 
 template <ExecutionSpace E>
 ForestPredictor(E const&, Forest const&) -> ForestPredictor<typename E::memory_space>;
+
+/// ForestPredictor and its predict() in one call.
+template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Prediction>
+void predict(E const& exec, Forest const& forest, Table const& table, Prediction const& prediction,
+             ForestExtras<E> const& extras = {}) {
+  ForestPredictor<E>(exec, forest).predict(exec, table, prediction, extras);
+}
 
 }  // namespace kernos

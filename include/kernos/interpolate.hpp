@@ -25,14 +25,15 @@
 
 namespace kernos {
 
-template <class MemorySpace>
+template <class Space>
 class NeighborIndex;
 
 template <class T, class E>
 concept PointsOn = std::is_same_v<T, Grid> || ViewOn<T, E>;
 
 template <class T, class E>
-concept SourcesOn = PointsOn<T, E> || std::is_same_v<T, NeighborIndex<typename E::memory_space>>;
+concept SourcesOn = PointsOn<T, E> || std::is_same_v<T, NeighborIndex<typename E::memory_space>> ||
+    std::is_same_v<T, NeighborIndex<E>>;
 
 template <class T, class E>
 concept TargetsOn = PointsOn<T, E> || std::is_same_v<T, LeaveOneOut>;
@@ -65,8 +66,8 @@ auto places_ref(T const& places) {
   }
 }
 
-template <class MemorySpace>
-std::shared_ptr<SourceIndex const> places_ref(NeighborIndex<MemorySpace> const& index) {
+template <class Space>
+std::shared_ptr<SourceIndex const> places_ref(NeighborIndex<Space> const& index) {
   return Access::state(index);
 }
 
@@ -105,8 +106,10 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
 /// Sources made ready for many searches. It keeps its own copy of the points, in about 24 bytes
 /// each in 2D and 34 in 3D, and nothing for a 2D Grid. It never changes, so copies share their
 /// memory, and several instances may use it at once.
-template <class MemorySpace>
+template <class Space>
 class NeighborIndex {
+  using MemorySpace = typename Space::memory_space;
+
  public:
   /// With a Sphere, the points and all later targets are longitudes and latitudes in degrees.
   template <ExecutionSpace E, PointsOn<E> Points>
@@ -167,8 +170,10 @@ void interpolate_majority(E const& exec, Sources const& sources, Classes const& 
 
 /// The neighbours and weights of fixed targets, for field after field: 12 bytes a neighbour, where
 /// k = 0 counts the longest list for every target. It is shared as a NeighborIndex is.
-template <class MemorySpace>
+template <class Space>
 class IdwWeights {
+  using MemorySpace = typename Space::memory_space;
+
  public:
   template <ExecutionSpace E, SourcesOn<E> Sources, TargetsOn<E> Targets>
   IdwWeights(E const& exec, Sources const& sources, Targets const& targets,

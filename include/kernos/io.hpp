@@ -1,28 +1,115 @@
 #pragma once
 
-// Part of the target Kernos::io. Every call throws FileError.
+// Part of the target Kernos::io: what each job needs to run from files, in the formats of
+// docs/formats.md. Everything is in host memory, and every call throws FileError.
 
 #include <filesystem>
+#include <functional>
 
 #include <kernos/error.hpp>
+#include <kernos/teletext_squash.hpp>
+#include <kernos/types/commit_inputs.hpp>
 #include <kernos/types/forest.hpp>
-#include <kernos/types/teletext.hpp>
+#include <kernos/types/interpolate.hpp>
+#include <kernos/types/table.hpp>
 
 namespace kernos::io {
+
+/// Numbers with the last index fastest, which an unmanaged LayoutRight View can wrap.
+template <class T>
+struct Dense {
+  std::vector<T> values;
+  std::vector<std::int64_t> shape;
+};
+
+/// Reads an image, or "FILE.h5:/path" of one to three axes. T is float, double or an integer type
+/// of <cstdint>; a value that an integer type cannot hold is refused.
+template <class T>
+Dense<T> load_array(std::string const& name);
+
+/// Sources for interpolation: points, or the cells of a raster.
+struct Sources {
+  Dense<double> points;      ///< [N, 2 or 3]; empty for a raster
+  std::optional<Grid> grid;  ///< of a raster
+  Dense<double> values;      ///< [N, fields] or [ny, nx, fields], with NaN where one is missing
+  std::vector<std::string> fields;
+};
+
+/// Reads a table, a LAS file, a GeoTIFF or an HDF5 group. `fields` lists columns or bands; all by
+/// default.
+Sources load_sources(std::string const& name, std::string const& fields = "");
+
+/// What fit_forest takes. Text has become codes, which `names` explains; give that to the Forest.
+struct TrainingTable {
+  Dense<double> table;
+  std::vector<double> targets, sample_weight;  ///< the second is empty if none is named
+  ForestTask task;
+  ForestNames names;
+};
+
+/// Reads a CSV file or an HDF5 matrix. Without a task, the targets suggest one. Throws OptionError
+/// too.
+TrainingTable load_training_table(std::string const& name, TableOptions const& options,
+                                  std::optional<ForestTask> task = {});
+
+/// Reads a table, or a raster with a row for each cell, in the columns and codes of a forest.
+Dense<double> load_table(std::string const& name, Forest const& forest,
+                         TableOptions const& options = {});
 
 /// Writes a model as HDF5. An existing file is replaced only once the new one is whole.
 void save_forest(std::filesystem::path const& file, Forest const& forest);
 
-/// Reads a model from save_forest or `kernos forest fit`, and checks it.
+/// Reads a model that any interface has saved, and checks it.
 Forest load_forest(std::filesystem::path const& file);
 
 /// Writes a model for other programs, by the file's extension: .onnx, or .tl for Treelite.
 void export_forest(std::filesystem::path const& file, Forest const& forest);
+
+/// The used lines of a capture, and the options that suit its card.
+struct Capture {
+  Dense<std::uint16_t> lines;  ///< [n, line_length], with 256 for each level
+  teletext::DeconvolveOptions options;
+};
+
+/// Reads a whole .vbi or .tbc file. Throws OptionError too.
+Capture load_capture(std::filesystem::path const& file,
+                     teletext::CaptureOptions const& options = {});
+
+/// A page's 25 rows as a receiver shows them, in UTF-8.
+std::string text_of(teletext::Page const& page);
 
 /// Reads hamming.dat, parity.dat and full.dat, in vhs-teletext's format.
 teletext::Tables load_tables(std::filesystem::path const& directory);
 
 /// Reads the model.h5 of `kernos teletext train`.
 teletext::ChannelModel load_channel_model(std::filesystem::path const& file);
+
+/// A NIfTI image, scaled as its header says.
+struct Volumes {
+  ImageGrid grid;
+  Dense<float> image;  ///< [volumes, z, y, x]
+};
+
+Volumes load_volumes(std::filesystem::path const& file);
+
+/// Reads a scheme, or FSL's two files, with the gradients along the axes of that grid. Throws
+/// OptionError too.
+commit::Scheme load_scheme(ImageGrid const& grid, std::filesystem::path const& file,
+                           commit::GradientOptions const& options = {});
+commit::Scheme load_scheme(ImageGrid const& grid, std::filesystem::path const& bvals,
+                           std::filesystem::path const& bvecs,
+                           commit::GradientOptions const& options = {});
+
+/// Reads a .tck or .trk file for an image on that grid. Calls use() for each batch, with what
+/// Dictionary::add takes: points [n, 3] in world mm, and offsets.
+void read_streamlines(std::filesystem::path const& file, ImageGrid const& grid,
+                      std::function<void(Dense<double> const& points,
+                                         std::vector<std::int64_t> const& offsets)> const& use);
+
+/// Reads a label for each streamline, or the two regions from tck2connectome -out_assignments.
+commit::Groups load_groups(std::filesystem::path const& file);
+
+/// Writes a line for each streamline, as MRtrix3 reads them.
+void save_weights(std::filesystem::path const& file, std::vector<double> const& weights);
 
 }  // namespace kernos::io

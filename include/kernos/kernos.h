@@ -12,8 +12,14 @@ extern "C" {
 /* NOLINTBEGIN(modernize-use-using) */
 
 /* Statuses. */
-enum { KERNOS_OK, KERNOS_OPTION_ERROR, KERNOS_DATA_ERROR, KERNOS_FAILURE };
-
+enum {
+  KERNOS_OK,
+  KERNOS_OPTION_ERROR,
+  KERNOS_DATA_ERROR,
+  KERNOS_FAILURE,
+  KERNOS_FILE_ERROR,
+  KERNOS_MEMORY_ERROR
+};
 /* Types. */
 enum {
   KERNOS_UINT8,
@@ -27,7 +33,6 @@ enum {
   KERNOS_FLOAT32,
   KERNOS_FLOAT64
 };
-
 /* Devices. A call runs where its arrays are, and they must all be in one place. */
 enum { KERNOS_HOST, KERNOS_CUDA, KERNOS_HIP };
 
@@ -41,84 +46,139 @@ typedef struct kernos_array {
 
 /* Starts Kokkos, unless the program has. */
 int kernos_initialize(void);
-/* Ends Kokkos, if kernos_initialize started it. Fails while a forest or an operator lives. */
+/* Ends Kokkos, if kernos_initialize started it. Fails while an object of the calls below lives. */
 int kernos_finalize(void);
 /* Of this thread's last failure, until its next. */
 char const* kernos_last_error(void);
 char const* kernos_version(void);
 
-/* Options begin as a copy of their defaults, since later versions may add members. A null pointer
- * stands for the defaults. */
+/* Options by name. They begin as {0}, and a null pointer stands for none. The call that is given
+ * them checks their names and values. A copy of the struct shares the list with its original. */
+typedef struct kernos_options {
+  void* list;
+} kernos_options;
 
-typedef struct kernos_label_options {
-  int connectivity;
-  int binary;                   /* join all neighbours that are not background */
-  double background, threshold; /* NaN: not given */
-  double tolerance;
-  int periodic[3];
-  int storage_order; /* number the components with the smallest stride fastest */
-  int fill_holes, clear_border;
-  int64_t min_size, keep_largest;
-} kernos_label_options;
+/* Also for a flag, as 0 or 1. */
+int kernos_set_integer(kernos_options* options, char const* name, int64_t value);
+int kernos_set_real(kernos_options* options, char const* name, double value);
+/* A choice such as "binary", or any value as the command takes it. */
+int kernos_set_text(kernos_options* options, char const* name, char const* value);
+int kernos_set_list(kernos_options* options, char const* name, double const* values, int64_t count);
+/* Frees the list, and leaves the options as they began. */
+void kernos_options_free(kernos_options* options);
 
-kernos_label_options kernos_label_defaults(void);
+/* A call that makes an object leaves a null pointer if it fails. An object serves one call at a
+ * time, on the device of the arrays that it was made from. Freeing a null pointer does nothing. */
 
-/* `count` may be null. */
+/* Labelling, with LabelOptions. `count` may be null. */
+
 int kernos_label(kernos_array const* image, kernos_array const* labels, int64_t* count,
-                 kernos_label_options const* options);
+                 kernos_options const* options);
 
-typedef struct kernos_interpolate_options {
-  int majority; /* the values are classes, and vote */
-  int k, min_count, max_per_quadrant, min_per_quadrant;
-  double radius, power, smoothing, nodata;
-  double sphere_radius; /* 0: a plane or a volume */
-} kernos_interpolate_options;
+typedef struct kernos_components kernos_components;
 
-kernos_interpolate_options kernos_interpolate_defaults(void);
+int kernos_components_create(kernos_components** components);
+/* On any device. The object keeps its memory for the next image there. */
+int kernos_components_find(kernos_components* components, kernos_array const* image, int64_t* count,
+                           kernos_options const* options);
+int kernos_components_paint(kernos_components* components, kernos_array const* labels);
+/* With MeasureOptions. `image` adds the column "value", and `intensity` its own; either may be
+ * null. */
+int kernos_components_measure(kernos_components* components, kernos_array const* image,
+                              kernos_array const* intensity, kernos_options const* options);
+/* Copies a column of the last measure, such as "area" [count] or "centroid" [count, axes]. */
+int kernos_components_column(kernos_components* components, char const* name,
+                             kernos_array const* values);
+void kernos_components_free(kernos_components* components);
+
+/* Interpolation, with InterpolateOptions and `method`. A call that takes the sources also takes
+ * `sphere_radius`. A grid's `origin`, `step` and `size` have x, y and in 3D z, in host memory, and
+ * a result on it is [[fields,] [nz,] ny, nx]. */
 
 int kernos_interpolate(kernos_array const* points, kernos_array const* values,
                        kernos_array const* targets, kernos_array const* result,
-                       kernos_interpolate_options const* options);
-
-/* `origin` and `step` have x, y and in 3D z, in host memory. `result` is [[fields,] [nz,] ny, nx].
- */
+                       kernos_options const* options);
 int kernos_interpolate_grid(kernos_array const* points, kernos_array const* values,
                             double const* origin, double const* step, kernos_array const* result,
-                            kernos_interpolate_options const* options);
+                            kernos_options const* options);
 
-typedef struct kernos_match_options {
-  int start, end;
-  int64_t stride;
-} kernos_match_options;
+typedef struct kernos_index kernos_index;
 
-kernos_match_options kernos_match_defaults(void);
+int kernos_index_create(kernos_array const* points, kernos_index** index,
+                        kernos_options const* options);
+/* The sources are the cells of a grid of 2 or 3 axes. */
+int kernos_index_create_grid(int axes, double const* origin, double const* step,
+                             int64_t const* size, int device, kernos_index** index,
+                             kernos_options const* options);
+/* With NeighborOptions. `neighbors` and `dist2` are [targets, k]. */
+int kernos_index_query(kernos_index const* index, kernos_array const* targets,
+                       kernos_array const* neighbors, kernos_array const* dist2,
+                       kernos_options const* options);
+int kernos_index_interpolate(kernos_index const* index, kernos_array const* values,
+                             kernos_array const* targets, kernos_array const* result,
+                             kernos_options const* options);
+int kernos_index_interpolate_grid(kernos_index const* index, kernos_array const* values,
+                                  double const* origin, double const* step,
+                                  kernos_array const* result, kernos_options const* options);
+void kernos_index_free(kernos_index* index);
+
+/* The inverse-distance weights of fixed targets. They do not need the index afterwards. */
+typedef struct kernos_weights kernos_weights;
+
+int kernos_weights_create(kernos_index const* index, kernos_array const* targets,
+                          kernos_weights** weights, kernos_options const* options);
+int kernos_weights_create_grid(kernos_index const* index, double const* origin, double const* step,
+                               int64_t const* size, kernos_weights** weights,
+                               kernos_options const* options);
+int kernos_weights_apply(kernos_weights const* weights, kernos_array const* values,
+                         kernos_array const* result);
+void kernos_weights_free(kernos_weights* weights);
+
+/* Matching, with MatchOptions. */
 
 int kernos_match(kernos_array const* patterns, kernos_array const* queries,
                  kernos_array const* index, kernos_array const* distance,
-                 kernos_match_options const* options);
+                 kernos_options const* options);
+
+typedef struct kernos_matcher kernos_matcher;
+
+int kernos_matcher_create(kernos_array const* patterns, kernos_matcher** matcher,
+                          kernos_options const* options);
+int kernos_matcher_match(kernos_matcher const* matcher, kernos_array const* queries,
+                         kernos_array const* index, kernos_array const* distance);
+void kernos_matcher_free(kernos_matcher* matcher);
+
+/* Forests, with ForestOptions. One predicts on any device, and keeps its layout for each. */
 
 typedef struct kernos_forest kernos_forest;
 
-typedef struct kernos_forest_options {
-  int regression, entropy, exact; /* not classification, gini and binned splits */
-  int n_estimators, max_bins, max_depth, max_features, min_samples_split, min_samples_leaf;
-  int bootstrap;
-  int64_t max_samples, seed;
-} kernos_forest_options;
-
-kernos_forest_options kernos_forest_defaults(void);
-
-/* `sample_weight` may be null. On failure, *forest becomes null. */
+/* `sample_weight` may be null. */
 int kernos_forest_fit(kernos_array const* table, kernos_array const* targets,
                       kernos_array const* sample_weight, kernos_forest** forest,
-                      kernos_forest_options const* options);
-/* `probability` may be null; its columns are the classes in rising order. A forest serves one call
- * at a time, on any device. */
+                      kernos_options const* options);
+/* The model file that every interface reads and writes. */
+int kernos_forest_load(char const* file, kernos_forest** forest);
+int kernos_forest_save(kernos_forest const* forest, char const* file);
+/* By the file's extension: .onnx, or .tl for Treelite. */
+int kernos_forest_export(kernos_forest const* forest, char const* file);
+/* `probability` may be null; its columns are the classes in rising order. */
 int kernos_forest_predict(kernos_forest* forest, kernos_array const* table,
                           kernos_array const* prediction, kernos_array const* probability);
+/* The standard deviation over the trees: [rows], or of each probability [rows, classes]. */
+int kernos_forest_spread(kernos_forest* forest, kernos_array const* table,
+                         kernos_array const* spread);
+int64_t kernos_forest_features(kernos_forest const* forest);
 /* 0 in regression. */
 int64_t kernos_forest_classes(kernos_forest const* forest);
+/* The name of a column from 0, or of a class as it is predicted; "" if it has none. */
+char const* kernos_forest_feature_name(kernos_forest const* forest, int64_t feature);
+char const* kernos_forest_class_name(kernos_forest const* forest, int64_t predicted);
+/* The number that stands for a text in that column; NaN, which is missing, if the fit never saw it.
+ */
+double kernos_forest_level(kernos_forest const* forest, int64_t feature, char const* text);
 void kernos_forest_free(kernos_forest* forest);
+
+/* COMMIT's matrix. */
 
 typedef struct kernos_operator kernos_operator;
 
@@ -129,13 +189,16 @@ typedef struct kernos_operator_arrays {
   kernos_array const *ec_voxel, *ec_direction, *ec_tables, *iso_voxel, *iso_tables, *position;
 } kernos_operator_arrays;
 
-/* On failure, *a becomes null. */
 int kernos_operator_create(kernos_operator_arrays const* arrays, kernos_operator** a);
 int64_t kernos_operator_rows(kernos_operator const* a);
 int64_t kernos_operator_columns(kernos_operator const* a);
 int kernos_operator_apply(kernos_operator const* a, kernos_array const* x, kernos_array const* y);
 int kernos_operator_apply_transpose(kernos_operator const* a, kernos_array const* y,
                                     kernos_array const* x);
+/* With commit::SolverOptions. `confidence` may be null. */
+int kernos_operator_solve(kernos_operator const* a, kernos_array const* y,
+                          kernos_array const* confidence, kernos_array const* x,
+                          kernos_options const* options);
 void kernos_operator_free(kernos_operator* a);
 
 /* NOLINTEND(modernize-use-using) */

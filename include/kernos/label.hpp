@@ -72,6 +72,9 @@ class Labeller {
 template <ExecutionSpace E>
 class Components {
  public:
+  Components() = default;
+  explicit Components(E const& /*exec*/) {}
+
   /// Numbers the components of a 2D or 3D image from 1, in the order of their first pixels, and
   /// returns their count. The image is not needed afterwards. Takes 2.5 bits a pixel (1.5 in binary
   /// mode) and 4 bytes for each run of like pixels. Throws OptionError.

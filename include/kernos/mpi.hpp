@@ -271,11 +271,11 @@ void predict(Communicator const& comm, E const& exec, ForestPredictor<MemorySpac
 /// As commit::Problem. Each rank's dictionary has the same grid, images and options, and
 /// streamlines of its own, which are numbered in rank order. Every rank gives the whole scan and
 /// gets whole fits, but holds the segments and the signal only of its own voxels.
-template <class MemorySpace>
+template <class Space>
 class Problem {
  public:
   template <ExecutionSpace E>
-  Problem(Communicator const& comm, E const& exec, commit::Dictionary<MemorySpace> const& own,
+  Problem(Communicator const& comm, E const& exec, commit::Dictionary<Space> const& own,
           commit::Scan<E> const& scan, commit::ModelOptions const& options = {})
       : comm_(comm) {
     detail::together(comm_, [&] {
@@ -298,7 +298,7 @@ class Problem {
 
  private:
   Communicator comm_;
-  detail::commit::ProblemHandle<MemorySpace> handle_;
+  detail::commit::ProblemHandle<typename Space::memory_space> handle_;
 };
 #endif
 

@@ -78,5 +78,13 @@ class Deconvolver {
   std::shared_ptr<detail::teletext::Engine<E>> engine_;
 };
 
+/// The adaptive Deconvolver and its decode() in one call.
+template <ExecutionSpace E, ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts>
+Summary deconvolve(E const& exec, Lines const& lines, Packets const& packets,
+                   Verdicts const& verdicts, DeconvolveOptions const& options = {}) {
+  return Deconvolver<E>(exec, static_cast<std::int64_t>(lines.extent(1)), options)
+      .decode(exec, lines, packets, verdicts);
+}
+
 }  // namespace teletext
 }  // namespace kernos

@@ -20,20 +20,25 @@ namespace teletext {
 
 /// Which packets to keep. An empty list keeps all.
 struct Selection {
-  std::vector<int> magazines{};  ///< 1 to 8
-  std::vector<int> rows{};       ///< 0 to 31
-  std::vector<int> pages{};      ///< 0x100 to 0x8FF
-  std::vector<int> subcodes{};   ///< 0 to 0x3F7F
+  KERNOS_OPTION(std::vector<int>, magazines, {}, "Keep these magazines, from 1 to 8", .least = 1,
+                .most = 8);
+  KERNOS_OPTION(std::vector<int>, rows, {}, "Keep these rows, from 0 to 31", .least = 0,
+                .most = 31);
+  KERNOS_OPTION(std::vector<int>, pages, {}, "Keep these pages, from hexadecimal 100 to 8FF",
+                .least = 0x100, .most = 0x8FF);
+  KERNOS_OPTION(std::vector<int>, subcodes, {}, "Keep these subcodes, up to hexadecimal 3F7F",
+                .least = 0, .most = 0x3F7F);
 };
 
 struct SquashOptions {
-  int min_copies = 3;  ///< pages seen less often are left out
+  KERNOS_OPTION(int, min_copies, 3, "Leave out pages seen less often", .least = 0);
   Selection selection{};
-  bool compatible = false;  ///< give the bytes that vhs-teletext gives
-  /// In compatible mode: copies that differ in this many bytes are kept apart; -1 for never.
-  int threshold = -1;
-  /// In compatible mode: of two packets for one row, keep the one with fewer bytes of 0x80.
-  bool ignore_empty = false;
+  KERNOS_OPTION(bool, compatible, false, "Give the bytes that vhs-teletext gives");
+  KERNOS_OPTION(int, threshold, -1,
+                "In compatible mode: keep apart copies that differ in this many bytes; -1 is never",
+                .least = -1);
+  KERNOS_OPTION(bool, ignore_empty, false,
+                "In compatible mode: of two packets for a row, keep that with fewer bytes of 0x80");
 };
 
 enum class Crc { absent, passed, failed };
@@ -68,6 +73,17 @@ class Squasher {
  private:
   std::unique_ptr<detail::teletext::SquashState> state_;
 };
+
+/// The pages of a whole stream, in one call.
+inline std::vector<Page> squash(std::span<std::uint8_t const> packets,
+                                std::span<std::uint8_t const> confidence = {},
+                                SquashOptions const& options = {}) {
+  Squasher squasher(options);
+  squasher.add(packets, confidence);
+  std::vector<Page> pages;
+  squasher.finish([&](Page const& page) { pages.push_back(page); });
+  return pages;
+}
 
 }  // namespace teletext
 }  // namespace kernos

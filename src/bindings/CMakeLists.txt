@@ -1,12 +1,25 @@
-# What the three languages share.
-add_library(kernos_bindings OBJECT backend.cpp)
-kernos_kernel_settings(kernos_bindings)
-target_link_libraries(kernos_bindings PRIVATE kernos)
+# What the three languages share. None of this folder includes Kokkos.
+add_library(kernos_bindings OBJECT arguments.cpp)
+kernos_settings(kernos_bindings)
+set(shared $<TARGET_OBJECTS:kernos_bindings> $<TARGET_OBJECTS:kernos_runtime>)
+# Kokkos's flags would send these sources through nvcc, so they reach only the linker.
+set(libraries $<LINK_ONLY:kernos>)
+if(Kernos_ENABLE_IO)
+  set(libraries $<LINK_ONLY:kernos_io> ${libraries})
+else()
+  target_sources(kernos_bindings PRIVATE without_files.cpp)
+endif()
+add_library(kernos_linked INTERFACE)
+target_link_libraries(kernos_linked INTERFACE ${libraries})
 
 if(Kernos_ENABLE_C)
-  add_library(kernos_c c/calls.cpp $<TARGET_OBJECTS:kernos_bindings>)
-  kernos_kernel_settings(kernos_c)
-  target_link_libraries(kernos_c PRIVATE kernos)
+  add_library(kernos_c c/call.cpp c/commit.cpp c/forest.cpp c/interpolate.cpp c/label.cpp c/match.cpp ${shared})
+  kernos_settings(kernos_c)
+  target_link_libraries(kernos_c PRIVATE $<BUILD_INTERFACE:kernos_linked>)
+  if(NOT BUILD_SHARED_LIBS)
+    list(TRANSFORM libraries REPLACE ".+" "$<INSTALL_INTERFACE:\\0>")
+    target_link_libraries(kernos_c INTERFACE ${libraries})
+  endif()
   kernos_install(kernos_c c)
 endif()
 
@@ -21,14 +34,14 @@ if(Kernos_ENABLE_FORTRAN)
     KERNOS_ISO_FORTRAN_BINDING="${Kernos_ISO_FORTRAN_BINDING}")
 
   set(modules ${PROJECT_BINARY_DIR}/fortran)
-  add_library(kernos_fortran fortran/kernos.f90 $<TARGET_OBJECTS:kernos_descriptors>)
+  add_library(kernos_fortran fortran/kernos.f90 fortran/kernos_c.f90 $<TARGET_OBJECTS:kernos_descriptors>)
   set_target_properties(kernos_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
   target_include_directories(kernos_fortran INTERFACE
     $<BUILD_INTERFACE:${modules}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/kernos/fortran>)
   target_link_libraries(kernos_fortran PUBLIC kernos_c)
   kernos_install(kernos_fortran fortran)
-  install(FILES ${modules}/kernos.mod fortran/kernos.f90
+  install(FILES ${modules}/kernos.mod ${modules}/kernos_c.mod fortran/kernos.f90 fortran/kernos_c.f90
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kernos/fortran)
 endif()
 
@@ -38,20 +51,22 @@ if(Kernos_ENABLE_PYTHON)
     OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_hint})
   nanobind_add_module(kernos_python NB_DOMAIN kernos NB_SUPPRESS_WARNINGS
-    python/forests.cpp python/module.cpp python/runtime.cpp $<TARGET_OBJECTS:kernos_bindings>)
+    python/call.cpp python/commit.cpp python/forest.cpp python/interpolate.cpp python/kokkos_thread.cpp
+    python/label.cpp python/match.cpp python/module.cpp python/teletext.cpp ${shared})
+  if(Kernos_ENABLE_IO)
+    target_sources(kernos_python PRIVATE python/files.cpp $<TARGET_OBJECTS:kernos_runtime_files>)
+  endif()
   kernos_settings(kernos_python)
   kernos_load_driver_lazily(kernos_python)
   # A static Kokkos stays apart from that of any other module.
   target_link_options(kernos_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
-  # Kokkos's flags would send these sources through nvcc, so they reach only the linker.
-  add_library(kernos_linked INTERFACE)
-  target_link_libraries(kernos_linked INTERFACE $<LINK_ONLY:kernos>)
   target_link_libraries(kernos_python PRIVATE kernos_linked)
 
   set(package ${PROJECT_BINARY_DIR}/python/kernos)
   set_target_properties(kernos_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
     INSTALL_RPATH_USE_LINK_PATH ON)
-  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python/kernos python/kernos/*.*)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python/kernos
+    python/kernos/*.py python/kernos/*.pyi python/kernos/py.typed)
   foreach(name IN LISTS sources)
     configure_file(python/kernos/${name} ${package}/${name} COPYONLY)
   endforeach()

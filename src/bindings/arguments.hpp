@@ -1,65 +1,59 @@
 #pragma once
 
-#include <array>
+#include "core/options.hpp"
+#include "runtime/backend.hpp"
 
-#include "bindings/backend.hpp"
+namespace kernos::bindings {
 
-namespace kernos::detail::bindings {
+using detail::ArrayRef;
+using detail::concat;
+using detail::NamedValues;
+using detail::require;
+using runtime::Backend;
+using runtime::Place;
 
-/// The arrays of one call, which must all be in one place.
+/// The arrays and options of one call. The arrays must all be in one place.
 class Arguments {
  public:
-  explicit Arguments(char const* call) : call_(call) {}
+  Arguments(char const* call, NamedValues options) : call_(call), options_(std::move(options)) {}
 
   char const* call() const { return call_; }
-  Place place() const { return place_; }
+
+  /// Fills the structs from the call's options, of which none may be left over.
+  template <class... Structs>
+  void read_options(Structs&... structs) const {
+    detail::read_options(call_, options_, structs...);
+  }
+  template <class Options>
+  Options options() const {
+    Options result;
+    read_options(result);
+    return result;
+  }
+  bool has_option(char const* name) const { return detail::value_named(options_, name) != nullptr; }
+  void require_axes(char const* name, int axes) const {
+    detail::require_axes(call_, options_, name, axes);
+  }
 
   /// For an object that the call works on.
-  void add(char const* name, Place place) {
-    if (first_ == nullptr) first_ = name, place_ = place;
-    require<DataError>(place == place_, call_, ": ", name, " is on ", describe(place), ", but ",
-                       first_, " is on ", describe(place_));
-  }
+  void add(char const* name, Place place);
+  ArrayRef add_input(char const* name, ArrayRef array, Place place);
+  /// It may not share its memory with an array added before it.
+  ArrayRef add_output(char const* name, ArrayRef array, Place place);
+  /// Lets later outputs overwrite the arrays so far, which the call has read by then.
+  void allow_overwriting() { arrays_.clear(); }
 
-  ArrayRef add(char const* name, ArrayRef array, Place place) {
-    add(name, place);
-    for (int axis = 0; axis < array.rank; ++axis) {
-      if (array.extent[axis] == 1 && array.stride[axis] <= 0) array.stride[axis] = 1;
-      require<DataError>(array.extent[axis] >= 0 && (array.stride[axis] >= 0 || array.size() == 0),
-                         call_, ": ", name, " has a negative extent or stride");
-    }
-    bool const aligned = reinterpret_cast<std::uintptr_t>(array.data) % size_of(array.type) == 0;
-    require<DataError>(array.size() == 0 || (array.data != nullptr && aligned), call_, ": ", name,
-                       " has a null or misaligned address");
-    return array;
-  }
-
-  Backend const& backend() const {
-    auto const* const found = backend_at(place_);
-    if (found != nullptr) return *found;
-    throw DataError(concat(call_, ": ", first_ != nullptr ? first_ : "the data", " is on ",
-                           describe(place_), ", for which this Kernos was not built"));
-  }
+  /// The best for the arrays' place.
+  Backend const& backend() const;
 
  private:
-  static char const* describe(Place place) {
-    return std::array{"the host", "a CUDA GPU", "a HIP GPU"}.at(static_cast<std::size_t>(place));
-  }
-
   char const *call_, *first_ = nullptr;
+  NamedValues options_;
   Place place_ = Place::host;
+  std::vector<std::pair<char const*, ArrayRef>> arrays_;
 };
 
-/// A forest, laid out in each place when it is first used there.
-struct Model {
-  Forest forest;
-  std::array<std::unique_ptr<Predictor>, 3> layouts{};
+/// Throws an OptionError for the one method that gives no single result for a target.
+void require_blend(char const* call, bool is_knn);
 
-  Predictor const& predictor(Arguments const& arguments) {
-    auto& layout = layouts.at(static_cast<std::size_t>(arguments.place()));
-    if (!layout) layout = arguments.backend().lay_out(forest);
-    return *layout;
-  }
-};
-
-}  // namespace kernos::detail::bindings
+}  // namespace kernos::bindings

@@ -11,13 +11,12 @@ add_library(kernos_frontend OBJECT
   batch/blocks.cpp batch/checkpoint.cpp batch/cluster.cpp batch/input_watch.cpp batch/memory.cpp
   batch/output.cpp batch/output_lock.cpp batch/outputs.cpp batch/signals.cpp batch/threads.cpp
   demo/arrays.cpp demo/demo.cpp demo/teletext.cpp
-  jobs/forest/columns.cpp jobs/forest/dataset.cpp jobs/forest/fit.cpp jobs/forest/limits.cpp
-  jobs/forest/model.cpp jobs/forest/predict.cpp jobs/forest/source.cpp jobs/forest/stream.cpp
-  jobs/forest/writers.cpp
+  jobs/forest/fit.cpp jobs/forest/limits.cpp jobs/forest/model.cpp jobs/forest/predict.cpp
+  jobs/forest/stream.cpp jobs/forest/writers.cpp
   jobs/interpolate/command.cpp jobs/interpolate/limits.cpp jobs/interpolate/places.cpp
-  jobs/interpolate/strips.cpp jobs/interpolate/sweep.cpp jobs/interpolate/writers.cpp
-  jobs/label/command.cpp jobs/label/files.cpp jobs/label/slabs.cpp
-  jobs/teletext/deconvolve.cpp jobs/teletext/diagnose.cpp jobs/teletext/job.cpp
+  jobs/interpolate/sweep.cpp jobs/interpolate/writers.cpp
+  jobs/label/command.cpp jobs/label/files.cpp jobs/match.cpp
+  jobs/teletext/decoder.cpp jobs/teletext/deconvolve.cpp jobs/teletext/job.cpp
   jobs/teletext/pages.cpp jobs/teletext/simulate.cpp jobs/teletext/squash.cpp
   jobs/teletext/train.cpp)
 kernos_settings(kernos_frontend)
@@ -27,21 +26,19 @@ target_link_libraries(kernos_frontend PRIVATE
   CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
   $<IF:$<BOOL:${Kernos_STATIC_FORMATS}>,fmt::fmt-header-only,fmt::fmt>)
 
-add_executable(kernos_command app/runtime.cpp
-  jobs/forest/engine.cpp jobs/interpolate/engine.cpp jobs/label/engine.cpp
-  jobs/match.cpp jobs/teletext/decoder.cpp)
+add_executable(kernos_command $<TARGET_OBJECTS:kernos_runtime> $<TARGET_OBJECTS:kernos_runtime_files>)
 set_target_properties(kernos_command PROPERTIES OUTPUT_NAME kernos
   INSTALL_RPATH ${Kernos_ORIGIN}/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS kernos_command)
 kernos_kernel_settings(kernos_command)
 kernos_load_driver_lazily(kernos_command)
-kernos_precompile(kernos_command <Kokkos_Core.hpp>)
+
 target_link_libraries(kernos_command PRIVATE kernos_frontend Kernos::io Kernos::kernos)
 if(Kernos_ENABLE_COMMIT)
   target_sources(kernos_frontend PRIVATE demo/tractography.cpp jobs/commit/commands.cpp
     jobs/commit/gradients.cpp jobs/commit/inputs.cpp jobs/commit/results.cpp jobs/commit/solving.cpp
     jobs/commit/source.cpp jobs/commit/tables.cpp)
-  target_sources(kernos_command PRIVATE jobs/commit/engine.cpp)
+  
 endif()
 if(Kernos_ENABLE_MPI)
   target_link_libraries(kernos_frontend PRIVATE MPI::MPI_CXX)

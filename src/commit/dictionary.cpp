@@ -137,7 +137,13 @@ std::shared_ptr<DictionaryOn<E>> restore_dictionary(E const& exec, DictionaryMet
   return dictionary;
 }
 
+template <class E>
+std::vector<double> directions_of(E const& /*exec*/, DictionaryOn<E> const& dictionary) {
+  return dictionary.metadata.directions;
+}
+
 #define KERNOS_INSTANTIATE(E)                                                                     \
+  template std::vector<double> directions_of(E const&, DictionaryOn<E> const&);                   \
   template void set_peaks(E const&, DictionaryOn<E>&, ArrayRef const&, DictionaryOptions const&); \
   template void set_iso_mask(E const&, DictionaryOn<E>&, ArrayRef const&);                        \
   template std::shared_ptr<DictionaryOn<E>> start_dictionary(                                     \

@@ -113,17 +113,23 @@ Solved<E> solve_fista(E const& exec, Task<E> const& task) {
   Trace trace = task.resume != nullptr ? task.resume->trace : Trace{};
   loss.products = trace.products;
   Iterates<E> at;
+  double first_penalty = 0;
   if (task.resume != nullptr) {
     at = load(exec, *task.resume, loss.a.columns());
   } else {
     at = {loss.new_point(), loss.new_point()};
-    at.now.loss = loss.evaluate({}, at.now.gradient);
+    if (length(task.guess) > 0) {
+      assign(exec, task.guess.data(), length(at.now.x), at.now.x.data());
+      first_penalty = penalty_at(exec, task.penalties, at.now.x);
+    }
+    at.now.loss = loss.evaluate(task.guess, at.now.gradient);
     at.step = 1.9 * loss.best_step(at.now.gradient);
     if (at.step == 0) return {at.now.x, at.now.loss, {{}, {}, loss.products, "precision"}};
   }
 
   for (Point<E> next = loss.new_point();;) {
-    double const previous = trace.objective.empty() ? at.now.loss : trace.objective.back();
+    double const previous =
+        trace.objective.empty() ? at.now.loss + first_penalty : trace.objective.back();
     Move const move = take_step(exec, task, at, next, trace.iterations() + 1);
     double const objective = next.loss + penalty_at(exec, task.penalties, next.x);
     trace.objective.push_back(objective);

@@ -3,6 +3,7 @@
 // and the results back into the image's units and the tractogram's numbering.
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "commit/problem.hpp"
@@ -180,6 +181,23 @@ void divide_by_sum(std::array<Map, 3>& maps) {
   }
 }
 
+/// Replaces each streamline's sum of coefficients by another statistic of them.
+void take_statistic(Statistic statistic, Fit& fit) {
+  if (statistic == Statistic::sum || statistic == Statistic::all) return;
+  std::size_t const streamlines = fit.weights.size();
+  std::vector<double> own(fit.coefficients.size() / streamlines);
+  for (std::size_t i = 0; i < streamlines; ++i) {
+    for (std::size_t table = 0; table < own.size(); ++table)
+      own[table] = fit.coefficients[table * streamlines + i];
+    std::ranges::sort(own);
+    double const median = std::midpoint(own[(own.size() - 1) / 2], own[own.size() / 2]);
+    fit.weights[i] = statistic == Statistic::mean ? fit.weights[i] / static_cast<double>(own.size())
+                     : statistic == Statistic::min ? own.front()
+                     : statistic == Statistic::max ? own.back()
+                                                   : median;
+  }
+}
+
 template <class E>
 Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outcome,
              MapOptions const& options) {
@@ -213,13 +231,13 @@ Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outco
     a.ranks().broadcast(map);
   }
 
+  fit.x = a.share.columns.whole(a.ranks(), to_host(exec, outcome.x));
+  a.ranks().broadcast(fit.x);
   auto const& norms = problem.table_norms[ic];
   fit.weights.resize(problem.streamlines);
   fit.coefficients.resize(norms.size() * problem.streamlines);
   for (std::size_t table = 0; table < norms.size(); ++table) {
-    Index const first = static_cast<Index>(table) * a.blocks[ic].items;
-    auto const x = a.ranks().allgatherv(
-        to_host(exec, slice(outcome.x, first, first + a.share.streamlines.size())));
+    double const* const x = &fit.x[table * scale.size()];
     for (std::size_t f = 0; f < scale.size(); ++f) {
       // Adding 0 turns -0 into 0.
       double const coefficient = x[f] / norms[table] * scale[f] + 0.0;
@@ -227,6 +245,7 @@ Fit describe(E const& exec, ProblemOn<E> const& problem, Outcome<E> const& outco
       fit.weights[problem.kept[f]] += coefficient;
     }
   }
+  take_statistic(options.statistic, fit);
   return fit;
 }
 

@@ -1,8 +1,9 @@
-#include "commit/options.hpp"
+#include "core/options.hpp"
 
 #include <algorithm>
 #include <cmath>
 
+#include "commit/options.hpp"
 #include "core/affine.hpp"
 
 namespace kernos::detail::commit {
@@ -10,12 +11,6 @@ namespace {
 
 constexpr double largest = 1e300;
 constexpr int max_blur_steps = 64, max_groups = 1 << 24;
-
-void require_within(char const* call, char const* name, double value, double low,
-                    double high = largest) {
-  require<OptionError>(value >= low && value <= high, call, ": ", name, " is ", value,
-                       "; expected ", low, high < largest ? concat(" to ", high) : " or more");
-}
 
 void check_weights(char const* name, std::vector<double> const& weights) {
   auto const bad = std::ranges::find_if(weights, [](double w) { return !(w >= 0 && w < largest); });
@@ -67,22 +62,13 @@ void check_directions(std::vector<double> const& directions) {
 
 void check_options(DictionaryOptions const& options) {
   auto const* const call = dictionary_call;
-  require<OptionError>(std::isfinite(options.fiber_shift), call, ": fiber_shift is ",
-                       options.fiber_shift, "; expected a finite number");
-  require_within(call, "min_seg_len", options.min_seg_len, 0);
-  require_within(call, "min_fiber_len", options.min_fiber_len, 0);
+  check_ranges(call, options);
   require<OptionError>(options.min_fiber_len < options.max_fiber_len, call, ": min_fiber_len is ",
                        options.min_fiber_len, "; expected less than max_fiber_len, which is ",
                        options.max_fiber_len);
-  require_within(call, "blur_core_extent", options.blur_core_extent, 0);
-  require_within(call, "blur_gauss_extent", options.blur_gauss_extent, 0);
-  require_within(call, "blur_gauss_min", options.blur_gauss_min, 1e-6, 0.999);
-  require_within(
-      call, "blur_spacing", options.blur_spacing,
-      std::max(1e-6, (options.blur_core_extent + options.blur_gauss_extent) / max_blur_steps));
-  require_within(call, "vf_thr", options.vf_thr, 0, 1);
-  if (!options.directions.empty()) return check_directions(options.directions);
-  require_within(call, "ndirs", options.ndirs, 1, max_directions);
+  double const finest = (options.blur_core_extent + options.blur_gauss_extent) / max_blur_steps;
+  require_in_range(call, {.name = "blur_spacing", .least = finest}, options.blur_spacing);
+  if (!options.directions.empty()) check_directions(options.directions);
 }
 
 std::vector<Replica> replicas_of(DictionaryOptions const& options) {
@@ -108,9 +94,7 @@ ModelOptions resolved(ModelOptions options, bool has_peaks) {
   bool const cylinders = options.model == Model::cylinder_zeppelin_ball;
   require<OptionError>(cylinders || !options.radii, call,
                        ": radii are for the model cylinder-zeppelin-ball");
-  require_within(call, "b0_thr", options.b0_thr, 0);
-  require_within(call, "b0_min_signal", options.b0_min_signal, 0);
-  require_within(call, "replace_bad_voxels", options.replace_bad_voxels.value_or(0), -1e38, 1e38);
+  check_ranges(call, options);
   if (options.model == Model::scalar_map) {
     require<OptionError>(!options.demean, call, ": demean would leave nothing of a scalar map");
     options.d_perp.clear();
@@ -146,14 +130,7 @@ int max_iter_of(SolverOptions const& options) {
 
 void check_options(SolverOptions const& options) {
   auto const* const call = solver_call;
-  require_within(call, "max_iter", max_iter_of(options), 1);
-  require_within(call, "tol_fun", options.tol_fun, 0);
-  require_within(call, "tol_x", options.tol_x, 0);
-  require_within(call, "tol_grad", options.tol_grad, 0);
-  for (double const lambda : options.lambda) require_within(call, "lambda", lambda, 0, 1);
-  require_within(call, "lambda_lasso", options.lambda_lasso.value_or(0), 0, 1);
-  require_within(call, "lambda_ec", options.lambda_ec, 0, 1);
-  require_within(call, "lambda_iso", options.lambda_iso, 0, 1);
+  check_ranges(call, options);
 
   auto const needs = [&](bool given, char const* name, bool met, char const* what) {
     require<OptionError>(!given || met, call, ": ", name, " needs ", what);
@@ -175,6 +152,8 @@ void check_options(SolverOptions const& options) {
   check_weights("lasso_weights", options.lasso_weights);
   check_weights("iso_weights", options.iso_weights);
   check_weights("group_weights", options.group_weights);
+  require<DataError>(std::ranges::all_of(options.x0, [](double x) { return std::isfinite(x); }),
+                     call, ": x0 has a number that is not finite");
   check_groups("groups", options.groups);
   check_groups("subgroups", options.subgroups);
 }

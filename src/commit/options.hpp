@@ -1,6 +1,7 @@
 #pragma once
 
-// Defaults and checks. None needs Kokkos, so the command runs them before any heavy work.
+// Defaults and checks. None needs Kokkos, so the command runs them before any heavy work. The
+// options' tables are in kernos/types/commit.hpp.
 
 #include <kernos/types/commit.hpp>
 #include <kernos/types/image_grid.hpp>

@@ -81,8 +81,19 @@ struct Responses {
   Vector<double, E> directions;
   double sign;
   bool demean;
+  Vector<double const, E> given = {};  // the caller's own, in place of the decays
+  int volumes = 0, first_unweighted = 0;
+
+  Index tables() const {
+    return length(given) > 0 ? length(given) / volumes / (length(directions) / 3)
+                             : length(decays) / length(samples);
+  }
 
   KOKKOS_FUNCTION double at(Index table, Index o, Index s) const {
+    if (length(given) > 0) {
+      int const volume = samples(s).volume < 0 ? first_unweighted : samples(s).volume;
+      return given((table * (length(directions) / 3) + o) * volumes + volume);
+    }
     Decay const decay = decays(table * length(samples) + s);
     double const cosine =
         dot(samples(s).gradient, {directions(3 * o), directions(3 * o + 1), directions(3 * o + 2)});
@@ -104,7 +115,7 @@ struct Responses {
 template <class E>
 std::vector<double> add_tables(E const& exec, Responses<E> const& responses, bool normalize,
                                typename OperatorInputsOn<E>::Compartment& compartment) {
-  Index const samples = length(responses.samples), tables = length(responses.decays) / samples;
+  Index const samples = length(responses.samples), tables = responses.tables();
   Index const directions = length(responses.directions) / 3;
   auto const norms = allocate<double>(exec, "kernos::commit::table_norms", tables);
   for_each(
@@ -133,34 +144,62 @@ std::vector<double> add_tables(E const& exec, Responses<E> const& responses, boo
   return host;
 }
 
+/// Checks the caller's responses for a block, if there are any.
+template <class E>
+Vector<double const, E> given_responses(E const& exec, Kind kind, ArrayRef const& given,
+                                        Index directions, Index volumes) {
+  if (!given.given()) return {};
+  char const* const name = std::array{"ic_responses", "ec_responses", "iso_responses"}[kind];
+  Index const tables = max<Index>(given.extent[0], 1);
+  require_shape(problem_call, name, given,
+                {kind == iso ? Shape{tables, volumes} : Shape{tables, directions, volumes}});
+  auto const values = packed<double>(exec, "kernos::commit::responses", given);
+  Index const bad = find_first(
+      exec, "kernos::commit::check_responses", length(values),
+      KOKKOS_LAMBDA(Index i) { return !is_finite(values(i)); });
+  require<DataError>(bad < 0, problem_call, ": item ", bad, " of ", name, " is not finite");
+  return values;
+}
+
 template <class E>
 void add_compartments(E const& exec, DictionaryMetadata const& metadata, Layout const& layout,
-                      Acquisition const& acquisition, ModelOptions const& options,
-                      OperatorInputsOn<E>& from, ProblemOn<E>& problem) {
+                      Acquisition const& acquisition, Scan<E> const& scan,
+                      ModelOptions const& options, OperatorInputsOn<E>& from,
+                      ProblemOn<E>& problem) {
   bool const scalar = options.model == Model::scalar_map;
   problem.has_lesions = scalar && !metadata.iso_mask.empty();
   auto decays = decays_of(acquisition, options);
   if (scalar && !problem.has_lesions) decays.iso.clear();
+  std::array const given{scan.ic_responses.ref, scan.ec_responses.ref, scan.iso_responses.ref};
+  require<OptionError>(!scalar || std::ranges::none_of(given, &ArrayRef::given), problem_call,
+                       ": a scalar map takes no responses");
+  require<OptionError>(metadata.has_peaks || !given[ec].given(), problem_call,
+                       ": ec_responses need peaks");
   auto const* const name = "kernos::commit::model";
   auto const samples = upload(exec, name, acquisition.samples);
   auto const directions = upload(exec, name, metadata.directions);
   for (Kind const kind : {ic, ec, iso}) {
-    Responses<E> const responses{samples,
-                                 upload(exec, name,
-                                        kind == ic   ? decays.ic
-                                        : kind == ec ? decays.ec
-                                                     : decays.iso),
-                                 scalar || kind == iso ? slice(directions, 0, 3) : directions,
-                                 scalar && kind == iso ? -1.0 : 1.0, options.demean};
+    Responses<E> const responses{
+        samples,
+        upload(exec, name,
+               kind == ic   ? decays.ic
+               : kind == ec ? decays.ec
+                            : decays.iso),
+        scalar || kind == iso ? slice(directions, 0, 3) : directions,
+        scalar && kind == iso ? -1.0 : 1.0,
+        options.demean,
+        given_responses(exec, kind, given[kind], metadata.ndirs(), acquisition.volumes),
+        acquisition.volumes,
+        acquisition.unweighted.empty() ? 0 : acquisition.unweighted.front()};
     problem.table_norms[kind] =
         add_tables(exec, responses, options.normalize_columns, from.compartments[kind]);
   }
-  if (!decays.ec.empty()) {
+  if (from.compartments[ec].tables > 0) {
     from.compartments[ec].voxel = upload(exec, name, layout.ec_voxel);
     from.compartments[ec].direction = upload(exec, name, layout.ec_direction);
     from.compartments[ec].entries = layout.global_ec;
   }
-  if (decays.iso.empty()) return;
+  if (from.compartments[iso].tables == 0) return;
   from.compartments[iso].voxel = upload(exec, name, layout.iso_voxel);
   from.compartments[iso].entries = layout.global_iso;
   for (Word const v : layout.iso_voxel) problem.iso_voxels.push_back(layout.voxels[v]);
@@ -239,7 +278,7 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
   from.renumbering = upload(exec, "kernos::commit::renumbering", layout.renumbering);
   from.position = upload(exec, "kernos::commit::position", layout.position);
   if (model.normalize_columns) from.divisor = upload(exec, "kernos::commit::norms", metadata.norm);
-  add_compartments(exec, metadata, layout, acquisition, model, from, *problem);
+  add_compartments(exec, metadata, layout, acquisition, scan, model, from, *problem);
   auto const matrix = assemble(exec, from);
   problem->a = matrix.data;
   return {problem, matrix, problem->y, std::move(layout.all_voxels)};

@@ -24,7 +24,7 @@ struct ProblemData {
   std::vector<double> scale;     // of each column, from normalised lengths to a weight
 };
 
-/// As the public call, but it says when the scan's arrays are no longer needed. If the dictionary's
+/// As the public call, but it says when the scan's images are no longer needed. If the dictionary's
 /// segments have been distributed to ranks, it is collective.
 template <class E>
 ProblemHandle<typename E::memory_space> make_problem(E const& exec,

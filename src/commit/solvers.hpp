@@ -18,7 +18,7 @@ struct Task {
   Loss<E>& loss;
   PenaltiesOn<E> const& penalties;
   SolverOptions const& options;
-  Vector<double, E> guess;    // for the converged solver; may be empty
+  Vector<double, E> guess;    // where to start; empty for 0
   SolverState const* resume;  // may be null
   /// Called after each iteration but the last, with a way to save the solver.
   std::function<void(Trace const&, std::function<SolverState()> const&)> report;

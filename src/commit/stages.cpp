@@ -104,6 +104,19 @@ void keep_survivors(E const& exec, Vector<double, E> const& x, Loss<E>& loss) {
   loss.y = kept;
 }
 
+/// This rank's part of x0, with 0 in place of what may not be negative.
+template <class E>
+Vector<double, E> starting_point(E const& exec, OperatorOn<E> const& a, PenaltiesOn<E> const& signs,
+                                 std::vector<double> const& x0) {
+  if (x0.empty()) return {};
+  Index const columns = a.ranks().size() == 1 ? a.columns() : a.share.columns.all;
+  require<DataError>(std::ssize(x0) == columns, solver_call, ": x0 has ", x0.size(),
+                     " items; expected one for each of the ", columns, " columns");
+  auto const x = upload(exec, "kernos::commit::x", own_part(a, {.vectors = {x0}}).vectors[0]);
+  shrink(exec, signs, x, 1);
+  return x;
+}
+
 template <class E>
 Vector<float const, E> checked_rows(E const& exec, char const* name, ArrayRef const& array,
                                     Index rows, float least) {
@@ -137,11 +150,14 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
   Sequence<E> sequence(options);
   auto const signs = no_penalties<E>(a, options);
   bool const adaptive = has_groups(options.penalty) && options.adaptive;
-  Solved<E> const estimate = adaptive ? sequence.solve(loss, signs) : Solved<E>{};
-  auto guess = estimate.x;
+  auto const x0 = starting_point(exec, a, signs, options.x0);
+  Solved<E> const estimate = adaptive ? sequence.solve(loss, signs, x0) : Solved<E>{};
+  auto guess = adaptive ? estimate.x : x0;
   for (double const lambda : options.lambda.empty() ? std::vector{0.0} : options.lambda) {
     auto const penalties = make_penalties(exec, a, options, lambda, correlation, estimate.x);
-    auto const solved = sequence.solve(loss, penalties, guess);
+    // FISTA stops early, so its result must not depend on the fits before it.
+    auto const solved =
+        sequence.solve(loss, penalties, options.solver == Solver::fista ? x0 : guess);
     guess = solved.x;
     Outcome<E> outcome{{solved.objective, lambda, penalties.lambda_max}, solved.x, y};
     Solution& solution = outcome.solution;

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cmath>
+#include <span>
+#include <string>
 
 #include <kernos/types/image_grid.hpp>
 
@@ -27,6 +29,17 @@ inline Affine compose(Affine const& outer, Affine const& inner) {
     if (column == 3) result[i] += outer[i];
   }
   return result;
+}
+
+/// Maps each x, y and z in place.
+template <class Real>
+void move_points(Affine const& m, std::span<Real> points) {
+  for (std::size_t i = 0; m != identity_affine && i < points.size(); i += 3) {
+    std::array const p{points[i], points[i + 1], points[i + 2]};
+    for (int d = 0; d < 3; ++d)
+      points[i + d] = static_cast<Real>(m[4 * d] * p[0] + m[4 * d + 1] * p[1] +
+                                        m[4 * d + 2] * p[2] + m[4 * d + 3]);
+  }
 }
 
 inline double cofactor(Affine const& m, int row, int column) {
@@ -71,5 +84,10 @@ inline bool nearly_equal(Affine const& a, Affine const& b) {
 inline bool same_voxels(ImageGrid const& a, ImageGrid const& b) {
   return a.size == b.size && nearly_equal(scaling(a.voxel_size, 0), scaling(b.voxel_size, 0));
 }
+
+/// Such as "has ...; expected the grid of NAME, ...", or nothing if they agree. Without `placed`,
+/// the affine does not count.
+std::string describe_difference(ImageGrid const& grid, std::string const& name,
+                                ImageGrid const& expected, bool placed);
 
 }  // namespace kernos::detail

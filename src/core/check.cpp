@@ -27,8 +27,8 @@ std::string bytes_text(double bytes) {
 }
 
 void refuse_memory(std::string const& what, double bytes, char const* memory) {
-  throw DataError(concat("out of memory: ", what, " needs ", bytes_text(bytes), " more of the ",
-                         memory, " memory"));
+  throw MemoryError(concat("out of memory: ", what, " needs ", bytes_text(bytes), " more of the ",
+                           memory, " memory"));
 }
 
 std::int64_t product(Shape const& shape, std::size_t from) {
@@ -42,6 +42,14 @@ std::int64_t product(Shape const& shape, std::size_t from) {
 
 Shape shape_of(ArrayRef const& array) {
   return {array.extent.begin(), array.extent.begin() + std::max(array.rank, 0)};
+}
+
+std::int64_t bytes_spanned(ArrayRef const& array) {
+  if (array.size() == 0) return 0;
+  std::int64_t last = 0;
+  for (int axis = 0; axis < array.rank; ++axis)
+    last += (array.extent[axis] - 1) * array.stride[axis];
+  return (last + 1) * static_cast<std::int64_t>(size_of(array.type));
 }
 
 ArrayRef row_major_ref(void const* data, ScalarType type, Shape const& shape) {

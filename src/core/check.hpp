@@ -35,13 +35,16 @@ char const* to_string(ScalarType type);
 /// Such as "1.5 GB".
 std::string bytes_text(double bytes);
 
-/// Throws a DataError: `what` needs that many bytes, which the named memory lacks.
+/// Throws a MemoryError: `what` needs that many bytes, which the named memory lacks.
 [[noreturn]] void refuse_memory(std::string const& what, double bytes, char const* memory);
 
 /// Of the extents from this axis on. It stops at the largest int64 instead of overflowing.
 std::int64_t product(Shape const& shape, std::size_t from = 0);
 
 Shape shape_of(ArrayRef const& array);
+
+/// From the first element to the end of the last. No stride may be negative.
+std::int64_t bytes_spanned(ArrayRef const& array);
 
 /// Describes adjacent elements with the last index fastest.
 ArrayRef row_major_ref(void const* data, ScalarType type, Shape const& shape);

@@ -11,6 +11,7 @@
 #include "core/arch/simd.hpp"
 #include "core/arrays/scalars.hpp"
 #include "core/parallel/team.hpp"
+#include "forest/options.hpp"
 #include "forest/scale.hpp"
 #include "forest/training.hpp"
 #include "forest/votes.hpp"
@@ -152,7 +153,7 @@ OutOfBag out_of_bag(E const& exec, Forest const& forest, TrainingArrays const& d
   using namespace forest;
   char const* const call = "kernos::out_of_bag";
   Region const region(call);
-  check_forest_options(options);
+  check_options(options);
   require<OptionError>(options.bootstrap, call, ": out-of-bag scores need the bootstrap");
   require<OptionError>(
       options.task == forest.task && options.seed == forest.seed, call,
@@ -196,8 +197,7 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
   using namespace forest;
   char const* const call = "kernos::permutation_importance";
   Region const region(call);
-  require<OptionError>(options.n_repeats >= 1, call, ": n_repeats is ", options.n_repeats,
-                       "; expected 1 or more");
+  check_ranges(call, options);
   check_shapes(call, data);
   Index const rows = data.table.extent[0], columns = forest.n_features;
   require_shape(call, "table", data.table, {{rows, columns}});

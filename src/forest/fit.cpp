@@ -11,6 +11,7 @@
 
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
+#include "forest/options.hpp"
 #include "forest/scheduling.hpp"
 
 namespace kernos::detail {
@@ -19,14 +20,16 @@ namespace {
 
 constexpr char const* call = "kernos::fit_forest";
 
-Rules rules_of(ForestOptions const& options, Index columns) {
-  require<OptionError>(options.max_features <= columns, call, ": max_features is ",
-                       options.max_features, "; expected at most ", columns,
-                       ", the number of features");
-  auto const usual =
-      static_cast<int>(options.task == ForestTask::regression ? columns : std::sqrt(columns));
-  return {options.max_depth, options.max_features > 0 ? options.max_features : usual,
-          options.min_samples_split, options.min_samples_leaf};
+Rules rules_of(ForestOptions const& options, Index rows, Index columns) {
+  Index const features = count_of(with_defaults(options).max_features, columns);
+  require<OptionError>(features <= columns, call, ": max_features is ", features,
+                       "; expected at most ", columns, ", the number of features");
+  auto const least_rows = [&](CountOrShare const& amount, Index least) {
+    return static_cast<int>(
+        clamp<Index>(count_of(amount, rows, true), least, std::numeric_limits<int>::max()));
+  };
+  return {options.max_depth, static_cast<int>(features), least_rows(options.min_samples_split, 2),
+          least_rows(options.min_samples_leaf, 1)};
 }
 
 /// How the workspace is shared out.
@@ -231,9 +234,9 @@ template <class E>
 Forest fit_distributed(E const& exec, RankGroup const& rank_group, TrainingArrays const& data,
                        ForestOptions const& options) {
   Region const region(call);
-  check_forest_options(options);
+  check_options(options);
   check_shapes(call, data);
-  Rules const rules = rules_of(options, data.table.extent[1]);
+  Rules const rules = rules_of(options, data.table.extent[0], data.table.extent[1]);
   Workspace<E> workspace;
   Training const training = prepare_training(exec, workspace, call, data, options);
   Forest result{

@@ -273,6 +273,8 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
   };
   check("table", table, {rows, forest.n_features});
   check("prediction", outputs.prediction, {rows});
+  require_real(call, "probability", outputs.probability);
+  require_real(call, "spread", outputs.spread);
   require<DataError>(!regression || !outputs.probability.given(), call,
                      ": a regression forest has no probabilities");
   require<DataError>(

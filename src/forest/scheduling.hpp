@@ -13,8 +13,6 @@
 
 namespace kernos::detail {
 
-struct TrainingArrays;
-
 namespace forest {
 
 struct RankGroup {

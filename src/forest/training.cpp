@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/parallel/radix_sort.hpp"
+#include "forest/options.hpp"
 #include "forest/scale.hpp"
 
 namespace kernos::detail::forest {
@@ -251,8 +252,9 @@ Training prepare_training(E const& exec, Workspace<E>& workspace, char const* ca
   training.active = active_rows(exec, workspace, training.weights, rows);
   training.largest_target = largest_of(exec, training.targets, training.active);
   if (options.bootstrap) {
-    training.bootstrap = {options.seed, options.max_samples > 0 ? options.max_samples : rows, rows,
-                          weight_before(exec, workspace, training.weights, rows)};
+    training.bootstrap = {options.seed,
+                          options.max_samples == 0 ? rows : count_of(options.max_samples, rows),
+                          rows, weight_before(exec, workspace, training.weights, rows)};
   }
   return training;
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/arrays/packing.hpp"
+#include "core/options.hpp"
 #include "interpolate/send_lists.hpp"
 
 namespace kernos::detail {
@@ -126,26 +127,15 @@ std::shared_ptr<SourceIndex const> make_index(E const& exec, char const* call,
 
 Blend blend_of(char const* call, Method method, InterpolateOptions const& options,
                double sphere_radius) {
-  auto const not_negative = [&](char const* name, double value, bool may_be_infinite = false) {
-    require<OptionError>(value >= 0 && (may_be_infinite || is_finite(value)), call, ": ", name,
-                         " is ", value, "; expected 0 or more");
-  };
+  check_ranges(call, options);
   auto const at_most = [&](char const* name, int value, char const* limit_name, int limit) {
-    not_negative(limit_name, limit);
-    not_negative(name, value);
     require<OptionError>(limit == 0 || value <= limit, call, ": ", name, " is ", value,
                          "; expected at most ", limit_name, ", which is ", limit);
   };
-  require<OptionError>(method != Method::knn || options.k >= 1, call, ": k is ", options.k,
-                       "; expected 1 or more");
+  if (method == Method::knn) check_ranges(call, NeighborOptions{options.k});
   at_most("min_count", options.min_count, "k", options.k);
   at_most("min_per_quadrant", options.min_per_quadrant, "max_per_quadrant",
           options.max_per_quadrant);
-  not_negative("radius", options.radius, true);
-  not_negative("power", options.power);
-  not_negative("smoothing", options.smoothing);
-  require<OptionError>(options.hit_tolerance >= 1e-100, call, ": hit_tolerance is ",
-                       options.hit_tolerance, "; expected 1e-100 or more");
   Blend const blend{method,
                     options.k,
                     max(options.min_count, 1),

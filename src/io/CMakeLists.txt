@@ -40,10 +40,10 @@ endif()
 find_package(ZLIB REQUIRED)
 
 add_library(kernos_io
-  absent_formats.cpp checkpoint_file.cpp
-  base/array.cpp base/bulk.cpp base/deflate.cpp base/files.cpp base/input_stream.cpp
+  absent_formats.cpp checkpoint_file.cpp inputs.cpp
+  base/bulk.cpp base/deflate.cpp base/files.cpp base/input_stream.cpp
   base/mapped_file.cpp base/packing.cpp base/parallel.cpp base/raw_numbers.cpp
-  forest/forest_export.cpp forest/forest_model.cpp forest/treelite.cpp
+  forest/dataset.cpp forest/features.cpp forest/forest_export.cpp forest/forest_model.cpp forest/treelite.cpp
   geo/crs.cpp geo/las.cpp geo/point_cloud.cpp
   hdf5/hdf5.cpp hdf5/hdf5_attributes.cpp hdf5/hdf5_conventions.cpp hdf5/hdf5_direct.cpp
   hdf5/hdf5_handles.cpp hdf5/hdf5_links.cpp hdf5/hdf5_locks.cpp hdf5/hdf5_read.cpp
@@ -51,12 +51,12 @@ add_library(kernos_io
   image/image_file.cpp image/npy.cpp
   plot/bar_chart.cpp plot/canvas.cpp plot/chart.cpp plot/picture.cpp
   table/columns.cpp table/csv_writer.cpp table/number_rows.cpp table/table.cpp
-  table/table_layout.cpp table/table_numbers.cpp
+  table/table_layout.cpp table/table_numbers.cpp table/table_source.cpp
   teletext/capture.cpp teletext/channel_model.cpp teletext/packets.cpp teletext/page_html.cpp
   teletext/pattern_set.cpp teletext/screen.cpp teletext/subtitles.cpp
   tractography/commit_dictionary.cpp tractography/commit_folder.cpp tractography/groups.cpp
   tractography/scheme.cpp tractography/tck.cpp tractography/tractogram.cpp tractography/trk.cpp
-  tractography/weights.cpp)
+  tractography/reference_grid.cpp tractography/weights.cpp)
 kernos_install(kernos_io io)
 kernos_settings(kernos_io)
 kernos_precompile(kernos_io <fmt/format.h>)
@@ -68,11 +68,18 @@ target_link_libraries(kernos_io INTERFACE $<LINK_ONLY:kernos>)
 function(kernos_io_uses target)
   target_link_libraries(kernos_io PRIVATE $<BUILD_INTERFACE:${target}>)
   list(REMOVE_ITEM ARGN optimized debug)
+  set_property(GLOBAL APPEND PROPERTY Kernos_FORMAT_LIBRARIES ${ARGN})
   if(NOT BUILD_SHARED_LIBS)
     list(TRANSFORM ARGN REPLACE ".+" "$<INSTALL_INTERFACE:\\0>")
     target_link_libraries(kernos_io INTERFACE ${ARGN})
   endif()
 endfunction()
+# For files that have no target. pkg-config names them all too.
+function(kernos_io_links)
+  target_link_libraries(kernos_io PRIVATE ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY Kernos_FORMAT_LIBRARIES ${ARGN})
+endfunction()
+
 kernos_io_uses(HDF5::HDF5 ${hdf5_libraries})
 if(Kernos_STATIC_FORMATS)
   kernos_io_uses(fmt::fmt-header-only)
@@ -97,7 +104,7 @@ if(Kernos_ENABLE_NIFTI)
   target_sources(kernos_io PRIVATE image/nifti_read.cpp image/nifti_write.cpp)
   target_include_directories(kernos_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
   target_compile_definitions(kernos_io PRIVATE HAVE_ZLIB)
-  target_link_libraries(kernos_io PRIVATE ${NIFTI_LIBRARY} ${ZNZ_LIBRARY})
+  kernos_io_links(${NIFTI_LIBRARY} ${ZNZ_LIBRARY})
 endif()
 if(Kernos_ENABLE_PNG)
   find_package(PNG REQUIRED)
@@ -120,10 +127,10 @@ if(Kernos_ENABLE_TIFF)
   target_sources(kernos_io PRIVATE geo/geotiff_read.cpp geo/geotiff_write.cpp image/tiff_description.cpp
     image/tiff_file.cpp image/tiff_read_page.cpp image/tiff_stack.cpp image/tiff_write_page.cpp)
   target_include_directories(kernos_io SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
-  target_link_libraries(kernos_io PRIVATE ${tiff_libraries})
+  kernos_io_links(${tiff_libraries})
 endif()
 find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
 target_include_directories(kernos_io SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
-target_link_libraries(kernos_io PRIVATE ${DEFLATE_LIBRARY})
+kernos_io_links(${DEFLATE_LIBRARY})
 kernos_io_uses(ZLIB::ZLIB ${ZLIB_LIBRARIES})

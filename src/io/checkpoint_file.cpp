@@ -51,6 +51,16 @@ void each_number(Held& decoding, Visit const& visit) {
     visit(concat("verdict_", i), summary.lines[i], 0);
 }
 
+/// The first release kept a share as it was typed, and no text for axes that were not flipped.
+bool same_option(std::string const& key, std::string const& then, std::string const& now) {
+  if (key.starts_with("flip_") && then.empty()) return now == "0,0,0";
+  if (key != "max_features" && key != "max_samples") return then == now;
+  bool const are_shares =
+      !parse_number<int>(then) && !parse_number<int>(now) && parse_number<double>(then);
+  return are_shares ? parse_number<double>(then) == parse_number<double>(now)
+                    : lower_case(then) == now;
+}
+
 }  // namespace
 
 Hdf5 start_checkpoint(Hdf5 const& root, Origin const& origin) {
@@ -69,8 +79,8 @@ void require_origin(Hdf5 const& root, Origin const& origin) {
   for (auto const& key : group.attribute_names()) {
     auto const then = group.text(key);
     auto const now = origin.contains(key) ? origin.at(key) : "";
-    require<FileError>(then == now, root.name(), ": was made with ", key, " '", then,
-                       "', but this run has '", now, "'");
+    require<FileError>(same_option(key, then, now), root.name(), ": was made with ", key, " '",
+                       then, "', but this run has '", now, "'");
   }
 }
 

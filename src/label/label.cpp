@@ -3,6 +3,7 @@
 
 #include <kernos/label.hpp>
 
+#include "label/options.hpp"
 #include "label/slab.hpp"
 #include "label/state.hpp"
 #include "label/steps.hpp"
@@ -11,24 +12,6 @@ namespace kernos::detail {
 namespace {
 
 constexpr char const* call = "kernos::label";
-
-void check_values(LabelOptions const& options) {
-  bool const tolerant = options.tolerance != 0;
-  require<OptionError>(options.tolerance >= 0, call, ": tolerance is ", options.tolerance,
-                       "; expected 0 or more");
-  require<OptionError>(!tolerant || mode_of(options) == LabelMode::multi, call,
-                       ": a tolerance needs mode multi; binary joins all values");
-  require<OptionError>(!tolerant || !options.fill_holes, call,
-                       ": fill_holes takes no tolerance; label first, then fill the labels' holes");
-  auto const* const threshold =
-      options.threshold ? std::get_if<double>(&*options.threshold) : nullptr;
-  require<OptionError>(threshold == nullptr || !is_nan(*threshold), call,
-                       ": threshold is nan; expected a number");
-  require<OptionError>(options.min_size >= 0, call, ": min_size is ", options.min_size,
-                       "; expected 0 or more");
-  require<OptionError>(options.keep_largest >= 0, call, ": keep_largest is ", options.keep_largest,
-                       "; expected 0 or more");
-}
 
 void require_labels_fit(Index count, ScalarType type) {
   require<DataError>(is_integer(type), call, ": labels are ", to_string(type),
@@ -79,7 +62,7 @@ void Labeller<E>::State::label(E const& exec, label::Frame const& frame, ArrayRe
   using namespace label;
   found = false;
   extents.reset();
-  check_values(options);
+  check_options(options);
   result = {{frame}};
   if (frame.pixels() == 0) return;
   // The masks and their bases, and room for a run in every 16 pixels.
@@ -145,11 +128,7 @@ auto Labeller<E>::measure(E const& exec, MeasureOptions const& options)
     -> LabelStatistics<typename E::memory_space> const& {
   Region const region("kernos::label::measure");
   State& state = *state_;
-  for (int axis = 0; axis < state.frame().rank; ++axis) {
-    double const size = options.voxel_size[axis];
-    require<OptionError>(size > 0 && is_finite(size), call, ": voxel_size is ", size, " on axis ",
-                         axis, "; expected a finite number above 0");
-  }
+  label::check_options(options, state.frame().rank);
   shape_statistics(exec, state.store, state.statistics, state.rows, state.frame().rank,
                    options.moments);
   auto const* const extents = state.measured(exec);

@@ -1,6 +1,7 @@
 #include <kernos/match.hpp>
 
 #include "core/arrays/packing.hpp"
+#include "core/options.hpp"
 #include "match/searcher.hpp"
 
 namespace kernos::detail::match {
@@ -35,8 +36,7 @@ int window_end(ArrayRef const& patterns, MatchOptions const& options) {
   require<OptionError>(0 <= options.start && options.start < end && end <= width, call,
                        ": the window is [", options.start, ", ", end,
                        "); expected 0 <= start < end <= ", width);
-  require<OptionError>(options.stride >= 0, call, ": stride is ", options.stride,
-                       "; expected 0 or more");
+  check_ranges(call, options);
   return end;
 }
 

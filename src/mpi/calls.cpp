@@ -2,7 +2,6 @@
 
 #include "forest/scheduling.hpp"
 #include "mpi/mpi_ranks.hpp"
-#include "teletext/summary.hpp"
 
 namespace kernos {
 namespace mpi {
@@ -55,8 +54,7 @@ teletext::Summary decode_together(mpi::Communicator const& comm, std::int64_t li
     require<DataError>(lines == 0 || first % teletext::segment_lines == 0,
                        "kernos::mpi::decode: a rank's lines begin at ", first,
                        "; expected a multiple of ", teletext::segment_lines);
-    for (auto const& part : ranks_of(comm).allgatherv(std::vector{decode()}))
-      teletext::add_summary(total, part);
+    for (auto const& part : ranks_of(comm).allgatherv(std::vector{decode()})) total.add(part);
   });
   return total;
 }

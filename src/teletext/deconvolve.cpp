@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/arrays/packing.hpp"
+#include "core/options.hpp"
 #include "teletext/engine.hpp"
 
 namespace kernos::detail::teletext {
@@ -28,8 +29,7 @@ void check_geometry(Index samples, DeconvolveOptions const& options, bool adapti
                        call, ": the line start range is [", options.line_start_begin, ", ",
                        options.line_start_end, "); expected two samples or more within [", earliest,
                        ", ", latest, "), so that a packet fits the line");
-  require<OptionError>(std::abs(options.extra_roll) <= 64, call, ": extra_roll is ",
-                       options.extra_roll, "; expected -64 to 64");
+  check_ranges(call, options);
 }
 
 struct Tally {

@@ -155,6 +155,21 @@ void Trainer::add(std::span<float const> levels, std::uint8_t const* packet) {
   ++lines_;
 }
 
+void Trainer::add_lines(std::span<float const> levels, std::span<std::uint8_t const> packets,
+                        std::span<std::uint8_t const> verdicts,
+                        std::optional<TrainingSignal> const& signal) {
+  for (std::size_t line = 0; line < verdicts.size(); ++line) {
+    if (static_cast<Verdict>(verdicts[line]) != Verdict::packet) continue;
+    auto const own = levels.subspan(line * line_bits, line_bits);
+    std::uint8_t const* const decoded = &packets[line * packet_size];
+    if (!signal) {
+      add(own, decoded);
+    } else if (auto const sent = signal->identify(decoded)) {
+      add(own, sent->data());
+    }
+  }
+}
+
 ChannelModel Trainer::model() const {
   double equations[model_terms][model_terms + 1] = {};
   for (int a = 0; a < model_terms; ++a) {

@@ -36,6 +36,11 @@ class Trainer {
   /// `levels` [line_bits] may have any scale.
   void add(std::span<float const> levels, std::uint8_t const* packet);
 
+  /// Adds each of a decoder's lines that has a packet. With a training signal, the packet that was
+  /// sent replaces the decoded one, and a line that shows none is left out.
+  void add_lines(std::span<float const> levels, std::span<std::uint8_t const> packets,
+                 std::span<std::uint8_t const> verdicts,
+                 std::optional<TrainingSignal> const& signal);
   std::int64_t lines() const { return lines_; }
   ChannelModel model() const;
   /// Each pattern is the mean of the levels seen for it, and the model's where few were seen.

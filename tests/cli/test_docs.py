@@ -137,7 +137,10 @@ def test_the_programs_shown_are_the_compiled_examples():
     shown = [
         (b, kind) for page in PAGES for kind in EXAMPLES.values() for b in blocks_of(page, kind)
     ]
-    files = [*ROOT.glob("examples/*"), ROOT / "tests/unit/contributing_test.cpp"]
+    scripts = set(ROOT.glob("examples/*.py"))
+    in_python = {block for page in PAGES for block in blocks_of(page, "python")}
+    assert {file.read_text() for file in scripts} <= in_python
+    files = [*set(ROOT.glob("examples/*")) - scripts, ROOT / "tests/unit/contributing_test.cpp"]
     compiled = [(file.read_text(), EXAMPLES[file.suffix]) for file in files]
     assert sorted(shown) == sorted(compiled)
 

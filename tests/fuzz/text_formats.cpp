@@ -40,7 +40,7 @@ Harness const text("text", [](Bytes bytes) {
     case 'd':
       return expect(io::read_directions(file).size() % 3 == 0, "vectors");
     case 'g': {
-      auto const groups = io::read_groups(file);
+      auto const groups = io::load_groups(file);
       for (auto const group : groups.of_streamline)
         expect(group >= 0 && group < std::ssize(groups.labels), "a known group");
       return;

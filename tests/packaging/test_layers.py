@@ -17,8 +17,9 @@ MAY_INCLUDE = {
     "teletext": {"core", "match"},
     "io": {"core", *JOBS},
     "mpi": {"core", *JOBS},
-    "bindings": {"core", *JOBS},
-    "cli": {"core", "io", "mpi", *JOBS},
+    "runtime": {"core", "io", *JOBS},
+    "bindings": {"core", "io", "runtime"},
+    "cli": {"core", "io", "mpi", "runtime"},
 }
 SOURCES = [
     file
@@ -77,10 +78,19 @@ def test_nor_does_it_include_the_public_headers_of_another_job(part):
     assert [(a, b) for a, b in public if job_of(b) not in allowed] == []
 
 
+def test_the_interfaces_reach_the_jobs_only_through_the_runtime():
+    """They name no job's private namespace, and no call on Views."""
+    private = re.compile(
+        rf"detail::({'|'.join(JOBS)})\b|using namespace (kernos::)?detail|Kokkos::"
+    )
+    files = [file for file in SOURCES if part_of(file) in ("cli", "bindings")]
+    assert [file for file in files if private.search(file.read_text())] == []
+
+
 @pytest.mark.parametrize(
     ("header", "parts"),
     [
-        ("Kokkos_Core.hpp", set(MAY_INCLUDE) - {"io"}),
+        ("Kokkos_Core.hpp", set(MAY_INCLUDE) - {"io", "cli", "bindings"}),
         ("mpi.h", {"public", "mpi", "cli"}),
         ("hdf5.h", {"io"}),
     ],

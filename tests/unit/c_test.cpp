@@ -7,6 +7,12 @@
 
 #include <kernos/config.hpp>
 #include <kernos/kernos.h>
+#include <kernos/types/commit.hpp>
+#include <kernos/types/interpolate.hpp>
+#include <kernos/types/label.hpp>
+#include <kernos/types/match.hpp>
+
+#include "forest/options.hpp"
 
 namespace {
 
@@ -39,14 +45,87 @@ void refuse_bad_arrays() {
   refuses("labels are float32", [](auto& a) { a.type = KERNOS_FLOAT32; });
   expect_refusal(kernos_label(nullptr, &labels, nullptr, nullptr), KERNOS_DATA_ERROR,
                  "image is null");
-  expect_refusal(kernos_match(&table, &table, &column, &column, nullptr), KERNOS_DATA_ERROR,
+  expect_refusal(kernos_match(&table, &table, &column, &classes, nullptr), KERNOS_DATA_ERROR,
                  "index is float64");
-  expect_refusal(kernos_interpolate_grid(&table, &column, nullptr, nullptr, &table, nullptr),
+  expect_refusal(kernos_interpolate_grid(&table, &column, nullptr, nullptr, &labels, nullptr),
                  KERNOS_DATA_ERROR, "origin is null");
+  expect_refusal(kernos_interpolate(&table, &column, &table, &column, nullptr), KERNOS_DATA_ERROR,
+                 "result shares its memory with values");
+  kernos_array huge = table, huge_labels = labels;
+  huge.extent[0] = huge_labels.extent[0] = huge.extent[1] = huge_labels.extent[1] = 1 << 26;
+  expect_refusal(kernos_label(&huge, &huge_labels, nullptr, nullptr), KERNOS_MEMORY_ERROR,
+                 "out of memory");
   expect_refusal(kernos_forest_predict(nullptr, &table, &classes, nullptr), KERNOS_DATA_ERROR,
                  "forest is null");
-  expect_refusal(kernos_operator_apply(nullptr, &column, &column), KERNOS_DATA_ERROR,
+  expect_refusal(kernos_operator_apply(nullptr, &classes, &column), KERNOS_DATA_ERROR,
                  "the operator is null");
+}
+
+/// Gives a call each row of a table by itself, with the row's default or else with a plain value.
+template <class Options>
+void takes_each_option(std::function<int(kernos_options const*)> const& call) {
+  Options defaults;
+  for (auto const& row : kernos::detail::options_of(defaults)) {
+    kernos_options options{};
+    auto const text = row.get() ? kernos::detail::to_string(*row.get()) : "1";
+    ASSERT_EQ(kernos_set_text(&options, row.about.name, text.c_str()), KERNOS_OK);
+    if (call(&options) != KERNOS_OK) {
+      EXPECT_EQ(std::string(kernos_last_error()).find("not one of its options"), std::string::npos)
+          << row.about.name;
+    }
+    ASSERT_EQ(kernos_set_text(&options, row.about.name, "1,2;nonsense"), KERNOS_OK);
+    expect_refusal(call(&options), KERNOS_OPTION_ERROR, row.about.name);
+    kernos_options_free(&options);
+  }
+}
+
+void take_every_option() {
+  takes_each_option<kernos::LabelOptions>(
+      [](auto* given) { return kernos_label(&table, &labels, nullptr, given); });
+  kernos_components* regions = nullptr;
+  ASSERT_EQ(kernos_components_create(&regions), KERNOS_OK);
+  expect_refusal(kernos_components_paint(regions, &labels), KERNOS_FAILURE, "has not been called");
+  ASSERT_EQ(kernos_components_find(regions, &table, nullptr, nullptr), KERNOS_OK);
+  takes_each_option<kernos::MeasureOptions>(
+      [&](auto* given) { return kernos_components_measure(regions, nullptr, nullptr, given); });
+  ASSERT_EQ(kernos_components_measure(regions, nullptr, nullptr, nullptr), KERNOS_OK);
+  expect_refusal(kernos_components_column(regions, "size", &column), KERNOS_OPTION_ERROR,
+                 "gave area, bbox_min");
+  kernos_array two = classes;
+  two.extent[0] = 2;
+  expect_refusal(kernos_components_column(regions, "area", &two), KERNOS_DATA_ERROR,
+                 "int32 cannot hold");
+  kernos_components_free(regions);
+
+  takes_each_option<kernos::InterpolateOptions>(
+      [](auto* given) { return kernos_interpolate(&table, &classes, &table, &column, given); });
+  kernos_index* index = nullptr;
+  ASSERT_EQ(kernos_index_create(&table, &index, nullptr), KERNOS_OK);
+  takes_each_option<kernos::NeighborOptions>(
+      [&](auto* given) { return kernos_index_query(index, &table, &classes, &column, given); });
+  kernos_index_free(index);
+  takes_each_option<kernos::MatchOptions>(
+      [](auto* given) { return kernos_match(&table, &table, &classes, &column, given); });
+  takes_each_option<kernos::ForestOptions>([](auto* given) {
+    kernos_forest* forest = nullptr;
+    int const status = kernos_forest_fit(&table, &classes, nullptr, &forest, given);
+    kernos_forest_free(forest);
+    return status;
+  });
+#if KERNOS_ENABLE_COMMIT
+  std::array<std::int32_t, 3> voxels{0, 1, 2};
+  kernos_array const entries{voxels.data(), KERNOS_INT32, KERNOS_HOST, 1, {3}, {}};
+  kernos_array const one{&numbers[1], KERNOS_FLOAT64, KERNOS_HOST, 3, {1, 1, 1}, {}};
+  kernos_operator_arrays arrays{};
+  arrays.streamlines = arrays.voxels = 3;
+  arrays.ic_streamline = arrays.ic_voxel = arrays.ic_length = &entries;
+  arrays.ic_tables = &one;
+  kernos_operator* a = nullptr;
+  ASSERT_EQ(kernos_operator_create(&arrays, &a), KERNOS_OK) << kernos_last_error();
+  takes_each_option<kernos::commit::SolverOptions>(
+      [&](auto* given) { return kernos_operator_solve(a, &entries, nullptr, &column, given); });
+  kernos_operator_free(a);
+#endif
 }
 
 // Kokkos starts only once, so this is one test.
@@ -57,12 +136,21 @@ TEST(CInterface, RefusesWhatItCannotDoFromBeforeItsStartToAfterItsEnd) {
   ASSERT_EQ(kernos_initialize(), KERNOS_OK);
   ASSERT_EQ(kernos_initialize(), KERNOS_OK);
   refuse_bad_arrays();
+  take_every_option();
 
   kernos_forest* forest = nullptr;
-  auto options = kernos_forest_defaults();
-  options.max_bins = 1;
+  expect_refusal(kernos_forest_load("no such model.h5", &forest), KERNOS_FILE_ERROR,
+                 "no such model.h5");
+  kernos_options options{};
+  ASSERT_EQ(kernos_set_integer(&options, "trees", 1), KERNOS_OK);
+  expect_refusal(kernos_forest_fit(&table, &classes, nullptr, &forest, &options),
+                 KERNOS_OPTION_ERROR,
+                 "'trees' is not one of its options, which are task, n_estimators");
+  kernos_options_free(&options);
+  ASSERT_EQ(kernos_set_integer(&options, "max_bins", 1), KERNOS_OK);
   expect_refusal(kernos_forest_fit(&table, &classes, nullptr, &forest, &options),
                  KERNOS_OPTION_ERROR, "max_bins is 1");
+  kernos_options_free(&options);
   ASSERT_EQ(kernos_forest_fit(&table, &classes, nullptr, &forest, nullptr), KERNOS_OK);
   expect_refusal(kernos_finalize(), KERNOS_FAILURE, "have not been freed");
   kernos_forest_free(forest);

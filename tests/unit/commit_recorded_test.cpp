@@ -5,7 +5,7 @@
 
 #include <kernos/commit.hpp>
 
-#include "core/arrays/device.hpp"
+#include "core/arrays/transfers.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "reference_data.hpp"
 #include "support.hpp"
@@ -96,7 +96,7 @@ class Recording {
 
   io::Hdf5 arrays_;
   std::list<io::Array> held_;
-  detail::Device<E> device_{E{}};
+  detail::Transfers device_ = detail::Transfers::to(E{});
 
  public:
   commit::Operator<typename E::memory_space> a;

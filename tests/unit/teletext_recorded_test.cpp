@@ -100,16 +100,16 @@ void expect_same_locks(FrontEndResult const& found, io::Hdf5 const& recorded,
 
 TYPED_TEST(TeletextRecorded, DetectionAndLockAreThoseOfVhsTeletext) {
   auto const real = io::Hdf5::open(reference_data("teletext") / "real/ceefax.h5");
-  auto const found = front_end_of<TypeParam>("real/ceefax.vbi", io::cards[0]);
+  auto const found = front_end_of<TypeParam>("real/ceefax.vbi", detail::teletext::cards[0]);
   expect_same_locks(found, real, "levels");
   auto const resampled = real.read_vector<float>("resampled_first4");
   for (std::size_t i = 0; i < resampled.size(); ++i)
     ASSERT_NEAR(found.resampled[i], resampled[i], 1e-3);
 
   auto const synthetic = io::Hdf5::open(reference_data("teletext") / "synthetic/lines.h5");
-  expect_same_locks(front_end_of<TypeParam>("synthetic/bt8x8_poor.vbi", io::cards[0]),
+  expect_same_locks(front_end_of<TypeParam>("synthetic/bt8x8_poor.vbi", detail::teletext::cards[0]),
                     synthetic.at("bt8x8_poor"), "levels_first16");
-  for (auto const& card : io::cards) {
+  for (auto const& card : detail::teletext::cards) {
     auto const name =
         detail::concat("synthetic/", card.name, card.type == io::ScalarType::u8 ? ".vbi" : ".tbc");
     expect_same_locks(front_end_of<TypeParam>(name, card), synthetic.at(card.name),
@@ -160,7 +160,7 @@ TYPED_TEST(TeletextRecorded, MatchesAreThoseOfVhsTeletext) {
 /// The default model was fitted to levels from the framing code's start, without the template.
 template <class E>
 std::vector<float> levels_from_framing() {
-  auto const found = front_end_of<E>("real/ceefax.vbi", io::cards[0]);
+  auto const found = front_end_of<E>("real/ceefax.vbi", detail::teletext::cards[0]);
   std::vector<float> levels(found.levels.size());
   for (std::size_t i = 0; i < found.locks.size(); ++i) {
     float const* const line =

@@ -105,7 +105,7 @@ TEST_F(TextFiles, RowNamesAreNoGroups) {
   for (char const* text :
        {",a,b\n0,5,2\n1,1,1\n2,2,5\n", "a b\n1 5 2\n2 1 1\n3 2 5\n", ",g\n0,7\n1,3\n2,7\n",
         ",0\n0,7\n1,3\n2,7\n", "\"\",\"x\"\n\"1\",7\n\"2\",3\n\"3\",7\n"}) {
-    EXPECT_EQ(io::read_groups(save("groups", text)).of_streamline, (std::vector{1, 0, 1})) << text;
+    EXPECT_EQ(io::load_groups(save("groups", text)).of_streamline, (std::vector{1, 0, 1})) << text;
   }
 }
 

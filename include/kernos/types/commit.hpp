@@ -8,48 +8,70 @@
 #include <string>
 #include <vector>
 
+#include <kernos/detail/option.hpp>
+#include <kernos/types/commit_inputs.hpp>
+
 namespace kernos::commit {
 
 /// How streamlines and peaks become segments and entries. Lengths are in mm.
 struct DictionaryOptions {
-  /// In voxels, added to each point's voxel coordinates. 0.5 is right for points in world space.
-  double fiber_shift = 0.5;
-  double min_seg_len = 1e-3;  ///< pieces no longer than this are dropped
-  /// A streamline is kept if its length inside the mask lies strictly between these.
-  double min_fiber_len = 0, max_fiber_len = 250;
-  bool do_intersect = true;  ///< cut the steps at the voxels' faces
-  /// Replicas, `blur_spacing` apart, weigh 1 within the core and fall to `blur_gauss_min` over the
-  /// Gaussian extent beyond it.
-  double blur_core_extent = 0, blur_gauss_extent = 0, blur_spacing = 0.25, blur_gauss_min = 0.1;
-  /// The x, y and z of each direction to round to. If empty, `ndirs` are generated.
-  std::vector<double> directions = {};
-  int ndirs = 500;
-  double vf_thr = 0.1;            ///< a peak counts from this share of its voxel's largest
-  bool peaks_use_affine = false;  ///< the peaks are in world space, not along the image's axes
-  std::array<bool, 3> flip_peaks = {};
+  KERNOS_OPTION(double, fiber_shift, 0.5,
+                "Voxels added to each point's voxel coordinates; 0.5 is right in world space");
+  KERNOS_OPTION(double, min_seg_len, 1e-3, "Drop pieces no longer than this, in mm", .least = 0);
+  KERNOS_OPTION(double, min_fiber_len, 0,
+                "Keep only streamlines longer than this inside the mask, in mm", .least = 0);
+  KERNOS_OPTION(double, max_fiber_len, 250, "Keep only those shorter than this", .least = 0,
+                .most = detail::unlimited);
+  KERNOS_OPTION(bool, do_intersect, true, "Cut the steps at the voxels' faces");
+  KERNOS_OPTION(double, blur_core_extent, 0, "Replicate each streamline within this radius, in mm",
+                .least = 0);
+  KERNOS_OPTION(double, blur_gauss_extent, 0,
+                "Replicate it with falling weights for this much further", .least = 0);
+  KERNOS_OPTION(double, blur_spacing, 0.25, "The distance between replicas", .least = 1e-6);
+  KERNOS_OPTION(double, blur_gauss_min, 0.1, "The weight of the outermost replicas", .least = 1e-6,
+                .most = 0.999);
+  KERNOS_OPTION(std::vector<double>, directions, {},
+                "The x, y and z of each direction to round to (default: a generated table)",
+                .checked = false);
+  KERNOS_OPTION(int, ndirs, 500, "The size of the generated table", .least = 1, .most = 65536);
+  KERNOS_OPTION(double, vf_thr, 0.1, "A peak counts from this share of its voxel's largest",
+                .least = 0, .most = 1);
+  KERNOS_OPTION(bool, peaks_use_affine, false,
+                "The peaks are in world space, as MRtrix3's are, and not along the image's axes");
+  KERNOS_OPTION(AxisFlags, flip_peaks, {}, "Negate the peaks' x, y or z: 1,0,0 is x");
 };
 
 enum class Model { stick_zeppelin_ball, cylinder_zeppelin_ball, scalar_map };
 
-/// The compartments and the signal. Diffusivities are in mm^2/s.
+/// The compartments and the signal.
 struct ModelOptions {
-  Model model = Model::stick_zeppelin_ball;
-  std::optional<double> d_par = {};           ///< 1.7e-3 for sticks, and 0.6e-3 for cylinders
-  std::optional<double> d_par_zeppelin = {};  ///< d_par
-  std::vector<double> d_perp = {1.19e-3, 0.85e-3, 0.51e-3, 0.17e-3};  ///< a zeppelin each
-  /// A ball each: 3e-3 with sticks, and 2e-3 with cylinders.
-  std::optional<std::vector<double>> d_iso = {};
-  /// A cylinder each, in metres: 0.01 um, and 20 from 0.5 to 8 um.
-  std::optional<std::vector<double>> radii = {};
-  double b0_thr = 0;             ///< volumes with b up to this are unweighted
-  bool normalize_signal = true;  ///< divide each voxel by the mean of its unweighted volumes
-  double b0_min_signal = 0;      ///< voxels up to this share of the average such mean become 0
-  bool merge_b0 = false;         ///< average the unweighted volumes into one, which comes first
-  bool demean = false;           ///< subtract the mean from each voxel and each response
-  std::optional<double> replace_bad_voxels = {};  ///< stands for NaN and infinity in the image
-  bool normalize_columns = true;                  ///< scale the operator as COMMIT does
-  bool fit_whole_mask = false;      ///< also fit the mask's voxels that no streamline crosses
-  bool rescale_confidence = false;  ///< to [0, 1] over the fitted voxels
+  KERNOS_OPTION(Model, model, Model::stick_zeppelin_ball, "The compartments",
+                .choices = "stick-zeppelin-ball|cylinder-zeppelin-ball|scalar-map");
+  KERNOS_OPTION(std::optional<double>, d_par, {},
+                "The diffusivity along sticks, in mm^2/s (default: 1.7e-3; for cylinders 0.6e-3)");
+  KERNOS_OPTION(std::optional<double>, d_par_zeppelin, {},
+                "The diffusivity along zeppelins (default: d_par)");
+  KERNOS_OPTION(std::vector<double>, d_perp, (std::vector{1.19e-3, 0.85e-3, 0.51e-3, 0.17e-3}),
+                "The diffusivity across each zeppelin, or none");
+  KERNOS_OPTION(std::optional<std::vector<double>>, d_iso, {},
+                "The diffusivity of each ball, or none (default: 3e-3; with cylinders 2e-3)");
+  KERNOS_OPTION(std::optional<std::vector<double>>, radii, {},
+                "Of each cylinder, in metres (default: 1e-8, and 20 from 5e-7 to 8e-6)");
+  KERNOS_OPTION(double, b0_thr, 0, "Volumes with b up to this are unweighted", .least = 0);
+  KERNOS_OPTION(bool, normalize_signal, true,
+                "Divide each voxel by the mean of its unweighted volumes");
+  KERNOS_OPTION(double, b0_min_signal, 0,
+                "Zero the voxels whose mean is up to this share of the average", .least = 0);
+  KERNOS_OPTION(bool, merge_b0, false,
+                "Average the unweighted volumes into one, which comes first");
+  KERNOS_OPTION(bool, demean, false, "Subtract the mean from each voxel and each response");
+  KERNOS_OPTION(std::optional<double>, replace_bad_voxels, {},
+                "The value for NaN and infinity in the image", .least = -1e38, .most = 1e38);
+  KERNOS_OPTION(bool, normalize_columns, true, "Scale the operator's columns as COMMIT does");
+  KERNOS_OPTION(bool, fit_whole_mask, false,
+                "Also fit the mask's voxels that no streamline crosses");
+  KERNOS_OPTION(bool, rescale_confidence, false,
+                "Rescale the confidence to [0, 1] over the fitted voxels");
 };
 
 /// `fista` takes COMMIT's very steps; `converged` is a quasi-Newton method that finds the optimum.
@@ -87,28 +109,56 @@ struct Progress {
 
 /// Each lambda is a fraction of the least that would zero its whole block.
 struct SolverOptions {
-  Solver solver = Solver::fista;
-  Precision precision = Precision::float64;
-  std::optional<int> max_iter = {};     ///< 100 for fista, and 5000 for converged
-  double tol_fun = 1e-3, tol_x = 1e-6;  ///< fista: on the relative changes of the objective and x
-  double tol_grad = 1e-6;  ///< converged: on the projected gradient, over the gradient at 0
-  bool negative_ic = false, negative_ec = false, negative_iso = false;  ///< lift x >= 0
+  KERNOS_OPTION(Solver, solver, Solver::fista,
+                "COMMIT's own iteration, or one that finds the optimum",
+                .choices = "fista|converged");
+  KERNOS_OPTION(Precision, precision, Precision::float64,
+                "mixed is faster, and agrees between machines to 1e-7 instead of 1e-10",
+                .choices = "mixed|float64");
+  KERNOS_OPTION(std::optional<int>, max_iter, {},
+                "Stop after this many iterations (default: 100 for fista, else 5000)", .least = 1);
+  KERNOS_OPTION(double, tol_fun, 1e-3,
+                "fista: stop when the objective changes by less than this share", .least = 0);
+  KERNOS_OPTION(double, tol_x, 1e-6,
+                "fista: stop when the coefficients change by less than this share", .least = 0);
+  KERNOS_OPTION(double, tol_grad, 1e-6,
+                "converged: stop when the projected gradient is this share of the gradient at 0",
+                .least = 0);
+  KERNOS_OPTION(bool, negative_ic, false, "Let the streamlines' weights be negative");
+  KERNOS_OPTION(bool, negative_ec, false, "Let the zeppelins' weights be negative");
+  KERNOS_OPTION(bool, negative_iso, false, "Let the balls' weights be negative");
 
-  Penalty penalty = Penalty::none;          ///< on the streamlines
-  std::vector<double> lambda = {};          ///< a fit for each
-  std::optional<double> lambda_lasso = {};  ///< the sparse group lasso's other term: lambda
-  double lambda_ec = 0, lambda_iso = 0;     ///< lassos on the other blocks
-  std::vector<double> lasso_weights = {};   ///< for each streamline
-  std::vector<double> iso_weights = {};     ///< for each ISO entry; in Problem::fit, each voxel
-  /// Each streamline's group, from 0, and perhaps its subgroup; a subgroup lies within one group.
-  std::vector<std::int32_t> groups = {}, subgroups = {};
-  std::vector<double> group_weights = {};  ///< a further factor for each group
-  bool cardinality = true;                 ///< weigh a group by the root of its size
-  bool adaptive = true;                    ///< and divide by its norm in a fit without penalty
-  bool debias = false;                     ///< fit the surviving streamlines again, without penalty
+  KERNOS_OPTION(Penalty, penalty, Penalty::none, "On the streamlines; group-lasso is COMMIT2",
+                .choices = "none|lasso|group-lasso|sparse-group-lasso");
+  KERNOS_OPTION(std::vector<double>, lambda, {},
+                "Its strength, from 0 to 1, where every weight is 0; a list gives a fit for each",
+                .least = 0, .most = 1);
+  KERNOS_OPTION(std::optional<double>, lambda_lasso, {},
+                "The strength of the sparse group lasso's lasso term (default: lambda)", .least = 0,
+                .most = 1);
+  KERNOS_OPTION(double, lambda_ec, 0, "The strength of a lasso on the zeppelins", .least = 0,
+                .most = 1);
+  KERNOS_OPTION(double, lambda_iso, 0, "The strength of a lasso on the balls", .least = 0,
+                .most = 1);
+  KERNOS_OPTION(std::vector<double>, lasso_weights, {}, "A factor of the lasso for each streamline",
+                .checked = false);
+  /// Operator::solve takes one for each ISO entry.
+  KERNOS_OPTION(std::vector<double>, iso_weights, {},
+                "A factor of lambda_iso for each voxel of the grid", .checked = false);
+  KERNOS_OPTION(std::vector<std::int32_t>, groups, {}, "Each streamline's group, from 0");
+  KERNOS_OPTION(std::vector<std::int32_t>, subgroups, {},
+                "Each streamline's part of its group; both levels are penalised");
+  KERNOS_OPTION(std::vector<double>, group_weights, {}, "A further factor for each group",
+                .checked = false);
+  KERNOS_OPTION(bool, cardinality, true, "Weigh each group by the root of its size");
+  KERNOS_OPTION(bool, adaptive, true,
+                "Divide each group's weight by its norm in a first fit without penalty");
+  KERNOS_OPTION(bool, debias, false, "Fit the surviving streamlines again, without penalty");
 
   std::function<void(Progress const&)> progress = {};  ///< after each iteration but a solve's last
   std::vector<SolverState> resume = {};
+  /// Where to start, in the operator's columns, as Fit::x has them. Debiasing starts from 0.
+  std::vector<double> x0 = {};
 };
 
 /// The outcome for one lambda.
@@ -121,22 +171,26 @@ struct Solution {
   std::optional<Trace> debiased = {};
 };
 
+/// `all` gives the sum too; the command then writes the coefficients in place of the weights.
+enum class Statistic { sum, mean, median, min, max, all };
+
 struct MapOptions {
-  bool normalize_compartments = false;  ///< divide the compartments' maps by their sum
-  bool signal_estimated = false;        ///< add fit_signal_estimated, [voxel, sample]
+  KERNOS_OPTION(bool, normalize_compartments, false, "Divide the compartments' maps by their sum");
+  KERNOS_OPTION(bool, signal_estimated, false,
+                "Also give the fitted signal, as the map fit_signal_estimated");
+  KERNOS_OPTION(Statistic, statistic, Statistic::sum,
+                "How a streamline's cylinders make its weight",
+                .choices = "sum|mean|median|min|max|all");
 };
 
 /// A solution in the image's units.
 struct Fit {
   Solution solution;
   std::vector<double> weights;       ///< for each streamline added; 0 if it was dropped
-  std::vector<double> coefficients;  ///< [table, streamline]: what the weights are the sums of
+  std::vector<double> coefficients;  ///< [table, streamline]: what the weights are made of
   /// By COMMIT's names, with a value for each of Problem::voxels().
   std::map<std::string, std::vector<float>> maps;
+  std::vector<double> x = {};  ///< in the columns of Problem::matrix()
 };
 
 }  // namespace kernos::commit
-
-namespace kernos::detail::commit {
-using namespace kernos::commit;
-}

@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include <kernos/detail/array_ref.hpp>
+#include <kernos/detail/option.hpp>
+
 namespace kernos {
 
 enum class ForestTask { classification, regression };
@@ -64,27 +67,59 @@ struct ClassWeight {
   std::map<std::int32_t, double> of_class = {};  ///< a class that is not listed has 1
 };
 
-/// Names and defaults are scikit-learn's.
+/// A number of rows or of features, as scikit-learn gives it: a count, or a part of them all.
+struct CountOrShare {
+  /// Only max_features may follow a rule.
+  enum class Rule { sqrt, log2, all };
+
+  CountOrShare(std::int64_t n = 0) : count(n) {}  // NOLINT(google-explicit-constructor)
+  CountOrShare(Rule how) : rule(how) {}           // NOLINT(google-explicit-constructor)
+  /// Above 0, and up to 1.
+  static CountOrShare part(double of_all) {
+    CountOrShare result;
+    result.share = of_all;
+    return result;
+  }
+
+  std::int64_t count = 0;
+  std::optional<double> share;
+  std::optional<Rule> rule;
+
+  bool operator==(CountOrShare const&) const = default;
+};
+
+/// Names and defaults are scikit-learn's. A count of 0 stands for the default.
 struct ForestOptions {
-  ForestTask task = ForestTask::classification;
-  int n_estimators = 100;
-  std::optional<Criterion> criterion = {};  ///< by default gini, or squared_error in regression
-  Splitter splitter = Splitter::binned;
-  int max_bins = 255;
-  int max_depth = -1;  ///< the root has depth 0; -1 is no limit
-  /// Tried at each node. 0 is the square root of their number, rounded down, or all in regression.
-  int max_features = 0;
-  int min_samples_split = 2;
-  int min_samples_leaf = 1;
-  bool bootstrap = true;
-  std::int64_t max_samples = 0;  ///< the draws of each tree; 0 is as many as there are rows
-  ClassWeight class_weight = {};
-  std::uint64_t seed = 0;
+  KERNOS_OPTION(ForestTask, task, ForestTask::classification, "What to predict",
+                .choices = "classification|regression");
+  KERNOS_OPTION(int, n_estimators, 100, "Trees", .least = 1);
+  KERNOS_OPTION(std::optional<Criterion>, criterion, {},
+                "What a split improves (default: gini, or squared_error in regression)",
+                .choices = "gini|entropy|squared_error");
+  KERNOS_OPTION(Splitter, splitter, Splitter::binned,
+                "Whether large nodes try the gaps between bins, or between all values",
+                .choices = "binned|exact");
+  KERNOS_OPTION(int, max_bins, 255, "Bins for each feature", .least = 2, .most = 255);
+  KERNOS_OPTION(int, max_depth, -1, "The root has depth 0; -1 is no limit", .least = -1);
+  KERNOS_OPTION(CountOrShare, max_features, 0,
+                "Features to try at each node (default: sqrt, or all in regression)",
+                .choices = "sqrt|log2|all", .least = 0);
+  KERNOS_OPTION(CountOrShare, min_samples_split, 2, "Rows that a node needs to be split",
+                .least = 2);
+  KERNOS_OPTION(CountOrShare, min_samples_leaf, 1, "Rows that each side of a split needs",
+                .least = 1);
+  KERNOS_OPTION(bool, bootstrap, true, "Resample the rows for each tree");
+  KERNOS_OPTION(CountOrShare, max_samples, 0,
+                "Rows that each tree draws (default: as many as there are)", .least = 0,
+                .most = 1 << 30);
+  KERNOS_OPTION(ClassWeight, class_weight, {}, "Multiplies the rows' weights");
+  KERNOS_OPTION(std::uint64_t, seed, 0, "With the data and options, fixes the forest");
   /// Grows only the trees [first_tree, n_estimators); see join_forests.
   int first_tree = 0;
-  /// The most memory for the trees that grow at once. It changes no result. 0 is 4 GiB, or what one
-  /// tree needs if that is more.
-  std::int64_t workspace_bytes = 0;
+  KERNOS_OPTION(std::int64_t, workspace_bytes, 0,
+                "Memory for the trees that grow at once; it changes no result (default: 4 GiB, or "
+                "what one tree needs)",
+                .least = 0);
   /// Called with the trees grown so far, after each batch of them.
   std::function<void(Forest const&)> progress = {};
 };
@@ -96,8 +131,8 @@ struct OutOfBag {
 };
 
 struct PermutationOptions {
-  int n_repeats = 5;
-  std::uint64_t seed = 0;
+  KERNOS_OPTION(int, n_repeats, 5, "Shuffles of each column", .least = 1);
+  KERNOS_OPTION(std::uint64_t, seed, 0, "Fixes the shuffles");
   /// Called with the number of features that are done.
   std::function<void(std::int64_t)> progress = {};
 };
@@ -133,8 +168,14 @@ float float_threshold(double threshold);
 /// Throws a DataError unless the forest is safe to predict with.
 void check_forest(Forest const& forest);
 
-/// Throws an OptionError for options that suit no table.
-void check_forest_options(ForestOptions const& options);
+struct TrainingArrays {
+  ArrayRef table, targets, weights = {};
+};
+
+/// Any of them may be left out.
+struct ForestOutputs {
+  ArrayRef prediction = {}, probability = {}, spread = {}, leaves = {};
+};
 
 }  // namespace detail
 }  // namespace kernos

@@ -5,6 +5,11 @@
 
 namespace kernos {
 
+/// A flag for each of three axes.
+using AxisFlags = std::array<bool, 3>;
+/// A length along each of them.
+using AxisSizes = std::array<double, 3>;
+
 /// Where the voxels of an image lie. Arrays on it have the shape [z, y, x], as NIfTI stores them.
 struct ImageGrid {
   std::array<std::int64_t, 3> size{};         ///< x, y, z

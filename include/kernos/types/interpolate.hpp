@@ -4,6 +4,8 @@
 #include <limits>
 #include <vector>
 
+#include <kernos/detail/option.hpp>
+
 namespace kernos {
 
 /// Regular cells. Each member lists x, y and, in 3D, z. Cell i of an axis lies at
@@ -26,25 +28,33 @@ struct Sphere {
 
 /// Sources rank by (squared distance, index), and the first k within the radius are taken.
 struct NeighborOptions {
-  int k = 12;
-  double radius = std::numeric_limits<double>::infinity();
-  int max_per_quadrant = 0;  ///< only so many of each quadrant round a target rank; 0 is all
+  KERNOS_OPTION(int, k, 12, "Neighbours to list", .least = 1);
+  KERNOS_OPTION(double, radius, detail::unlimited, "The farthest that a neighbour may be",
+                .least = 0, .most = detail::unlimited);
+  KERNOS_OPTION(int, max_per_quadrant, 0, "The most neighbours from one quadrant; 0 is any number",
+                .least = 0);
 };
 
+/// A neighbour weighs 1 / (distance^2 + smoothing^2)^(power / 2).
 struct InterpolateOptions {
-  int k = 12;  ///< 0 takes every source within the radius
-  double radius = std::numeric_limits<double>::infinity();
-  /// A neighbour weighs 1 / (distance^2 + smoothing^2)^(power / 2).
-  double power = 2;
-  double smoothing = 0;
-  int min_count = 0;         ///< a target with fewer neighbours gets no data
-  int max_per_quadrant = 0;  ///< only so many of each quadrant round a target rank; 0 is all
-  int min_per_quadrant = 0;  ///< a quadrant with fewer within the radius gives no data
-  /// A source whose distance^2 + smoothing^2 is below this gives its value outright.
-  double hit_tolerance = 1e-13;
-  /// Marks missing inputs, as NaN does, and targets without a result. For classes NaN means that
-  /// no input is missing, and such targets get the lowest int32.
-  double nodata = std::numeric_limits<double>::quiet_NaN();
+  KERNOS_OPTION(int, k, 12, "Neighbours to take; 0 is all within the radius", .least = 0);
+  KERNOS_OPTION(double, radius, detail::unlimited, "The farthest that a neighbour may be",
+                .least = 0, .most = detail::unlimited);
+  KERNOS_OPTION(double, power, 2, "Weights fall as distance to this power", .least = 0);
+  KERNOS_OPTION(double, smoothing, 0, "A length added to each distance, in quadrature", .least = 0);
+  KERNOS_OPTION(int, min_count, 0, "Fewer neighbours give no data", .least = 0);
+  KERNOS_OPTION(int, max_per_quadrant, 0, "The most neighbours from one quadrant; 0 is any number",
+                .least = 0);
+  KERNOS_OPTION(int, min_per_quadrant, 0, "A quadrant with fewer within the radius gives no data",
+                .least = 0);
+  KERNOS_OPTION(double, hit_tolerance, 1e-13,
+                "A source whose distance^2 + smoothing^2 is below this gives its value outright",
+                .least = 1e-100, .most = detail::unlimited);
+  /// For classes NaN means that no input is missing, and a target without a result then gets the
+  /// lowest int32.
+  KERNOS_OPTION(double, nodata, std::numeric_limits<double>::quiet_NaN(),
+                "Marks missing inputs, as NaN does, and targets without a result",
+                .checked = false);
 };
 
 /// Of predicted - measured, over the `count` points that have both; NaN if there are none.
@@ -58,5 +68,11 @@ struct IdwSweep {
   std::vector<int> k;
   std::vector<double> power;
 };
+
+/// The north-up grid of square cells that covers a box, whose corners are given as x, y and in 3D
+/// z. Throws an OptionError for a resolution that is not positive or gives more than `max_cells`,
+/// and a DataError for an empty box.
+Grid covering_grid(std::vector<double> const& low, std::vector<double> const& high,
+                   double resolution, double max_cells = 1e10);
 
 }  // namespace kernos

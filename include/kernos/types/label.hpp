@@ -1,9 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <variant>
+
+#include <kernos/detail/option.hpp>
+#include <kernos/types/image_grid.hpp>
 
 namespace kernos {
 
@@ -22,31 +24,35 @@ using PixelValue = std::variant<std::int64_t, std::uint64_t, double>;
 
 /// Axes are those of the View. The steps from fill_holes on are taken in the order listed.
 struct LabelOptions {
-  /// 4 or 8 in 2D; 6, 18 or 26 in 3D. The default, 0, is full connectivity: 8 or 26.
-  int connectivity = 0;
-  /// The default is multi, but binary if there is a threshold and no tolerance.
-  std::optional<LabelMode> mode = {};
-  /// Pixels of this value get label 0; none does if the image's type cannot hold it. The default
-  /// is 0, or none if there is a threshold.
-  std::optional<PixelValue> background = {};
-  /// Pixels that are not above this value get label 0.
-  std::optional<PixelValue> threshold = {};
-  /// In multi mode, neighbours join if their values differ by no more than this.
-  double tolerance = 0;
-  /// The axes whose two ends are neighbours.
-  std::array<bool, 3> periodic = {};
-  /// Labels a volume as a stack of 2D images along this axis. No number is used twice.
-  std::optional<int> slice_axis = {};
-  /// The scan order in which components are numbered.
-  LabelOrder order = LabelOrder::logical;
-  /// Gives enclosed background to the pixels round it, if those are all alike.
-  bool fill_holes = false;
-  /// Removes the components that touch an end of an axis that is not periodic.
-  bool clear_border = false;
-  /// Removes the components of fewer pixels.
-  std::int64_t min_size = 0;
-  /// Keeps only this many components, the largest, and the earlier on a tie; 0 keeps all.
-  std::int64_t keep_largest = 0;
+  KERNOS_OPTION(int, connectivity, 0,
+                "Neighbours of a pixel: 4 or 8; in 3D 6, 18 or 26 (default: 8 or 26)");
+  KERNOS_OPTION(
+      std::optional<LabelMode>, mode, {},
+      "Join equal neighbours, or all (default: multi; binary with a threshold and no tolerance)",
+      .choices = "multi|binary");
+  /// No pixel is background if the image's type cannot hold this.
+  KERNOS_OPTION(std::optional<PixelValue>, background, {},
+                "The value that gets label 0 (default: 0; none with a threshold)",
+                .checked = false);
+  KERNOS_OPTION(std::optional<PixelValue>, threshold, {}, "Keep only the pixels above this value",
+                .least = -detail::unlimited, .most = detail::unlimited);
+  KERNOS_OPTION(double, tolerance, 0, "In multi mode, join neighbours that differ by at most this",
+                .least = 0, .most = detail::unlimited);
+  KERNOS_OPTION(AxisFlags, periodic, {},
+                "For each axis, 1 if its ends are neighbours (default: none)");
+  /// No number is used twice.
+  KERNOS_OPTION(std::optional<int>, slice_axis, {}, "Label a volume slice by slice along this axis",
+                .least = 0, .most = 2);
+  KERNOS_OPTION(LabelOrder, order, LabelOrder::logical,
+                "Number with the last axis fastest, or in the order of storage",
+                .choices = "logical|storage");
+  KERNOS_OPTION(bool, fill_holes, false,
+                "Give enclosed background to the pixels round it, if those are all alike");
+  KERNOS_OPTION(bool, clear_border, false,
+                "Remove the regions that touch an end of an axis that is not periodic");
+  KERNOS_OPTION(std::int64_t, min_size, 0, "Remove the regions of fewer pixels", .least = 0);
+  KERNOS_OPTION(std::int64_t, keep_largest, 0,
+                "Keep only this many, the largest, and the earlier on a tie; 0 is all", .least = 0);
 };
 
 namespace detail {
@@ -57,10 +63,10 @@ inline LabelMode mode_of(LabelOptions const& options) {
 }  // namespace detail
 
 struct MeasureOptions {
-  /// A pixel's extent along each axis. The physical measures use it.
-  std::array<double, 3> voxel_size = {1, 1, 1};
-  /// Also finds the second moments, which takes one more pass.
-  bool moments = false;
+  KERNOS_OPTION(AxisSizes, voxel_size, (AxisSizes{1, 1, 1}),
+                "A pixel's extent along each axis, for the physical measures", .positive = true);
+  KERNOS_OPTION(bool, moments, false,
+                "Also measure the second moments, axes and orientation, in one more pass");
 };
 
 /// How a labelling differs from the right one.

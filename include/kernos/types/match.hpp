@@ -2,15 +2,18 @@
 
 #include <cstdint>
 
+#include <kernos/detail/option.hpp>
+
 namespace kernos {
 
 struct MatchOptions {
-  /// Only the columns [start, end) count. An end of -1 is the patterns' width.
-  int start = 0;
-  int end = -1;
-  /// If not 0, the queries are one signal, and query i is its slice from i * stride, as wide as a
-  /// pattern.
-  std::int64_t stride = 0;
+  KERNOS_OPTION(int, start, 0, "The first column that counts", .least = 0);
+  KERNOS_OPTION(int, end, -1, "The column after the last that counts; -1 is the patterns' width",
+                .least = -1);
+  /// Query i is then the signal's slice from i * stride, as wide as a pattern.
+  KERNOS_OPTION(std::int64_t, stride, 0,
+                "If not 0, the queries are one signal, with a query every so many samples",
+                .least = 0);
 };
 
 /// The number of queries in a signal of that length.

@@ -2,7 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
+
+#include <kernos/detail/option.hpp>
 
 namespace kernos::teletext {
 
@@ -43,13 +46,36 @@ enum class Mode {
 
 /// The defaults describe a bt8x8 card.
 struct DeconvolveOptions {
-  double sample_rate = 35468950;  ///< Hz
-  /// The samples [begin, end) in which the run-in starts.
-  int line_start_begin = 60, line_start_end = 130;
-  Mode mode = Mode::deconvolve;
-  bool eight_bit = false;  ///< rows 1 to 25 hold any bytes, not only those of odd parity
-  int extra_roll = 0;      ///< eighths of a bit to add to each start, with tables or in slicing
-  ChannelModel model{};    ///< where the adaptive decoder starts from
+  KERNOS_OPTION(double, sample_rate, 35468950, "In Hz");
+  KERNOS_OPTION(int, line_start_begin, 60, "The first sample at which the run-in may start");
+  KERNOS_OPTION(int, line_start_end, 130, "The sample before which it starts");
+  KERNOS_OPTION(Mode, mode, Mode::deconvolve,
+                "For tape; or threshold a clean signal, as vhs-teletext does",
+                .choices = "deconvolve|slice");
+  KERNOS_OPTION(bool, eight_bit, false,
+                "Rows 1 to 25 hold any bytes, not only those of odd parity");
+  KERNOS_OPTION(int, extra_roll, 0,
+                "With tables, or in slicing: eighths of a bit to add to each start", .least = -64,
+                .most = 64);
+  ChannelModel model{};  ///< where the adaptive decoder starts from
+};
+
+enum class CaptureCard { bt8x8, cx88, tbc, tbc_vbi, saa7131 };
+
+/// The layout of a capture file, which has no header: a card's, and any changes to it.
+struct CaptureOptions {
+  KERNOS_OPTION(CaptureCard, card, CaptureCard::bt8x8,
+                "The capture's layout, which the next options change",
+                .choices = "bt8x8|cx88|tbc|tbc-vbi|saa7131");
+  KERNOS_OPTION(std::optional<double>, sample_rate, {}, "In Hz");
+  KERNOS_OPTION(double, sample_rate_adjust, 0, "Hz to add to the rate");
+  KERNOS_OPTION(std::optional<int>, line_length, {}, "The samples in a line", .least = 1,
+                .most = 4096);
+  KERNOS_OPTION(std::optional<int>, sample_bits, {}, "8, or 16 for little-endian samples");
+  KERNOS_OPTION(std::optional<int>, field_lines, {}, "The lines in a field", .least = 1,
+                .most = 1024);
+  KERNOS_OPTION(std::vector<int>, field_range, {}, "The lines of a field that are used");
+  KERNOS_OPTION(std::vector<int>, line_start_range, {}, "The samples in which the run-in starts");
 };
 
 /// What became of a line.
@@ -68,6 +94,15 @@ struct Summary {
 
   std::int64_t count(Verdict verdict) const { return lines[static_cast<std::size_t>(verdict)]; }
   std::int64_t packets() const { return count(Verdict::packet); }
+
+  /// Takes in the summary of more lines.
+  void add(Summary const& part) {
+    for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += part.lines[i];
+    if (part.packets() == 0) return;
+    double const share = static_cast<double>(part.packets()) / static_cast<double>(packets());
+    mean_start += share * (part.mean_start - mean_start);
+    sample_rate += share * (part.sample_rate - sample_rate);
+  }
 };
 
 }  // namespace kernos::teletext

@@ -1,175 +1,158 @@
 ! The C interface of kernos.h, for Fortran 2018: link Kernos::fortran, and see docs/c-and-fortran.md.
 module kernos
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_int, c_int64_t, &
-                                         c_null_ptr, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_float, c_int, &
+    c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
+  use kernos_c
   implicit none
-  private :: c_char, c_double, c_f_pointer, c_int, c_int64_t, c_null_ptr, c_ptr, c_size_t
+  private :: c_char, c_double, c_f_pointer, c_float, c_int, c_int64_t, c_null_char, c_null_ptr, &
+    c_ptr, c_size_t
+  private :: c_last_error, c_version, c_set_integer, c_set_real, c_set_text, c_set_list, &
+    c_components_column, c_forest_load, c_forest_save, c_forest_export, c_forest_feature_name, &
+    c_forest_class_name, c_forest_level, set_one, set_list, c_text, text_at
 
-  enum, bind(c)
-    enumerator :: kernos_ok = 0, kernos_option_error, kernos_data_error, kernos_failure
-    enumerator :: kernos_host = 0, kernos_cuda, kernos_hip
-  end enum
-
-  type, bind(c) :: kernos_array
-    type(c_ptr) :: data
-    integer(c_int) :: type, device, rank
-    integer(c_int64_t) :: extent(4), stride(4)
-  end type
-
-  type, bind(c) :: kernos_label_options
-    integer(c_int) :: connectivity, binary
-    real(c_double) :: background, threshold, tolerance
-    integer(c_int) :: periodic(3), storage_order, fill_holes, clear_border
-    integer(c_int64_t) :: min_size, keep_largest
-  end type
-
-  type, bind(c) :: kernos_interpolate_options
-    integer(c_int) :: majority, k, min_count, max_per_quadrant, min_per_quadrant
-    real(c_double) :: radius, power, smoothing, nodata, sphere_radius
-  end type
-
-  type, bind(c) :: kernos_match_options
-    integer(c_int) :: start, end
-    integer(c_int64_t) :: stride
-  end type
-
-  type, bind(c) :: kernos_forest_options
-    integer(c_int) :: regression, entropy, exact, n_estimators, max_bins, max_depth, max_features
-    integer(c_int) :: min_samples_split, min_samples_leaf, bootstrap
-    integer(c_int64_t) :: max_samples, seed
-  end type
-
-  interface
-    ! Describes an array or a section of one, which must have the attribute `target`. It copies
-    ! nothing, so a call that is given the view may write to the array.
-    type(kernos_array) function kernos_view(array, device) bind(c, name="kernos_fortran_view")
-      import
-      type(*), target :: array(..)
-      integer(c_int), intent(in), optional :: device
-    end function
-
-    integer(c_int) function kernos_initialize() bind(c)
-      import
-    end function
-
-    integer(c_int) function kernos_finalize() bind(c)
-      import
-    end function
-
-    type(kernos_label_options) function kernos_label_defaults() bind(c)
-      import
-    end function
-
-    integer(c_int) function kernos_label(image, labels, count, options) bind(c)
-      import
-      type(kernos_array), intent(in) :: image, labels
-      integer(c_int64_t), intent(out), optional :: count
-      type(kernos_label_options), intent(in), optional :: options
-    end function
-
-    type(kernos_interpolate_options) function kernos_interpolate_defaults() bind(c)
-      import
-    end function
-
-    integer(c_int) function kernos_interpolate(points, values, targets, result, options) bind(c)
-      import
-      type(kernos_array), intent(in) :: points, values, targets, result
-      type(kernos_interpolate_options), intent(in), optional :: options
-    end function
-
-    integer(c_int) function kernos_interpolate_grid(points, values, origin, step, result, options) &
-        bind(c)
-      import
-      type(kernos_array), intent(in) :: points, values, result
-      real(c_double), intent(in) :: origin(*), step(*)
-      type(kernos_interpolate_options), intent(in), optional :: options
-    end function
-
-    type(kernos_match_options) function kernos_match_defaults() bind(c)
-      import
-    end function
-
-    integer(c_int) function kernos_match(patterns, queries, index, distance, options) bind(c)
-      import
-      type(kernos_array), intent(in) :: patterns, queries, index, distance
-      type(kernos_match_options), intent(in), optional :: options
-    end function
-
-    type(kernos_forest_options) function kernos_forest_defaults() bind(c)
-      import
-    end function
-
-    integer(c_int) function kernos_forest_fit(table, targets, sample_weight, forest, options) bind(c)
-      import
-      type(kernos_array), intent(in) :: table, targets
-      type(kernos_array), intent(in), optional :: sample_weight
-      type(c_ptr), intent(out) :: forest
-      type(kernos_forest_options), intent(in), optional :: options
-    end function
-
-    integer(c_int) function kernos_forest_predict(forest, table, prediction, probability) bind(c)
-      import
-      type(c_ptr), value :: forest
-      type(kernos_array), intent(in) :: table, prediction
-      type(kernos_array), intent(in), optional :: probability
-    end function
-
-    integer(c_int64_t) function kernos_forest_classes(forest) bind(c)
-      import
-      type(c_ptr), value :: forest
-    end function
-
-    subroutine kernos_forest_free(forest) bind(c)
-      import
-      type(c_ptr), value :: forest
-    end subroutine
-
-    integer(c_int64_t) function kernos_operator_rows(a) bind(c)
-      import
-      type(c_ptr), value :: a
-    end function
-
-    integer(c_int64_t) function kernos_operator_columns(a) bind(c)
-      import
-      type(c_ptr), value :: a
-    end function
-
-    integer(c_int) function kernos_operator_apply(a, x, y) bind(c)
-      import
-      type(c_ptr), value :: a
-      type(kernos_array), intent(in) :: x, y
-    end function
-
-    integer(c_int) function kernos_operator_apply_transpose(a, y, x) bind(c)
-      import
-      type(c_ptr), value :: a
-      type(kernos_array), intent(in) :: y, x
-    end function
-
-    subroutine kernos_operator_free(a) bind(c)
-      import
-      type(c_ptr), value :: a
-    end subroutine
+  ! kernos_set(options, name, value) takes an integer, a real, a logical, a text, or a list of
+  ! numbers or logicals.
+  interface kernos_set
+    module procedure set_one, set_list
   end interface
 
 contains
 
-  function kernos_last_error() result(message)
-    character(:), allocatable :: message
+  ! Without its trailing blanks.
+  function c_text(text)
+    character(*), intent(in) :: text
+    character(len_trim(text) + 1, kind=c_char) :: c_text
+
+    c_text = trim(text)//c_null_char
+  end function
+
+  function text_at(address) result(text)
+    type(c_ptr), intent(in) :: address
+    character(:), allocatable :: text
     character(kind=c_char), pointer :: letters(:)
     interface
-      type(c_ptr) function last_error() bind(c, name="kernos_last_error")
+      integer(c_size_t) function strlen(address) bind(c)
         import
-      end function
-      integer(c_size_t) function strlen(text) bind(c)
-        import
-        type(c_ptr), value :: text
+        type(c_ptr), value :: address
       end function
     end interface
 
-    call c_f_pointer(last_error(), letters, [strlen(last_error())])
-    allocate (character(size(letters)) :: message)
-    message = transfer(letters, message)
+    call c_f_pointer(address, letters, [strlen(address)])
+    allocate (character(size(letters)) :: text)
+    if (size(letters) > 0) text = transfer(letters, text)
+  end function
+
+  function kernos_last_error() result(message)
+    character(:), allocatable :: message
+
+    message = text_at(c_last_error())
+  end function
+
+  function kernos_version() result(version)
+    character(:), allocatable :: version
+
+    version = text_at(c_version())
+  end function
+
+  ! A value of another type is passed on as a text, which the call that reads it refuses by name.
+  integer(c_int) function set_one(options, name, value) result(status)
+    type(kernos_options), intent(inout) :: options
+    character(*), intent(in) :: name
+    class(*), intent(in) :: value
+
+    select type (value)
+    type is (integer(c_int))
+      status = c_set_integer(options, c_text(name), int(value, c_int64_t))
+    type is (integer(c_int64_t))
+      status = c_set_integer(options, c_text(name), value)
+    type is (real(c_float))
+      status = c_set_real(options, c_text(name), real(value, c_double))
+    type is (real(c_double))
+      status = c_set_real(options, c_text(name), value)
+    type is (logical)
+      status = c_set_integer(options, c_text(name), merge(1_c_int64_t, 0_c_int64_t, value))
+    type is (character(*))
+      status = c_set_text(options, c_text(name), c_text(value))
+    class default
+      status = c_set_text(options, c_text(name), c_text("of a kind that kernos_set does not take"))
+    end select
+  end function
+
+  integer(c_int) function set_list(options, name, values) result(status)
+    type(kernos_options), intent(inout) :: options
+    character(*), intent(in) :: name
+    class(*), intent(in) :: values(:)
+    real(c_double), allocatable :: numbers(:)
+
+    select type (values)
+    type is (integer(c_int))
+      numbers = real(values, c_double)
+    type is (integer(c_int64_t))
+      numbers = real(values, c_double)
+    type is (real(c_float))
+      numbers = real(values, c_double)
+    type is (real(c_double))
+      numbers = values
+    type is (logical)
+      numbers = merge(1.0_c_double, 0.0_c_double, values)
+    class default
+      status = set_one(options, name, "of a kind that kernos_set does not take")
+      return
+    end select
+    status = c_set_list(options, c_text(name), numbers, size(numbers, kind=c_int64_t))
+  end function
+
+  integer(c_int) function kernos_components_column(components, name, values)
+    type(c_ptr), intent(in) :: components
+    character(*), intent(in) :: name
+    type(kernos_array), intent(in) :: values
+
+    kernos_components_column = c_components_column(components, c_text(name), values)
+  end function
+
+  integer(c_int) function kernos_forest_load(file, forest)
+    character(*), intent(in) :: file
+    type(c_ptr), intent(out) :: forest
+
+    kernos_forest_load = c_forest_load(c_text(file), forest)
+  end function
+
+  integer(c_int) function kernos_forest_save(forest, file)
+    type(c_ptr), intent(in) :: forest
+    character(*), intent(in) :: file
+
+    kernos_forest_save = c_forest_save(forest, c_text(file))
+  end function
+
+  integer(c_int) function kernos_forest_export(forest, file)
+    type(c_ptr), intent(in) :: forest
+    character(*), intent(in) :: file
+
+    kernos_forest_export = c_forest_export(forest, c_text(file))
+  end function
+
+  function kernos_forest_feature_name(forest, feature) result(name)
+    type(c_ptr), intent(in) :: forest
+    integer, intent(in) :: feature
+    character(:), allocatable :: name
+
+    name = text_at(c_forest_feature_name(forest, int(feature, c_int64_t)))
+  end function
+
+  function kernos_forest_class_name(forest, predicted) result(name)
+    type(c_ptr), intent(in) :: forest
+    integer, intent(in) :: predicted
+    character(:), allocatable :: name
+
+    name = text_at(c_forest_class_name(forest, int(predicted, c_int64_t)))
+  end function
+
+  real(c_double) function kernos_forest_level(forest, feature, text)
+    type(c_ptr), intent(in) :: forest
+    integer, intent(in) :: feature
+    character(*), intent(in) :: text
+
+    kernos_forest_level = c_forest_level(forest, int(feature, c_int64_t), c_text(text))
   end function
 
   integer(c_int) function kernos_operator_create(a, streamlines, voxels, ic_streamline, ic_voxel, &

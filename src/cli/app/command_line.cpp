@@ -1,3 +1,4 @@
+#include <deque>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
@@ -22,15 +23,19 @@ void add_option(CLI::App& parser, Option& option, std::string const& group) {
   if (option.kind == Option::Kind::flag) {
     bool const on = initial == Value(true);
     auto const spelling = on ? "--no-" + option.spelling().substr(2) : option.spelling();
+    // Each help begins with a verb.
+    auto const help =
+        on ? "Do not " + io::lower_case(option.help.substr(0, 1)) + option.help.substr(1)
+           : option.help;
     parser
         .add_flag_callback(
             option.letter != '\0' ? concat("-", option.letter, ",", spelling) : spelling,
-            [&option, on] { assign(option, on ? "false" : "true", option.spelling()); },
-            option.help)
+            [&option, on] { assign(option, on ? "false" : "true", option.spelling()); }, help)
         ->group(group);
     return;
   }
-  auto const shown = initial ? io::to_string(*initial) : "";
+  auto const shown =
+      initial && option.help.find("default") == std::string::npos ? io::to_string(*initial) : "";
   auto const help = concat(option.help, option.is_required ? " (required)"
                                         : shown.empty()    ? ""
                                                            : " (default: " + shown + ")");
@@ -181,7 +186,7 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
     execute(*entry.command, run);
   } catch (DataError const& error) {
     // The library knows its arguments' names, and only the command knows their files.
-    throw DataError(concat(run.input_names(), without_call(error.what())));
+    throw DataError(run.naming_inputs(without_call(error.what())));
   }
   run.finish();
 }

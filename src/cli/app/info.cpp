@@ -5,7 +5,6 @@
 
 #include "cli/app/config_file.hpp"
 #include "cli/app/run.hpp"
-#include "cli/app/runtime.hpp"
 #include "io/base/parallel.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/geo/las.hpp"
@@ -20,6 +19,7 @@
 #include "io/tractography/commit_dictionary.hpp"
 #include "io/tractography/scheme.hpp"
 #include "io/tractography/tractogram.hpp"
+#include "runtime/teletext.hpp"
 
 namespace kernos::cli {
 namespace {
@@ -29,7 +29,8 @@ void describe_build(Run& run) {
   auto const build = build_info();
   fmt::print("kernos {}{}, on Kokkos {}\nback ends, the default first:\n", build.version,
              build.commit.empty() ? "" : " (" + build.commit + ")", build.kokkos_version);
-  for (auto const& name : backends()) fmt::print("  {:<8}{}\n", name, describe_backend(name));
+  for (auto const& backend : runtime::backends())
+    fmt::print("  {:<8}{}\n", backend.name, backend.description());
   auto const both =
       fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
@@ -174,7 +175,7 @@ void describe_table(io::Path const& file) {
 void describe_capture(io::Path const& file) {
   auto const bytes = static_cast<std::int64_t>(file_size(file));
   fmt::print("capture of {} bytes; it does not record its card\n", bytes);
-  for (auto const& card : io::cards) {
+  for (auto const& card : runtime::cards) {
     bool const whole = bytes % (card.line_bytes() * card.field_lines) == 0;
     fmt::print("  as {}: {} lines{}\n", card.name, card.lines_in(bytes),
                whole ? ", in whole fields" : "");

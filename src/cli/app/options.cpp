@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "io/base/files.hpp"
+#include "io/hdf5/hdf5.hpp"
 
 namespace kernos::cli {
 
@@ -12,18 +12,11 @@ std::string Option::spelling() const {
   return is_positional ? text : "--" + text;
 }
 
-Option& Options::flag(std::string const& name, bool& value, std::string const& help) {
-  auto& option = choice(name, value, {{"true", true}, {"false", false}}, help);
-  option.kind = Option::Kind::flag;
-  option.get = [&value] { return Value(value); };
-  return option;
-}
-
-Option& Options::input(std::string const& name, std::string& path, std::string const& help) {
-  auto& option = add(name, path, help);
-  option.kind = Option::Kind::input;
-  option.placeholder = "FILE";
-  return option;
+Option& Options::add(detail::Option const& value) {
+  auto const initial = value.get();
+  bool const is_flag = initial && std::holds_alternative<bool>(*initial);
+  return list_.emplace_back(Option{value.about.name, value.about.help, value.placeholder(),
+                                   is_flag ? Option::Kind::flag : Option::Kind::value, value});
 }
 
 Option& Options::output(std::string& path, std::string const& help) {
@@ -32,21 +25,13 @@ Option& Options::output(std::string& path, std::string const& help) {
   return option;
 }
 
-Option& Options::choice_by_place(std::string const& name, std::vector<std::string> const& names,
-                                 std::function<void(std::size_t)> const& choose,
-                                 std::function<std::size_t()> const& chosen,
-                                 std::string const& help) {
-  std::string all;
-  for (auto const& one : names) all += (all.empty() ? "" : "|") + one;
-  auto const set = [=](std::string const& text) {
-    auto const found = std::ranges::find(names, io::lower_case(text));
-    require<OptionError>(found != names.end(), all);
-    choose(found - names.begin());
-  };
-  auto const get = [=] {
-    return chosen() < names.size() ? std::optional<Value>(names[chosen()]) : std::nullopt;
-  };
-  return list_.emplace_back(Option{name, help, all, Option::Kind::value, set, get});
+void Options::drop(std::vector<std::string> const& names) {
+  list_.remove_if([&](Option const& option) { return std::ranges::count(names, option.name) > 0; });
+}
+
+bool Options::given(std::string const& name) const {
+  return std::ranges::any_of(
+      list_, [&](Option const& option) { return option.name == name && option.given; });
 }
 
 Option* Options::find(std::string const& name) {
@@ -63,12 +48,9 @@ Values Options::values() const {
 }
 
 void assign(Option& option, std::string const& text, std::string const& source) {
-  try {
-    option.set(text);
-  } catch (OptionError const& expected) {
-    throw OptionError(concat(source, " is '", text, "'; expected ", expected.what()));
-  }
+  option.value.set(text, source);
   option.given = true;
+  if (option.may_name_hdf5 && io::names_hdf5(text)) option.kind = Option::Kind::input;
 }
 
 }  // namespace kernos::cli

@@ -1,18 +1,15 @@
 #pragma once
 
-// What a command accepts, as plain data. An option has one name, such as min_count, which serves
-// the flag, the configuration file, the report and the HDF5 attribute.
+// What a command accepts. An option has one name, such as min_count, which serves the flag, the
+// configuration file, the report and the HDF5 attribute. A job's options come from its table, and
+// the command adds only those that concern files.
 
-#include <deque>
 #include <functional>
+#include <list>
 #include <map>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
 
-#include "io/base/array.hpp"
-#include "io/base/text.hpp"
+#include "core/options.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::cli {
 
@@ -25,13 +22,16 @@ struct Option {
   enum class Kind { value, flag, input, output };
 
   std::string name, help, placeholder;
-  Kind kind = Kind::value;
-  std::function<void(std::string const&)> set;  // throws an OptionError that says what was expected
-  std::function<std::optional<Value>()> get;
+  Kind kind;
+  detail::Option value;
+  bool is_recorded = true;
   char letter = '\0';
   bool is_positional = false, is_required = false, given = false;
   bool is_repeatable = false, is_pair = false;
+  bool may_name_hdf5 = false;  // and is then an input
 
+  /// Nothing, if it has no value or stays out of the files.
+  std::optional<Value> get() const { return is_recorded ? value.get() : std::nullopt; }
   /// As on the command line: "--min-count", or "IMAGE".
   std::string spelling() const;
 
@@ -41,98 +41,58 @@ struct Option {
   /// A list that may also be given item by item: -m 1 -m 2.
   Option& repeatable() { return is_repeatable = true, *this; }
   /// It changes no result, so it stays out of the files, and a resumed run may give another.
-  Option& unrecorded() {
-    get = [] { return std::optional<Value>(); };
-    return *this;
-  }
+  Option& unrecorded() { return is_recorded = false, *this; }
+  Option& shown_as(std::string const& text) { return placeholder = text, *this; }
+  /// A file that is read, and so may never be written.
+  Option& as_input() { return kind = Kind::input, shown_as("FILE"); }
+  Option& with_help(std::string const& text) { return help = text, *this; }
+  /// Under another name than its table's.
+  Option& named(std::string const& own) { return name = own, *this; }
   /// A list of two, which may also be given as two words.
   Option& as_pair(std::string const& shown) { return is_pair = true, placeholder = shown, *this; }
-};
-
-template <class T>
-struct OptionType {
-  static constexpr char const* placeholder = std::is_integral_v<T> ? "N" : "X";
-
-  static T parse(std::string const& text) {
-    auto const value = io::parse_number<T>(text);
-    if (!value)
-      throw OptionError(std::is_floating_point_v<T>
-                            ? "a number"
-                            : concat("a whole number from ", std::numeric_limits<T>::min(), " to ",
-                                     std::numeric_limits<T>::max()));
-    return *value;
-  }
-
-  static std::optional<Value> show(T value) {
-    return std::conditional_t<std::is_same_v<T, int>, std::int64_t, T>{value};
-  }
-};
-
-template <>
-struct OptionType<std::string> {
-  static constexpr char const* placeholder = "TEXT";
-  static std::string parse(std::string const& text) { return text; }
-  static std::optional<Value> show(std::string const& text) {
-    return text.empty() ? std::nullopt : std::optional<Value>(text);
-  }
-};
-
-template <class T>
-struct OptionType<std::vector<T>> {
-  static constexpr char const* placeholder = std::is_integral_v<T> ? "N,..." : "X,...";
-
-  static std::vector<T> parse(std::string const& text) {
-    std::vector<T> values;
-    if (text == "none") return values;
-    for (auto const& part : io::split(text, ",")) values.push_back(OptionType<T>::parse(part));
-    return values;
-  }
-
-  static std::optional<Value> show(std::vector<T> const& values) { return values; }
-};
-
-template <class T>
-struct OptionType<std::optional<T>> {
-  static constexpr char const* placeholder = OptionType<T>::placeholder;
-  static std::optional<T> parse(std::string const& text) { return OptionType<T>::parse(text); }
-  static std::optional<Value> show(std::optional<T> const& value) {
-    return value ? OptionType<T>::show(*value) : std::nullopt;
-  }
 };
 
 /// Each call binds an option to a variable, whose present value is the default.
 class Options {
  public:
-  template <class T>
-  Option& add(std::string const& name, T& value, std::string const& help) {
-    return list_.emplace_back(
-        Option{name, help, OptionType<T>::placeholder, Option::Kind::value,
-               [&value](std::string const& text) { value = OptionType<T>::parse(text); },
-               [&value] { return OptionType<T>::show(value); }});
+  /// Adds the rows of an options struct, but those whose names are taken.
+  template <class Table>
+  void table(Table& options) {
+    for (auto const& row : detail::options_of(options)) {
+      if (find(row.about.name) == nullptr) add(row);
+    }
   }
 
+  /// A bool is a flag: --name, or --no-name if it is on by default.
   template <class T>
-  Option& choice(std::string const& name, T& value,
-                 std::vector<std::pair<std::string, T>> const& choices, std::string const& help) {
-    std::vector<std::string> names;
-    names.reserve(choices.size());
-    for (auto const& entry : choices) names.push_back(entry.first);
-    return choice_by_place(
-        name, names, [&value, choices](std::size_t i) { value = choices[i].second; },
-        [&value, choices] {
-          return std::ranges::find(choices, value, &std::pair<std::string, T>::second) -
-                 choices.begin();
-        },
-        help);
+  Option& add(char const* name, T& value, std::string const& help) {
+    return add({{.name = name}, value}).with_help(help);
   }
 
-  /// --name, or --no-name if it is on by default.
-  Option& flag(std::string const& name, bool& value, std::string const& help);
-  /// A file that is read, and so may never be written.
-  Option& input(std::string const& name, std::string& path, std::string const& help);
+  /// An enumeration, whose names are listed in its order.
+  template <class T>
+  Option& choice(char const* name, T& value, char const* choices, std::string const& help) {
+    return add({{.name = name, .choices = choices}, value}).with_help(help);
+  }
+
+  Option& input(char const* name, std::string& path, std::string const& help) {
+    return add(name, path, help).as_input();
+  }
   /// -o.
   Option& output(std::string& path, std::string const& help);
 
+  /// Gives a row a variable of the command's, where a file completes or supplies its value.
+  template <class T>
+  Option& rebind(std::string const& name, T& value) {
+    Option& option = at(name);
+    option.value = {option.value.about, value};
+    return option;
+  }
+  /// Leaves out rows that have no meaning in this command.
+  void drop(std::vector<std::string> const& names);
+
+  Option& at(std::string const& name) { return *find(name); }
+  bool given(std::string const& name) const;
   Option* find(std::string const& name);
   auto begin() { return list_.begin(); }
   auto end() { return list_.end(); }
@@ -143,11 +103,9 @@ class Options {
   Values values() const;
 
  private:
-  Option& choice_by_place(std::string const& name, std::vector<std::string> const& names,
-                          std::function<void(std::size_t)> const& choose,
-                          std::function<std::size_t()> const& chosen, std::string const& help);
+  Option& add(detail::Option const& value);
 
-  std::deque<Option> list_;
+  std::list<Option> list_;
 };
 
 /// Sets an option from text; `source` names the flag or the key in an error.

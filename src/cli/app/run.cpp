@@ -10,7 +10,6 @@
 
 #include <kernos/config.hpp>
 
-#include "cli/app/runtime.hpp"
 #include "core/start.hpp"
 #include "io/base/parallel.hpp"
 #include "io/hdf5/result_format.hpp"
@@ -34,16 +33,13 @@ nlohmann::json to_json(Values const& values) {
   return object;
 }
 
-bool is_cpu(std::string const& backend) { return backend == "serial" || backend == "openmp"; }
+bool is_cpu(runtime::Backend const& backend) { return backend.place == runtime::Place::host; }
 
 }  // namespace
 
 void Settings::declare(Options& options, bool long_job) {
-  backend = backends().front();
-  options.choice<std::string>(
-      "backend", backend,
-      {{"serial", "serial"}, {"openmp", "openmp"}, {"cuda", "cuda"}, {"hip", "hip"}},
-      "Where to compute");
+  backend = runtime::backends().front().name;
+  options.add("backend", backend, "Where to compute").shown_as("serial|openmp|cuda|hip");
   options.add("threads", threads,
               "OpenMP threads (default: OMP_NUM_THREADS, or all allowed cores)");
   options.add("memory_bytes", memory_bytes,
@@ -51,20 +47,17 @@ void Settings::declare(Options& options, bool long_job) {
   options.add("config", config, "A TOML file of options; flags win").placeholder = "FILE";
   options.add("report", report, "Write options, counts, times and peak memory as JSON")
       .placeholder = "FILE";
-  options.flag("force", force, "Replace existing outputs");
-  options.flag("quiet", quiet, "Print no progress and no summary");
-  options.flag("device_buffers", device_buffers, "Give MPI the GPU's memory; it must be GPU-aware");
+  options.add("force", force, "Replace existing outputs");
+  options.add("quiet", quiet, "Print no progress and no summary");
+  options.add("device_buffers", device_buffers, "Give MPI the GPU's memory; it must be GPU-aware");
   if (!long_job) return;
   options.add("checkpoint", checkpoint, "Save the work done to this HDF5 file now and then")
       .placeholder = "FILE";
   options.add("checkpoint_every", checkpoint_every, "Seconds between checkpoints");
-  options.flag("resume", resume, "Go on from the checkpoint, if there is one");
+  options.add("resume", resume, "Go on from the checkpoint, if there is one");
 }
 
 void Settings::check() const {
-  auto const built = backends();
-  require<OptionError>(std::ranges::count(built, backend) > 0, "--backend is ", backend,
-                       "; this Kernos was built for ", fmt::format("{}", fmt::join(built, ", ")));
   require<OptionError>(threads.value_or(1) >= 1 && threads.value_or(1) <= 512, "--threads is ",
                        threads.value_or(1), "; expected 1 to 512");
   require<OptionError>(memory_bytes.value_or(1e8) >= 1e8, "--memory-bytes is ",
@@ -74,17 +67,12 @@ void Settings::check() const {
                        "; expected 0 or more");
 }
 
-std::string without_call(std::string const& message) {
-  return message.starts_with("kernos::") && message.find(": ") != std::string::npos
-             ? message.substr(message.find(": ") + 2)
-             : message;
-}
-
 Run::Run(std::string command, Settings settings, Options const& options, Ranks& ranks)
     : command_(std::move(command)),
       settings_(std::move(settings)),
       options_(options),
       ranks_(ranks),
+      backend_(runtime::backend_named("--backend", io::lower_case(settings_.backend))),
       progress_(settings_.quiet, !ranks.leads()),
       inputs_(input_files()),
       outputs_(files_read(), settings_.force, ranks.leads()) {
@@ -105,24 +93,24 @@ void Run::share_host() {
   start_threads(threads);
   if (has_room_for_threads(1)) contention_.emplace(threads);
   // A GPU's driver maps far more than it uses.
-  if (std::ranges::all_of(backends(), is_cpu)) enforce_memory_limit();
+  if (std::ranges::all_of(runtime::backends(), is_cpu)) enforce_memory_limit();
 }
 
-bool Run::on_cpu() const { return is_cpu(settings_.backend); }
+bool Run::on_cpu() const { return is_cpu(backend_); }
 
 int Run::file_threads() const { return settings_.threads.value_or(io::host_threads()); }
 
-std::string const& Run::backend() {
-  auto const& name = settings_.backend;
-  if (std::exchange(started_, true)) return name;
+runtime::Backend const& Run::backend() {
+  if (std::exchange(started_, true)) return backend_;
   ranks_.check();  // so that an error in the inputs stands alone
   detail::start_kokkos({settings_.kokkos_arguments, settings_.threads,
                         ranks_.size() > 1 ? std::optional(this_host().rank) : std::nullopt});
-  if (ranks_.size() > 1) {
-    log_seats(ranks_, {name + ", " + describe_backend(name), gpu_of(name), threads_of(name)},
-              progress_);
-  }
-  return name;
+  if (ranks_.size() > 1)
+    log_seats(
+        ranks_,
+        {backend_.name + ", " + backend_.description(), backend_.gpu_address(), backend_.threads()},
+        progress_);
+  return backend_;
 }
 
 std::vector<std::string> Run::inputs() const {
@@ -150,9 +138,14 @@ std::vector<io::Location> Run::input_files() const {
   return files;
 }
 
-std::string Run::input_names() const {
+std::string Run::naming_inputs(std::string const& message) const {
   auto const names = inputs();
-  return names.empty() ? "" : fmt::format("{}: ", fmt::join(names, ", "));
+  auto const leads = [&](std::string const& name) {
+    return message.starts_with(io::Location::parse(name).file.string() + ":");
+  };
+  return names.empty() || std::ranges::any_of(names, leads)
+             ? message
+             : fmt::format("{}: {}", fmt::join(names, ", "), message);
 }
 
 std::vector<io::Location> Run::files_read() const {
@@ -236,8 +229,8 @@ std::string Run::report() {
                {"kernos_version", KERNOS_VERSION},
                {"format_version", report_version},
                {"options", to_json(options_.values())},
-               {"backend", backend()},
-               {"threads", threads_of(backend())},
+               {"backend", backend().name},
+               {"threads", backend().threads()},
                {"seconds",
                 {{"read", seconds_[0]},
                  {"compute", seconds_[1]},
@@ -262,8 +255,8 @@ void Run::finish() {
   if (summary_.empty()) return;
   progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {}{} ({})", command_, summary_,
                             seconds_since(start_),
-                            ranks_.size() > 1 ? concat(ranks_.size(), " ranks, ") : "", backend(),
-                            describe_backend(backend())));
+                            ranks_.size() > 1 ? concat(ranks_.size(), " ranks, ") : "",
+                            backend().name, backend().description()));
 }
 
 }  // namespace kernos::cli

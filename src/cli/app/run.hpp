@@ -11,6 +11,7 @@
 #include "cli/batch/memory.hpp"
 #include "cli/batch/outputs.hpp"
 #include "cli/batch/threads.hpp"
+#include "runtime/backend.hpp"
 
 namespace kernos::cli {
 
@@ -28,8 +29,7 @@ struct Settings {
 
 enum class Phase { read, compute, write };
 
-/// A library message without the name of the call that it begins with.
-std::string without_call(std::string const& message);
+using io::without_call;
 
 /// On several ranks, rank 0 owns the output files and prints the messages.
 class Run {
@@ -48,12 +48,12 @@ class Run {
   int file_threads() const;
 
   /// Starts Kokkos if need be, which is collective.
-  std::string const& backend();
+  runtime::Backend const& backend();
 
   /// The files that the input options name; a folder stands for its .dat tables.
   std::vector<io::Location> input_files() const;
-  /// Such as "a.h5, b.h5: ".
-  std::string input_names() const;
+  /// Puts the inputs' names before a message, unless it begins with one.
+  std::string naming_inputs(std::string const& message) const;
 
   /// Throws if another program has changed one of them since the run began.
   void require_unchanged_inputs() const { inputs_.require_unchanged(); }
@@ -119,6 +119,7 @@ class Run {
   Settings settings_;
   Options const& options_;
   Ranks& ranks_;
+  runtime::Backend const& backend_;
   bool started_ = false;
   Progress progress_;
   InputWatch inputs_;

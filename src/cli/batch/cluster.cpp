@@ -10,7 +10,6 @@
 #include <kernos/config.hpp>
 
 #include "cli/batch/threads.hpp"
-#include "io/base/text.hpp"
 #include "io/hdf5/hdf5_shared.hpp"
 
 #if KERNOS_ENABLE_MPI

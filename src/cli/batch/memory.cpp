@@ -130,17 +130,18 @@ void economise_address_space() {
 
 void require_room_to_start() {
   constexpr double bytes = 8e6;
-  io::require<DataError>(fits_ulimits(bytes), "out of memory: ulimit leaves less than ",
-                         bytes_text(bytes), " once the program is loaded");
+  io::require<MemoryError>(fits_ulimits(bytes), "out of memory: ulimit leaves less than ",
+                           bytes_text(bytes), " once the program is loaded");
 }
 
 bool has_room_for_threads(int count) { return fits_ulimits((count + 1) * stack_bytes()); }
 
 void start_threads(int threads) {
   // OpenMP would end the program.
-  io::require<DataError>(threads == 1 || has_room_for_threads(threads), "out of memory: ", threads,
-                         " threads need ", bytes_text(threads * stack_bytes()),
-                         " for their stacks, which ulimit does not leave; give fewer --threads");
+  io::require<MemoryError>(threads == 1 || has_room_for_threads(threads),
+                           "out of memory: ", threads, " threads need ",
+                           bytes_text(threads * stack_bytes()),
+                           " for their stacks, which ulimit does not leave; give fewer --threads");
   io::in_parallel(threads, threads, [](std::int64_t) {});
 }
 
@@ -165,8 +166,9 @@ double memory_left(Takers takers) { return least_room(takers).bytes; }
 
 void require_memory(std::string const& what, double bytes, Takers takers) {
   auto const room = least_room(takers);
-  io::require<DataError>(bytes <= room.bytes, "out of memory: ", what, " needs ", bytes_text(bytes),
-                         ", but only ", bytes_text(room.bytes), " is left of ", room.limit);
+  io::require<MemoryError>(bytes <= room.bytes, "out of memory: ", what, " needs ",
+                           bytes_text(bytes), ", but only ", bytes_text(room.bytes), " is left of ",
+                           room.limit);
 }
 
 std::string describe_memory_limit() { return least_room(Takers::this_rank).limit; }

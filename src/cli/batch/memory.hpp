@@ -11,7 +11,7 @@ namespace kernos::cli {
 /// threads from reserving much of it, so it must come before the first one starts.
 void economise_address_space();
 
-/// Throws a DataError unless they leave a little room. HDF5 crashes if it lacks memory as it
+/// Throws a MemoryError unless they leave a little room. HDF5 crashes if it lacks memory as it
 /// starts.
 void require_room_to_start();
 
@@ -22,7 +22,7 @@ bool has_room_for_threads(int count);
 /// cgroups' limits.
 void find_memory_limit(std::optional<double> given, int neighbours);
 
-/// Starts OpenMP's threads, or throws a DataError if there is no room for their stacks.
+/// Starts OpenMP's threads, or throws a MemoryError if there is no room for their stacks.
 void start_threads(int threads);
 
 /// Makes an allocation past the limit fail. Linux would grant it, and later kill the process
@@ -35,7 +35,7 @@ enum class Takers { each_rank, this_rank };
 
 double memory_left(Takers takers = Takers::each_rank);
 
-/// Throws a DataError, with both sizes, unless there is room for that many more bytes.
+/// Throws a MemoryError, with both sizes, unless there is room for that many more bytes.
 void require_memory(std::string const& what, double bytes, Takers takers = Takers::each_rank);
 
 /// Such as "4 GB (the cgroup's limit)".

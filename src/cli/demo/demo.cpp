@@ -43,7 +43,7 @@ void Demo::run(std::string const& line) const {
     shown += " " + word;
   }
   run_.progress().say("$ " + shown);
-  arguments.insert(arguments.end(), {"--quiet", "--force", "--backend", run_.backend()});
+  arguments.insert(arguments.end(), {"--quiet", "--force", "--backend", run_.backend().name});
   run_command_line(arguments);
 }
 

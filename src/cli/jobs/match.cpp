@@ -1,6 +1,6 @@
-#include <kernos/match.hpp>
+#include "runtime/match.hpp"
 
-#include "cli/app/compute.hpp"
+#include "cli/app/run.hpp"
 #include "io/teletext/pattern_set.hpp"
 
 namespace kernos::cli {
@@ -37,10 +37,9 @@ class Match : public Command {
         .positional()
         .required();
     options.output(output_, "FILE.h5[:/group] for /index, /distance and /label").required();
-    options.add("start", start_, "The first column that counts (default: 0, or a .dat table's)");
-    options.add("end", end_,
-                "The column after the last that counts (default: the width, or a .dat table's)");
-    options.add("stride", stride_, "Take QUERIES as one signal, with a query every N samples");
+    options.table(options_);
+    options.at("start").help += " (default: 0, or a .dat table's)";
+    options.at("end").help += " (default: that, or a .dat table's)";
     options.input("labels", labels_,
                   "An array with a label for each pattern; a .dat table has its own");
   }
@@ -48,19 +47,19 @@ class Match : public Command {
   std::string obstacle_to_ranks() const override { return ""; }
 
   void execute(Run& run) override {
-    require<OptionError>(stride_.value_or(1) >= 1, "--stride is ", stride_.value_or(1),
-                         "; expected 1 or more");
+    detail::check_ranges("kernos::match", options_);
+    std::int64_t const stride = options_.stride;
     auto const& output = run.output(output_, {".h5"});
     Array patterns, labels;
     std::int64_t count = 0;
     Interval own;
     auto const queries = run.timed(Phase::read, [&] {
-      read_table(patterns, labels);
-      auto const dataset = io::find_dataset(queries_, stride_ ? 1 : 2, stride_ ? 1 : 2);
+      read_table(run.options(), patterns, labels);
+      auto const dataset = io::find_dataset(queries_, stride > 0 ? 1 : 2, stride > 0 ? 1 : 2);
       std::int64_t const rows = dataset.info().shape[0], width = patterns.shape()[1];
-      count = stride_ ? count_slices(rows, width, *stride_) : rows;
+      count = stride > 0 ? count_slices(rows, width, stride) : rows;
       own = run.ranks().share().of(count);
-      Interval const taken = stride_ ? samples_of(own, width, *stride_) : own;
+      Interval const taken = stride > 0 ? samples_of(own, width, stride) : own;
       require_memory(concat("matching ", own.size(), " queries"),
                      bytes_of_rows(dataset.info(), taken.size()) + bytes_of_results(own.size()));
       output.require_room(concat(count, " queries"), bytes_of_results(count));
@@ -69,10 +68,12 @@ class Match : public Command {
 
     Array const index(io::ScalarType::i64, {own.size()}),
         distance(io::ScalarType::f64, {own.size()});
-    MatchOptions const options{start_.value_or(0), end_.value_or(-1), stride_.value_or(0)};
-    compute(run, [&](auto& device) {
-      detail::match::nearest(device.exec, device.in(patterns.ref()), device.in(queries.ref()),
-                             device.out(index.ref()), device.out(distance.ref()), options);
+    auto const& backend = run.backend();
+    run.timed(Phase::compute, [&] {
+      auto transfers = backend.transfers();
+      runtime::match(backend, transfers.in(patterns.ref()), transfers.in(queries.ref()),
+                     transfers.out(index.ref()), transfers.out(distance.ref()), options_);
+      transfers.fetch_outputs();
     });
 
     Array const chosen = labels.ref().given() ? labels_at(labels, index) : Array();
@@ -93,21 +94,20 @@ class Match : public Command {
   }
 
  private:
-  void read_table(Array& patterns, Array& labels) {
+  void read_table(Options const& flags, Array& patterns, Array& labels) {
     if (io::extension_of(patterns_) == ".dat") {
       auto const set = io::read_pattern_set(patterns_);
       patterns = Array(set.patterns, {std::ssize(set.labels), set.width});
       labels = Array(set.labels, {std::ssize(set.labels)});
-      start_ = start_.value_or(set.start);
-      end_ = end_.value_or(set.end);
+      if (!flags.given("start")) options_.start = set.start;
+      if (!flags.given("end")) options_.end = set.end;
     } else {
       auto const dataset = io::find_dataset(patterns_, 2, 2);
       auto const shape = dataset.info().shape;
       io::require_in(dataset.name(), shape[0] <= 1 << 30 && shape[1] <= 1 << 20, "is ",
                      io::to_string(shape), "; the limit is 2^30 patterns of 2^20 values");
       patterns = dataset.read();
-      start_ = start_.value_or(0);
-      end_ = end_.value_or(patterns.shape()[1]);
+      if (options_.end == -1) options_.end = static_cast<int>(shape[1]);
     }
     if (labels_.empty()) return;
     labels = io::find_dataset(labels_, 1, 1).read();
@@ -127,8 +127,7 @@ class Match : public Command {
   }
 
   std::string patterns_, queries_, labels_, output_;
-  std::optional<int> start_, end_;
-  std::optional<std::int64_t> stride_;
+  MatchOptions options_;
 };
 
 }  // namespace

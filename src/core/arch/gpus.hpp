@@ -1,8 +1,9 @@
 #pragma once
 
-// What Kokkos cannot tell before it has started, since it aborts where there is no GPU.
+// What Kokkos does not tell of the GPUs, or gives under each vendor's own names.
 
 #include <string>
+#include <vector>
 
 #include <Kokkos_Core.hpp>
 
@@ -14,6 +15,7 @@ struct Gpus {
   std::string failure = {};  // in the runtime's words
 };
 
+/// Works before Kokkos has started, which aborts where there is no GPU.
 inline Gpus find_gpus() {
   Gpus gpus;
 #if defined(KOKKOS_ENABLE_CUDA)
@@ -27,5 +29,43 @@ inline Gpus find_gpus() {
 #endif
   return gpus;
 }
+
+struct Gpu {
+  int number = 0;
+  std::string name = {}, bus_address = {};
+};
+
+/// The GPU of an instance; no name on a CPU.
+template <class E>
+Gpu gpu_of([[maybe_unused]] E const& exec) {
+  [[maybe_unused]] auto const described = [](int number, auto const& gpu) {
+    return Gpu{number, gpu.name,
+               std::to_string(gpu.pciDomainID) + ":" + std::to_string(gpu.pciBusID) + ":" +
+                   std::to_string(gpu.pciDeviceID)};
+  };
+  if constexpr (requires { exec.cuda_device(); }) {
+    return described(exec.cuda_device(), exec.cuda_device_prop());
+  } else if constexpr (requires { exec.hip_device(); }) {
+    return described(exec.hip_device(), exec.hip_device_prop());
+  } else {
+    return {};
+  }
+}
+
+/// An instance whose copies overlap the kernels of `exec`. A CPU has no such thing.
+template <class E>
+E second_instance(E const& exec) {
+  return exec;
+}
+
+#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
+using PinnedSpace = Kokkos::SharedHostPinnedSpace;
+
+inline Kokkos::DefaultExecutionSpace second_instance(Kokkos::DefaultExecutionSpace const& exec) {
+  return Kokkos::Experimental::partition_space(exec, std::vector<int>{1, 1})[1];
+}
+#else
+using PinnedSpace = Kokkos::HostSpace;
+#endif
 
 }  // namespace kernos::detail

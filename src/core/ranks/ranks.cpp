@@ -11,12 +11,14 @@ std::string describe(std::exception_ptr const& failure) {
     std::rethrow_exception(failure);
   } catch (OptionError const& error) {
     return concat('O', error.what());
+  } catch (MemoryError const& error) {
+    return concat('M', error.what());
   } catch (DataError const& error) {
     return concat('D', error.what());
   } catch (FileError const& error) {
     return concat('F', error.what());
   } catch (std::bad_alloc const&) {
-    return "Eout of memory";
+    return "Mout of memory";
   } catch (std::exception const& error) {
     return concat('E', error.what());
   } catch (...) {
@@ -56,6 +58,7 @@ void Ranks::roll_call(std::exception_ptr const& failure) {
   agreed_ = true;
   auto const message = text.substr(1) + (first > 0 ? concat(" (on rank ", first, ")") : "");
   if (text[0] == 'O') throw OptionError(message);
+  if (text[0] == 'M') throw MemoryError(message);
   if (text[0] == 'D') throw DataError(message);
   if (text[0] == 'F') throw FileError(message);
   throw Error(message);

@@ -24,11 +24,6 @@ int flush_to_disk(Path const& path) {
 
 }  // namespace
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 std::string extension_of(Path const& file) {
   auto const last = lower_case(file.extension().string());
   return last == ".gz" ? lower_case(file.stem().extension().string()) + last : last;

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <string>
 
-#include "io/base/array.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::io {
 
@@ -16,20 +16,21 @@ void require_in(Path const& file, bool condition, Parts const&... parts) {
   if (!condition) throw FileError(concat(file.string(), ": ", parts...));
 }
 
-/// Calls a reader, and puts the file's name before an Error that lacks it, such as that of an Array
-/// too large for memory.
+/// Calls a reader, and puts the file's name before an error about its content that lacks it.
 template <class Read>
 auto naming_file(Path const& file, Read const& read) {
   try {
     return read();
   } catch (FileError const&) {
     throw;
+  } catch (OptionError const&) {
+    throw;
+  } catch (MemoryError const& error) {
+    throw MemoryError(concat(file.string(), ": ", error.what()));
   } catch (Error const& error) {
-    throw FileError(concat(file.string(), ": ", error.what()));
+    throw FileError(concat(file.string(), ": ", without_call(error.what())));
   }
 }
-
-std::string lower_case(std::string text);
 
 /// In lower case, with the dot; ".nii.gz" counts as one.
 std::string extension_of(Path const& file);

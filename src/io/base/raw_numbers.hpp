@@ -5,7 +5,7 @@
 #include <bit>
 #include <optional>
 
-#include "io/base/array.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::io {
 

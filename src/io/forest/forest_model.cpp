@@ -5,7 +5,6 @@
 #include "forest/model.hpp"
 #include "io/base/deflate.hpp"
 #include "io/base/parallel.hpp"
-#include "io/base/text.hpp"
 
 namespace kernos::io {
 namespace {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "io/base/array.hpp"
-#include "io/base/text.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::io {
 namespace {

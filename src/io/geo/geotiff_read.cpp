@@ -3,7 +3,6 @@
 
 #include "io/base/parallel.hpp"
 #include "io/base/raw_numbers.hpp"
-#include "io/base/text.hpp"
 #include "io/geo/geotiff_reader.hpp"
 #include "io/geo/geotiff_tags.hpp"
 #include "io/image/tiff_file.hpp"

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "io/base/text.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/geo/geotiff_tags.hpp"
 #include "io/image/tiff_file.hpp"

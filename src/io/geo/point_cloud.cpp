@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/arrays/scalars.hpp"
-#include "io/base/text.hpp"
 #include "io/geo/las.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/image/image_formats.hpp"

@@ -5,6 +5,8 @@
 
 #include <functional>
 
+#include <kernos/types/interpolate.hpp>
+
 #include "core/ranks/share.hpp"
 #include "io/geo/geotiff.hpp"
 
@@ -50,6 +52,12 @@ struct PointCloud {
   }
   int dims() const { return raster ? 2 : static_cast<int>(points.shape()[1]); }
 };
+
+inline Grid grid_of(RasterHeader const& raster) {
+  return {{raster.origin.begin(), raster.origin.end()},
+          {raster.step.begin(), raster.step.end()},
+          {raster.size.begin(), raster.size.end()}};
+}
 
 /// Whether the file's columns are chosen by name.
 bool has_columns(std::string const& name);

@@ -12,7 +12,7 @@
 namespace kernos::io {
 namespace {
 
-bool replaced = false;
+bool is_replaced = false;
 
 enum class Lock { free, held, unsupported };
 
@@ -28,17 +28,17 @@ Lock try_lock(Path const& file) {
 
 FileAccess::FileAccess([[maybe_unused]] Path const& file) : Handle(H5Pcreate(H5P_FILE_ACCESS)) {
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
-  if (!replaced && try_lock(file) == Lock::unsupported) H5Pset_file_locking(*this, false, true);
+  if (!is_replaced && try_lock(file) == Lock::unsupported) H5Pset_file_locking(*this, false, true);
 #endif
 }
 
 void replace_hdf5_locks() {
   char const* const variable = "HDF5_USE_FILE_LOCKING";
-  if (std::getenv(variable) == nullptr) replaced = setenv(variable, "FALSE", 0) == 0;
+  if (std::getenv(variable) == nullptr) is_replaced = setenv(variable, "FALSE", 0) == 0;
 }
 
 void require_no_writer(Path const& file) {
-  require_in(file, !replaced || try_lock(file) != Lock::held,
+  require_in(file, !is_replaced || try_lock(file) != Lock::held,
              "cannot be read as HDF5: another program has it open for writing; close it there");
 }
 

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/base/text.hpp"
 #include "io/image/image_formats.hpp"
 
 namespace kernos::io {

@@ -3,7 +3,6 @@
 #include "io/base/bulk.hpp"
 #include "io/base/parallel.hpp"
 #include "io/base/raw_numbers.hpp"
-#include "io/base/text.hpp"
 #include "io/image/image_formats.hpp"
 #include "io/image/tiff_description.hpp"
 #include "io/image/tiff_file.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/base/array.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::io {
 

@@ -1,7 +1,5 @@
 #include "io/table/columns.hpp"
 
-#include "io/base/text.hpp"
-
 namespace kernos::io {
 
 std::optional<std::size_t> find_column(std::vector<std::string> const& names,

@@ -7,7 +7,6 @@
 
 #include "core/arrays/scalars.hpp"
 #include "io/base/parallel.hpp"
-#include "io/base/text.hpp"
 #include "io/table/table_cursor.hpp"
 
 namespace kernos::io {

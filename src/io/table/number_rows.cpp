@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "io/base/text.hpp"
 #include "io/table/table_numbers.hpp"
 
 namespace kernos::io {

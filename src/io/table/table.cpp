@@ -5,7 +5,6 @@
 
 #include "io/base/mapped_file.hpp"
 #include "io/base/parallel.hpp"
-#include "io/base/text.hpp"
 #include "io/table/table_layout.hpp"
 
 namespace kernos::io {

@@ -4,8 +4,6 @@
 #include <set>
 #include <span>
 
-#include "io/base/text.hpp"
-
 namespace kernos::io {
 namespace {
 

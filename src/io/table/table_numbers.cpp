@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "io/base/files.hpp"
-#include "io/base/text.hpp"
 
 namespace kernos::io {
 namespace {

@@ -4,12 +4,6 @@
 
 namespace kernos::io {
 
-std::int64_t Card::lines_in(std::int64_t bytes) const {
-  std::int64_t const lines = bytes / line_bytes();
-  return lines / field_lines * used_lines() +
-         std::clamp<std::int64_t>(lines % field_lines - first_used, 0, used_lines());
-}
-
 std::int64_t CaptureReader::read(std::byte* lines, std::int64_t most) {
   most = std::min(most, slice_.count(Slice::endless) - place.lines);
   auto const place_of = [&](std::int64_t i) { return card_.place_of(slice_.at(place.lines + i)); };
@@ -48,6 +42,12 @@ void CaptureReader::Place::append(Place const& next) {
   note_counter(next.first_frame, next.first_counter);
   dropped_frames += next.dropped_frames;
   frame = next.frame, counter = next.counter;
+}
+
+void require_lines(InputStream const& in, Card const& card, std::int64_t lines) {
+  require_in(in.name(), lines > 0, "has no whole line to read in its ",
+             in.size().value_or(in.position()), " bytes; expected lines of ", card.line_bytes(),
+             " bytes from a ", card.name, " card");
 }
 
 }  // namespace kernos::io

@@ -2,40 +2,12 @@
 
 // Captures (.vbi, .tbc) have no header: they are fields of lines, laid out as the card does it.
 
-#include <array>
-
 #include "io/base/input_stream.hpp"
+#include "teletext/cards.hpp"
 
 namespace kernos::io {
 
-struct Card {
-  char const* name;
-  double sample_rate;
-  int line_length;
-  ScalarType type;
-  int field_lines, first_used, end_used;
-  int line_start_begin, line_start_end;
-  bool counts_frames = false;  // in the last four bytes of every second field
-
-  std::int64_t line_bytes() const {
-    return line_length * static_cast<std::int64_t>(detail::size_of(type));
-  }
-  int used_lines() const { return end_used - first_used; }
-  /// The used lines in a capture of that size.
-  std::int64_t lines_in(std::int64_t bytes) const;
-  /// Which of all the lines a used one is.
-  std::int64_t place_of(std::int64_t used) const {
-    return used / used_lines() * field_lines + first_used + used % used_lines();
-  }
-};
-
-inline constexpr std::array<Card, 5> cards{{
-    {"bt8x8", 35468950, 2048, ScalarType::u8, 16, 0, 16, 60, 130, true},
-    {"cx88", 35468950, 2048, ScalarType::u8, 18, 1, 17, 90, 150},
-    {"tbc", 17730000, 1135, ScalarType::u16, 313, 6, 22, 160, 190},
-    {"tbc-vbi", 17730000, 1135, ScalarType::u16, 16, 0, 16, 160, 190},
-    {"saa7131", 27000000, 1440, ScalarType::u8, 16, 0, 16, 0, 20},
-}};
+using detail::teletext::Card;
 
 /// Streams a slice of the used lines of a capture.
 class CaptureReader {
@@ -69,5 +41,8 @@ class CaptureReader {
   Card card_;
   Slice slice_;
 };
+
+/// Throws a FileError if a capture that has been read gave no lines.
+void require_lines(InputStream const& in, Card const& card, std::int64_t lines);
 
 }  // namespace kernos::io

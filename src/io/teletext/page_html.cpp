@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/base/text.hpp"
+#include "io/base/names.hpp"
 #include "io/teletext/screen.hpp"
 
 namespace kernos::io {

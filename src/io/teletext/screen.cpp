@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "io/base/text.hpp"
+#include "io/base/names.hpp"
 #include "teletext/codes.hpp"
 
 namespace kernos::io {

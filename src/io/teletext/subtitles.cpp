@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "io/base/text.hpp"
+#include "io/base/names.hpp"
 
 namespace kernos::io {
 namespace {

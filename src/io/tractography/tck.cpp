@@ -9,7 +9,6 @@
 #include <sstream>
 
 #include "io/base/parallel.hpp"
-#include "io/base/text.hpp"
 
 namespace kernos::io {
 

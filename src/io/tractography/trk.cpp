@@ -4,8 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "io/base/text.hpp"
-
 namespace kernos::io {
 namespace {
 

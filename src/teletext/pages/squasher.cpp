@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "core/options.hpp"
 #include "teletext/pages/select.hpp"
 #include "teletext/pages/spool.hpp"
 #include "teletext/pages/vote_packet.hpp"
@@ -139,10 +140,7 @@ constexpr char const* call = "kernos::teletext::Squasher";
 }  // namespace
 
 Squasher::Squasher(SquashOptions const& options) {
-  require<OptionError>(options.min_copies >= 0, call, ": min_copies is ", options.min_copies,
-                       "; expected 0 or more");
-  require<OptionError>(options.threshold >= -1, call, ": threshold is ", options.threshold,
-                       "; expected -1 or more");
+  detail::check_ranges(call, options);
   require<OptionError>(options.compatible || (options.threshold == -1 && !options.ignore_empty),
                        call,
                        ": threshold and ignore_empty are for compatible mode; the default keeps "

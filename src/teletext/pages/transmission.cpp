@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/check.hpp"
+#include "core/options.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -55,20 +56,6 @@ void keep_one_in_each_slot(std::vector<Received>& packets) {
 }
 
 }  // namespace
-
-void check_selection(Selection const& selection) {
-  auto const check = [](char const* name, std::vector<int> const& list, int low, int high,
-                        auto base) {
-    for (int const value : list) {
-      require<OptionError>(value >= low && value <= high, base, std::uppercase, "a ", name, " is ",
-                           value, "; expected ", low, " to ", high);
-    }
-  };
-  check("magazine", selection.magazines, 1, 8, std::dec);
-  check("row", selection.rows, 0, 31, std::dec);
-  check("page", selection.pages, 0x100, 0x8FF, std::hex);
-  check("subcode", selection.subcodes, 0, 0x3F7F, std::hex);
-}
 
 bool is_selected(Selection const& selection, Address const& address) {
   return allows(selection.magazines, (address.magazine + 7) % 8 + 1) &&
@@ -124,7 +111,7 @@ Assembler::Assembler(Selection selection, bool compatible, UseTransmission use,
       compatible_(compatible),
       use_(std::move(use)),
       use_non_page_(std::move(use_non_page)) {
-  check_selection(selection_);
+  check_ranges("kernos::teletext::Selection", selection_);
 }
 
 void Assembler::add(std::span<std::uint8_t const> packets,

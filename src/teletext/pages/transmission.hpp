@@ -66,8 +66,6 @@ struct Transmission {
 /// A page's packets by slot.
 using Slots = std::array<std::optional<Bytes>, slot_count>;
 
-/// Throws an OptionError for a number out of range.
-void check_selection(Selection const& selection);
 bool is_selected(Selection const& selection, Address const& address);
 bool is_selected(Selection const& selection, PageKey const& key);
 

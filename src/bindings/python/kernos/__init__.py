@@ -5,22 +5,30 @@ arrays of the same kind. `kernos.ensemble` needs scikit-learn, and `kernos.commi
 """
 
 from . import _core, teletext
-from ._core import DataError, Error, OptionError
-from ._label import label
-from ._match import match
-from ._neighbors import Grid, NeighborIndex
+from ._core import DataError, Error, FileError, OptionError
+from ._interpolate import IdwWeights, PredictionErrors, prediction_errors
+from ._label import Components, LabelFaults, label
+from ._match import Matcher, match
+from ._neighbors import NeighborIndex
+from ._places import Grid
 
 __all__ = [
+    "Components",
     "DataError",
     "Error",
+    "FileError",
     "Grid",
+    "IdwWeights",
+    "LabelFaults",
+    "Matcher",
     "NeighborIndex",
     "OptionError",
+    "PredictionErrors",
     "backends",
     "label",
     "match",
+    "prediction_errors",
     "teletext",
 ]
-
 __version__ = _core.version
-backends = tuple(name.lower() for name in _core.backends)
+backends = tuple(_core.backends)

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _core
+
 Array: TypeAlias = Any
 
 DLPACK_HOST = (1, 3, 11)  # plain, and pinned by CUDA or ROCm
@@ -55,6 +57,30 @@ def empty(like: Array, shape: Sequence[int], dtype: str) -> Array:
     if library.__name__ == "torch":
         return library.empty(tuple(shape), dtype=getattr(library, dtype), device=like.device)
     return library.empty(tuple(shape), dtype)
+
+
+def output(
+    out: Array, like: Array, shape: Sequence[int], dtype: str, flat: Sequence[int] | None = None
+) -> tuple[Array, Array]:
+    """The caller's `out` or a new array, and the same memory in the shape that the library fills."""
+    if out is None:
+        out = empty(like, shape, dtype)
+        return out, out if flat is None else out.reshape(tuple(flat))
+    if library_of(out) is np and not (isinstance(out, np.ndarray) and out.flags.writeable):
+        raise _core.DataError("out is not a writable array")
+    if tuple(out.shape) != tuple(shape):
+        raise _core.DataError(f"out is {tuple(out.shape)}; expected {tuple(shape)}")
+    filled = as_array(out, "out").reshape(tuple(shape if flat is None else flat))
+    if 0 not in shape and address_of(filled) != address_of(out):
+        raise _core.DataError("out cannot be filled in place, because of its type or its strides")
+    return out, filled
+
+
+def address_of(array: Array) -> int:
+    name = library_of(array).__name__
+    if name == "numpy":
+        return int(array.ctypes.data)
+    return int(array.data_ptr() if name == "torch" else array.data.ptr)
 
 
 def beside(like: Array, array: Array) -> Array:

@@ -1,27 +1,52 @@
+from typing import Any
+
 from . import _core
-from ._arrays import Array, as_array, empty, export
+from ._arrays import Array, as_array, export, output
+from ._options import takes_options
+
+Pair = tuple[Array, Array]
 
 
-def match(
-    patterns: Array, queries: Array, *, start: int = 0, end: int | None = None, stride: int = 0
-) -> tuple[Array, Array]:
+def room_for(queries: Array, width: int, options: dict[str, Any], out: Pair | None) -> Pair:
+    count = len(queries) if queries.ndim else 0
+    if options.get("stride"):
+        count = _core.count_queries(count, width, options)
+    index, distance = (None, None) if out is None else out
+    return output(index, queries, [count], "int64")[0], output(
+        distance, queries, [count], "float64"
+    )[0]
+
+
+@takes_options("match")
+def match(patterns: Array, queries: Array, *, out: Pair | None = None, **options: Any) -> Pair:
     """Find the row of `patterns` nearest to each row of `queries`, over the columns start:end.
 
-    With a `stride`, `queries` is one signal, with a query every so many samples. Returns the index
-    (int64; the lowest on a tie) and the squared distance (float64) for each.
+    Returns the index (int64; the lowest on a tie) and the squared distance (float64) for each.
     """
     patterns, queries = as_array(patterns, "patterns"), as_array(queries, "queries")
-    count = len(queries) if queries.ndim else 0
-    if stride > 0 and patterns.ndim:
-        count = len(range(0, count - patterns.shape[-1] + 1, stride))
-    index, distance = empty(queries, [count], "int64"), empty(queries, [count], "float64")
+    index, distance = room_for(queries, patterns.shape[-1] if patterns.ndim else 1, options, out)
     _core.match(
+        options,
         patterns=export(patterns),
         queries=export(queries),
         index=export(index),
         distance=export(distance),
-        start=start,
-        end=end,
-        stride=stride,
     )
     return index, distance
+
+
+class Matcher:
+    """Patterns made ready for many calls. It keeps its own copy of them, where they are."""
+
+    @takes_options("match")
+    def __init__(self, patterns: Array, **options: Any) -> None:
+        patterns = as_array(patterns, "patterns")
+        self._matcher = _core.make_matcher(options, patterns=export(patterns))
+        self._width, self._options = patterns.shape[1], options
+
+    def match(self, queries: Array, *, out: Pair | None = None) -> Pair:
+        """As `kernos.match`."""
+        queries = as_array(queries, "queries")
+        index, distance = room_for(queries, self._width, self._options, out)
+        self._matcher.match(queries=export(queries), index=export(index), distance=export(distance))
+        return index, distance

@@ -2,65 +2,83 @@ import copy
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_array, empty, export, library_of
+from ._arrays import Array, as_array, empty, export, is_on_gpu, library_of, output
+from ._interpolate import IdwWeights, PredictionErrors, errors_of
+from ._options import takes_options
+from ._places import Grid, Shape, fields_of, rows_of, targets_of
 
-
-class Grid(NamedTuple):
-    """Regular cells, as x, y and in 3D z. Cell i lies at origin + (i + 0.5) * step."""
-
-    origin: Sequence[float]
-    step: Sequence[float]
-    size: Sequence[int]
+EXTRAS = {"count": "int32", "distance": "float64", "share": "float64"}
 
 
 class NeighborIndex:
     """Exact nearest neighbours among points of up to 3 coordinates, like `scipy.spatial.KDTree`.
 
-    With `sphere_radius`, points are longitudes and latitudes in degrees, and distances are arcs.
-    Points that are not finite are never found. `leafsize`, `compact_nodes` and `balanced_tree` are
-    accepted and have no effect. The index has its own copy; `copy_data` gives `data` one too.
+    `data` may also be a Grid, whose cells are then the points, as a raster's are. Points that are
+    not finite are never found. `leafsize`, `compact_nodes` and `balanced_tree` are accepted and have
+    no effect. The index has its own copy; `copy_data` gives `data` one too.
+
+    Targets are points, a Grid, or None for each source with itself left out.
     """
 
+    @takes_options("index")
     def __init__(
         self,
-        data: Array,
+        data: Array | Grid,
         leafsize: int | None = None,
         compact_nodes: bool = True,
         copy_data: bool = False,
         balanced_tree: bool = True,
-        *,
-        sphere_radius: float | None = None,
+        **options: Any,
     ) -> None:
-        self.data = as_array(data, "data")
+        self.sphere_radius, self._options = options.get("sphere_radius"), options
+        self.data: Any = data if isinstance(data, Grid) else as_array(data, "data")
         if copy_data:
             self.data = copy.deepcopy(self.data)
-        if self.data.ndim != 2 or not 1 <= self.data.shape[1] <= 3:
+        self._shape: Shape
+        if isinstance(data, Grid):
+            self._shape, self.m, self._like = data.shape, len(data.size), None
+            self._index = _core.make_index(options, **data._asdict())
+        elif self.data.ndim == 2 and 1 <= self.data.shape[1] <= 3:
+            self._shape, self.m, self._like = (len(self.data),), self.data.shape[1], self.data
+            self._index = _core.make_index(options, data=export(rows_of(self.data, self.m)))
+        else:
             shape = tuple(self.data.shape)
             raise _core.DataError(f"data is {shape}; expected rows of 1 to 3 coordinates")
-        self.n, self.m = self.data.shape
-        self.sphere_radius = sphere_radius
-        rows, _ = self._rows(self.data)
-        self._index = _core.Index(data=export(rows), sphere_radius=sphere_radius)
+        self.n = math.prod(self._shape)
+        self._on_gpu: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"data": self.data, "sphere_radius": self.sphere_radius}
+        return {"data": self.data, **self._options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         NeighborIndex.__init__(self, **state)
 
+    def _beside(self, array: Array) -> Any:
+        """A grid has no place of its own, so it is indexed wherever it is first needed."""
+        if self._like is not None or not is_on_gpu(array):
+            return self._index
+        if self._on_gpu is None:
+            like = export(empty(array, [1], "uint8"))
+            self._on_gpu = _core.make_index(self._options, like=like, **self.data._asdict())
+        return self._on_gpu
+
+    @takes_options("neighbors", without=["k", "radius"])
     def query(
         self,
-        x: Array,
+        x: Array | Grid | None,
         k: int | Sequence[int] = 1,
         eps: float = 0,
         p: float = 2,
         distance_upper_bound: float = math.inf,
         workers: int | None = None,
+        *,
+        out: tuple[Array, Array] | None = None,
+        **options: Any,
     ) -> tuple[Array, Array]:
         """Return the distances and indices of the `k` nearest, or of those with the ranks listed.
 
@@ -72,82 +90,92 @@ class NeighborIndex:
         ranks = np.asarray(k)
         if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or ranks.size == 0 or ranks.min() < 1:
             raise _core.OptionError(f"k is {k!r}; expected whole numbers of 1 or more")
-        rows, shape = self._rows(as_array(x, "x"))
+        listed = not isinstance(k, numbers.Integral) and ranks.ndim == 1
+        if (listed and out is not None) or "radius" in options:
+            raise _core.OptionError("out needs one k, and the radius is distance_upper_bound")
+        targets = targets_of(x, self.m, self._shape)
+        like = self._like if targets.rows is None else targets.rows
         most = int(ranks.max())
-        index = empty(rows, [len(rows), most], "int64")
-        distance = empty(rows, [len(rows), most], "float64")
-        radius = max(distance_upper_bound, math.ulp(0))
-        self._index.query(
-            x=export(rows), index=export(index), dist2=export(distance), k=most, radius=radius
+        shape = (*targets.shape, most) if listed or most > 1 else targets.shape
+        flat = (*targets.flat, most)
+        given = (None, None) if out is None else out
+        distances, distance = output(given[0], like, shape, "float64", flat)
+        indices, index = output(given[1], like, shape, "int64", flat)
+        options.update(k=most, radius=max(distance_upper_bound, math.ulp(0)))
+        self._beside(like).query(
+            options, **targets.arguments, index=export(index), distance=export(distance)
         )
-        library_of(rows).sqrt(distance, out=distance)
+        library_of(distance).sqrt(distance, out=distance)
         # Lists are sorted, so the last column shows whether any has a gap.
-        if bool((distance[:, -1] >= distance_upper_bound).any()):
+        if bool((distance[..., -1] >= distance_upper_bound).any()):
             missing = distance >= distance_upper_bound
             distance[missing], index[missing] = math.inf, self.n
+        if listed:
+            return distances[..., (ranks - 1).tolist()], indices[..., (ranks - 1).tolist()]
+        if not shape and out is None:
+            return float(distances), np.intp(int(indices))
+        return distances, indices
 
-        if not isinstance(k, numbers.Integral) and ranks.ndim == 1:
-            distance, index = (a[:, (ranks - 1).tolist()] for a in (distance, index))
-        if ranks.ndim == 1 or most > 1:
-            shape = (*shape, index.shape[1])
-        if not shape:
-            return float(distance[0, 0]), np.intp(int(index[0, 0]))
-        return distance.reshape(shape), index.reshape(shape)
-
+    @takes_options("method", "interpolate")
     def interpolate(
         self,
         values: Array,
-        x: Array | Grid,
+        x: Array | Grid | None,
         *,
-        method: Literal["idw", "majority"] = "idw",
-        k: int = 12,
-        radius: float = math.inf,
-        power: float = 2,
-        smoothing: float = 0,
-        min_count: int = 0,
-        max_per_quadrant: int = 0,
-        min_per_quadrant: int = 0,
-        nodata: float = math.nan,
+        extras: Sequence[str] = (),
+        out: Array = None,
+        **options: Any,
     ) -> Array:
-        """Blend the nearest points' values, or let their classes vote, at points or on a Grid.
+        """Blend the nearest sources' values, or let their classes vote, at each target.
 
-        `values` is (n,), or (n, fields), and the result then has the fields first. A Grid gives
-        (ny, nx) or (nz, ny, nx). docs/interpolate.md defines the options.
+        `values` has the sources' shape, and perhaps a last axis of fields, which the result then has
+        first. With any of "count", "distance" and "share" as `extras`, it returns the result and a
+        dict of those.
         """
-        if method not in ("idw", "majority"):
-            raise _core.OptionError(f"method is {method!r}; expected idw or majority")
+        names = [extras] if isinstance(extras, str) else extras
+        if unknown := set(names) - EXTRAS.keys():
+            raise _core.OptionError(f"extras has {sorted(unknown)}; expected {list(EXTRAS)}")
         values = as_array(values, "values")
-        if isinstance(x, Grid):
-            targets, shape = x._asdict(), tuple(x.size)[::-1]
-            flat = shape
-        else:
-            rows, shape = self._rows(as_array(x, "x"))
-            targets, flat = {"x": export(rows)}, (len(rows),)
-        fields = tuple(values.shape[1:])
-        result = empty(values, fields + flat, "float64" if method == "idw" else "int32")
-        self._index.blend(
-            method == "majority",
-            **targets,
+        targets, fields = targets_of(x, self.m, self._shape), fields_of(values, self._shape)
+        shape, flat = fields + targets.shape, fields + targets.flat
+        votes = str(options.get("method")).lower() == "majority"
+        result, filled = output(out, values, shape, "int32" if votes else "float64", flat)
+        more = {name: empty(values, flat, EXTRAS[name]) for name in names}
+        self._beside(values).interpolate(
+            options,
+            **targets.arguments,
             values=export(values),
-            result=export(result),
-            k=k,
-            radius=radius,
-            power=power,
-            smoothing=smoothing,
-            min_count=min_count,
-            max_per_quadrant=max_per_quadrant,
-            min_per_quadrant=min_per_quadrant,
-            nodata=nodata,
+            out=export(filled),
+            **{name: export(array) for name, array in more.items()},
         )
-        return result.reshape(fields + shape)
+        return (result, {name: a.reshape(shape) for name, a in more.items()}) if more else result
 
-    def _rows(self, points: Array) -> tuple[Array, tuple[int, ...]]:
-        """As a matrix of 2 or 3 columns, and the shape that they came in."""
-        if points.ndim == 0 or points.shape[-1] != self.m:
-            shape = tuple(points.shape)
-            raise _core.DataError(f"x is {shape}; expected {self.m} coordinates on its last axis")
-        rows = points.reshape(-1, self.m)
-        if self.m == 1:
-            library = library_of(rows)
-            rows = library.hstack([rows, library.zeros_like(rows)])
-        return rows, tuple(points.shape[:-1])
+    @takes_options("interpolate")
+    def weights(self, x: Array | Grid | None, *, like: Array = None, **options: Any) -> IdwWeights:
+        """Search once for these targets, to interpolate field after field.
+
+        Between two grids, `like` is an array in the place where the fields will be.
+        """
+        targets = targets_of(x, self.m, self._shape)
+        index = self._beside(like if targets.rows is None else targets.rows)
+        return IdwWeights(index.weights(options, **targets.arguments), self._shape, targets)
+
+    @takes_options("interpolate")
+    def cross_validate(
+        self,
+        values: Array,
+        *,
+        k: int | Sequence[int] | None = None,
+        power: float | Sequence[float] | None = None,
+        **options: Any,
+    ) -> PredictionErrors:
+        """The leave-one-out errors of inverse-distance weighting, from one search.
+
+        `k` and `power` may be lists. The errors have an axis for the fields and for each such list.
+        """
+        values = as_array(values, "values")
+        sweep = {"k": k, "power": power}
+        lists = {name: np.ravel(one).tolist() for name, one in sweep.items() if one is not None}
+        rows = self._beside(values).cross_validate(options, values=export(values), **lists)
+        axes = tuple(len(lists[name]) for name in lists if np.ndim(np.asarray(sweep[name])) > 0)
+        return errors_of(rows, fields_of(values, self._shape) + axes)

@@ -1,9 +1,8 @@
 """Random forests as scikit-learn estimators; docs/forest.md has the definition."""
 
-import math
 import numbers
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field, make_dataclass
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,45 +12,65 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from . import _core
-from ._arrays import Array, as_array, beside, empty, export, library_of, on_host
+from ._arrays import Array, as_array, beside, export, library_of, on_host, output
+from ._options import Path, takes_options
 
-__all__ = ["RandomForestClassifier", "RandomForestRegressor"]
+__all__ = ["PermutationImportance", "RandomForestClassifier", "RandomForestRegressor", "load"]
+
+# The estimator's class says the task, and scikit-learn has its own forms of the other two.
+_ROWS = {
+    name: default
+    for name, default, _ in _core.tables["forest"]
+    if name not in ("task", "seed", "class_weight")
+}
+_Parameters: Any = make_dataclass(
+    "_Parameters",
+    [(name, Any, field(default=d, kw_only=name != "n_estimators")) for name, d in _ROWS.items()],
+    bases=(BaseEstimator,),
+    repr=False,
+    eq=False,
+)
 
 
-def _count_of(amount: Any, whole: int, rounding: Any = math.floor) -> Any:
-    """A real number is a share of the whole."""
-    is_share = isinstance(amount, numbers.Real) and not isinstance(amount, numbers.Integral)
-    return (
-        max(1, rounding(float(amount) * whole)) if is_share and 0 < float(amount) <= 1 else amount
-    )
+class PermutationImportance(NamedTuple):
+    """The score with nothing shuffled, and for each feature how far shuffling it lowers that."""
+
+    score: float
+    importances_mean: Array
+    importances_std: Array
 
 
-@dataclass(repr=False, eq=False)
-class _Forest(BaseEstimator):  # type: ignore[misc]
-    n_estimators: int = 100
-    _: KW_ONLY
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Forest(_Parameters):  # type: ignore[misc]
     criterion: str = "gini"
     max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
     max_features: float | Literal["sqrt", "log2"] | None = "sqrt"
-    bootstrap: bool = True
-    max_samples: float | None = None
     oob_score: bool = False
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
-    splitter: Literal["binned", "exact"] = "binned"
-    max_bins: int = 255
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def _coded(self, X: Array) -> Array:
+        """The text columns of a model from the command, as its numbers; unknown text is missing."""
+        levels = getattr(self, "_file", {}).get("levels")
+        if not levels or not hasattr(X, "iloc") or X.shape[1] != self.n_features_in_:
+            return X
+        X = X.copy(deep=False)
+        for feature, texts in levels.items():
+            codes = {text: float(code) for code, text in enumerate(texts)}
+            X.isetitem(feature, X.iloc[:, feature].astype(str).map(codes).astype("f8"))
+        return X
+
     def _table(self, X: Array, reset: bool) -> Array:
+        if reset:
+            vars(self).pop("_file", None)
         if library_of(X) is np:
             # Kernos finds infinities itself, on all threads.
-            X = validate_data(self, X, reset=reset, ensure_all_finite=False)
+            X = validate_data(self, self._coded(X), reset=reset, ensure_all_finite=False)
             return as_array(X, "X")
         if X.ndim != 2:
             raise _core.DataError(f"X is {tuple(X.shape)}; expected a sample in each row")
@@ -64,9 +83,11 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
         checked = check_array(on_host(y), ensure_2d=False, dtype=dtype, input_name="y")
         return column_or_1d(checked, warn=True)
 
+    def _targets(self, y: Array) -> Array:
+        """As the forest numbers them."""
+        return self._column(y, "f8")
+
     def _grow(self, X: Array, y: Array, sample_weight: Array, **options: object) -> None:
-        rows, features = X.shape
-        by_rule = {None: features, "sqrt": math.isqrt(features), "log2": features.bit_length() - 1}
         if sample_weight is not None:
             weights = check_array(
                 on_host(sample_weight), ensure_2d=False, dtype="f8", input_name="sample_weight"
@@ -75,44 +96,67 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
+        options |= {name: getattr(self, name) for name in _ROWS} | {"seed": seed}
+        if self.criterion == "log_loss":
+            options["criterion"] = "entropy"
+        if self.max_features is None:
+            options["max_features"] = "all"
         self._forest = _core.fit_forest(
             bool(self.oob_score),
+            options,
             X=export(X),
             y=export(beside(X, as_array(y, "y"))),
             sample_weight=export(sample_weight),
-            n_estimators=self.n_estimators,
-            criterion="entropy" if self.criterion == "log_loss" else self.criterion,
-            max_depth=self.max_depth,
-            min_samples_split=_count_of(
-                self.min_samples_split, rows, lambda n: max(2, math.ceil(n))
-            ),
-            min_samples_leaf=_count_of(self.min_samples_leaf, rows, math.ceil),
-            max_features=max(1, by_rule[self.max_features])
-            if self.max_features in by_rule
-            else _count_of(self.max_features, features),
-            bootstrap=bool(self.bootstrap),
-            max_samples=_count_of(self.max_samples, rows),
-            random_state=seed,
-            splitter=self.splitter,
-            max_bins=self.max_bins,
-            **options,
         )
         if self.oob_score:
             self.oob_score_ = self._forest.oob_score
 
-    def _predict(self, X: Array, output: str, dtype: str, *width: int) -> Array:
+    def _predict(self, X: Array, what: str, dtype: str, *width: int, out: Array = None) -> Array:
         table = self._table(X, reset=False)
-        result = empty(table, [len(table), *width], dtype)
-        self._forest.predict(X=export(table), **{output: export(result)})
+        result, filled = output(out, table, [len(table), *width], dtype)
+        self._forest.predict(X=export(table), **{what: export(filled)})
         return result
+
+    def _names(self) -> dict[str, Any]:
+        """What a file says of the columns and classes."""
+        return {
+            "features": list(getattr(self, "feature_names_in_", [])),
+            **getattr(self, "_file", {}),
+        }
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_forest")
 
-    def apply(self, X: Array) -> Array:
+    def apply(self, X: Array, *, out: Array = None) -> Array:
         """The node that each row ends in, for each tree."""
         check_is_fitted(self)
-        return self._predict(X, "leaves", "int32", self._forest.trees)
+        return self._predict(X, "leaves", "int32", self._forest.trees, out=out)
+
+    def spread(self, X: Array, *, out: Array = None) -> Array:
+        """The standard deviation over the trees: of the number, or of each class's probability."""
+        check_is_fitted(self)
+        width = [self.n_classes_] if hasattr(self, "n_classes_") else []
+        return self._predict(X, "spread", "float64", *width, out=out)
+
+    @takes_options("permutation")
+    def permutation_importance(self, X: Array, y: Array, **options: Any) -> PermutationImportance:
+        """Score the forest on a table, and again with each column shuffled in turn."""
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        targets = beside(table, as_array(self._targets(y), "y"))
+        return PermutationImportance(
+            *self._forest.permute(options, X=export(table), y=export(targets))
+        )
+
+    def save(self, path: Path) -> None:
+        """Write the model file that the command, C++, C and Fortran read too."""
+        check_is_fitted(self)
+        self._forest.save(path, False, **self._names())
+
+    def export(self, path: Path) -> None:
+        """Write the forest for other programs, by the extension: .onnx, or .tl for Treelite."""
+        check_is_fitted(self)
+        self._forest.save(path, True, **self._names())
 
     @property
     def feature_importances_(self) -> Array:
@@ -136,11 +180,24 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.n_classes_ = len(self.classes_)
-        weights = None
-        if self.class_weight is not None:
-            weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y).tolist()
+        weights = self.class_weight
+        if weights is not None and weights != "balanced":
+            weights = compute_class_weight(weights, classes=self.classes_, y=y)
         self._grow(table, codes, sample_weight, task="classification", class_weight=weights)
         return self
+
+    def _targets(self, y: Array) -> Array:
+        labels, codes = np.unique(self._column(y, None), return_inverse=True)
+        places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        return np.array([places.get(label, -1) for label in labels.tolist()])[codes]
+
+    def _names(self) -> dict[str, Any]:
+        labels = self.classes_.tolist()
+        if all(
+            isinstance(c, int | float) and c == int(c) and -(2**31) <= c < 2**31 for c in labels
+        ):
+            return {"classes": [int(label) for label in labels], **super()._names()}
+        return {"class_names": [str(label) for label in labels], **super()._names()}
 
     def predict(self, X: Array) -> Array:
         """The most probable class of each row. Classes that are text come as a NumPy array."""
@@ -150,10 +207,10 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
             return self.classes_[on_host(codes)]
         return beside(codes, self.classes_)[codes]
 
-    def predict_proba(self, X: Array) -> Array:
+    def predict_proba(self, X: Array, *, out: Array = None) -> Array:
         """The mean of the trees' shares, with a column for each of `classes_`."""
         check_is_fitted(self)
-        return self._predict(X, "probability", "float64", self.n_classes_)
+        return self._predict(X, "probability", "float64", self.n_classes_, out=out)
 
     def predict_log_proba(self, X: Array) -> Array:
         """The logarithm of `predict_proba`."""
@@ -175,12 +232,30 @@ class RandomForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
     def fit(self, X: Array, y: Array, sample_weight: Array = None) -> Self:
         """Grow the forest. Ctrl-C is seen between batches of trees."""
         table = self._table(X, reset=True)
-        self._grow(table, self._column(y, "f8"), sample_weight, task="regression")
+        self._grow(table, self._targets(y), sample_weight, task="regression")
         if self.oob_score:
-            self.oob_prediction_ = np.array(self._forest.oob_prediction)
+            self.oob_prediction_ = self._forest.oob_prediction
         return self
 
-    def predict(self, X: Array) -> Array:
+    def predict(self, X: Array, *, out: Array = None) -> Array:
         """The mean of the trees."""
         check_is_fitted(self)
-        return self._predict(X, "prediction", "float64")
+        return self._predict(X, "prediction", "float64", out=out)
+
+
+def load(path: Path) -> RandomForestClassifier | RandomForestRegressor:
+    """Read a model that any interface has saved, ready to predict.
+
+    Of its parameters, only `n_estimators` and `random_state` are the fit's. A column that was text
+    is text in a DataFrame, and in an array it holds the model's codes.
+    """
+    forest, about = _core.load_forest(path)
+    kind: Any = RandomForestClassifier if about["classes"] else RandomForestRegressor
+    model = kind(forest.trees, random_state=about.pop("seed"))
+    model._forest, model._file, model.n_features_in_ = forest, about, about.pop("n_features")
+    if about["features"]:
+        model.feature_names_in_ = np.array(about["features"], object)
+    if about["classes"]:
+        model.classes_ = np.array(about["class_names"] or about["classes"])
+        model.n_classes_ = len(model.classes_)
+    return model  # type: ignore[no-any-return]

@@ -1,24 +1,36 @@
 """Teletext from sampled lines of video; see docs/teletext.md."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_array, empty, export, on_host
+from ._arrays import Array, as_array, export, on_host, output
+from ._options import Path, files, is_path, takes_options
 
-__all__ = ["Decoded", "Page", "deconvolve", "squash"]
+__all__ = ["Decoded", "Deconvolver", "Page", "Squasher", "Summary", "deconvolve", "squash"]
 
 PACKET_SIZE = 42
-BATCH_LINES = 64 * 4096  # whole segments; Ctrl-C is seen between batches
+BATCH_LINES = 64 * _core.segment_lines  # Ctrl-C is seen between batches
 
 
 class Decoded(NamedTuple):
-    """For each line. Verdicts are 0 for a packet, 1 blank, 2 no preamble and 3 no fit."""
+    """For each line. Verdicts are 0 for a packet, 1 blank, 2 no preamble and 3 no fit.
+
+    Only the default decoder gives confidence; with `tables` or in slicing it is None.
+    """
 
     packets: Array
     verdicts: Array
     confidence: Array
+
+
+class Summary(NamedTuple):
+    """The lines of each verdict; and over the packets, their first sample and the rate in Hz."""
+
+    lines: list[int]
+    mean_start: float
+    sample_rate: float
 
 
 class Page(NamedTuple):
@@ -30,51 +42,126 @@ class Page(NamedTuple):
     crc: bool | None
     packets: Array
 
+    @property
+    def text(self) -> str:
+        """Its 25 rows, as a receiver shows them."""
+        return str(files().page_text(_bytes_of(self.packets, "packets").tobytes()))
 
+
+def _trained(tables: Path | None, model: Path | None) -> dict[str, Any]:
+    return {
+        "tables": None if tables is None else files().read_tables(tables),
+        "model": None if model is None else files().read_channel_model(model),
+    }
+
+
+class Deconvolver:
+    """A decoder that is kept for the pieces of one capture, which it runs where they are.
+
+    Cutting a capture at multiples of 4096 lines changes no result. `tables` is a folder of
+    vhs-teletext's tables, whose bytes it then gives, and `model` is from `kernos teletext train`.
+    """
+
+    @takes_options("deconvolve")
+    def __init__(
+        self,
+        *,
+        line_start_range: tuple[int, int] | None = None,
+        tables: Path | None = None,
+        model: Path | None = None,
+        **options: Any,
+    ) -> None:
+        if line_start_range is not None:
+            options["line_start_begin"], options["line_start_end"] = line_start_range
+        self._options, self._trained = options, _trained(tables, model)
+        self._adapts = tables is None and str(options.get("mode")).lower() != "slice"
+        self._deconvolver: Any = None
+        self.summary = Summary([0] * 4, 0, 0)
+
+    def decode(self, lines: Array, *, out: Decoded | None = None) -> Decoded:
+        """Recover a packet of 42 bytes from each row of samples, and add them to `summary`."""
+        lines = as_array(lines, "lines")
+        if self._deconvolver is None:
+            self._deconvolver = _core.make_deconvolver(
+                self._options, lines=export(lines), **self._trained
+            )
+        n = len(lines)
+        packets, verdicts, confidence = (None,) * 3 if out is None else out
+        found = Decoded(
+            output(packets, lines, [n, PACKET_SIZE], "uint8")[0],
+            output(verdicts, lines, [n], "uint8")[0],
+            output(confidence, lines, [n, PACKET_SIZE], "uint8")[0] if self._adapts else None,
+        )
+        arrays = {name: a for name, a in found._asdict().items() if a is not None}
+        for first in range(0, n, BATCH_LINES):
+            batch = {name: a[first : first + BATCH_LINES] for name, a in arrays.items()}
+            batch["lines"] = lines[first : first + BATCH_LINES]
+            exported = {name: export(array) for name, array in batch.items()}
+            self.summary = Summary(*self._deconvolver.decode(**exported))
+        return found
+
+
+@takes_options("capture", "deconvolve")
 def deconvolve(
-    lines: Array,
+    lines: Array | Path,
     *,
-    sample_rate: float = 35468950,
-    line_start_range: tuple[int, int] = (60, 130),
-    eight_bit: bool = False,
+    tables: Path | None = None,
+    model: Path | None = None,
+    backend: str | None = None,
+    out: Decoded | None = None,
+    **options: Any,
 ) -> Decoded:
-    """Recover a packet of 42 bytes from each row of samples. The defaults are a bt8x8 card's."""
-    lines = as_array(lines, "lines")
-    if lines.ndim != 2:
-        raise _core.DataError(f"lines is {tuple(lines.shape)}; expected a line in each row")
-    n = len(lines)
-    found = Decoded(*(empty(lines, s, "uint8") for s in ([n, PACKET_SIZE], [n], [n, PACKET_SIZE])))
-    for first in range(0, n, BATCH_LINES):
-        arrays = {"lines": lines, **found._asdict()}
-        _core.deconvolve(
-            **{name: export(array[first : first + BATCH_LINES]) for name, array in arrays.items()},
-            sample_rate=sample_rate,
-            line_start_begin=line_start_range[0],
-            line_start_end=line_start_range[1],
-            eight_bit=bool(eight_bit),
-        )
-    return found
+    """Recover a packet of 42 bytes from each row of samples, or from each used line of a capture.
+
+    The defaults are a bt8x8 card's. A file is streamed, on the best `backend` unless one is named,
+    and only a file has a `card` and a layout of fields. `tables` and `model` are a Deconvolver's.
+    """
+    if not is_path(lines):
+        if backend is not None:
+            raise _core.OptionError("backend is for a file; an array is decoded where it is")
+        return Deconvolver(tables=tables, model=model, **options).decode(lines, out=out)
+    if out is not None:
+        raise _core.OptionError("out is for an array of lines, not for a file")
+    packets, verdicts, confidence = files().decode_capture(
+        lines, options, backend=backend, **_trained(tables, model)
+    )
+    trust = None if confidence is None else confidence.reshape(-1, PACKET_SIZE)
+    return Decoded(packets.reshape(-1, PACKET_SIZE), verdicts, trust)
 
 
-def squash(packets: Array, confidence: Array = None, *, min_copies: int = 3) -> list[Page]:
+def _bytes_of(given: Array, name: str) -> Array:
+    array = on_host(as_array(given, name))
+    if array.dtype != np.uint8 or array.shape[1:] != (PACKET_SIZE,):
+        raise _core.DataError(f"{name} is {array.shape} {array.dtype}; expected (n, 42) uint8")
+    return np.ascontiguousarray(array)
+
+
+class Squasher:
+    """Votes among the repeats of each page in a stream of any length, which waits on the disk."""
+
+    @takes_options("squash", "selection")
+    def __init__(self, **options: Any) -> None:
+        self._squasher = _core.Squasher(options)
+        self.other_packets: Array = None
+
+    def add(self, packets: Array, confidence: Array = None) -> None:
+        """Take the next packets, and perhaps the confidence of their bytes."""
+        trust = None if confidence is None else _bytes_of(confidence, "confidence")
+        self._squasher.add(packets=_bytes_of(packets, "packets"), confidence=trust)
+
+    def finish(self) -> list[Page]:
+        """End the stream. `other_packets` then has rows 29 to 31, which belong to no page."""
+        pages, others = self._squasher.finish()
+        self.other_packets = others.reshape(-1, PACKET_SIZE)
+        return [
+            Page(number, subcode, copies, (None, True, False)[crc], rows.reshape(-1, PACKET_SIZE))
+            for number, subcode, copies, crc, rows in pages
+        ]
+
+
+@takes_options("squash", "selection")
+def squash(packets: Array, confidence: Array = None, **options: Any) -> list[Page]:
     """Vote among the repeats of each page. It runs on the host, and gives NumPy arrays."""
-
-    def as_bytes(given: Array, name: str) -> bytes:
-        array = on_host(as_array(given, name))
-        if array.dtype != np.uint8 or array.shape[1:] != (PACKET_SIZE,):
-            raise _core.DataError(f"{name} is {array.shape} {array.dtype}; expected (n, 42) uint8")
-        return bytes(array.tobytes())
-
-    trust = b"" if confidence is None else as_bytes(confidence, "confidence")
-    return [
-        Page(
-            number,
-            subcode,
-            copies,
-            (None, True, False)[crc],
-            np.frombuffer(rows, np.uint8).reshape(-1, PACKET_SIZE),
-        )
-        for number, subcode, copies, crc, rows in _core.squash(
-            as_bytes(packets, "packets"), trust, min_copies
-        )
-    ]
+    squasher = Squasher(**options)
+    squasher.add(packets, confidence)
+    return squasher.finish()

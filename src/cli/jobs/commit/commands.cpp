@@ -1,8 +1,7 @@
 #include "cli/jobs/commit/gradients.hpp"
 #include "cli/jobs/commit/results.hpp"
-#include "commit/responses.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 namespace {
 
 using commit::Model;
@@ -29,31 +28,9 @@ class Fit : public Command {
         .required()
         .placeholder = "DIR";
     source_.declare(options);
-    declare_model(options, source_.model, "The compartments");
-    options.add("d_par", model_.d_par,
-                "The diffusivity along sticks, in mm^2/s (default: 1.7e-3; for cylinders 0.6e-3)");
-    options.add("d_par_zeppelin", model_.d_par_zeppelin, "That along zeppelins (default: --d-par)");
-    options.add("d_perp", model_.d_perp, "That across each zeppelin, or none");
-    options.add("d_iso", model_.d_iso,
-                "That of each ball, or none (default: 3e-3; with cylinders 2e-3)");
-    options.add("radii", model_.radii, "Of each cylinder, in metres (default: 21, up to 8e-6)");
-    options.add("b0_thr", model_.b0_thr, "Volumes with b up to this are unweighted");
-    options.flag("normalize_signal", model_.normalize_signal,
-                 "Do not divide each voxel by its unweighted mean");
-    options.add("b0_min_signal", model_.b0_min_signal,
-                "Zero the voxels whose mean is up to this share of the average");
-    options.flag("merge_b0", model_.merge_b0, "Average the unweighted volumes into one");
-    options.flag("demean", model_.demean, "Subtract the mean from each voxel and each response");
-    options.add("replace_bad_voxels", model_.replace_bad_voxels,
-                "The value for NaN and infinity in the image");
-    options.flag("normalize_columns", model_.normalize_columns,
-                 "Do not scale the operator's columns");
-    options.flag("fit_whole_mask", model_.fit_whole_mask,
-                 "Also fit the mask's voxels that no streamline crosses");
+    options.table(model_);
     options.input("confidence", confidence_,
                   "What each voxel's, or each sample's, squared error weighs");
-    options.flag("rescale_confidence", model_.rescale_confidence,
-                 "Rescale that to [0, 1] over the fitted voxels");
     solving_.declare(options);
     results_.declare(options);
   }
@@ -67,14 +44,13 @@ class Fit : public Command {
     Checkpoint checkpoint(run);
     solving_.attach(run, checkpoint);
 
-    auto const engine = start_engine(run.backend(), run.ranks());
-    set_up(run, *engine);
+    auto const problem = set_up(run);
     notes_.flush(run.progress());
     auto const fits =
-        run.timed(Phase::compute, [&] { return engine->fit(solving_.options, results_.maps); });
+        run.timed(Phase::compute, [&] { return problem->fit(solving_.options, results_.maps); });
     if (!run.leads()) return;
     run.timed(Phase::write,
-              [&] { results_.write(run, source_, solving_, image_, engine->voxels(), fits); });
+              [&] { results_.write(run, source_, solving_, image_, problem->voxels(), fits); });
   }
 
  private:
@@ -84,8 +60,8 @@ class Fit : public Command {
                          "--filtered-tractogram needs --tractogram, also with --dictionary");
     require<OptionError>(traced != stored || results_.filters(),
                          "give either --tractogram or --dictionary");
-    model_.model = source_.model;
-    model_ = detail::commit::resolved(model_, true);
+    source_.model = model_.model;
+    model_ = runtime::resolved(model_, true);
     if (model_.model != Model::scalar_map) gradients_.check_usage();
     if (!stored) require_peaks();
   }
@@ -126,14 +102,11 @@ class Fit : public Command {
 
   void open_scheme(Reference const& reference) {
     scheme_ = gradients_.read(reference, image_.volumes, notes_);
-    auto const rows = scheme_.as<double>();
-    detail::commit::Acquisition acquisition;
-    check_file(gradients_.name(), [&] {
-      acquisition =
-          detail::commit::acquisition_of({rows.begin(), rows.end()}, scheme_.shape(), model_);
+    auto const acquisition = io::naming_file(gradients_.name(), [&] {
+      return runtime::acquisition_of(scheme_.rows, scheme_shape(), model_);
     });
     auto const [least, most] =
-        std::ranges::minmax(acquisition.samples, {}, &detail::commit::Sample::b);
+        std::ranges::minmax(acquisition.samples, {}, [](auto const& sample) { return sample.b; });
     io::require_in(gradients_.name(), most.b >= 50 && most.b < 1e6,
                    "its greatest b above --b0-thr is ", most.b,
                    "; expected s/mm^2, such as 1000, and in a scheme the gradient before it");
@@ -143,24 +116,35 @@ class Fit : public Command {
     }
   }
 
-  void set_up(Run& run, Engine& engine) {
+  io::Shape scheme_shape() const { return {scheme_.volumes(), scheme_.columns}; }
+
+  std::unique_ptr<runtime::Problem> set_up(Run& run) {
     auto const read = [&](std::string const& file) {
       return run.timed(Phase::read,
                        [&] { return file.empty() ? io::Array() : io::read_nifti(file).values; });
     };
-    source_.fill(run, engine, notes_);
+    auto& dictionary = source_.fill(run, notes_);
     solving_.check_counts(source_);
-    run.timed(Phase::compute, [&] { engine.distribute_segments(); });
-    auto const size = run.timed(Phase::compute, [&] {
-      return engine.make_problem(read(dwi_), scheme_.ref(), read(confidence_), model_);
+    if (run.timed(Phase::compute, [&] { return dictionary.distribute_segments(); }))
+      source_.release_segments();
+    std::array images{read(dwi_), read(confidence_)};
+    auto const scheme = scheme_.rows.empty()
+                            ? io::ArrayRef{}
+                            : detail::row_major_ref(scheme_.rows.data(), scheme_shape());
+    auto problem = run.timed(Phase::compute, [&] {
+      return dictionary.make_problem({images[0].ref(), scheme, images[1].ref()}, model_,
+                                     [&] { images = {}; });
     });
+    source_.release_dictionary();
+    auto const size = problem->size();
     if (size.constant_confidence)
       notes_.warn(confidence_ + ": is the same in all fitted voxels, so it is ignored");
-    run.count("voxels", std::ssize(engine.voxels()));
+    run.count("voxels", std::ssize(problem->voxels()));
     run.count("samples", size.samples);
     run.count("pairs", size.pairs);
     run.count("ec_entries", size.ec_entries);
     run.count("iso_entries", size.iso_entries);
+    return problem;
   }
 
   std::string dwi_, confidence_;
@@ -171,7 +155,7 @@ class Fit : public Command {
   Results results_;
   Notes notes_;
   io::ImageHeader image_{};
-  io::Array scheme_;
+  commit::Scheme scheme_;
 };
 
 class MakeDictionary : public Command {
@@ -187,8 +171,10 @@ class MakeDictionary : public Command {
     options.input("dwi", dwi_,
                   "An image that gives the grid (default: the peaks, a mask, or the .trk file)");
     source_.declare(options);
-    declare_model(options, source_.model,
-                  "A scalar map needs no directions; the others share a dictionary");
+    commit::ModelOptions any;
+    auto const model = detail::options_of(any).front().about;
+    options.choice(model.name, source_.model, model.choices,
+                   "A scalar map needs no directions; the others share a dictionary");
   }
 
   std::string obstacle_to_ranks() const override { return ""; }
@@ -202,16 +188,15 @@ class MakeDictionary : public Command {
                                 : Reference{dwi_, io::read_nifti_header(dwi_).grid},
                    notes);
     });
-    auto const engine = start_engine(run.backend(), run.ranks());
-    source_.fill(run, *engine, notes);
+    auto const& dictionary = source_.fill(run, notes);
     notes.flush(run.progress());
-    std::int64_t const total = run.ranks().sum(engine->segments());
-    std::int64_t next = run.ranks().exscan(engine->segments());
+    std::int64_t const total = run.ranks().sum(dictionary.segments());
+    std::int64_t next = run.ranks().exscan(dictionary.segments());
     run.write_hdf5(
         output,
-        [&](io::Hdf5 const& group) { io::lay_out_dictionary(group, engine->metadata(), total); },
+        [&](io::Hdf5 const& group) { io::lay_out_dictionary(group, dictionary.metadata(), total); },
         [&](Blocks const& blocks) {
-          engine->each_segments([&](io::SegmentRefs const& some) {
+          dictionary.each_segments([&](io::SegmentRefs const& some) {
             std::array const lists{some.streamline, some.voxel, some.direction, some.length};
             for (std::size_t i = 0; i < lists.size(); ++i)
               blocks.write(io::segment_datasets[i], {next}, lists[i]);
@@ -227,13 +212,13 @@ class MakeDictionary : public Command {
 };
 
 }  // namespace
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography
 
 namespace kernos::cli {
 
-std::unique_ptr<Command> commit_fit_command() { return std::make_unique<tracts::Fit>(); }
+std::unique_ptr<Command> commit_fit_command() { return std::make_unique<tractography::Fit>(); }
 std::unique_ptr<Command> commit_dictionary_command() {
-  return std::make_unique<tracts::MakeDictionary>();
+  return std::make_unique<tractography::MakeDictionary>();
 }
 
 }  // namespace kernos::cli

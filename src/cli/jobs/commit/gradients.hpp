@@ -2,7 +2,7 @@
 
 #include "cli/jobs/commit/inputs.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 /// A scheme, or FSL's two files.
 class Gradients {
@@ -10,8 +10,8 @@ class Gradients {
   void declare(Options& options);
   void check_usage() const;
 
-  /// Float64 [volume, 4 or 7], with the gradients along the image's axes.
-  io::Array read(Reference const& image, std::int64_t volumes, Notes& notes) const;
+  /// With the gradients along the image's axes.
+  commit::Scheme read(Reference const& image, std::int64_t volumes, Notes& notes) const;
   /// The file of the b-values.
   std::string const& name() const { return scheme_.empty() ? bvals_ : scheme_; }
 
@@ -20,12 +20,8 @@ class Gradients {
   }
 
  private:
-  io::Array read_fsl(Reference const& image, std::int64_t volumes, Notes& notes) const;
-
   std::string scheme_, bvals_, bvecs_;
-  bool use_affine_ = false;
-  std::vector<std::int64_t> flip_;
-  std::vector<double> b_step_;
+  commit::GradientOptions options_;
 };
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

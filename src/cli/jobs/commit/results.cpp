@@ -1,7 +1,5 @@
 #include "cli/jobs/commit/results.hpp"
 
-#include <numeric>
-
 #include <kernos/config.hpp>
 
 #include "cli/jobs/commit/tables.hpp"
@@ -9,11 +7,8 @@
 #include "io/tractography/tck.hpp"
 #include "io/tractography/weights.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 namespace {
-
-/// A matrix of more regions would be almost all zeros, as with FreeSurfer's own numbers.
-constexpr std::int64_t most_regions = 4096;
 
 /// Values [voxel, volume] on the whole grid.
 void write_map(io::PendingFile const& file, io::ImageHeader const& image,
@@ -69,19 +64,9 @@ void report_sweep(Run& run, Source const& source, std::vector<Score> const& scor
 }  // namespace
 
 void Results::declare(Options& options) {
-  options.choice<Statistic>("statistic", statistic_,
-                            {{"sum", Statistic::sum},
-                             {"mean", Statistic::mean},
-                             {"median", Statistic::median},
-                             {"min", Statistic::min},
-                             {"max", Statistic::max},
-                             {"all", Statistic::all}},
-                            "How a streamline's cylinders make its weight");
-  options.flag("normalize_compartments", maps.normalize_compartments,
-               "Divide the compartments' maps by their sum");
-  options.flag("signal_estimated", maps.signal_estimated, "Also write the fitted signal");
-  options.flag("filtered_tractogram", filter_,
-               "Also write the streamlines that have a weight, and their weights");
+  options.table(maps);
+  options.add("filtered_tractogram", filter_,
+              "Also write the streamlines that have a weight, and their weights");
   options.add("min_weight", min_weight_, "Those are the ones whose weight is above this");
 }
 
@@ -105,7 +90,7 @@ void Results::claim(Run& run, Source const& source, Solving const& solving, bool
   if (solving.groups) names.emplace_back("group_sums.csv");
   if (solving.groups && solving.groups->are_pairs) {
     std::int64_t const regions = solving.groups->regions();
-    if (regions <= most_regions) {
+    if (regions <= commit::most_regions) {
       names.emplace_back("connectome.csv");
     } else {
       notes.warn(concat("the regions go up to ", regions,
@@ -127,23 +112,6 @@ void Results::claim(Run& run, Source const& source, Solving const& solving, bool
   }
 }
 
-std::vector<double> Results::weights_of(commit::Fit const& fit) const {
-  auto weights = fit.weights;
-  if (statistic_ == Statistic::sum || statistic_ == Statistic::all) return weights;
-  std::vector<double> own(fit.coefficients.size() / weights.size());
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    for (std::size_t table = 0; table < own.size(); ++table)
-      own[table] = fit.coefficients[table * weights.size() + i];
-    std::ranges::sort(own);
-    weights[i] = statistic_ == Statistic::mean  ? weights[i] / static_cast<double>(own.size())
-                 : statistic_ == Statistic::min ? own.front()
-                 : statistic_ == Statistic::max
-                     ? own.back()
-                     : std::midpoint(own[(own.size() - 1) / 2], own[own.size() / 2]);
-  }
-  return weights;
-}
-
 void Results::write_filtered(Files const& files, Source const& source,
                              std::vector<double> const& weights) const {
   auto const passes = [&](double weight) { return weight > min_weight_; };
@@ -153,16 +121,11 @@ void Results::write_filtered(Files const& files, Source const& source,
 
   io::TckWriter writer(files.at("filtered.tck")->file(), std::ssize(passed));
   auto const reader = io::open_tractogram(source.tractogram);
-  auto const& m = source.points_to_world();
+
   std::int64_t done = 0;
   for (io::Streamlines batch; reader->read(batch, 1 << 18); done += batch.size()) {
     if (done + batch.size() > std::ssize(weights)) break;
-    for (std::size_t i = 0; m != detail::identity_affine && i < batch.points.size(); i += 3) {
-      std::array const p{batch.points[i], batch.points[i + 1], batch.points[i + 2]};
-      for (int d = 0; d < 3; ++d)
-        batch.points[i + d] = static_cast<float>(m[4 * d] * p[0] + m[4 * d + 1] * p[1] +
-                                                 m[4 * d + 2] * p[2] + m[4 * d + 3]);
-    }
+    detail::move_points(source.points_to_world(), std::span(batch.points));
     for (std::int64_t i = 0; i < batch.size(); ++i) {
       if (passes(weights[done + i])) writer.append(batch.points_of(i));
     }
@@ -181,9 +144,9 @@ void Results::write(Run& run, Source const& source, Solving const& solving,
     auto const file = [&](std::string const& name) -> io::PendingFile const& {
       return files.at(name)->file();
     };
-    auto const weights = weights_of(fit);
+    auto const& weights = fit.weights;
     io::write_weights(file("streamline_weights.txt"),
-                      statistic_ == Statistic::all ? fit.coefficients : weights);
+                      maps.statistic == commit::Statistic::all ? fit.coefficients : weights);
     io::in_parallel(std::ssize(fit.maps), run.file_threads(), [&](std::int64_t m) {
       auto const& [name, values] = *std::next(fit.maps.begin(), m);
       write_map(file(name + ".nii.gz"), image, voxels, values);
@@ -192,13 +155,13 @@ void Results::write(Run& run, Source const& source, Solving const& solving,
     if (files.contains("convergence.png")) draw_convergence(file("convergence.png"), fit.solution);
     if (filter_) write_filtered(files, source, weights);
 
-    auto& score = scores.emplace_back(score_of(fit, weights));
+    auto& score = scores.emplace_back(score_of(fit));
     if (!solving.groups) continue;
     auto const sums = sum_by_group(*solving.groups, weights);
     score.groups_alive = std::ssize(sums.alive) - std::ranges::count(sums.alive, 0);
     write_group_sums(file("group_sums.csv"), *solving.groups, sums, fit.solution.group_weights);
     if (files.contains("connectome.csv"))
-      io::write_connectome(file("connectome.csv"), *solving.groups, sums.weight);
+      io::write_connectome(file("connectome.csv"), *solving.groups, sums);
   }
   report(run, source, fits.back().solution, scores.back());
   if (sweep_ == nullptr) return;
@@ -206,4 +169,4 @@ void Results::write(Run& run, Source const& source, Solving const& solving,
   report_sweep(run, source, scores);
 }
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

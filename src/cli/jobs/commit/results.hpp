@@ -4,7 +4,7 @@
 
 #include "cli/jobs/commit/solving.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 class Results {
  public:
@@ -21,19 +21,15 @@ class Results {
   commit::MapOptions maps;
 
  private:
-  enum class Statistic { sum, mean, median, min, max, all };
   using Files = std::map<std::string, Output*>;  // of one lambda, by name
 
-  /// One for each streamline; the sum for `all`.
-  std::vector<double> weights_of(commit::Fit const& fit) const;
   void write_filtered(Files const& files, Source const& source,
                       std::vector<double> const& weights) const;
 
-  Statistic statistic_ = Statistic::sum;
   bool filter_ = false;
   double min_weight_ = 0;
   std::vector<Files> files_;
   Output* sweep_ = nullptr;
 };
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

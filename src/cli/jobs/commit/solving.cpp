@@ -3,14 +3,11 @@
 #include <cmath>
 #include <set>
 
-#include "commit/options.hpp"
 #include "io/table/number_rows.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 namespace {
 
-using commit::Penalty;
-using commit::Precision;
 using commit::Solver;
 
 /// Each has a folder of files, and all results wait in memory to the end.
@@ -33,54 +30,21 @@ std::vector<double> read_weights(std::string const& file) {
 }  // namespace
 
 void Solving::declare(Options& list) {
-  list.choice<Solver>("solver", options.solver,
-                      {{"fista", Solver::fista}, {"converged", Solver::converged}},
-                      "COMMIT's own iteration, or one that finds the optimum");
-  list.choice<Precision>("precision", options.precision,
-                         {{"float64", Precision::float64}, {"mixed", Precision::mixed}},
-                         "mixed is faster, and agrees between machines to 1e-7 instead of 1e-10");
-  list.add("max_iter", options.max_iter,
-           "Stop after this many iterations (default: 100 for fista, else 5000)");
-  list.add("tol_fun", options.tol_fun,
-           "fista: stop when the objective changes by less than this share");
-  list.add("tol_x", options.tol_x,
-           "fista: stop when the coefficients change by less than this share");
-  list.add("tol_grad", options.tol_grad,
-           "converged: stop when the projected gradient has fallen to this share");
-  list.flag("negative_ic", options.negative_ic, "Let the streamlines' weights be negative");
-  list.flag("negative_ec", options.negative_ec, "Let the zeppelins' be");
-  list.flag("negative_iso", options.negative_iso, "Let the balls' be");
-  list.choice<Penalty>("penalty", options.penalty,
-                       {{"none", Penalty::none},
-                        {"lasso", Penalty::lasso},
-                        {"group-lasso", Penalty::group_lasso},
-                        {"sparse-group-lasso", Penalty::sparse_group_lasso}},
-                       "On the streamlines; group-lasso is COMMIT2");
-  list.add("lambda", options.lambda,
-           "Its strength, from 0 to 1, where every weight is 0; a list gives a fit for each");
-  list.add("lambda_lasso", options.lambda_lasso,
-           "That of the sparse group lasso's lasso term (default: --lambda)");
-  list.add("lambda_ec", options.lambda_ec, "That of a lasso on the zeppelins");
-  list.add("lambda_iso", options.lambda_iso, "That of a lasso on the balls");
-  list.input(
-      "groups", groups_,
-      "A label for each streamline, or two regions, as from tck2connectome -out_assignments");
-  list.input("subgroups", subgroups_,
-             "Labels that split the groups further; both levels are penalised");
-  list.input("group_weights", group_weights_,
-             "A factor for each group, in the order of group_sums.csv");
-  list.flag("cardinality", options.cardinality, "Do not weigh groups by the root of their size");
-  list.flag("adaptive", options.adaptive, "Do not weigh groups by a first fit without penalty");
-  list.input("lasso_weights", lasso_weights_, "A factor of the lasso for each streamline");
-  list.input("iso_weights", iso_weights_, "An image of factors for --lambda-iso");
-  list.flag("debias", options.debias, "Fit the surviving streamlines again, without penalty");
+  list.table(options);
+  list.rebind("groups", groups_).as_input().help =
+      "A label for each streamline, or two regions, as from tck2connectome -out_assignments";
+  list.rebind("subgroups", subgroups_).as_input();
+  list.rebind("group_weights", group_weights_).as_input().help +=
+      ", in the order of group_sums.csv";
+  list.rebind("lasso_weights", lasso_weights_).as_input();
+  list.rebind("iso_weights", iso_weights_).as_input().help += ", as an image";
 }
 
 void Solving::read_groups() {
   require<OptionError>(!groups_.empty() || (subgroups_.empty() && group_weights_.empty()),
                        "--subgroups and --group-weights need --groups");
   if (groups_.empty()) return;
-  auto const& coarse = groups.emplace(io::read_groups(groups_));
+  auto const& coarse = groups.emplace(io::load_groups(groups_));
   options.groups = coarse.of_streamline;
   options.group_weights = read_weights(group_weights_);
   io::require_in(group_weights_,
@@ -88,12 +52,9 @@ void Solving::read_groups() {
                  "has ", options.group_weights.size(), " weights; expected one for each of the ",
                  coarse.labels.size(), " groups of ", groups_);
   if (subgroups_.empty()) return;
-  auto const fine = io::read_groups(subgroups_).of_streamline;
-  io::require_in(subgroups_, fine.size() == options.groups.size(), "has ", fine.size(),
-                 " lines; expected the ", options.groups.size(), " of ", groups_);
-  std::vector<std::array<std::int64_t, 2>> both(fine.size());
-  for (std::size_t i = 0; i < fine.size(); ++i) both[i] = {options.groups[i], fine[i]};
-  options.subgroups = io::number_groups(both).of_streamline;
+  auto const fine = io::load_groups(subgroups_);
+  options.subgroups =
+      io::naming_file(subgroups_, [&] { return commit::number_subgroups(coarse, fine); });
 }
 
 void Solving::open(Run& run, Reference const& reference, Notes& notes) {
@@ -103,8 +64,8 @@ void Solving::open(Run& run, Reference const& reference, Notes& notes) {
   options.iso_weights.assign(image.as<float>().begin(), image.as<float>().end());
   check_weights(iso_weights_, options.iso_weights);
 
-  detail::commit::check_options(options);
-  options.max_iter = detail::commit::max_iter_of(options);
+  runtime::check_options(options);
+  options.max_iter = runtime::max_iter_of(options);
   auto const& lambda = options.lambda;
   require<OptionError>(lambda.size() <= most_lambdas &&
                            std::set(lambda.begin(), lambda.end()).size() == lambda.size(),
@@ -128,7 +89,7 @@ void Solving::check_counts(Source& source) const {
 void Solving::attach(Run& run, Checkpoint& checkpoint) {
   checkpoint.resume([&](io::Hdf5 const& state) { options.resume = io::read_solves(state); });
   int const solves =
-      int{detail::commit::has_groups(options.penalty) && options.adaptive} +
+      int{runtime::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
   options.progress = [&run, &checkpoint, solves, most = options.max_iter.value_or(0),
                       start = Clock::now(), steps = 0](commit::Progress const& now) mutable {
@@ -144,4 +105,4 @@ void Solving::attach(Run& run, Checkpoint& checkpoint) {
   };
 }
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

@@ -6,7 +6,7 @@
 #include "cli/jobs/commit/source.hpp"
 #include "io/tractography/groups.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 class Solving {
  public:
@@ -18,7 +18,7 @@ class Solving {
   void attach(Run& run, Checkpoint& checkpoint);
 
   commit::SolverOptions options;
-  std::optional<io::Groups> groups;
+  std::optional<commit::Groups> groups;
 
  private:
   void read_groups();
@@ -26,4 +26,4 @@ class Solving {
   std::string groups_, subgroups_, group_weights_, lasso_weights_, iso_weights_;
 };
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

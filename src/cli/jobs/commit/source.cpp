@@ -1,19 +1,18 @@
 #include "cli/jobs/commit/source.hpp"
 
-#include "commit/options.hpp"
 #include "io/tractography/scheme.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 using commit::Model;
 
 namespace {
 
 /// Once the segments take a tenth of the memory, they tell what the rest of the tractogram needs.
-void admit_rest(Engine const& engine, std::int64_t streamlines) {
+void admit_rest(runtime::Dictionary const& traced, std::int64_t streamlines) {
   constexpr double segment_bytes = 14;
-  double const taken = segment_bytes * static_cast<double>(engine.segments());
-  std::int64_t const done = std::ssize(engine.metadata().kept), rest = streamlines - done;
+  double const taken = segment_bytes * static_cast<double>(traced.segments());
+  std::int64_t const done = std::ssize(traced.metadata().kept), rest = streamlines - done;
   if (rest <= 0 || taken <= memory_left() / 10) return;
   require_memory(concat("the dictionary of ", rest, " more streamlines"),
                  taken * static_cast<double>(rest) / static_cast<double>(done));
@@ -21,39 +20,16 @@ void admit_rest(Engine const& engine, std::int64_t streamlines) {
 
 }  // namespace
 
-void declare_model(Options& options, Model& model, std::string const& help) {
-  options.choice<Model>("model", model,
-                        {{"stick-zeppelin-ball", Model::stick_zeppelin_ball},
-                         {"cylinder-zeppelin-ball", Model::cylinder_zeppelin_ball},
-                         {"scalar-map", Model::scalar_map}},
-                        help);
-}
-
 void Source::declare(Options& options) {
   options.input("mask", mask_, "Streamlines count only where this image is not 0");
   options.input("iso_mask", iso_mask_,
                 "Balls, or a scalar map's lesions, lie only where this is not 0");
   options.input("peaks", peaks_, "The zeppelins' directions: three volumes for each");
-  options.flag("peaks_use_affine", options_.peaks_use_affine,
-               "The peaks are in world space, as MRtrix3's are");
-  options.add("flip_peaks", flip_peaks_, "Negate the peaks' x, y or z: 1,0,0 is x");
-  options.add("vf_thr", options_.vf_thr, "A peak counts from this share of its voxel's largest");
-  options.input("directions", directions_,
-                "A direction table in COMMIT's format (default: a generated one)");
-  options.add("ndirs", options_.ndirs, "The size of the generated table");
-  options.add("fiber_shift", fiber_shift_,
-              "Voxels added to each point (default: 0.5 for .tck, 0 for .trk)");
-  options.add("min_seg_len", options_.min_seg_len, "Drop pieces no longer than this, in mm");
-  options.add("min_fiber_len", options_.min_fiber_len,
-              "Keep only streamlines longer than this inside the mask, in mm");
-  options.add("max_fiber_len", options_.max_fiber_len, "Keep only those shorter than this");
-  options.flag("do_intersect", options_.do_intersect, "Do not cut steps at the voxels' faces");
-  options.add("blur_core_extent", options_.blur_core_extent,
-              "Replicate each streamline within this radius, in mm");
-  options.add("blur_gauss_extent", options_.blur_gauss_extent,
-              "And with falling weights for this much further");
-  options.add("blur_spacing", options_.blur_spacing, "The distance between replicas");
-  options.add("blur_gauss_min", options_.blur_gauss_min, "The weight of the outermost");
+  options.table(options_);
+  options.rebind("directions", directions_).as_input().help =
+      "A direction table in COMMIT's format (default: a generated one)";
+  options.rebind("fiber_shift", fiber_shift_).help =
+      "Voxels added to each point (default: 0.5 for .tck, 0 for .trk)";
 }
 
 Reference Source::own_reference() const {
@@ -69,15 +45,15 @@ Reference Source::own_reference() const {
 
 void Source::open(Run& run, Reference const& reference, Notes& notes) {
   grid_ = reference.grid;
-  options_.flip_peaks = axes_in("--flip-peaks", flip_peaks_);
-  detail::commit::check_options(options_);
-  check_file(reference.name, [&] { detail::commit::check_grid(grid_); });
+
+  runtime::check_options(options_);
+  io::naming_file(reference.name, [&] { runtime::check_grid(grid_); });
   if (model == Model::scalar_map) {
     notes.unused(run.options(), {"peaks", "directions", "ndirs"}, "on a scalar map");
     options_.ndirs = 1;
   } else if (!directions_.empty()) {
     options_.directions = io::read_directions(directions_);
-    check_file(directions_, [&] { detail::commit::check_directions(options_.directions); });
+    io::naming_file(directions_, [&] { runtime::check_directions(options_.directions); });
     options_.ndirs = static_cast<int>(options_.directions.size() / 3);
   }
 
@@ -106,7 +82,7 @@ void Source::open(Run& run, Reference const& reference, Notes& notes) {
   // The library's shift is from the voxels' centres, where a .trk file's frame has put the points.
   fiber_shift_ = fiber_shift_.value_or(frame_.from_corner ? 0 : 0.5);
   options_.fiber_shift = *fiber_shift_ + (frame_.from_corner ? 0.5 : 0);
-  detail::commit::check_options(options_);
+  runtime::check_options(options_);
 }
 
 void Source::open_stored(Run& run, Reference const& reference, Notes& notes) {
@@ -143,7 +119,7 @@ void Source::open_stored(Run& run, Reference const& reference, Notes& notes) {
                    " of ", dictionary);
     directions = options_.directions;
   }
-  check_file(dictionary, [&] { detail::commit::check_directions(directions); });
+  io::naming_file(dictionary, [&] { runtime::check_directions(directions); });
   io::require_in(directions_, directions_.empty() || directions == options_.directions,
                  "is not the table that ", dictionary, " was made with; leave out --directions");
 }
@@ -156,41 +132,42 @@ void Source::require_count(std::string const& file, std::int64_t items) {
                  items - 1 == count_ ? " (a header that is a number counts as one)" : "");
 }
 
-void Source::trace(Run& run, Engine& engine, GridImages const& images, Notes& notes) {
-  run.timed(Phase::compute, [&] { engine.start(grid_, images, options_, frame_.to_world); });
+void Source::trace(Run& run, Notes& notes) {
   auto const stated = reader_->stated_count();
   run.timed(Phase::read, [&] { reader_->keep_share(run.ranks().share()); });
   io::Streamlines batch;
-  while (run.timed(Phase::read, [&] { return reader_->read(batch, engine.batch_points()); })) {
-    run.timed(Phase::compute, [&] { engine.add(batch); });
-    if (stated && run.on_cpu()) admit_rest(engine, *stated / run.ranks().size());
-    run.progress().update("streamlines", std::ssize(engine.metadata().kept) * run.ranks().size(),
+  while (run.timed(Phase::read, [&] { return reader_->read(batch, filled_->batch_points()); })) {
+    run.timed(Phase::compute,
+              [&] { filled_->add(batch.points_ref(), batch.offsets_ref(), frame_.to_world); });
+    if (stated && run.on_cpu()) admit_rest(*filled_, *stated / run.ranks().size());
+    run.progress().update("streamlines", std::ssize(filled_->metadata().kept) * run.ranks().size(),
                           stated.value_or(0));
   }
-  run.timed(Phase::compute, [&] { engine.join(); });
-  count_ = std::ssize(engine.metadata().kept);
+  run.timed(Phase::compute, [&] { filled_->join(); });
+  count_ = std::ssize(filled_->metadata().kept);
   if (stated && stated != count_)
     notes.warn(concat(tractogram, ": its header counts ", *stated, " streamlines, but it holds ",
                       *count_));
 }
 
-void Source::fill(Run& run, Engine& engine, Notes& notes) {
-  GridImages const images{mask_image_.ref(), peaks_image_.ref(), iso_mask_image_.ref()};
-  if (stored_) {
-    auto segments =
-        run.timed(Phase::read, [&] { return stored_->read_segments(run.ranks().share()); });
-    run.timed(Phase::compute, [&] {
-      engine.restore(std::move(stored_->metadata), std::move(segments), images, options_);
-    });
-  } else {
-    trace(run, engine, images, notes);
-  }
-  mask_image_ = {}, peaks_image_ = {}, iso_mask_image_ = {};
-  report(run, engine, notes);
+runtime::Dictionary& Source::fill(Run& run, Notes& notes) {
+  auto const& backend = run.backend();
+  runtime::GridImages const images{mask_image_.ref(), peaks_image_.ref(), iso_mask_image_.ref()};
+  if (stored_)
+    segments_ = run.timed(Phase::read, [&] { return stored_->read_segments(run.ranks().share()); });
+  filled_ = run.timed(Phase::compute, [&] {
+    return stored_ ? runtime::restore_dictionary(backend, run.ranks(), std::move(stored_->metadata),
+                                                 segments_.refs(), images, options_)
+                   : runtime::make_dictionary(backend, run.ranks(), grid_, images, options_);
+  });
+  if (!stored_) trace(run, notes);
+  for (auto* const image : {&mask_image_, &peaks_image_, &iso_mask_image_}) *image = {};
+  report(run, notes);
+  return *filled_;
 }
 
-void Source::report(Run& run, Engine const& engine, Notes& notes) {
-  auto const& metadata = engine.metadata();
+void Source::report(Run& run, Notes& notes) {
+  auto const& metadata = filled_->metadata();
   std::int64_t const all = std::ssize(metadata.kept), kept = std::ssize(metadata.norm);
   auto const& [outside, too_short, too_long, clipped] = metadata.tally;
   auto const reasons = concat(outside, " with no length inside the image and the mask, ", too_short,
@@ -203,7 +180,7 @@ void Source::report(Run& run, Engine const& engine, Notes& notes) {
   run.count("streamlines", all);
   run.count("streamlines_kept", kept);
   run.count("streamlines_dropped", all - kept);
-  run.count("segments", run.ranks().sum(engine.segments()));
+  run.count("segments", run.ranks().sum(filled_->segments()));
   summary_ = concat(kept, " of ", all, " streamlines kept");
   if (stored_) return;
   run.count("streamlines_outside", outside);
@@ -216,4 +193,4 @@ void Source::report(Run& run, Engine const& engine, Notes& notes) {
                ": most streamlines lie outside the image or the mask; are they in the same space?");
 }
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

@@ -2,10 +2,11 @@
 
 // Where the dictionary comes from: a tractogram, or a dictionary made earlier.
 
-#include "cli/jobs/commit/engine.hpp"
 #include "cli/jobs/commit/inputs.hpp"
+#include "io/tractography/commit_dictionary.hpp"
+#include "io/tractography/tractogram.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 class Source {
  public:
@@ -27,8 +28,14 @@ class Source {
   /// agrees is believed until the streamlines have been read.
   void require_count(std::string const& file, std::int64_t items);
 
-  /// Gives the engine its dictionary, and the report its counts.
-  void fill(Run& run, Engine& engine, Notes& notes);
+  /// Traces or reads the dictionary, and gives the report its counts.
+  runtime::Dictionary& fill(Run& run, Notes& notes);
+  /// Frees the stored segments, which have moved to other ranks.
+  void release_segments() { segments_ = {}; }
+  void release_dictionary() {
+    filled_ = nullptr;
+    release_segments();
+  }
   /// Such as "9 of 10 streamlines kept".
   std::string const& summary() const { return summary_; }
 
@@ -37,12 +44,12 @@ class Source {
 
  private:
   void open_stored(Run& run, Reference const& reference, Notes& notes);
-  void trace(Run& run, Engine& engine, GridImages const& images, Notes& notes);
-  void report(Run& run, Engine const& engine, Notes& notes);
+  void trace(Run& run, Notes& notes);
+  void report(Run& run, Notes& notes);
 
   std::string mask_, peaks_, iso_mask_, directions_, summary_;
   std::optional<double> fiber_shift_;
-  std::vector<std::int64_t> flip_peaks_;
+
   commit::DictionaryOptions options_;
 
   ImageGrid grid_;
@@ -51,8 +58,8 @@ class Source {
   io::PointFrame frame_;
   std::optional<io::StoredDictionary> stored_;
   std::optional<std::int64_t> count_;
+  io::StoredSegments segments_;
+  std::unique_ptr<runtime::Dictionary> filled_;
 };
 
-void declare_model(Options& options, commit::Model& model, std::string const& help);
-
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

@@ -6,7 +6,7 @@
 #include "io/plot/chart.hpp"
 #include "io/table/csv_writer.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 namespace {
 
 /// Gathers whole columns for a CSV file.
@@ -49,7 +49,7 @@ std::vector<std::pair<std::string, commit::Trace>> solves_of(commit::Solution co
 
 }  // namespace
 
-Score score_of(commit::Fit const& fit, std::vector<double> const& weights) {
+Score score_of(commit::Fit const& fit) {
   auto const& errors = fit.maps.at("fit_RMSE");
   double squares = 0;
   for (double const error : errors) squares += error * error;
@@ -58,7 +58,7 @@ Score score_of(commit::Fit const& fit, std::vector<double> const& weights) {
           solution.objective,
           std::sqrt(squares / static_cast<double>(errors.size())),
           solution.debiased.value_or(solution.trace).iterations(),
-          std::ssize(weights) - std::ranges::count(weights, 0),
+          std::ssize(fit.weights) - std::ranges::count(fit.weights, 0),
           {}};
 }
 
@@ -75,21 +75,8 @@ void write_sweep(io::PendingFile const& file, std::vector<Score> const& scores) 
   table.write(file);
 }
 
-GroupSums sum_by_group(io::Groups const& groups, std::vector<double> const& weights) {
-  std::size_t const n = groups.labels.size();
-  GroupSums sums{std::vector<std::int64_t>(n), std::vector<std::int64_t>(n),
-                 std::vector<double>(n)};
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    auto const group = groups.of_streamline[i];
-    sums.streamlines[group] += 1;
-    sums.alive[group] += weights[i] != 0 ? 1 : 0;
-    sums.weight[group] += weights[i];
-  }
-  return sums;
-}
-
-void write_group_sums(io::PendingFile const& file, io::Groups const& groups, GroupSums const& sums,
-                      std::vector<double> const& penalty_weights) {
+void write_group_sums(io::PendingFile const& file, commit::Groups const& groups,
+                      commit::GroupSums const& sums, std::vector<double> const& penalty_weights) {
   Columns table;
   table.add_each(groups.are_pairs ? "region_a" : "group", groups.labels,
                  [](auto const& label) { return label[0]; });
@@ -134,4 +121,4 @@ void draw_convergence(io::PendingFile const& file, commit::Solution const& solut
   io::write_chart(file, panels, "iteration");
 }
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

@@ -6,7 +6,7 @@
 
 #include "io/tractography/groups.hpp"
 
-namespace kernos::cli::tracts {
+namespace kernos::cli::tractography {
 
 /// A row of a sweep.
 struct Score {
@@ -15,20 +15,14 @@ struct Score {
   std::optional<std::int64_t> groups_alive;
 };
 
-Score score_of(commit::Fit const& fit, std::vector<double> const& weights);
+Score score_of(commit::Fit const& fit);
 void write_sweep(io::PendingFile const& file, std::vector<Score> const& scores);
 
-struct GroupSums {
-  std::vector<std::int64_t> streamlines, alive;
-  std::vector<double> weight;
-};
-
-GroupSums sum_by_group(io::Groups const& groups, std::vector<double> const& weights);
 /// `penalty_weights` may be empty.
-void write_group_sums(io::PendingFile const& file, io::Groups const& groups, GroupSums const& sums,
-                      std::vector<double> const& penalty_weights);
+void write_group_sums(io::PendingFile const& file, commit::Groups const& groups,
+                      commit::GroupSums const& sums, std::vector<double> const& penalty_weights);
 
 void write_convergence(io::PendingFile const& file, commit::Solution const& solution);
 void draw_convergence(io::PendingFile const& file, commit::Solution const& solution);
 
-}  // namespace kernos::cli::tracts
+}  // namespace kernos::cli::tractography

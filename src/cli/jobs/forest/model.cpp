@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "cli/jobs/forest/dataset.hpp"
 #include "io/forest/forest_export.hpp"
 #include "io/forest/forest_model.hpp"
 #include "io/plot/bar_chart.hpp"
@@ -46,37 +45,32 @@ class Importance : public Command {
 
   void declare(Options& options) override {
     options.input("model", model_, "From kernos forest fit").positional().required();
-    options
-        .input("table", selection_.table,
-               "Also shuffle each column of this table, and see the score fall")
+    options.input("table", table_, "Also shuffle each column of this table, and see the score fall")
         .positional();
     options.output(output_, "FILE.csv, FILE.h5[:/group], or a chart FILE.png").required();
-    selection_.declare_targets(options);
-    matching_.declare(options);
-    options.add("n_repeats", options_.n_repeats, "Shuffles of each column");
-    options.add("seed", options_.seed, "Of the shuffles");
+    declare_table(options, selection_, {"features", "categorical", "sample_weight"});
+    options.table(options_);
   }
 
   void execute(Run& run) override {
-    require<OptionError>(
-        !selection_.table.empty() || (selection_.target + selection_.labels).empty(),
-        "--target and --labels need a TABLE");
-    require<OptionError>(options_.n_repeats >= 1, "--n-repeats is ", options_.n_repeats,
-                         "; expected 1 or more");
+    require<OptionError>(!table_.empty() || (selection_.target + selection_.labels).empty(),
+                         "--target and --labels need a TABLE");
+    detail::check_ranges("kernos::permutation_importance", options_);
     auto const& output = run.output(output_, {".h5", ".csv", ".png"});
     auto const forest = read_model(run, model_);
     run.count("importance", impurity_importance(forest));
     auto summary = concat(forest.n_features, " features");
     std::optional<PermutationImportance> permutation;
-    if (!selection_.table.empty()) {
-      auto const data =
-          run.timed(Phase::read, [&] { return read_test(run, selection_, matching_, forest); });
-      auto const engine = start_engine(run.backend());
+    if (!table_.empty()) {
+      auto const data = run.timed(
+          Phase::read, [&] { return io::read_test(table_, selection_, forest, reading_of(run)); });
+
       options_.progress = [&](std::int64_t done) {
         run.progress().update("features", done, forest.n_features);
       };
-      permutation =
-          run.timed(Phase::compute, [&] { return engine->permute(forest, data, options_); });
+      permutation = compute_on(run, data, [&](auto const& arrays) {
+        return runtime::permutation_importance(run.backend(), forest, arrays, options_);
+      });
       run.count("score", permutation->score);
       run.count("permutation_mean", permutation->mean);
       run.count("permutation_std", permutation->deviation);
@@ -88,9 +82,8 @@ class Importance : public Command {
   }
 
  private:
-  std::string model_, output_;
-  Selection selection_;
-  Matching matching_;
+  std::string model_, table_, output_;
+  io::TableOptions selection_;
   PermutationOptions options_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/jobs/forest/engine.hpp"
+#include "cli/jobs/forest/tables.hpp"
 
 namespace kernos::cli::forest {
 

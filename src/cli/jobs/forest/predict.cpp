@@ -28,7 +28,8 @@ class Predict : public Command {
         .add("extras", extras_,
              "Also write spread or leaves, or in a map probability; none drops the probabilities")
         .placeholder = "A,...";
-    matching_.declare(options);
+    declare_table(options, selection_,
+                  {"target", "labels", "features", "categorical", "sample_weight"});
     options.add("portion_bytes", portion_bytes_,
                 "About how much of the table and the result is in memory at once");
   }
@@ -48,11 +49,14 @@ class Predict : public Command {
                          "--extras has probability, but the model is for regression");
     extras.probability |= classifies && extras_ != "none" && (output.is_hdf5() || !is_raster);
 
-    auto const source = run.timed(Phase::read, [&] { return matching_.open(run, table_, forest); });
-    auto const columns = matching_.match(*source, forest);
-    auto const engine = start_engine(run.backend());
-    run.timed(Phase::compute, [&] { engine->load(forest); });
-    Stream stream(run, *source, columns, forest, *engine, extras, portion_bytes_);
+    auto const source = run.timed(Phase::read, [&] {
+      return io::open_source(table_, reading_of(run), forest.names.features);
+    });
+    auto const columns = io::match_features(*source, forest, selection_);
+    auto const& backend = run.backend();
+    auto const predictor =
+        run.timed(Phase::compute, [&] { return runtime::make_predictor(backend, forest); });
+    Stream stream(run, *source, columns, forest, *predictor, extras, portion_bytes_);
     write_predictions(run, output, stream);
     for (auto* const count : {&stream.empty_cells, &stream.unseen_levels})
       *count = run.ranks().sum(*count);
@@ -85,7 +89,7 @@ class Predict : public Command {
   }
 
   std::string model_, table_, output_, extras_;
-  Matching matching_;
+  io::TableOptions selection_;
   double portion_bytes_ = 0x1p27;
 };
 

@@ -6,13 +6,13 @@ namespace kernos::cli::forest {
 
 using io::ScalarType;
 
-Stream::Stream(Run& run, Source& source, Columns columns, Forest const& forest,
-               Engine const& engine, Extras const& extras, double portion_bytes)
+Stream::Stream(Run& run, io::TableSource& source, io::Columns columns, Forest const& forest,
+               runtime::Predictor const& predictor, Extras const& extras, double portion_bytes)
     : run_(run),
       source_(source),
       columns_(std::move(columns)),
       forest_(forest),
-      engine_(engine),
+      predictor_(predictor),
       extras_(extras) {
   auto const one = room_for(1);
   auto const row_bytes = 8 * source.columns.size() + one.prediction.bytes() +
@@ -39,7 +39,12 @@ Portion Stream::predict_next() {
   });
   Portion portion{room_for(table.shape()[0]), done_, table.shape()[0]};
   run_.timed(Phase::compute, [&] {
-    engine_.predict(table, portion);
+    auto transfers = run_.backend().transfers();
+    predictor_.predict(
+        transfers.in(table.ref()),
+        {transfers.out(portion.prediction.ref()), transfers.out(portion.probability.ref()),
+         transfers.out(portion.spread.ref()), transfers.out(portion.leaves.ref())});
+    transfers.fetch_outputs();
     if (source_.raster) blank_empty_cells(table, portion);
   });
   done_ += portion.rows;

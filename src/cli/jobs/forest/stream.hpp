@@ -1,13 +1,17 @@
 #pragma once
 
-#include "cli/jobs/forest/columns.hpp"
-#include "cli/jobs/forest/engine.hpp"
+#include "cli/jobs/forest/tables.hpp"
 
 namespace kernos::cli::forest {
 
 /// What to give besides the prediction.
 struct Extras {
   bool probability = false, spread = false, leaves = false;
+};
+
+/// For some rows. All but the prediction may be left out.
+struct Predictions {
+  Array prediction, probability, spread, leaves;
 };
 
 /// Consecutive rows of a source, and what the forest makes of them.
@@ -18,11 +22,10 @@ struct Portion : Predictions {
 /// Reads a source and predicts it, a portion at a time. Ranks take the portions in turn.
 class Stream {
  public:
-  /// The engine must have loaded the forest.
-  Stream(Run& run, Source& source, Columns columns, Forest const& forest, Engine const& engine,
-         Extras const& extras, double portion_bytes);
+  Stream(Run& run, io::TableSource& source, io::Columns columns, Forest const& forest,
+         runtime::Predictor const& predictor, Extras const& extras, double portion_bytes);
 
-  Source const& source() const { return source_; }
+  io::TableSource const& source() const { return source_; }
   Forest const& forest() const { return forest_; }
 
   /// Arrays of the right kinds for so many rows.
@@ -42,10 +45,10 @@ class Stream {
   void blank_empty_cells(Array const& table, Portion const& portion);
 
   Run& run_;
-  Source& source_;
-  Columns columns_;
+  io::TableSource& source_;
+  io::Columns columns_;
   Forest const& forest_;
-  Engine const& engine_;
+  runtime::Predictor const& predictor_;
   Extras extras_;
   std::int64_t portion_rows_, done_ = 0;
 };

@@ -51,27 +51,26 @@ class Interpolate : public Command {
         .required();
     options.output(output_, "FILE.tif, FILE.csv, FILE.h5[:/group], or a map FILE.png").required();
     targets_.declare(options);
-    declare_blend(options);
+    options.table(method_);
+    options.table(job_.options);
+    options.rebind("nodata", request_.nodata).help += " (default: the source's, or NaN)";
     options.add("coords", request_.coords, "Columns of the coordinates (default: x,y)")
         .placeholder = "X,Y[,Z]";
     options.add("fields", request_.fields, "Columns or bands, by name or number (default: all)")
         .placeholder = "A,...";
-    options.add("nodata", request_.nodata,
-                "Marks missing inputs and results (default: the source's, or NaN)");
     options.add("point_classes", request_.point_classes, "Of LAS points, such as 2 for ground");
     options.add("epsg", epsg_, "The source's reference system, if its file has none");
-    options.flag("sphere", on_sphere_, "Take longitude and latitude, and measure along arcs");
+    options.add("sphere", on_sphere_, "Take longitude and latitude, and measure along arcs");
     options.add("sphere_radius", sphere_.radius, "In the unit of --radius and --smoothing");
     options.add("extras", extras_, "Also write any of count, distance and share").placeholder =
         "A,...";
-    options.choice("type", job_.value_type,
-                   {{"float64", ScalarType::f64}, {"float32", ScalarType::f32}},
+    options.choice("type", job_.type, "float64|float32",
                    "Of the values in a GeoTIFF or an HDF5 file");
     options.add("sweep_k", sweep_k_, "With --leave-one-out: write the errors for each of these k");
     options.add("sweep_power", sweep_.power, "And for each of these powers");
     options.add("strip_bytes", strip_bytes_,
                 "The most of the result in memory at once (default: 2^27, or 16 a source)");
-    options.flag("replicate", replicate_, "Give every rank all the sources, not a part")
+    options.add("replicate", replicate_, "Give every rank all the sources, not a part")
         .unrecorded();
   }
 
@@ -89,9 +88,8 @@ class Interpolate : public Command {
     if (!sweeps()) require_room_for_result(output, job_);
 
     auto const& backend = run.backend();
-    auto const engine =
-        run.timed(Phase::compute, [&] { return start_engine(backend, job_, run.ranks()); });
-    auto const outcome = sweeps() ? sweep(run, output, *engine) : interpolate(run, output, *engine);
+    auto strips = run.timed(Phase::compute, [&] { return Strips(backend, run.ranks(), job_); });
+    auto const outcome = sweeps() ? sweep(run, output, strips) : interpolate(run, output, strips);
     run.summarise(concat(total_, job_.sources.raster ? " cells" : " points",
                          dropped_ > 0 ? concat(" (", dropped_, " dropped)") : "", outcome));
     if (in_degrees_) {
@@ -102,23 +100,6 @@ class Interpolate : public Command {
   }
 
  private:
-  void declare_blend(Options& options) {
-    auto& blend = job_.options;
-    options.choice("method", job_.method,
-                   {{"idw", Method::idw}, {"majority", Method::majority}, {"knn", Method::knn}},
-                   "Weighted mean, weighted vote, or the neighbours themselves");
-    options.add("k", blend.k, "Neighbours to take; 0 is all within the radius");
-    options.add("radius", blend.radius, "The farthest that a neighbour may be");
-    options.add("power", blend.power, "Weights fall as distance to this power");
-    options.add("smoothing", blend.smoothing, "A length added to each distance, in quadrature");
-    options.add("min_count", blend.min_count, "Fewer neighbours give no data");
-    options.add("max_per_quadrant", blend.max_per_quadrant,
-                "The most neighbours from one quadrant; 0 is any number");
-    options.add("min_per_quadrant", blend.min_per_quadrant, "A quadrant with fewer gives no data");
-    options.add("hit_tolerance", blend.hit_tolerance,
-                "A squared distance below this takes the source's value");
-  }
-
   bool sweeps() const { return !sweep_k_.empty() || !sweep_.power.empty(); }
 
   std::vector<std::string> extensions() const {
@@ -128,8 +109,9 @@ class Interpolate : public Command {
 
   /// Everything that can be refused before a large source is read.
   void check_usage() {
+    job_.method = method_.method;
     targets_.check();
-    check_options(job_.method, job_.options);
+    runtime::check_options(job_.method, job_.options);
     bool const lists = job_.method == Method::knn;
     for (auto const& name :
          extras_.empty() ? std::vector<std::string>() : io::split(extras_, ",")) {
@@ -167,7 +149,9 @@ class Interpolate : public Command {
     if (sources.is_part) give_back_freed_blocks();
     if (epsg_) sources.crs = crs;
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
-    Extent const extent(sources, holders);
+    auto const extent = sources.raster
+                            ? Extent(grid_of(*sources.raster))
+                            : Extent(sources.points.as<double>(), sources.dims(), holders);
     job_.targets = targets_.place(sources, extent, request_);
     job_.options.nodata = sources.nodata;
     // Each strip takes a pass over the sources, so a large source gets large strips.
@@ -192,8 +176,7 @@ class Interpolate : public Command {
   }
 
   /// Each returns the end of the summary.
-  std::string interpolate(Run& run, Output const& output, Engine const& engine) const {
-    Strips strips(run, job_, engine);
+  std::string interpolate(Run& run, Output const& output, Strips& strips) const {
     write_result(run, output, job_, strips);
     strips.empty_targets = run.ranks().sum(strips.empty_targets);
     run.count("targets", product(job_.targets.shape));
@@ -209,7 +192,7 @@ class Interpolate : public Command {
     return fmt::format("{}, accuracy {:.4g}", outcome, *strips.accuracy);
   }
 
-  std::string sweep(Run& run, Output const& output, Engine const& engine) const {
+  std::string sweep(Run& run, Output const& output, Strips const& strips) const {
     IdwSweep settings = sweep_;
     for (auto const k : sweep_k_) {
       require<OptionError>(k >= 1 && k <= 1 << 20, "--sweep-k has ", k, "; expected 1 to 2^20");
@@ -217,7 +200,7 @@ class Interpolate : public Command {
     }
     if (settings.k.empty()) settings.k = {job_.options.k};
     if (settings.power.empty()) settings.power = {job_.options.power};
-    auto const errors = run.timed(Phase::compute, [&] { return engine.sweep(settings); });
+    auto const errors = run.timed(Phase::compute, [&] { return strips.cross_validate(settings); });
     write_sweep(run, output, job_, settings, errors);
 
     std::size_t const powers = settings.power.size(), count = settings.k.size() * powers;
@@ -250,6 +233,7 @@ class Interpolate : public Command {
   std::vector<std::int64_t> sweep_k_;
   IdwSweep sweep_;
   std::int64_t total_ = 0, dropped_ = 0;
+  runtime::MethodOptions method_;
   Job job_;
 };
 

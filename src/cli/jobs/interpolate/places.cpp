@@ -1,43 +1,9 @@
 #include "cli/jobs/interpolate/places.hpp"
 
 #include <cmath>
-#include <limits>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "cli/jobs/interpolate/engine.hpp"
 
 namespace kernos::cli::interpolate {
 namespace {
-
-/// A slip in a unit makes a grid that would fill the disk, hours later.
-void require_modest(std::vector<double> const& size, double max_cells) {
-  double cells = 1;
-  for (double const side : size) cells *= side;
-  require<OptionError>(
-      cells <= max_cells,
-      fmt::format("the grid would have {:.0f} cells, or {:.3g} in all and {:.3g} GB "
-                  "a field; check the units, or raise --max-cells from {:.3g}",
-                  fmt::join(size, " x "), cells, 8e-9 * cells, max_cells));
-}
-
-/// A north-up grid of square cells that covers the sources.
-Grid grid_round(Extent const& extent, double resolution, double max_cells) {
-  require<DataError>(extent.low[0] <= extent.high[0],
-                     "there are no points for --resolution to cover");
-  Grid grid;
-  std::vector<double> size;
-  for (std::size_t d = 0; d < extent.low.size(); ++d) {
-    // A whole number of cells stays whole in spite of rounding.
-    size.push_back(std::max(1.0, std::ceil((extent.high[d] - extent.low[d]) / resolution - 1e-6)));
-    grid.origin.push_back(d == 1 ? extent.high[d] : extent.low[d]);
-    grid.step.push_back(d == 1 ? -resolution : resolution);
-  }
-  require_modest(size, std::min(max_cells, 0x1p62));
-  for (double const side : size) grid.size.push_back(static_cast<std::int64_t>(side));
-  return grid;
-}
 
 /// Kernos does not reproject.
 void adopt_crs(io::PointCloud& sources, io::Crs const& crs, std::string const& file) {
@@ -75,8 +41,8 @@ void TargetOptions::declare(Options& options) {
   options.add("resolution", resolution, "Or: a north-up grid of such cells over the source");
   options.input("like", like, "Or: the grid of this GeoTIFF");
   options.input("targets", points, "Or: points, as a table, a LAS file or an HDF5 array");
-  options.flag("leave_one_out", leave_one_out, "Or: each source, predicted from the others");
-  options.flag("fill", fill, "Or: the voids of a raster; its valid cells stay");
+  options.add("leave_one_out", leave_one_out, "Or: each source, predicted from the others");
+  options.add("fill", fill, "Or: the voids of a raster; its valid cells stay");
   options.add("max_cells", max_cells, "Refuse a larger grid");
 }
 
@@ -92,8 +58,8 @@ void TargetOptions::check() const {
   if (!has_grid) return;
   for (auto const side : grid.size)
     require<OptionError>(side > 0, "--size has ", side, "; expected 1 or more");
-  require_modest({grid.size.begin(), grid.size.end()}, max_cells);
-  check_grid(grid, grid.origin.size() == 3 ? 3 : 2);
+  runtime::require_modest({grid.size.begin(), grid.size.end()}, max_cells);
+  runtime::check_grid(grid, grid.origin.size() == 3 ? 3 : 2);
 }
 
 Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
@@ -103,10 +69,10 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
   if (leave_one_out || fill) {
     if (sources.raster) targets.grid = grid_of(*sources.raster);
   } else if (resolution) {
-    targets.grid = grid_round(extent, *resolution, max_cells);
+    targets.grid = covering_grid(extent.low, extent.high, *resolution, max_cells);
   } else if (!like.empty()) {
     auto const header = io::read_geotiff_header(like);
-    require_modest({header.size.begin(), header.size.end()}, max_cells);
+    runtime::require_modest({header.size.begin(), header.size.end()}, max_cells);
     adopt_crs(sources, header.crs, like);
     targets.grid = grid_of(header);
   } else if (!points.empty()) {
@@ -115,33 +81,8 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
   } else {
     targets.grid = grid;
   }
-  if (targets.grid) targets.shape = check_grid(*targets.grid, sources.dims());
+  if (targets.grid) targets.shape = runtime::check_grid(*targets.grid, sources.dims());
   return targets;
-}
-
-Extent::Extent(io::PointCloud const& sources, Ranks& holders)
-    : low(sources.dims(), std::numeric_limits<double>::infinity()), high(sources.dims(), -low[0]) {
-  std::size_t const dims = low.size();
-  if (auto const& raster = sources.raster) {
-    for (std::size_t d = 0; d < dims; ++d) {
-      double const end = raster->origin[d] + static_cast<double>(raster->size[d]) * raster->step[d];
-      low[d] = std::min(raster->origin[d], end), high[d] = std::max(raster->origin[d], end);
-    }
-    return;
-  }
-  auto const points = sources.points.as<double>();
-  for (std::size_t at = 0; at < points.size(); at += dims) {
-    if (!std::isfinite(points[at]) || !std::isfinite(points[at + 1]) ||
-        !std::isfinite(points[at + dims - 1])) {
-      ++dropped;
-      continue;
-    }
-    for (std::size_t d = 0; d < dims; ++d)
-      low[d] = std::min(low[d], points[at + d]), high[d] = std::max(high[d], points[at + d]);
-  }
-  holders.reduce(low.data(), std::ssize(low), detail::Reduction::min);
-  holders.reduce(high.data(), std::ssize(high), detail::Reduction::max);
-  dropped = holders.sum(dropped);
 }
 
 void check_sphere(io::PointCloud const& sources, Extent const& extent) {
@@ -154,15 +95,7 @@ void check_sphere(io::PointCloud const& sources, Extent const& extent) {
 
 bool looks_like_degrees(io::PointCloud const& sources, Extent const& extent) {
   if (!sources.crs.empty()) return sources.crs.geographic();
-  auto const &low = extent.low, &high = extent.high;
-  if (low[0] > high[0] || low[0] < -180 || high[0] > 360 || low[1] < -90 || high[1] > 90)
-    return false;
-  if (io::lower_case(sources.axes[1]).starts_with("lat")) return true;
-  // Local coordinates in this range tend to lie round their origin.
-  auto const is_remote = [&](int d) {
-    return std::max(low[d], -high[d]) > std::max(1.0, (high[d] - low[d]) / 4);
-  };
-  return sources.dims() == 2 && (is_remote(0) || is_remote(1) || high[0] - low[0] > 300);
+  return extent.looks_like_degrees(io::lower_case(sources.axes[1]).starts_with("lat"));
 }
 
 }  // namespace kernos::cli::interpolate

@@ -6,15 +6,6 @@
 
 namespace kernos::cli::interpolate {
 
-/// Of the sources whose coordinates are finite.
-struct Extent {
-  std::vector<double> low, high;
-  std::int64_t dropped = 0;
-
-  /// `holders` are the ranks that have a part each.
-  Extent(io::PointCloud const& sources, Ranks& holders);
-};
-
 /// The options that say where the targets are.
 struct TargetOptions {
   Grid grid;

@@ -23,6 +23,36 @@ Format format_of(Output const& output) {
   return extension == ".csv" ? Format::csv : extension == ".png" ? Format::png : Format::geotiff;
 }
 
+using Sink = std::function<void(Strip const&)>;
+
+void each_own_strip(Run& run, Job const& job, Strips& strips, Sink const& sink) {
+  for (std::int64_t round = 0; round < strips.rounds(); ++round) {
+    Strip const strip = run.timed(Phase::compute, [&] { return strips.solve(round); });
+    sink(strip);
+    run.progress().update("targets", strip.first + strip.size, product(job.targets.shape));
+  }
+}
+
+/// Hands rank 0 the strips of all ranks, in order.
+void each_strip(Run& run, Job const& job, Strips& strips, Sink const& sink) {
+  constexpr std::array members{&Strip::main, &Strip::count, &Strip::distance, &Strip::share,
+                               &Strip::dist2};
+  each_own_strip(run, job, strips, [&](Strip const& own) {
+    if (run.leads() && own.size > 0) sink(own);
+    Parcel<ArrayRef> sent{own.start, {}};
+    sent.numbers.insert(sent.numbers.end(), own.shape.begin(), own.shape.end());
+    for (auto const member : members) sent.arrays.push_back((own.*member).ref());
+    receive_in_turn(run.ranks(), sent, [&](Parcel<Array>& parcel) {
+      auto const middle = parcel.numbers.begin() + std::ssize(own.start);
+      Strip strip =
+          strips.room_for({parcel.numbers.begin(), middle}, {middle, parcel.numbers.end()});
+      for (std::size_t i = 0; i < members.size(); ++i)
+        strip.*members[i] = std::move(parcel.arrays[i]);
+      if (strip.size > 0) sink(strip);
+    });
+  });
+}
+
 /// One of a strip's arrays.
 struct Layer {
   char const* name;
@@ -99,8 +129,8 @@ void describe_places(io::Hdf5 const& group, Job const& job) {
 void lay_out(io::Hdf5 const& group, Job const& job, Strips const& strips) {
   describe_places(group, job);
   auto const layers = layers_of(job);
-  Shape const whole = strips.with_own_axes(job.targets.shape, job.fields(), job.options.k);
-  bool const narrow = job.method == Method::idw && job.value_type == ScalarType::f32;
+  Shape const whole = job.with_own_axes(job.targets.shape);
+  bool const narrow = job.method == Method::idw && job.value_type() == ScalarType::f32;
   Strip const like = strips.room_for({}, {0});
   for (auto const& [name, array] : layers) {
     group.create_dataset(
@@ -119,9 +149,9 @@ void write_hdf5(Run& run, Output const& output, Job const& job, Strips& strips) 
   run.write_hdf5(
       output, [&](io::Hdf5 const& group) { lay_out(group, job, strips); },
       [&](Blocks const& blocks) {
-        strips.each_own([&](Strip const& strip) {
+        each_own_strip(run, job, strips, [&](Strip const& strip) {
           for (auto const& [name, array] : layers)
-            blocks.write(name, strips.with_own_axes(strip.start, 0, 0), (strip.*array).ref());
+            blocks.write(name, job.with_own_axes(strip.start, true), (strip.*array).ref());
         });
       });
   if (!job.targets.leave_one_out) return;
@@ -134,7 +164,7 @@ void write_hdf5(Run& run, Output const& output, Job const& job, Strips& strips) 
 
 /// A raster of classes keeps its type if that holds everything.
 ScalarType band_type(Job const& job) {
-  if (job.method == Method::idw) return job.value_type;
+  if (job.method == Method::idw) return job.value_type();
   if (job.distance || job.share) return ScalarType::f64;
   auto const& raster = job.sources.raster;
   if (job.count || !raster || !is_integer(raster->type)) return ScalarType::i32;
@@ -146,8 +176,8 @@ ScalarType band_type(Job const& job) {
   return holds_nodata ? raster->type : ScalarType::i32;
 }
 
-void write_geotiff(io::PendingFile const& file, Job const& job, Grid const& grid, Strips& strips,
-                   int threads) {
+void write_geotiff(Run& run, io::PendingFile const& file, Job const& job, Grid const& grid,
+                   Strips& strips) {
   auto const planes = planes_of(job);
   io::RasterHeader header;
   for (int d = 0; d < 2; ++d)
@@ -162,8 +192,8 @@ void write_geotiff(io::PendingFile const& file, Job const& job, Grid const& grid
     header.bands.push_back(plane.array == &Strip::main ? job.sources.fields[plane.part]
                                                        : io::Band{plane.name});
 
-  io::GeoTiffWriter writer(file, header, threads);
-  strips.each([&](Strip const& strip) {
+  io::GeoTiffWriter writer(file, header, run.file_threads());
+  each_strip(run, job, strips, [&](Strip const& strip) {
     if (std::ssize(planes) == job.fields() && strip.main.type() == header.type)
       return writer.append(strip.main.ref());
     Array const rows(header.type, {std::ssize(planes), strip.shape[0], strip.shape[1]});
@@ -201,7 +231,7 @@ ArrayRef column_of(Array const& matrix, std::int64_t column, std::int64_t width)
   return ref;
 }
 
-void write_csv(io::PendingFile const& file, Job const& job, Strips& strips, int threads) {
+void write_csv(Run& run, io::PendingFile const& file, Job const& job, Strips& strips) {
   auto const planes = planes_of(job);
   auto const& sources = job.sources;
   int const dims = sources.dims();
@@ -210,8 +240,8 @@ void write_csv(io::PendingFile const& file, Job const& job, Strips& strips, int 
   std::int64_t const measured = job.targets.leave_one_out ? std::ssize(sources.fields) : 0;
   for (std::int64_t i = 0; i < measured; ++i) names.push_back(sources.fields[i].name + "_measured");
 
-  io::CsvWriter writer(file, names, threads);
-  strips.each([&](Strip const& strip) {
+  io::CsvWriter writer(file, names, run.file_threads());
+  each_strip(run, job, strips, [&](Strip const& strip) {
     Array const points = coordinates_of(strip, job);
     std::list<Array> copies;
     // The lowest int32 only stands in for the NaN that classes lack.
@@ -240,10 +270,11 @@ void write_csv(io::PendingFile const& file, Job const& job, Strips& strips, int 
 }
 
 /// The first field with north up; of a volume, the middle layer.
-void write_png(io::PendingFile const& file, Job const& job, Grid const& grid, Strips& strips) {
+void write_png(Run& run, io::PendingFile const& file, Job const& job, Grid const& grid,
+               Strips& strips) {
   Shape shape = job.targets.shape, start(shape.size());
   if (shape.size() == 3) start[0] = shape[0] / 2, shape[0] = 1;
-  Strip const strip = strips.solve(start, shape);
+  Strip const strip = run.timed(Phase::compute, [&] { return strips.solve(start, shape); });
   auto const row_bytes = grid.size[0] * static_cast<std::int64_t>(size_of(strip.main.type()));
   auto const row = [&](std::int64_t y) { return strip.main.data() + y * row_bytes; };
   for (std::int64_t y = 0; grid.step[1] > 0 && y < grid.size[1] / 2; ++y)
@@ -281,12 +312,11 @@ void write_result(Run& run, Output const& output, Job const& job, Strips& strips
   Format const format = format_of(output);
   if (format == Format::hdf5) return write_hdf5(run, output, job, strips);
   run.timed(Phase::write, [&] {
-    if (!run.leads()) return strips.each({});
+    if (!run.leads()) return each_strip(run, job, strips, {});
     auto const& grid = job.targets.grid;
-    if (format == Format::csv || !grid)
-      return write_csv(output.file(), job, strips, run.file_threads());
-    if (format == Format::png) return write_png(output.file(), job, *grid, strips);
-    write_geotiff(output.file(), job, *grid, strips, run.file_threads());
+    if (format == Format::csv || !grid) return write_csv(run, output.file(), job, strips);
+    if (format == Format::png) return write_png(run, output.file(), job, *grid, strips);
+    write_geotiff(run, output.file(), job, *grid, strips);
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/jobs/interpolate/strips.hpp"
+#include "cli/jobs/interpolate/job.hpp"
 
 namespace kernos::cli::interpolate {
 

@@ -1,29 +1,21 @@
 #include <cmath>
 #include <numeric>
 
-#include "cli/jobs/label/slabs.hpp"
+#include "cli/jobs/label/files.hpp"
 
 namespace kernos::cli {
-
-template <>
-struct OptionType<PixelValue> {
-  static constexpr char const* placeholder = "V";
-
-  static PixelValue parse(std::string const& text) {
-    if (auto const whole = io::parse_number<std::int64_t>(text)) return *whole;
-    if (auto const large = io::parse_number<std::uint64_t>(text)) return *large;
-    return OptionType<double>::parse(text);
-  }
-
-  static std::optional<Value> show(PixelValue const& value) {
-    return std::visit([](auto held) { return Value(held); }, value);
-  }
-};
 
 namespace label {
 namespace {
 
 using io::ScalarType;
+
+enum class LabelType { uint8, uint16, uint32, uint64 };
+
+ScalarType type_of(LabelType type) {
+  return std::array{ScalarType::u8, ScalarType::u16, ScalarType::u32, ScalarType::u64}.at(
+      static_cast<std::size_t>(type));
+}
 
 class Label : public Command {
  public:
@@ -39,22 +31,14 @@ class Label : public Command {
     options.output(output_,
                    "Labels as .h5, .npy, .tif or .nii[.gz]; a picture .png; statistics .csv");
     options.input("check", check_name_, "Compare these labels with the right ones; write nothing");
-    declare_regions(options);
-    options.flag("fill_holes", options_.fill_holes, "Fill the background that a region encloses");
-    options.flag("clear_border", options_.clear_border, "Remove regions that touch the border");
-    options.add("min_size", options_.min_size, "Remove regions of fewer pixels");
-    options.add("keep_largest", options_.keep_largest,
-                "Keep only this many, the largest; 0 is all");
-    options.choice<std::optional<ScalarType>>("label_type", label_type_,
-                                              {{"uint8", ScalarType::u8},
-                                               {"uint16", ScalarType::u16},
-                                               {"uint32", ScalarType::u32},
-                                               {"uint64", ScalarType::u64}},
-                                              "Default: uint32, or uint64 if the count needs it");
-    options.flag("stats", job_.stats, "Add each region's area, box, centroid and value");
-    options.flag("moments", job_.measure.moments, "Also its second moments, axes and orientation");
+    options.table(options_);
+    options.rebind("periodic", periodic_);
+    options.choice("label_type", label_type_, "uint8|uint16|uint32|uint64",
+                   "Of the labels (default: uint32, or uint64 if the count needs it)");
+    options.add("stats", stats_, "Add each region's area, box, centroid and value");
     options.input("intensity", intensity_name_, "Also the sum, minimum and maximum of this image");
-    options.add("voxel_size", voxel_size_, "For physical measures (default: the image's own)");
+    options.table(measurement_.options);
+    options.rebind("voxel_size", voxel_size_).help += " (default: the image's own)";
     options.add("table", table_name_, "Write the statistics to this .csv file too").placeholder =
         "FILE";
     options
@@ -71,17 +55,17 @@ class Label : public Command {
       return "only HDF5 images are read in slabs";
     if (!io::has_hdf5_extension(output) && io::extension_of(output) != ".csv")
       return "only .h5 and .csv files are written in slabs";
-    Job job = job_;
-    job.stats = wants_stats();
-    job.options.periodic[0] = std::ranges::count(periodic_, 1) > 0;
-    return obstacle_to_slabs(job);
+    LabelOptions options = options_;
+    options.periodic[0] = std::ranges::count(periodic_, true) > 0;
+    return runtime::obstacle_to_slabs(options, wants_stats());
   }
 
   void execute(Run& run) override {
     require<OptionError>(!output_.empty() || !check_name_.empty(),
                          "--output is required; see kernos label --help");
-    job_.stats = wants_stats();
-    require<OptionError>(check_name_.empty() || (output_.empty() && !job_.stats),
+    runtime::check_options(options_);
+    stats_ = wants_stats();
+    require<OptionError>(check_name_.empty() || (output_.empty() && !stats_),
                          "--check writes nothing, so it takes no output and no statistics");
     require<OptionError>(slab_bytes_.value_or(1) >= 1, "--slab-bytes is ", slab_bytes_.value_or(1),
                          "; expected 1 or more");
@@ -97,25 +81,9 @@ class Label : public Command {
   }
 
  private:
-  void declare_regions(Options& options) {
-    options.add("connectivity", connectivity_, "4 or 8; 6, 18 or 26 (default: 8 or 26)");
-    options.choice<std::optional<LabelMode>>(
-        "mode", options_.mode, {{"multi", LabelMode::multi}, {"binary", LabelMode::binary}},
-        "Join equal neighbours, or all (default: multi; binary with --threshold)");
-    options.add("background", options_.background,
-                "The value that gets label 0 (default: 0; none with --threshold)");
-    options.add("threshold", options_.threshold, "Keep only the pixels above this value");
-    options.add("tolerance", options_.tolerance, "Join neighbours that differ by at most this");
-    options.add("periodic", periodic_, "For each axis, 1 if its ends are neighbours: 0,1,1");
-    options.add("slice_axis", options_.slice_axis, "Label a volume slice by slice along this axis");
-    options.choice("order", options_.order,
-                   {{"logical", LabelOrder::logical}, {"storage", LabelOrder::storage}},
-                   "Number with the last axis fastest, or as the file is stored");
-  }
-
   bool wants_stats() const {
-    return job_.stats || job_.measure.moments || !intensity_name_.empty() || !table_name_.empty() ||
-           io::extension_of(output_) == ".csv";
+    return stats_ || measurement_.options.moments || !intensity_name_.empty() ||
+           !table_name_.empty() || io::extension_of(output_) == ".csv";
   }
 
   void open_outputs(Run& run) {
@@ -126,7 +94,7 @@ class Label : public Command {
     require<OptionError>(csv_ == nullptr || table_name_.empty(), "--table is given, but ", output_,
                          " is that table already");
     if (!table_name_.empty()) csv_ = &run.output(table_name_, {".csv"}, "--table");
-    require<OptionError>(!job_.stats || main.is_hdf5() || csv_ != nullptr, output_,
+    require<OptionError>(!stats_ || main.is_hdf5() || csv_ != nullptr, output_,
                          " has no room for statistics; write .h5 or .csv, or add --table FILE.csv");
   }
 
@@ -137,8 +105,8 @@ class Label : public Command {
 
   ScalarType settle_label_type() {
     if (!label_type_ && labels_ != nullptr)
-      label_type_ = count_ >> 32 == 0 ? ScalarType::u32 : ScalarType::u64;
-    return label_type_.value_or(ScalarType::u64);
+      label_type_ = count_ >> 32 == 0 ? LabelType::uint32 : LabelType::uint64;
+    return type_of(label_type_.value_or(LabelType::uint64));
   }
 
   /// Does nothing, and returns false, if one rank can hold it all.
@@ -151,28 +119,42 @@ class Label : public Command {
     auto const intensity =
         intensity_name_.empty() ? nullptr : std::make_unique<io::ImageDataset>(intensity_name_);
     if (labels_ != nullptr) labels_->require_room("the labels", bytes_of_labels(image.shape));
+    auto const planes_of = [&](io::ImageDataset const& dataset) {
+      return runtime::PlaneReader{dataset.shape, dataset.type, [&](Interval planes) {
+                                    return run.timed(Phase::read,
+                                                     [&] { return dataset.read(planes); });
+                                  }};
+    };
+    runtime::Slabs::Job job{
+        {}, {}, planes_of(image), intensity ? std::optional(planes_of(*intensity)) : std::nullopt};
     double const bytes = slab_bytes_.value_or(memory_left() / 4);
-    if (run.ranks().size() == 1 && bytes_needed(image, intensity.get()) <= bytes) return false;
+    if (run.ranks().size() == 1 && job.bytes() <= bytes) return false;
     require<OptionError>(!image.reversed || options_.order == LabelOrder::logical,
                          "--order storage needs the whole of a MATLAB image, not slabs");
 
     complete_options(image.shape, image.geometry);
     if (intensity) require_same_shape(intensity_name_, intensity->shape);
+    job.options = options_;
+    if (stats_) job.measurement = measurement_;
+    job.cut(run.ranks(), bytes);
+    job.progress = [&](std::int64_t done) { run.progress().update("slabs", done, job.size); };
     io::Shape slab = image.shape;
-    std::int64_t const size = Slabs::count(run.ranks(), image, intensity.get(), bytes);
-    slab[0] = Share{0, size}.of(run.ranks().share().of(image.shape[0]).size()).size();
+    slab[0] = Share{0, job.size}.of(run.ranks().share().of(image.shape[0]).size()).size();
     require_memory(concat("a slab of ", io::to_string(slab), " pixels"),
                    io::bytes_of(image.type, slab) + bytes_of_labels(slab));
-    auto const engine = start_engine(run.backend(), job_);
-    Slabs slabs(run, job_, *engine, image, intensity.get(), size);
-    count_ = slabs.find();
-    slabs.write(labels_, settle_label_type(), csv_);
-    run.count("slabs", size * run.ranks().size());
+    auto const& backend = run.backend();
+    auto slabs =
+        run.timed(Phase::compute, [&] { return runtime::Slabs(backend, run.ranks(), job); });
+    count_ = slabs.count();
+    write_slabs(run, slabs, image, labels_, settle_label_type(), csv_);
+    run.count("slabs", job.size * run.ranks().size());
     return true;
   }
 
   double bytes_of_labels(io::Shape const& shape) const {
-    return labels_ != nullptr ? io::bytes_of(label_type_.value_or(ScalarType::u32), shape) : 0;
+    return labels_ != nullptr
+               ? io::bytes_of(type_of(label_type_.value_or(LabelType::uint32)), shape)
+               : 0;
   }
 
   /// `more` is what the image takes, unless it has been read.
@@ -197,18 +179,26 @@ class Label : public Command {
     });
     if (!name.empty()) require_same_shape(name, second.shape());
 
-    auto const engine = start_engine(run.backend(), job_);
+    auto const& backend = run.backend();
     io::StoredImage labels;
     std::vector<TablePart> whole(1);
     run.timed(Phase::compute, [&] {
-      count_ = engine->find(image.ref());
-      auto const faults = check_name_.empty() ? LabelFaults() : engine->check(second.ref());
+      auto const components = runtime::make_components(backend);
+      auto inputs = backend.transfers();
+      auto const pixels = inputs.in(image.ref());
+      count_ = components->find(pixels, options_);
+      auto const faults =
+          check_name_.empty() ? LabelFaults() : components->check(inputs.in(second.ref()));
       if (!faults.correct()) throw Error(concat(name, ": ", describe_faults(faults, shape_)));
       if (labels_ != nullptr) {
         labels = labels_for(*labels_, image, settle_label_type());
-        engine->paint(labels.ref());
+        auto outputs = backend.transfers();
+        components->paint(outputs.out(labels.ref()));
+        outputs.fetch_outputs();
       }
-      if (job_.stats) whole[0].table = engine->measure(second.ref());
+      if (stats_)
+        whole[0].table =
+            to_host(backend, components->measure(measurement_, pixels, inputs.in(second.ref())));
     });
     if (labels_ != nullptr) write_labels(run, *labels_, labels, count_, whole[0].table);
     if (csv_ != nullptr) write_csv(run, *csv_, whole);
@@ -235,22 +225,20 @@ class Label : public Command {
     } else if (!geometry.voxel_size.empty()) {
       voxel_size_ = geometry.voxel_size;
     }
-    job_.physical = voxel_size_.has_value();
-    if (voxel_size_) std::ranges::copy(*voxel_size_, job_.measure.voxel_size.begin());
-    if (connectivity_.value_or(0) == 0) connectivity_ = rank == 2 || options_.slice_axis ? 8 : 26;
-    options_.connectivity = connectivity_.value_or(0);
-    options_.mode = detail::mode_of(options_);
-    if (!options_.background && !options_.threshold) options_.background = std::int64_t{0};
+    measurement_.physical = voxel_size_.has_value();
+    if (voxel_size_) std::ranges::copy(*voxel_size_, measurement_.options.voxel_size.begin());
+    options_ = runtime::resolved(options_, static_cast<int>(rank));
   }
 
   std::string image_name_, output_, check_name_, intensity_name_, table_name_;
-  std::optional<int> connectivity_;
+
   std::vector<std::int64_t> periodic_;
   std::optional<std::vector<double>> voxel_size_;
-  std::optional<ScalarType> label_type_;
+  std::optional<LabelType> label_type_;
   std::optional<double> slab_bytes_;
-  Job job_;
-  LabelOptions& options_ = job_.options;
+  LabelOptions options_;
+  runtime::Measurement measurement_;
+  bool stats_ = false;
 
   Output const *labels_ = nullptr, *csv_ = nullptr;
   io::Shape shape_;

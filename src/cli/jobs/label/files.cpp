@@ -103,6 +103,48 @@ void write_csv(Run& run, Output const& output, std::vector<TablePart> const& par
   });
 }
 
+void write_slabs(Run& run, runtime::Slabs& slabs, io::ImageDataset const& image,
+                 Output const* labels, io::ScalarType type, Output const* csv) {
+  auto const load = [&](std::int64_t slab) {
+    return run.timed(Phase::compute, [&] { return slabs.load(slab); });
+  };
+  auto const write = [](Blocks const& blocks, std::string const& name, std::int64_t first,
+                        io::Array const& array) {
+    io::Shape start(array.shape().size());
+    start[0] = first;
+    blocks.write(name, start, array.ref());
+  };
+  std::vector<TablePart> parts;  // kept only for a CSV file
+  parts.push_back(load(0));
+  auto const each_slab = [&](Blocks const* blocks) {
+    for (std::int64_t slab = 0; slab < slabs.size(); ++slab) {
+      if (csv == nullptr && slab > 0) parts.clear();
+      if (slab > 0) parts.push_back(load(slab));
+      if (blocks == nullptr) continue;
+      write(*blocks, "labels", slabs.planes_of(slab).begin,
+            run.timed(Phase::compute, [&] { return slabs.paint(type); }));
+      for (auto const& [name, array] : parts.back().table)
+        write(*blocks, "stats/" + name, parts.back().labels_before, array);
+    }
+  };
+  auto const lay_out = [&](io::Hdf5 const& group) {
+    auto const dataset = group.create_dataset("labels", type, image.shape);
+    io::write_geometry(dataset, image.geometry);
+    dataset.set("count", slabs.count());
+    for (auto const& [name, array] : parts.front().table) {
+      io::Shape shape = array.shape();
+      shape[0] = slabs.count();
+      group.create_dataset("stats/" + name, array.type(), shape);
+    }
+  };
+  if (labels != nullptr) {
+    run.write_hdf5(*labels, lay_out, [&](Blocks const& blocks) { each_slab(&blocks); });
+  } else {
+    each_slab(nullptr);
+  }
+  if (csv != nullptr) write_csv(run, *csv, parts);
+}
+
 std::string describe_faults(LabelFaults const& faults, io::Shape const& shape) {
   io::Shape place(shape.size());
   auto rest = faults.first_wrong;

@@ -2,21 +2,14 @@
 
 // The files of `kernos label`.
 
-#include <kernos/types/label.hpp>
-
 #include "cli/app/run.hpp"
 #include "io/image/image_file.hpp"
+#include "runtime/slabs.hpp"
 
 namespace kernos::cli::label {
 
-/// Arrays with a row for each component, in the order that they are written.
-using Table = std::vector<std::pair<std::string, io::Array>>;
-
-/// The rows of consecutive labels.
-struct TablePart {
-  std::int64_t labels_before;
-  Table table;
-};
+using runtime::Table;
+using runtime::TablePart;
 
 /// As io::read_image, but a result of this command stands for its labels.
 io::StoredImage read_labels(std::string const& name);
@@ -30,6 +23,10 @@ void write_labels(Run& run, Output const& output, io::StoredImage const& labels,
 
 /// Writes the parts of all ranks, of which each has at least one. Collective.
 void write_csv(Run& run, Output const& output, std::vector<TablePart> const& parts);
+
+/// Makes the last pass over the slabs. Either output may be null. Collective.
+void write_slabs(Run& run, runtime::Slabs& slabs, io::ImageDataset const& image,
+                 Output const* labels, io::ScalarType type, Output const* csv);
 
 /// One line that says what is wrong, and where first.
 std::string describe_faults(LabelFaults const& faults, io::Shape const& shape);

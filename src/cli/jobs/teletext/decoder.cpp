@@ -1,139 +1,74 @@
 #include "cli/jobs/teletext/decoder.hpp"
 
-#include <future>
+#include <cmath>
 
-#include <kernos/teletext.hpp>
-
-#include "cli/app/compute.hpp"
-#include "cli/app/staging.hpp"
-#include "teletext/codes.hpp"
+#include <fmt/format.h>
 
 namespace kernos::cli {
 namespace {
 
-using detail::Index;
-using detail::row_major_ref;
-using teletext::segment_lines;
+using runtime::bit_rate;
+using runtime::packet_bits;
+using runtime::Trial;
+using teletext::Verdict;
 
-template <class E>
-class Decoder {
- public:
-  Decoder(E const& exec, Run& run, DecoderSetup const& setup)
-      : exec_(exec), run_(run), setup_(setup) {
-    auto options = setup.options;
-    options.sample_rate = setup.card.sample_rate;
-    options.line_start_begin = setup.card.line_start_begin;
-    options.line_start_end = setup.card.line_start_end;
-    engine_ = run.timed(Phase::compute, [&] {
-      return detail::teletext::make_engine(exec, setup.card.line_length, options, setup.tables,
-                                           setup.uncoded);
-    });
-  }
-
-  /// `lines` is in the memory of E.
-  void decode(void const* lines, Index n, Decoded& result) const {
-    compute_on(exec_, run_, [&](Device<E>& device) {
-      auto const output = [&](auto& values, detail::Shape const& shape, bool wanted = true) {
-        values.resize(wanted ? n * (shape.size() > 1 ? shape[1] : 1) : 0);
-        return wanted ? device.out(row_major_ref(values.data(), shape)) : io::ArrayRef{};
-      };
-      result.summary = detail::teletext::deconvolve(
-          exec_, *engine_, row_major_ref(lines, setup_.card.type, {n, setup_.card.line_length}),
-          {output(result.packets, {n, packet_size}), output(result.verdicts, {n}),
-           output(result.confidence, {n, packet_size}, setup_.with_confidence),
-           output(result.levels, {n, detail::teletext::line_bits}, setup_.with_levels)});
-    });
-  }
-
- private:
-  E exec_;
-  Run& run_;
-  DecoderSetup const& setup_;
-  std::shared_ptr<detail::teletext::Engine<E>> engine_;
-};
-
-/// Whole segments: enough to fill the processors, within 64 MB.
-template <class E>
-Index batch_lines(E const& exec, io::Card const& card, Index total) {
-  Index const most = detail::max<Index>((64 << 20) / card.line_bytes() / segment_lines, 1);
-  Index const lines =
-      segment_lines *
-      (detail::is_gpu<E> ? most : detail::clamp<Index>(exec.concurrency() / 2, 1, most));
-  return total > 0 ? detail::min(lines, detail::round_up(total, segment_lines)) : lines;
-}
-
-/// Gives rank 0 the batches of all ranks as one, which goes on from `done`.
-void join_batches(Ranks& ranks, Decoded& own, io::CaptureReader::Place& done) {
-  for (auto* const list : {&own.packets, &own.verdicts, &own.confidence})
-    *list = ranks.gather(std::move(*list));
-  auto const parts =
-      ranks.gather(std::vector(own.summary.lines == decltype(own.summary.lines){} ? 0 : 1,
-                               std::pair(own.summary, own.place)));
-  own.summary = {};
-  for (auto const& [summary, place] : parts) add_summary(own.summary, summary), done.append(place);
-  own.place = done;
-}
-
-template <class E>
-void stream(E const& exec, Run& run, DecoderSetup const& setup, io::CaptureReader& reader,
-            std::function<void(Decoded const&)> const& use) {
-  Decoder<E> const decoder(exec, run, setup);
-  Ranks& ranks = run.ranks();
-  auto done = reader.place;
-  Index const total = reader.total(), bytes = setup.card.line_bytes();
-  Index const batch =
-      ranks.min(batch_lines(exec, setup.card, Share{0, ranks.size()}.of(total).size()));
-  Index next_line = done.lines + ranks.rank() * batch;
-  detail::Staging<E> const staging(exec, batch * bytes);
-  // A segment at a time, so that one is copied while the next is read.
-  auto const fill = [&](int buffer) {
-    reader.place = {std::exchange(next_line, next_line + ranks.size() * batch)};
-    Index count = 0;
-    for (Index n = segment_lines; n == segment_lines && count < batch; count += n) {
-      n = reader.read(staging.entry(buffer) + count * bytes, segment_lines);
-      staging.send(buffer, count * bytes, (count + n) * bytes);
-    }
-    staging.wait();
-    return count;
-  };
-
-  Decoded result;
-  auto next = std::async(std::launch::async, fill, 0);
-  for (int buffer = 0; next.valid(); buffer = 1 - buffer) {
-    Index const count = run.timed(Phase::read, [&] { return next.get(); });
-    result.place = reader.place;
-    if (ranks.min(count) == batch) next = std::async(std::launch::async, fill, 1 - buffer);
-    if (ranks.max(count) == 0) break;
-    decoder.decode(staging.data(buffer), count, result);
-    join_batches(ranks, result, done);
-    use(result);
-    run.progress().update("lines", result.place.lines, total);
-  }
-  reader.place = done;
+std::string options_for(Trial const& trial) {
+  io::Card const& card = trial.card;
+  io::Card const& base =
+      *std::ranges::find(runtime::cards, std::string_view(card.name), &io::Card::name);
+  auto text = fmt::format("--card {}", card.name);
+  if (card.line_length != base.line_length)
+    text += fmt::format(" --line-length {}", card.line_length);
+  if (card.type != base.type)
+    text += fmt::format(" --sample-bits {}", 8 * detail::size_of(card.type));
+  if (card.field_lines != base.field_lines || card.used_lines() != base.used_lines())
+    text += fmt::format(" --field-lines {} --field-range {},{}", card.field_lines, card.first_used,
+                        card.end_used);
+  double const period = trial.summary.sample_rate / bit_rate, start = trial.summary.mean_start;
+  double const latest = card.line_length - packet_bits * period + 30;
+  return text + fmt::format(" --line-start-range {:.0f},{:.0f} --sample-rate {:.0f}",
+                            std::max(start - 6 * period, 0.0),
+                            std::max(std::min(start + 6 * period, latest), 4.0),
+                            100 * std::round(trial.summary.sample_rate / 100));
 }
 
 }  // namespace
 
 void decode_capture(Run& run, DecoderSetup const& setup, io::InputStream& in,
                     io::CaptureReader& reader, std::function<void(Decoded const&)> const& use) {
-  with_backend(run.backend(), [&](auto const& exec) { stream(exec, run, setup, reader, use); });
-  io::require_in(in.name(), reader.place.lines > 0 || !run.leads(),
-                 "has no whole line to read in its ", in.position(), " bytes; expected lines of ",
-                 setup.card.line_bytes(), " bytes from a ", setup.card.name, " card");
-  if (Index const leftover = run.ranks().max(reader.leftover()); leftover > 0) {
+  auto const& backend = run.backend();
+  std::int64_t const total = reader.total();
+  std::optional<runtime::CaptureStream> stream;
+  run.timed(Phase::compute, [&] { stream.emplace(backend, run.ranks(), setup, reader); });
+  while (run.timed(Phase::read, [&] { return stream->read(); })) {
+    run.timed(Phase::compute, [&] { stream->decode(); });
+    use(stream->batch());
+    run.progress().update("lines", stream->batch().place.lines, total);
+  }
+  if (run.leads()) io::require_lines(in, setup.card, reader.place.lines);
+  if (std::int64_t const leftover = run.ranks().max(reader.leftover()); leftover > 0)
     run.progress().warn(concat(in.name(), ": the last ", leftover,
                                " bytes are not a whole line, and were ignored"));
-  }
 }
 
-Decoded decode_lines(Run& run, DecoderSetup const& setup, std::span<std::uint8_t const> lines) {
-  Decoded result;
-  with_backend(run.backend(), [&]<class E>(E const& exec) {
-    auto const copy = detail::upload(exec, "kernos::input", lines.data(), std::ssize(lines));
-    Decoder<E>(exec, run, setup)
-        .decode(copy.data(), std::ssize(lines) / setup.card.line_bytes(), result);
-  });
-  return result;
+std::string describe_rejections(teletext::Summary const& summary) {
+  return fmt::format("{} blank, {} without a preamble, {} that fit no packet",
+                     summary.count(Verdict::blank), summary.count(Verdict::no_preamble),
+                     summary.count(Verdict::no_fit));
+}
+
+std::string diagnose(Run& run, io::InputStream& in, io::Card const& card,
+                     teletext::Summary const& summary) {
+  auto const text = fmt::format(
+      "{} teletext as {} with the start range {},{} at {:.0f} Hz (lines: {}). ",
+      summary.packets() == 0 ? "no line holds" : "few lines hold", card.name, card.line_start_begin,
+      card.line_start_end, card.sample_rate, describe_rejections(summary));
+  Trial const best =
+      run.timed(Phase::compute, [&] { return runtime::find_card(run.backend(), in, card); });
+  if (best.score == 0)
+    return text + "No other card, start range or sample rate finds any in a sample of it";
+  return text + fmt::format("The default decoder finds {} packets in a sample of it with: {}",
+                            best.summary.packets(), options_for(best));
 }
 
 }  // namespace kernos::cli

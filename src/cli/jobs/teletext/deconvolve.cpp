@@ -7,69 +7,11 @@
 #include "cli/batch/checkpoint.hpp"
 #include "cli/jobs/teletext/decoder.hpp"
 #include "io/teletext/channel_model.hpp"
-#include "teletext/pages/transmission.hpp"
 
 namespace kernos::cli {
 namespace {
 
 using teletext::Verdict;
-
-/// Writes the selected packets in line order, or page by page.
-class PacketWriter {
- public:
-  PacketWriter(ByteOutput& out, teletext::Selection const& selection, bool keep_empty,
-               bool paginate)
-      : out_(out), selection_(selection), keep_empty_(keep_empty) {
-    if (paginate)
-      pages_.emplace(selection, true,
-                     [this](detail::teletext::Transmission&& page) { write_page(page); });
-  }
-
-  void write(Decoded const& batch) {
-    with_confidence_ = !batch.confidence.empty();
-    if (pages_) pages_->add(batch.packets, batch.confidence);
-    for (std::size_t line = 0; !pages_ && line < batch.verdicts.size(); ++line) {
-      std::uint8_t const* const packet = &batch.packets[line * packet_size];
-      if (batch.has_packet(line) &&
-          detail::teletext::is_selected(selection_, detail::teletext::address_of(packet))) {
-        append(packet, with_confidence_ ? &batch.confidence[line * packet_size] : nullptr);
-      } else if (keep_empty_) {
-        append(detail::teletext::Bytes{}.data(), detail::teletext::Bytes{}.data());
-      }
-    }
-    flush();
-  }
-
-  void finish() {
-    if (pages_) pages_->finish();
-    flush();
-  }
-
- private:
-  void write_page(detail::teletext::Transmission& page) {
-    std::ranges::stable_sort(page.packets, {}, [](auto const& packet) {
-      return detail::teletext::address_of(packet.bytes.data()).row;
-    });
-    for (auto const& packet : page.packets) append(packet.bytes.data(), packet.confidence.data());
-  }
-
-  void append(std::uint8_t const* packet, std::uint8_t const* confidence) {
-    waiting_.insert(waiting_.end(), packet, packet + packet_size);
-    if (with_confidence_) waiting_.insert(waiting_.end(), confidence, confidence + packet_size);
-  }
-
-  void flush() {
-    out_.write(waiting_);
-    out_.flush();
-    waiting_.clear();
-  }
-
-  ByteOutput& out_;
-  teletext::Selection selection_;
-  bool keep_empty_, with_confidence_ = false;
-  std::optional<detail::teletext::Assembler> pages_;
-  std::vector<std::uint8_t> waiting_;
-};
 
 class Deconvolve : public Command {
  public:
@@ -82,33 +24,25 @@ class Deconvolve : public Command {
     options.input("capture", capture_, "A .vbi or .tbc file (default: standard input)")
         .positional();
     options.output(output_, "FILE.t42, or FILE.t42c with confidence (default: standard output)");
-    card_.declare(options);
+    declare_card(options, card_);
     slice_.declare(options, "used line");
     selection_.declare(options);
-    options.flag("keep_empty", keep_empty_, "Write 42 zeros for a line without a packet")
+    options.add("keep_empty", keep_empty_, "Write 42 zeros for a line without a packet")
         .with_letter('k');
-    options
-        .flag("paginate", paginate_, "Write page by page, each sorted by row; -p and -s imply it")
+    options.add("paginate", paginate_, "Write page by page, each sorted by row; -p and -s imply it")
         .with_letter('P');
-    options.flag("confidence", confidence_, "Write the .t42c format to standard output");
-    options
-        .flag("eight_bit", options_.eight_bit,
-              "Rows 1 to 25 hold any bytes, not only those of odd parity")
-        .with_letter('8');
+    options.add("confidence", confidence_, "Write the .t42c format to standard output");
+    options.table(options_);
+    options.drop({"line_start_begin", "line_start_end"});  // the card has them
+    options.at("eight_bit").with_letter('8');
+    options.at("mode").with_letter('M');
     options.input("model", model_, "Start from this model.h5 of `teletext train`");
-    options
-        .choice("mode", options_.mode,
-                {{"deconvolve", teletext::Mode::deconvolve}, {"slice", teletext::Mode::slice}},
-                "For tape; or threshold a clean signal, as vhs-teletext does")
-        .with_letter('M');
-    options.flag("compatible", compatible_, "Give the bytes that vhs-teletext gives");
+    options.add("compatible", compatible_, "Give the bytes that vhs-teletext gives");
     options
         .input("tables", tables_,
                "With --compatible: the folder of hamming.dat, parity.dat and full.dat")
         .with_letter('f')
         .placeholder = "DIR";
-    options.add("extra_roll", options_.extra_roll,
-                "With --compatible: eighths of a bit to add to each start");
   }
 
   std::string obstacle_to_ranks() const override {
@@ -121,7 +55,8 @@ class Deconvolve : public Command {
     auto const selection = selection_.selection();
     paginate_ |= !selection.pages.empty() || !selection.subcodes.empty();
     check_options(run);
-    DecoderSetup setup{.card = card_.card(), .options = options_, .with_confidence = confidence_};
+    DecoderSetup setup{
+        .card = runtime::card_of(card_), .options = options_, .with_confidence = confidence_};
     ByteOutput out(run, output_,
                    confidence_ ? std::vector<std::string>{".t42c"}
                                : std::vector<std::string>{".t42", ".t42c"});
@@ -142,19 +77,25 @@ class Deconvolve : public Command {
     });
     reader.place = state.place;
     if (confidence_ && state.place.lines == 0 && run.leads()) out.write(io::confidence_header());
-    PacketWriter writer(out, selection, keep_empty_, paginate_);
+    runtime::PacketFilter filter(selection, keep_empty_, paginate_);
+    auto const write = [&](std::span<std::uint8_t const> bytes) {
+      out.write(bytes);
+      out.flush();
+    };
     auto const start = Clock::now();
     std::int64_t const earlier = state.place.lines;
     decode_capture(run, setup, in, reader, [&](Decoded const& batch) {
-      if (run.leads()) run.timed(Phase::write, [&] { writer.write(batch); });
-      add_summary(state.summary, batch.summary);
+      if (run.leads())
+        run.timed(Phase::write,
+                  [&] { write(filter.add(batch.packets, batch.verdicts, batch.confidence)); });
+      state.summary.add(batch.summary);
       state.place = batch.place;
       if (checkpoint.is_due())
         checkpoint.save(
             [&](io::Hdf5 const& group) { io::write_decoding(group, state, out.pending_path()); });
     });
     if (!run.leads()) return;
-    run.timed(Phase::write, [&] { writer.finish(); });
+    run.timed(Phase::write, [&] { write(filter.finish()); });
     report(run, setup.card, state,
            static_cast<double>(state.place.lines - earlier) / seconds_since(start));
     if (state.summary.packets() <= state.summary.count(Verdict::no_fit) / 2)
@@ -200,7 +141,7 @@ class Deconvolve : public Command {
   }
 
   std::string capture_, output_, tables_, model_;
-  CardOptions card_;
+  teletext::CaptureOptions card_;
   SliceOptions slice_;
   SelectionOptions selection_;
   bool compatible_ = false, keep_empty_ = false, paginate_ = false, confidence_ = false;

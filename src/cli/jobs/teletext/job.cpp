@@ -6,22 +6,8 @@
 
 #include <unistd.h>
 
-#include "teletext/pages/transmission.hpp"
-
 namespace kernos::cli {
 namespace {
-
-int narrowed(std::int64_t value) {
-  return static_cast<int>(std::clamp<std::int64_t>(value, -(1 << 30), 1 << 30));
-}
-
-void take_range(std::vector<std::int64_t> const& range, char const* flag, int& begin, int& end) {
-  if (range.empty()) return;
-  require<OptionError>(range.size() == 2, flag, " is ", io::to_string(Value(range)),
-                       "; expected BEGIN,END");
-  begin = narrowed(range[0]);
-  end = narrowed(range[1]);
-}
 
 int parse_hex(std::string const& text, char const* flag, int most) {
   auto const digits = std::string_view(text).substr(io::lower_case(text).starts_with("0x") ? 2 : 0);
@@ -35,49 +21,11 @@ int parse_hex(std::string const& text, char const* flag, int most) {
 
 }  // namespace
 
-void CardOptions::declare(Options& options) {
-  std::vector<std::pair<std::string, std::size_t>> cards;
-  cards.reserve(io::cards.size());
-  for (std::size_t i = 0; i < io::cards.size(); ++i) cards.emplace_back(io::cards[i].name, i);
-  options.choice("card", card_, cards, "The capture's layout, which the next options change")
-      .with_letter('c');
-  options.add("sample_rate", sample_rate_, "In Hz");
-  options.add("sample_rate_adjust", sample_rate_adjust_, "Hz to add to the rate");
-  options.add("line_length", line_length_, "The samples in a line");
-  options.add("sample_bits", sample_bits_, "8, or 16 for little-endian samples");
-  options.add("field_lines", field_lines_, "The lines in a field");
-  options.add("field_range", field_range_, "The lines of a field that are used")
-      .as_pair("BEGIN,END");
-  options.add("line_start_range", line_start_range_, "The samples in which the run-in starts")
-      .as_pair("BEGIN,END");
-}
-
-io::Card CardOptions::card() const {
-  io::Card card = io::cards.at(card_);
-  card.sample_rate = sample_rate_.value_or(card.sample_rate) + sample_rate_adjust_;
-  card.line_length = line_length_.value_or(card.line_length);
-  if (sample_bits_) {
-    require<OptionError>(*sample_bits_ == 8 || *sample_bits_ == 16, "--sample-bits is ",
-                         *sample_bits_, "; expected 8 or 16");
-    card.type = *sample_bits_ == 8 ? io::ScalarType::u8 : io::ScalarType::u16;
-  }
-  if (field_lines_ && *field_lines_ != card.field_lines) {
-    card.field_lines = card.end_used = *field_lines_;
-    card.first_used = 0;
-  }
-  take_range(field_range_, "--field-range", card.first_used, card.end_used);
-  take_range(line_start_range_, "--line-start-range", card.line_start_begin, card.line_start_end);
-  require<OptionError>(card.line_length >= 1 && card.line_length <= 4096, "--line-length is ",
-                       card.line_length, "; expected 1 to 4096");
-  require<OptionError>(card.field_lines >= 1 && card.field_lines <= 1024, "--field-lines is ",
-                       card.field_lines, "; expected 1 to 1024");
-  require<OptionError>(
-      0 <= card.first_used && card.first_used < card.end_used && card.end_used <= card.field_lines,
-      "--field-range is ", card.first_used, ",", card.end_used,
-      "; expected 0 <= BEGIN < END <= ", card.field_lines);
-  card.counts_frames &= card.line_bytes() == io::cards[card_].line_bytes() &&
-                        card.field_lines == io::cards[card_].field_lines;
-  return card;
+void declare_card(Options& options, teletext::CaptureOptions& card) {
+  options.table(card);
+  options.at("card").with_letter('c');
+  options.at("field_range").as_pair("BEGIN,END");
+  options.at("line_start_range").as_pair("BEGIN,END");
 }
 
 void SliceOptions::declare(Options& options, std::string const& unit) {
@@ -103,39 +51,34 @@ int parse_page_number(std::string const& text, char const* flag) {
 }
 
 void SelectionOptions::declare(Options& options) {
-  options.add("magazine", magazines_, "Keep these magazines, from 1 to 8")
-      .with_letter('m')
-      .repeatable();
-  options.add("row", rows_, "Keep these rows, from 0 to 31").with_letter('r').repeatable();
-  options.add("page", pages_, "Keep these pages, such as 100 or 8A0")
-      .with_letter('p')
-      .repeatable()
-      .placeholder = "HEX,...";
-  options.add("subcode", subcodes_, "Keep these subcodes")
+  options.table(numbers_);
+  options.rebind("pages", pages_).named("page").with_letter('p').repeatable().shown_as("HEX,...");
+  options.rebind("subcodes", subcodes_)
+      .named("subcode")
       .with_letter('s')
       .repeatable()
-      .placeholder = "HEX,...";
+      .shown_as("HEX,...");
+  options.at("magazines").named("magazine").with_letter('m').repeatable();
+  options.at("rows").named("row").with_letter('r').repeatable();
 }
 
 teletext::Selection SelectionOptions::selection() const {
   auto const words = [](std::string const& list) {
     return list.empty() ? std::vector<std::string>() : io::split(list, ",");
   };
-  teletext::Selection selection;
-  std::ranges::transform(magazines_, std::back_inserter(selection.magazines), narrowed);
-  std::ranges::transform(rows_, std::back_inserter(selection.rows), narrowed);
+  teletext::Selection selection = numbers_;
   for (auto const& word : words(pages_))
     selection.pages.push_back(parse_page_number(word, "--page"));
   for (auto const& word : words(subcodes_))
     selection.subcodes.push_back(parse_hex(word, "--subcode", 0x3F7F));
-  detail::teletext::check_selection(selection);
+  detail::check_ranges("kernos::teletext::Selection", selection);
   return selection;
 }
 
 void PacketInput::declare(Options& options) {
   options.input("packets", file_, "A .t42 or .t42c file (default: standard input)").positional();
   slice_.declare(options, "packet");
-  options.flag("wst", wst_, "Records have 43 bytes, and those that begin with 0 are empty");
+  options.add("wst", wst_, "Records have 43 bytes, and those that begin with 0 are empty");
 }
 
 std::int64_t PacketInput::read(Run& run, Use const& use) const {

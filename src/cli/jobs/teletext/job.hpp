@@ -7,25 +7,13 @@
 #include "cli/app/run.hpp"
 #include "io/teletext/capture.hpp"
 #include "io/teletext/packets.hpp"
+#include "runtime/teletext.hpp"
 
 namespace kernos::cli {
 
 using teletext::packet_size;
 
-/// A card, and changes to any column of its table.
-class CardOptions {
- public:
-  void declare(Options& options);
-  /// Throws an OptionError for a layout that cannot be.
-  io::Card card() const;
-
- private:
-  std::size_t card_ = 0;
-  std::optional<double> sample_rate_;
-  double sample_rate_adjust_ = 0;
-  std::optional<int> line_length_, sample_bits_, field_lines_;
-  std::vector<std::int64_t> field_range_, line_start_range_;
-};
+void declare_card(Options& options, teletext::CaptureOptions& card);
 
 class SliceOptions {
  public:
@@ -43,7 +31,7 @@ class SelectionOptions {
   teletext::Selection selection() const;
 
  private:
-  std::vector<std::int64_t> magazines_, rows_;
+  teletext::Selection numbers_;
   std::string pages_, subcodes_;
 };
 

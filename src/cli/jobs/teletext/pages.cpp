@@ -6,14 +6,9 @@
 #include "cli/jobs/teletext/job.hpp"
 #include "io/teletext/page_html.hpp"
 #include "io/teletext/subtitles.hpp"
-#include "teletext/pages/transmission.hpp"
 
 namespace kernos::cli {
 namespace {
-
-teletext::Page page_of(detail::teletext::Transmission const& transmission) {
-  return detail::teletext::page_of(transmission.key, detail::teletext::slots_of(transmission), 1);
-}
 
 class Pages : public Command {
  public:
@@ -31,8 +26,9 @@ class Pages : public Command {
     options.add("show", show_, "Print this page").placeholder = "HEX";
     selection_.declare(options);
     options.add("min_copies", min_copies_, "Leave out pages seen less often").with_letter('d');
-    options.flag("squash", squash_,
-                 "Take each transmission as a page, as suits the output of `teletext squash`");
+    options.add(
+        "squash", squash_,
+        "Vote among the transmissions of a page; the output of `teletext squash` needs no vote");
     options.add("lines_per_second", lines_per_second_,
                 "For subtitles: the used lines in a second of the capture");
   }
@@ -64,8 +60,7 @@ class Pages : public Command {
       input_.read(run, [&](auto packets, auto confidence) { squasher.add(packets, confidence); });
       run.timed(Phase::compute, [&] { squasher.finish(keep); });
     } else {
-      each_transmission(run, selection,
-                        [&](detail::teletext::Transmission&& copy) { keep(page_of(copy)); });
+      each_transmission(run, selection, [&](runtime::SentPage const& sent) { keep(sent.page); });
     }
     return pages;
   }
@@ -73,8 +68,8 @@ class Pages : public Command {
   /// Returns the number of packets, and of the empty ones among them.
   std::pair<std::int64_t, std::int64_t> each_transmission(
       Run& run, teletext::Selection const& selection,
-      detail::teletext::Assembler::UseTransmission const& use) const {
-    detail::teletext::Assembler assembler(selection, false, use);
+      std::function<void(runtime::SentPage const&)> const& use) const {
+    auto assembler = runtime::page_reader(selection, use);
     std::int64_t empty = 0;
     auto const count = input_.read(run, [&](auto packets, auto confidence) {
       assembler.add(packets, confidence);
@@ -124,9 +119,8 @@ class Pages : public Command {
     };
     io::Subtitles subtitles;
     auto const [packets, empty] =
-        each_transmission(run, selection, [&](detail::teletext::Transmission&& copy) {
-          subtitles.show(time_of(copy.position), io::screen_of(page_of(copy).packets),
-                         detail::teletext::erases(copy.packets.front().bytes));
+        each_transmission(run, selection, [&](runtime::SentPage const& sent) {
+          subtitles.show(time_of(sent.position), io::screen_of(sent.page.packets), sent.erases);
         });
     output.file().write(subtitles.finish(time_of(packets)));
     require<DataError>(subtitles.count() > 0,

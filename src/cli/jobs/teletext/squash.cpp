@@ -14,17 +14,10 @@ class Squash : public Command {
     input_.declare(options);
     options.output(output_, "FILE.t42 (default: standard output)");
     selection_.declare(options);
-    options.add("min_copies", options_.min_copies, "Leave out pages seen less often")
-        .with_letter('d');
-    options.flag("compatible", options_.compatible, "Give the bytes that vhs-teletext gives");
-    options
-        .add("threshold", options_.threshold,
-             "With --compatible: keep apart copies that differ in N bytes")
-        .with_letter('t');
-    options
-        .flag("ignore_empty", options_.ignore_empty,
-              "With --compatible: of two packets for a row, keep the fuller")
-        .with_letter('i');
+    options.table(options_);
+    options.at("min_copies").with_letter('d');
+    options.at("threshold").with_letter('t');
+    options.at("ignore_empty").with_letter('i');
   }
 
   void execute(Run& run) override {

@@ -1,7 +1,6 @@
 #include "cli/jobs/teletext/decoder.hpp"
 #include "io/teletext/channel_model.hpp"
 #include "io/teletext/pattern_set.hpp"
-#include "teletext/training.hpp"
 
 namespace kernos::cli {
 namespace {
@@ -19,29 +18,30 @@ class Train : public Command {
     options.output(output_, "The folder for model.h5, hamming.dat, parity.dat and full.dat")
         .required()
         .placeholder = "DIR";
-    card_.declare(options);
+    declare_card(options, card_);
     slice_.declare(options, "used line");
-    options.flag("training_tape", training_tape_,
-                 "The capture holds the training signal, not pages");
+    options.add("training_tape", training_tape_,
+                "The capture holds the training signal, not pages");
   }
 
   void execute(Run& run) override {
-    DecoderSetup const setup{.card = card_.card(), .with_levels = true, .uncoded = training_tape_};
+    DecoderSetup const setup{
+        .card = runtime::card_of(card_), .with_levels = true, .uncoded = training_tape_};
     auto const& model_file = run.output_in_folder(output_, "model.h5");
     std::vector<Output const*> table_files;
     table_files.reserve(io::table_files.size());
     for (auto const* const name : io::table_files)
       table_files.push_back(&run.output_in_folder(output_, name));
-    auto const signal =
-        training_tape_ ? std::optional(detail::teletext::TrainingSignal()) : std::nullopt;
-    detail::teletext::Trainer trainer;
+    auto const signal = training_tape_ ? std::optional(runtime::TrainingSignal()) : std::nullopt;
+    runtime::Trainer trainer;
 
     io::InputStream in(capture_);
     io::CaptureReader reader(in, setup.card, slice_.slice());
     teletext::Summary summary;
     decode_capture(run, setup, in, reader, [&](Decoded const& batch) {
-      add_summary(summary, batch.summary);
-      run.timed(Phase::compute, [&] { learn(trainer, signal, batch); });
+      summary.add(batch.summary);
+      run.timed(Phase::compute,
+                [&] { trainer.add_lines(batch.levels, batch.packets, batch.verdicts, signal); });
     });
     if (summary.packets() == 0 ||
         (!training_tape_ && summary.packets() <= summary.count(teletext::Verdict::no_fit) / 2)) {
@@ -68,25 +68,8 @@ class Train : public Command {
   }
 
  private:
-  static void learn(detail::teletext::Trainer& trainer,
-                    std::optional<detail::teletext::TrainingSignal> const& signal,
-                    Decoded const& batch) {
-    for (std::size_t line = 0; line < batch.verdicts.size(); ++line) {
-      if (!batch.has_packet(line)) continue;
-      auto const levels =
-          std::span(batch.levels)
-              .subspan(line * detail::teletext::line_bits, detail::teletext::line_bits);
-      std::uint8_t const* const decoded = &batch.packets[line * packet_size];
-      if (!signal) {
-        trainer.add(levels, decoded);
-      } else if (auto const sent = signal->identify(decoded)) {
-        trainer.add(levels, sent->data());
-      }
-    }
-  }
-
   std::string capture_, output_;
-  CardOptions card_;
+  teletext::CaptureOptions card_;
   SliceOptions slice_;
   bool training_tape_ = false;
 };

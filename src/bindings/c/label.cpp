@@ -1,0 +1,82 @@
+#include "runtime/label.hpp"
+
+#include "bindings/c/call.hpp"
+
+using namespace kernos;
+using namespace kernos::bindings;
+
+struct kernos_components : Kept<runtime::Components> {
+  int axes = 0;
+};
+
+namespace {
+
+runtime::Components& found(CCall& call, kernos_components const* components) {
+  require<Error>(call.given("components", components).object != nullptr, call.call(),
+                 ": kernos_components_find has not been called");
+  return call.object("components", components);
+}
+
+void find(CCall const& call, runtime::Components& components, ArrayRef const& image,
+          int64_t* count) {
+  call.require_axes("periodic", image.rank);
+  auto const number = components.find(image, call.options<LabelOptions>());
+  if (count != nullptr) *count = number;
+}
+
+}  // namespace
+
+int kernos_label(kernos_array const* image, kernos_array const* labels, int64_t* count,
+                 kernos_options const* options) {
+  return guarded("kernos_label", options, [&](CCall& call) {
+    auto const pixels = call.in("image", image);
+    call.allow_overwriting();
+    auto const out = call.out("labels", labels);
+    auto const components = runtime::make_components(call.backend());
+    find(call, *components, pixels, count);
+    components->paint(out);
+  });
+}
+
+int kernos_components_create(kernos_components** components) {
+  return guarded("kernos_components_create", nullptr, [&](CCall& call) {
+    call.create("components", components, [] { return nullptr; });
+  });
+}
+
+int kernos_components_find(kernos_components* components, kernos_array const* image, int64_t* count,
+                           kernos_options const* options) {
+  return guarded("kernos_components_find", options, [&](CCall& call) {
+    auto& kept = call.given("components", components);
+    auto const pixels = call.in("image", image);
+    if (!kept.object || kept.place != call.backend().place)
+      kept.object = runtime::make_components(call.backend());
+    kept.place = call.backend().place;
+    kept.axes = pixels.rank;
+    find(call, *kept.object, pixels, count);
+  });
+}
+
+int kernos_components_paint(kernos_components* components, kernos_array const* labels) {
+  return guarded("kernos_components_paint", nullptr,
+                 [&](CCall& call) { found(call, components).paint(call.out("labels", labels)); });
+}
+
+int kernos_components_measure(kernos_components* components, kernos_array const* image,
+                              kernos_array const* intensity, kernos_options const* options) {
+  return guarded("kernos_components_measure", options, [&](CCall& call) {
+    auto& regions = found(call, components);
+    call.require_axes("voxel_size", components->axes);
+    regions.measure({call.options<MeasureOptions>(), call.has_option("voxel_size")},
+                    call.optional_in("image", image), call.optional_in("intensity", intensity));
+  });
+}
+
+int kernos_components_column(kernos_components* components, char const* name,
+                             kernos_array const* values) {
+  return guarded("kernos_components_column", nullptr, [&](CCall& call) {
+    found(call, components).read(call.text("name", name), call.out("values", values));
+  });
+}
+
+void kernos_components_free(kernos_components* components) { delete components; }

@@ -1,0 +1,99 @@
+// The calls that read and write the fields' files.
+
+#include <kernos/io.hpp>
+
+#include "bindings/python/commit.hpp"
+#include "io/image/nifti.hpp"
+#include "io/table/number_rows.hpp"
+#include "io/tractography/scheme.hpp"
+#include "io/tractography/tractogram.hpp"
+#include "runtime/capture_stream.hpp"
+
+namespace kernos::bindings {
+namespace {
+
+using io::Path;
+
+/// The readers use OpenMP, and so belong on Kokkos's thread too.
+template <class Read>
+auto reading(Read const& read) {
+  return Call("kernos", {}).run([&](Poll const&) { return read(); });
+}
+
+nb::tuple read_nifti(Path const& file) {
+  auto image = reading([&] { return io::read_nifti(file); });
+  return nb::make_tuple(to_numpy(std::move(image.values)), image.grid);
+}
+
+void add_tractogram(Dictionary const& dictionary, Path const& file) {
+  Call("kernos.commit.Dictionary.add", {}).run([&](Poll const& poll) {
+    auto& traced = *dictionary.object;
+    auto const reader = io::open_tractogram(file);
+    auto const to_world = reader->frame_on(traced.metadata().grid).to_world;
+    for (io::Streamlines batch; reader->read(batch, traced.batch_points()); poll())
+      traced.add(batch.points_ref(), batch.offsets_ref(), to_world);
+  });
+}
+
+/// The packets, the verdicts and the confidence.
+nb::tuple decode_capture(Path const& file, nb::dict const& options, nb::kwargs const& given) {
+  Call const call("kernos.teletext.deconvolve", given, options);
+  teletext::CaptureOptions capture;
+  teletext::DeconvolveOptions decoding;
+  call.read_options(capture, decoding);
+  require<OptionError>(!call.has_option("line_start_begin") && !call.has_option("line_start_end"),
+                       call.call(), ": a file's start range is given as line_start_range");
+  decoding.model = call.value<teletext::ChannelModel>("model");
+  runtime::DecoderSetup setup{runtime::card_of(capture), decoding,
+                              call.value<teletext::Tables const*>("tables")};
+  setup.with_confidence = setup.tables == nullptr && decoding.mode == teletext::Mode::deconvolve;
+  auto const& backend = chosen_backend(call);
+  runtime::Decoded all;
+  call.run([&](Poll const& poll) {
+    io::InputStream in(file);
+    io::CaptureReader reader(in, setup.card, {});
+    for (runtime::CaptureStream stream(backend, detail::Ranks::alone(), setup, reader);
+         stream.read(); poll()) {
+      stream.decode();
+      for (auto const list :
+           {&runtime::Decoded::packets, &runtime::Decoded::verdicts, &runtime::Decoded::confidence})
+        (all.*list).insert((all.*list).end(), (stream.batch().*list).begin(),
+                           (stream.batch().*list).end());
+    }
+    io::require_lines(in, setup.card, reader.place.lines);
+  });
+  return nb::make_tuple(to_numpy(std::move(all.packets)), to_numpy(std::move(all.verdicts)),
+                        setup.with_confidence ? to_numpy(std::move(all.confidence)) : nb::none());
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  module.def("read_nifti", read_nifti)
+      .def("add_tractogram", add_tractogram)
+      .def("decode_capture", decode_capture);
+  module.def("read_scheme", [](Path const& file) {
+    return to_numpy(reading([&] { return io::read_scheme(file); }));
+  });
+  module.def("read_bvecs", [](Path const& file) {
+    return to_numpy(reading([&] { return io::read_bvecs(file); }));
+  });
+  module.def("read_numbers", [](Path const& file) {
+    return to_numpy(reading([&] { return io::read_number_list(file); }));
+  });
+  module.def("read_directions",
+             [](Path const& file) { return to_numpy(io::read_directions(file)); });
+  module.def("read_groups",
+             [](Path const& file) { return reading([&] { return io::load_groups(file); }); });
+  module.def("read_tables",
+             [](Path const& folder) { return reading([&] { return io::load_tables(folder); }); });
+  module.def("read_channel_model", [](Path const& file) {
+    return reading([&] { return io::load_channel_model(file); });
+  });
+  module.def("page_text", [](nb::bytes const& packets) {
+    auto const* const bytes = static_cast<std::uint8_t const*>(packets.data());
+    return io::text_of({.packets = {bytes, bytes + packets.size()}});
+  });
+}
+
+}  // namespace kernos::bindings

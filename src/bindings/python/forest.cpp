@@ -1,0 +1,149 @@
+#include "runtime/forest.hpp"
+
+#include <cstring>
+
+#include <kernos/io.hpp>
+
+#include "bindings/python/call.hpp"
+
+namespace kernos::bindings {
+namespace {
+
+using runtime::each_list;
+
+constexpr int pickle_version = 1;
+constexpr char const* name = "kernos.ensemble";
+
+/// Its classes are always 0, 1 and so on: places in the estimator's classes_.
+struct Fitted {
+  std::shared_ptr<KokkosThread> thread;  // none until it has been used
+  runtime::Model model;
+  OutOfBag out_of_bag{};
+};
+
+Fitted fit(bool oob_score, nb::dict const& options, nb::kwargs const& given) {
+  Call call(name, given, options);
+  auto settings = call.options<ForestOptions>();
+  runtime::TrainingArrays const data{call.in("X"), call.in("y"), call.in("sample_weight")};
+  return call.run([&](Poll const& poll) {
+    settings.progress = [&](Forest const&) { poll(); };
+    Fitted fitted{nullptr, runtime::Model(runtime::fit_forest(call.backend(), data, settings))};
+    if (oob_score)
+      fitted.out_of_bag = runtime::out_of_bag(call.backend(), fitted.model.forest, data, settings);
+    return fitted;
+  });
+}
+
+void predict(Fitted& fitted, nb::kwargs const& given) {
+  Call call(name, given);
+  auto const table = call.in("X");
+  runtime::ForestOutputs const outputs{call.out("prediction"), call.out("probability"),
+                                       call.out("spread"), call.out("leaves")};
+  fitted.thread = call.thread;
+  call.run([&](Poll const&) { fitted.model.on(call.backend()).predict(table, outputs); });
+}
+
+nb::tuple permute(Fitted const& fitted, nb::dict const& options, nb::kwargs const& given) {
+  Call call(name, given, options);
+  auto settings = call.options<PermutationOptions>();
+  runtime::TrainingArrays const data{call.in("X"), call.in("y")};
+  auto found = call.run([&](Poll const& poll) {
+    settings.progress = [&](std::int64_t) { poll(); };
+    return runtime::permutation_importance(call.backend(), fitted.model.forest, data, settings);
+  });
+  return nb::make_tuple(found.score, to_numpy(std::move(found.mean)),
+                        to_numpy(std::move(found.deviation)));
+}
+
+/// Writes the model file, or with `exports` a file for another program, under the estimator's
+/// classes and names.
+void save(Fitted const& fitted, std::filesystem::path const& file, bool exports,
+          nb::kwargs const& given) {
+  Call const call(name, given);
+  using Texts = std::vector<std::string>;
+  auto const classes = call.value<std::vector<std::int32_t>>("classes");
+  ForestNames const names{call.value<Texts>("features"), call.value<Texts>("class_names"),
+                          call.value<std::string>("target"),
+                          call.value<std::map<std::int32_t, Texts>>("levels")};
+  call.run([&](Poll const&) {
+    Forest named = fitted.model.forest;
+    named.names = names;
+    if (!classes.empty()) named.classes = classes;
+    exports ? io::export_forest(file, named) : io::save_forest(file, named);
+  });
+}
+
+/// The forest, and what save() takes.
+nb::tuple load(std::filesystem::path const& file) {
+  Forest forest = Call(name, {}).run([&](Poll const&) { return io::load_forest(file); });
+  nb::dict about;
+  about["classes"] = forest.classes;
+  about["features"] = forest.names.features;
+  about["class_names"] = forest.names.classes;
+  about["target"] = forest.names.target;
+  about["levels"] = forest.names.levels;
+  about["n_features"] = forest.n_features;
+  about["seed"] = forest.seed;
+  std::iota(forest.classes.begin(), forest.classes.end(), 0);
+  return nb::make_tuple(Fitted{nullptr, runtime::Model(std::move(forest))}, about);
+}
+
+/// The lists are little-endian, as every machine is that Kernos builds on.
+nb::tuple pickle(Fitted& fitted) {
+  Forest& forest = fitted.model.forest;
+  nb::list lists;
+  for (auto& tree : forest.trees) {
+    each_list(tree, [&](auto const& list) {
+      lists.append(nb::bytes(list.data(), list.size() * sizeof list[0]));
+    });
+  }
+  return nb::make_tuple(pickle_version, forest.task == ForestTask::regression, forest.n_features,
+                        forest.classes, forest.seed, forest.trained_on_float64, lists);
+}
+
+void unpickle(Fitted& fitted, nb::tuple const& state) {
+  require<DataError>(nb::len(state) > 0, "this forest's pickle is empty");
+  int const version = nb::cast<int>(state[0]);
+  require<DataError>(version == pickle_version, "this forest was pickled in format ", version,
+                     "; this Kernos reads format ", pickle_version);
+  require<DataError>(state.size() == 7, "this forest's pickle is cut short");
+  Forest forest{nb::cast<bool>(state[1]) ? ForestTask::regression : ForestTask::classification,
+                nb::cast<std::int64_t>(state[2]),
+                nb::cast<std::vector<std::int32_t>>(state[3]),
+                {},
+                0,
+                nb::cast<std::uint64_t>(state[4]),
+                nb::cast<bool>(state[5])};
+  auto const lists = nb::cast<std::vector<nb::bytes>>(state[6]);
+  for (std::size_t next = 0; next < lists.size();) {
+    each_list(forest.trees.emplace_back(), [&](auto& list) {
+      require<DataError>(next < lists.size(), "this forest's pickle is cut short");
+      nb::bytes const& bytes = lists[next++];
+      list.resize(bytes.size() / sizeof list[0]);
+      if (!list.empty()) std::memcpy(list.data(), bytes.data(), list.size() * sizeof list[0]);
+    });
+  }
+  detail::check_forest(forest);
+  new (&fitted) Fitted{nullptr, runtime::Model(std::move(forest))};
+}
+
+}  // namespace
+
+void bind_forest(nb::module_& module) {
+  publish<ForestOptions>(module, "forest");
+  publish<PermutationOptions>(module, "permutation");
+  module.def("fit_forest", fit).def("load_forest", load);
+  nb::class_<Fitted>(module, "Forest")
+      .def("predict", predict)
+      .def("permute", permute)
+      .def("save", save)
+      .def("importance", [](Fitted const& own) { return impurity_importance(own.model.forest); })
+      .def_prop_ro("trees", [](Fitted const& own) { return own.model.forest.trees.size(); })
+      .def_prop_ro("oob_score", [](Fitted const& own) { return own.out_of_bag.score; })
+      .def_prop_ro("oob_prediction",
+                   [](Fitted const& own) { return to_numpy(own.out_of_bag.prediction); })
+      .def("__getstate__", pickle)
+      .def("__setstate__", unpickle);
+}
+
+}  // namespace kernos::bindings

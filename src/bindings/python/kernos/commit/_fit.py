@@ -1,0 +1,232 @@
+"""From a scan and a tractogram to weights and maps."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Array
+from .._options import files, is_path, take_options, takes_options
+from ._inputs import batches_of, grid_of, groups_of, image_of, list_of, on_grid, scheme_of
+from ._operator import Operator, Solution, name_lambda, numbers_of, solution_of
+
+BLOCKS = ("ic", "ec", "iso")
+
+
+@dataclass(eq=False)
+class Fit:
+    """A solution in the image's units.
+
+    `weights` has one for each streamline, 0 if it was dropped, and `coefficients` is (tables,
+    streamlines). `maps` are (x, y, z) arrays under COMMIT's names, which `affine` places. `x` is the
+    solution in the operator's columns. With groups, `group_labels` has each one's label or its two
+    regions, and `group_sums` its weight.
+    """
+
+    weights: Array
+    coefficients: Array
+    maps: dict[str, Array]
+    affine: Array
+    x: Array
+    solution: Solution
+    group_labels: Array = None
+    group_sums: Array = None
+
+    @cached_property
+    def connectome(self) -> Array:
+        """The summed weights between the regions from 1, if the groups are pairs of regions."""
+        if self.group_labels is None or self.group_labels.ndim != 2:
+            raise _core.DataError("a connectome needs groups that are pairs of regions")
+        pairs = _core.number_groups(True, labels=numbers_of(self.group_labels, "groups"))
+        matrix = pairs.sums(True, weights=self.group_sums)
+        return matrix.reshape(2 * [math.isqrt(len(matrix))])
+
+
+class Dictionary:
+    """A tractogram, cut into segments on the grid of `image`, for any number of problems.
+
+    An image is a NIfTI file, one of nibabel's, or an array (x, y, z, ...), and a bare array needs
+    the `affine`. It is made on the best `backend` unless one is named.
+    """
+
+    @takes_options("dictionary")
+    def __init__(
+        self,
+        image: Any,
+        *,
+        affine: Array = None,
+        mask: Any = None,
+        peaks: Any = None,
+        iso_mask: Any = None,
+        backend: str | None = None,
+        **options: Any,
+    ) -> None:
+        values, grid = image_of(image, "image")
+        if (grid is None) == (affine is None):
+            raise _core.OptionError("affine is needed for an array, and a placed image has its own")
+        self._grid = grid_of(values.shape[::-1], affine) if grid is None else grid
+        self.affine = np.vstack([np.reshape(self._grid.affine, (3, 4)), [0, 0, 0, 1]])
+        if is_path(options.get("directions")):
+            options["directions"] = files().read_directions(options["directions"])
+        self._dictionary = _core.make_dictionary(
+            self._grid,
+            options,
+            backend=backend,
+            mask=on_grid(mask, "mask", self._grid, one_volume=True),
+            peaks=on_grid(peaks, "peaks", self._grid),
+            iso_mask=on_grid(iso_mask, "iso_mask", self._grid, one_volume=True),
+        )
+
+    def add(self, tractogram: Any) -> None:
+        """Trace a .tck or .trk file, nibabel's or DIPY's tractogram, or (n, 3) arrays in world mm."""
+        if is_path(tractogram):
+            files().add_tractogram(self._dictionary, tractogram)
+            return
+        for points, offsets in batches_of(tractogram):
+            self._dictionary.add(points=points, offsets=offsets)
+
+    @property
+    def directions(self) -> Array:
+        """The unit vectors that segments are rounded to, along the image's axes."""
+        return self._dictionary.directions().reshape(-1, 3)
+
+    @property
+    def kept(self) -> Array:
+        """For each streamline added, whether it lies in the mask and within the limits of length."""
+        return self._dictionary.kept().astype(bool)
+
+
+class Problem:
+    """A dictionary, a scan and a model, as a least-squares problem for any number of fits.
+
+    The gradients are a `scheme` of 4 or 7 columns, or FSL's `bvals` and `bvecs`, as arrays or files.
+    `responses` may replace the model's for "ic", "ec" or "iso". The first two are (tables,
+    directions, volumes) and the last (tables, volumes). Each may also be a function of the
+    dictionary's directions and the scheme, whose gradients then lie along the image's axes.
+    """
+
+    @takes_options("gradients", "model")
+    def __init__(
+        self,
+        dictionary: Dictionary,
+        dwi: Any,
+        *,
+        scheme: Any = None,
+        bvals: Any = None,
+        bvecs: Any = None,
+        confidence: Any = None,
+        responses: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        grid = self._grid = dictionary._grid
+        self._affine = dictionary.affine
+        rows = scheme_of(grid, scheme, bvals, bvecs, take_options(options, "gradients"))
+        tables = {}
+        for block, given in (responses or {}).items():
+            if block not in BLOCKS:
+                raise _core.OptionError(f"responses has {block!r}; expected one of {BLOCKS}")
+            table = given(dictionary.directions, rows) if callable(given) else given
+            tables[f"{block}_responses"] = numbers_of(table, "responses")
+        self._problem = dictionary._dictionary.problem(
+            options,
+            dwi=on_grid(dwi, "dwi", grid),
+            scheme=rows,
+            confidence=on_grid(confidence, "confidence", grid),
+            **tables,
+        )
+        self.voxels = np.unravel_index(self._problem.voxels(), grid.size, order="F")
+
+    @property
+    def matrix(self) -> Operator:
+        """A. Its rows follow `voxels`, and it has columns only for the streamlines that were kept."""
+        return Operator.__new__(Operator)._wrap(self._problem.matrix())
+
+    @property
+    def signal(self) -> Array:
+        """y, on the host."""
+        return self._problem.signal()
+
+    @takes_options("solver", "maps")
+    def fit(self, *, x0: Fit | Array = None, **options: Any) -> Any:
+        """Return a Fit, or with a list as `lambda_` one for each. `x0` is an earlier Fit, or its x.
+
+        `groups` has a label or two regions for each streamline. It and the weights may be files,
+        and `iso_weights` is an image.
+        """
+        sweeps, groups = name_lambda(options), None
+        if options.get("groups") is not None:
+            groups = groups_of(options["groups"], "groups")
+            options["groups"] = groups.numbers()
+            if options.get("subgroups") is not None:
+                options["subgroups"] = groups.subgroups(
+                    groups_of(options["subgroups"], "subgroups")
+                )
+        for name in ("lasso_weights", "group_weights"):
+            options[name] = list_of(options.get(name), name)
+        options["iso_weights"] = on_grid(options.get("iso_weights"), "iso_weights", self._grid)
+        start = numbers_of(x0.x if isinstance(x0, Fit) else x0, "x0")
+        fits = [self._describe(groups, *row) for row in self._problem.fit(options, x0=start)]
+        return fits if sweeps else fits[0]
+
+    def _describe(self, groups: Any, solution: Any, *arrays: Array) -> Fit:
+        weights, coefficients, x, maps = arrays
+        whole = {}
+        for name, values in maps.items():
+            samples = (
+                (len(values) // len(self.voxels[0]),) if name == "fit_signal_estimated" else ()
+            )
+            whole[name] = np.zeros((*self._grid.size, *samples), "f4")
+            whole[name][self.voxels] = values.reshape(-1, *samples)
+        by_table = coefficients.reshape(-1, len(weights))
+        result = Fit(weights, by_table, whole, self._affine, x, solution_of(solution))
+        if groups is not None:
+            labels = np.array(groups.labels)
+            result.group_labels = labels if groups.are_pairs else labels[:, 0]
+            result.group_sums = groups.sums(False, weights=weights)
+        return result
+
+
+@takes_options("dictionary", "gradients", "model", "solver", "maps")
+def fit(
+    dwi: Any,
+    tractogram: Any,
+    *,
+    scheme: Any = None,
+    bvals: Any = None,
+    bvecs: Any = None,
+    affine: Array = None,
+    mask: Any = None,
+    peaks: Any = None,
+    iso_mask: Any = None,
+    confidence: Any = None,
+    responses: Mapping[str, Any] | None = None,
+    x0: Fit | Array = None,
+    backend: str | None = None,
+    **options: Any,
+) -> Any:
+    """Weigh streamlines by how they explain a diffusion image, as `kernos commit fit` does.
+
+    It is `Dictionary`, `Problem` and `Problem.fit` in one call, and they say what each argument may
+    be. Returns a Fit, or with a list as `lambda_` one for each.
+    """
+    tracing = take_options(options, "dictionary")
+    model = take_options(options, "gradients", "model")
+    solver = take_options(options, "solver", "maps")
+    if options:
+        raise _core.OptionTypeError(f"fit has no option {next(iter(options))!r}")
+    if str(model.get("model")).lower().replace("-", "_") == "scalar_map":
+        tracing = {"ndirs": 1} | tracing
+    image = image_of(dwi, "dwi")
+    images = {"mask": mask, "peaks": peaks, "iso_mask": iso_mask}
+    dictionary = Dictionary(image, affine=affine, backend=backend, **images, **tracing)
+    dictionary.add(tractogram)
+    gradients = {"scheme": scheme, "bvals": bvals, "bvecs": bvecs}
+    problem = Problem(
+        dictionary, image, confidence=confidence, responses=responses, **gradients, **model
+    )
+    del dictionary, image
+    return problem.fit(x0=x0, **solver)

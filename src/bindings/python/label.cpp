@@ -1,0 +1,102 @@
+#include "runtime/label.hpp"
+
+#include "bindings/python/call.hpp"
+
+namespace kernos::bindings {
+namespace {
+
+using Components = Held<runtime::Components>;
+
+constexpr char const* name = "kernos.Components";
+
+LabelOptions options_for(Call const& call, ArrayRef const& image) {
+  call.require_axes("periodic", image.rank);
+  return call.options<LabelOptions>();
+}
+
+std::int64_t label(nb::dict const& options, nb::kwargs const& given) {
+  Call call("kernos.label", given, options);
+  auto const image = call.in("label_image");
+  call.allow_overwriting();
+  auto const labels = call.out("out");
+  return call.run([&](Poll const&) {
+    auto const components = runtime::make_components(call.backend());
+    auto const count = components->find(image, options_for(call, image));
+    components->paint(labels);
+    return count;
+  });
+}
+
+std::int64_t find(Components& own, nb::dict const& options, nb::kwargs const& given) {
+  Call call(name, given, options);
+  auto const image = call.in("image");
+  own.thread = call.thread;
+  return call.run([&](Poll const&) {
+    if (own.backend != &call.backend()) own.object = runtime::make_components(call.backend());
+    own.backend = &call.backend();
+    return own.object->find(image, options_for(call, image));
+  });
+}
+
+runtime::Components& found(Call& call, Components const& own) {
+  require<Error>(own.object != nullptr, name, ": find() has not been called");
+  return call.object("the image", own);
+}
+
+void paint(Components const& own, nb::kwargs const& given) {
+  Call call(name, given);
+  auto& components = found(call, own);
+  call.run([&, labels = call.out("out")](Poll const&) { components.paint(labels); });
+}
+
+/// The name, type and shape of each column.
+nb::list measure(Components const& own, int axes, nb::dict const& options,
+                 nb::kwargs const& given) {
+  Call call(name, given, options);
+  auto& components = found(call, own);
+  call.require_axes("voxel_size", axes);
+  runtime::Measurement const request{call.options<MeasureOptions>(), call.has_option("voxel_size")};
+  auto const image = call.in("image"), intensity = call.in("intensity");
+  nb::list columns;
+  for (auto const& [column, values] :
+       call.run([&](Poll const&) { return components.measure(request, image, intensity); }))
+    columns.append(nb::make_tuple(column, to_string(values.type), shape_of(values)));
+  return columns;
+}
+
+void read(Components const& own, std::vector<std::string> const& columns, nb::kwargs const& given) {
+  Call call(name, given);
+  auto& components = found(call, own);
+  std::vector<ArrayRef> outputs;
+  outputs.reserve(columns.size());
+  for (auto const& column : columns) outputs.push_back(call.out(column.c_str()));
+  call.run([&](Poll const&) {
+    for (std::size_t i = 0; i < columns.size(); ++i) components.read(columns[i], outputs[i]);
+  });
+}
+
+nb::tuple check(Components const& own, nb::kwargs const& given) {
+  Call call(name, given);
+  auto& components = found(call, own);
+  auto const faults =
+      call.run([&, labels = call.in("labels")](Poll const&) { return components.check(labels); });
+  return nb::make_tuple(faults.split_pairs, faults.merged_labels, faults.wrong_background,
+                        faults.misnumbered_labels, faults.first_wrong);
+}
+
+}  // namespace
+
+void bind_label(nb::module_& module) {
+  publish<LabelOptions>(module, "label");
+  publish<MeasureOptions>(module, "measure");
+  module.def("label", label);
+  nb::class_<Components>(module, "Components")
+      .def(nb::init<>())
+      .def("find", find)
+      .def("paint", paint)
+      .def("measure", measure)
+      .def("read", read)
+      .def("check", check);
+}
+
+}  // namespace kernos::bindings

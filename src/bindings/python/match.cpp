@@ -1,0 +1,50 @@
+#include "runtime/match.hpp"
+
+#include "bindings/python/call.hpp"
+
+namespace kernos::bindings {
+namespace {
+
+using Matcher = Held<runtime::Matcher>;
+
+/// The queries that `length` rows or samples hold.
+std::int64_t count_queries(std::int64_t length, std::int64_t width, nb::dict const& options) {
+  auto const stride = Call("kernos.match", {}, options).options<MatchOptions>().stride;
+  return stride > 0 ? count_slices(length, width, stride) : length;
+}
+
+void match(nb::dict const& options, nb::kwargs const& given) {
+  Call call("kernos.match", given, options);
+  auto const patterns = call.in("patterns"), queries = call.in("queries"),
+             index = call.out("index"), distance = call.out("distance");
+  call.run([&](Poll const&) {
+    runtime::match(call.backend(), patterns, queries, index, distance,
+                   call.options<MatchOptions>());
+  });
+}
+
+Matcher make_matcher(nb::dict const& options, nb::kwargs const& given) {
+  Call call("kernos.Matcher", given, options);
+  auto const patterns = call.in("patterns");
+  return call.hold(call.backend(), [&] {
+    return runtime::make_matcher(call.backend(), patterns, call.options<MatchOptions>());
+  });
+}
+
+void match_kept(Matcher const& own, nb::kwargs const& given) {
+  Call call("kernos.Matcher.match", given);
+  auto const& matcher = call.object("the matcher", own);
+  auto const queries = call.in("queries"), index = call.out("index"),
+             distance = call.out("distance");
+  call.run([&](Poll const&) { matcher.match(queries, index, distance); });
+}
+
+}  // namespace
+
+void bind_match(nb::module_& module) {
+  publish<MatchOptions>(module, "match");
+  module.def("count_queries", count_queries).def("match", match).def("make_matcher", make_matcher);
+  nb::class_<Matcher>(module, "Matcher").def("match", match_kept);
+}
+
+}  // namespace kernos::bindings

@@ -1,0 +1,110 @@
+#include "io/forest/features.hpp"
+
+#include <unordered_map>
+
+#include "forest/levels.hpp"
+
+namespace kernos::io {
+namespace {
+
+/// As find_column, for tables too wide to search once for each name.
+class NameIndex {
+ public:
+  NameIndex(TableSource const& source, Columns const& columns) : source_(source) {
+    for (auto const column : columns) {
+      exact_.emplace(source.columns[column], column);
+      folded_.emplace(lower_case(source.columns[column]), column);
+    }
+  }
+
+  std::optional<std::size_t> find(std::string const& name) const {
+    bool const exact = exact_.contains(name);
+    auto const [begin, end] =
+        exact ? exact_.equal_range(name) : folded_.equal_range(lower_case(name));
+    if (begin == end) return {};
+    require_in(source_.name, std::next(begin) == end, "has several columns named '", name,
+               "'; rename them");
+    return begin->second;
+  }
+
+ private:
+  TableSource const& source_;
+  std::unordered_multimap<std::string, std::size_t> exact_, folded_;
+};
+
+Columns match_names(TableSource const& source, Columns const& columns,
+                    std::vector<std::string> const& names) {
+  constexpr std::int64_t shown = 100;
+  NameIndex const index(source, columns);
+  Columns found;
+  std::string list;
+  std::int64_t missing = 0;
+  for (auto const& name : names) {
+    if (auto const column = index.find(name)) {
+      found.push_back(*column);
+    } else if (++missing <= shown) {
+      list += concat(missing > 1 ? ", '" : "'", excerpt(name), "'");
+    }
+  }
+  require_in(
+      source.name, missing == 0, "lacks ", missing, " of the model's ", names.size(),
+      " columns: ", list, missing > shown ? concat(" and ", missing - shown, " more") : "",
+      columns.size() == names.size() ? "; if they only have other names, give --by-position" : "");
+  return found;
+}
+
+}  // namespace
+
+Columns listed_columns(TableSource const& source, std::string const& list) {
+  if (list.empty()) return {};
+  if (find_column(source.columns, list)) return {require_column(source.name, source.columns, list)};
+  Columns columns;
+  for (auto const& name : split(list, ","))
+    columns.push_back(require_column(source.name, source.columns, name));
+  return columns;
+}
+
+Columns other_columns(TableSource const& source, Columns const& excluded) {
+  std::vector<bool> out(source.columns.size());
+  for (auto const column : excluded) out[column] = true;
+  Columns columns;
+  for (std::size_t column = source.has_row_names ? 1 : 0; column < out.size(); ++column) {
+    if (!out[column]) columns.push_back(column);
+  }
+  return columns;
+}
+
+std::string cell_name(TableSource const& source, std::int64_t row, std::size_t column) {
+  auto const name = excerpt(source.columns[column]);
+  return concat(source.name.string(), ": ", source.place_of(row), ", column ",
+                source.has_names ? "'" + name + "'" : name, ",");
+}
+
+Columns match_features(TableSource& source, Forest const& forest, TableOptions const& options,
+                       Columns excluded) {
+  for (auto const column : listed_columns(source, options.drop)) excluded.push_back(column);
+  Columns columns = other_columns(source, excluded);
+  if (!options.by_position && source.has_names && !forest.names.features.empty())
+    columns = match_names(source, columns, forest.names.features);
+  require_in(source.name, std::ssize(columns) == forest.n_features, "has ", columns.size(),
+             source.raster ? " bands" : " columns", "; expected the model's ", forest.n_features,
+             " features, in their order",
+             std::ssize(columns) > forest.n_features ? ", so name the others in --drop" : "");
+  for (int feature = 0; feature < std::ssize(columns); ++feature) {
+    bool const has_levels = forest.names.levels.contains(feature);
+    if (source.is_csv) source.is_text[columns[feature]] = has_levels;
+  }
+  return columns;
+}
+
+std::int64_t apply_levels(Cells const& cells, Columns const& columns, Forest const& forest) {
+  std::int64_t unseen = 0;
+  for (auto const& [feature, levels] : forest.names.levels) {
+    // A matrix without levels of its own is taken to hold the model's codes.
+    if (auto const labels = cells.labels.find(columns[feature]); labels != cells.labels.end())
+      unseen += detail::forest::recode(cells.groups[0], feature, labels->second, levels);
+  }
+  return unseen;
+}
+
+}  // namespace kernos::io

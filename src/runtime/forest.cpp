@@ -1,0 +1,50 @@
+#include "runtime/forest.hpp"
+
+#include <kernos/forest.hpp>
+
+#include "runtime/dispatch.hpp"
+
+namespace kernos::runtime {
+namespace {
+
+template <class E>
+class PredictorOn : public Predictor {
+ public:
+  explicit PredictorOn(Forest const& forest) : layout_(detail::lay_out_forest(E{}, forest)) {}
+
+  void predict(ArrayRef const& table, ForestOutputs const& outputs) const override {
+    detail::predict(E{}, layout_, table, outputs);
+  }
+
+ private:
+  detail::ForestLayout<typename E::memory_space> layout_;
+};
+
+}  // namespace
+
+Forest fit_forest(Backend const& backend, TrainingArrays const& data, ForestOptions const& options,
+                  RankGroup const& rank_group) {
+  return with_space(backend, [&](auto const& exec) {
+    return detail::forest::fit_distributed(exec, rank_group, data, options);
+  });
+}
+
+OutOfBag out_of_bag(Backend const& backend, Forest const& forest, TrainingArrays const& data,
+                    ForestOptions const& options) {
+  return with_space(
+      backend, [&](auto const& exec) { return detail::out_of_bag(exec, forest, data, options); });
+}
+
+PermutationImportance permutation_importance(Backend const& backend, Forest const& forest,
+                                             TrainingArrays const& data,
+                                             PermutationOptions const& options) {
+  return with_space(backend, [&](auto const& exec) {
+    return detail::permutation_importance(exec, forest, data, options);
+  });
+}
+
+std::unique_ptr<Predictor> make_predictor(Backend const& backend, Forest const& forest) {
+  return make_on<Predictor, PredictorOn>(backend, forest);
+}
+
+}  // namespace kernos::runtime

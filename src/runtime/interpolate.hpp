@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "interpolate/grids.hpp"
+#include "runtime/backend.hpp"
+
+namespace kernos::runtime {
+
+using detail::interpolate::Extent;
+using detail::interpolate::require_modest;
+
+/// Sources cannot be LeaveOneOut.
+using Places = std::variant<Grid, ArrayRef, LeaveOneOut>;
+
+enum class Method { idw, majority, knn };
+
+/// What the C++ API says by the name of its call.
+struct MethodOptions {
+  KERNOS_OPTION(Method, method, Method::idw,
+                "A weighted mean, a weighted vote, or for the command the neighbours themselves",
+                .choices = "idw|majority|knn");
+};
+
+struct IndexOptions {
+  KERNOS_OPTION(
+      std::optional<double>, sphere_radius, {},
+      "Take longitudes and latitudes in degrees, and measure arcs on a sphere of this radius");
+
+  std::optional<Sphere> sphere() const {
+    return sphere_radius ? std::optional(Sphere{*sphere_radius}) : std::nullopt;
+  }
+};
+
+/// The result and any extras. For knn they are the neighbours' numbers and, as `distance`, their
+/// squared distances.
+struct Found {
+  ArrayRef result, count{}, distance{}, share{};
+};
+
+/// As kernos::IdwWeights.
+class Weights {
+ public:
+  virtual ~Weights() = default;
+  virtual void apply(ArrayRef const& values, ArrayRef const& result) const = 0;
+};
+
+/// As kernos::NeighborIndex, with the calls that take one.
+class Neighbors {
+ public:
+  virtual ~Neighbors() = default;
+
+  /// `known` are the sources' values or classes; knn needs none.
+  virtual void solve(Method method, ArrayRef const& known, Places const& targets,
+                     Found const& found, InterpolateOptions const& options) const = 0;
+  virtual std::unique_ptr<Weights> weights(Places const& targets,
+                                           InterpolateOptions const& options) const = 0;
+  virtual std::vector<PredictionErrors> cross_validate(ArrayRef const& values,
+                                                       IdwSweep const& sweep,
+                                                       InterpolateOptions const& options) const = 0;
+};
+
+std::unique_ptr<Neighbors> make_neighbors(Backend const& backend, Places const& sources,
+                                          std::optional<Sphere> const& sphere);
+
+/// As detail::PartitionedSources.
+class PartitionedNeighbors {
+ public:
+  struct Part {
+    ArrayRef points, known, numbers;
+    std::optional<Sphere> sphere;
+  };
+
+  virtual ~PartitionedNeighbors() = default;
+  virtual void solve(Places const& targets, Found const& found) const = 0;
+};
+
+std::unique_ptr<PartitionedNeighbors> make_neighbors(Backend const& backend, detail::Ranks& ranks,
+                                                     PartitionedNeighbors::Part const& own,
+                                                     Method method,
+                                                     InterpolateOptions const& options);
+
+std::vector<PredictionErrors> prediction_errors(Backend const& backend, ArrayRef const& measured,
+                                                ArrayRef const& predicted, double nodata);
+
+/// The options of knn, in the struct that every method takes.
+InterpolateOptions for_lists(NeighborOptions const& options);
+
+/// Throws what a call would for these options, and needs no Kokkos to be running.
+void check_options(Method method, InterpolateOptions const& options);
+/// The same for a grid. Returns the shape of its arrays.
+Shape check_grid(Grid const& grid, int dims);
+
+}  // namespace kernos::runtime

@@ -1,0 +1,156 @@
+#include "runtime/label.hpp"
+
+#include <cstring>
+
+#include <kernos/detail/slab_labeller.hpp>
+
+#include "core/arrays/packing.hpp"
+#include "core/arrays/workspace.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace kernos::runtime {
+namespace {
+
+using detail::concat;
+
+constexpr char const* call = "kernos::Components";
+
+/// A type that holds any sum of such pixels.
+ScalarType sum_type(ScalarType pixel) {
+  if (pixel > ScalarType::i32) return ScalarType::f64;
+  return is_signed_integer(pixel) ? ScalarType::i64 : ScalarType::u64;
+}
+
+/// Real numbers may be rounded, but a whole one must not be cut.
+bool holds(ScalarType to, ScalarType from) {
+  if (to == from || !is_integer(to)) return true;
+  return is_integer(from) && size_of(to) > size_of(from) &&
+         is_signed_integer(to) >= is_signed_integer(from);
+}
+
+/// Slabs lie along the first logical axis, and are stored in that order.
+LabelOptions for_slabs(LabelOptions options) {
+  options.order = LabelOrder::logical;
+  return options;
+}
+
+template <class E>
+class ComponentsOn : public Components {
+ public:
+  std::int64_t find(ArrayRef const& image, LabelOptions const& options) override {
+    begin(image.rank, options);
+    return whole_.find(E{}, image, options);
+  }
+
+  void paint(ArrayRef const& labels) override { labeller().paint(E{}, labels); }
+  LabelFaults check(ArrayRef const& labels) override { return whole_.check(E{}, labels); }
+
+  std::vector<Column> const& measure(Measurement const& request, ArrayRef const& image,
+                                     ArrayRef const& intensity) override {
+    columns_.clear();
+    std::vector<Column> table;
+    auto const add = [&](char const* name, auto const& view) {
+      table.push_back({name, detail::array_ref(view)});
+    };
+    auto const room = [&](char const* name, ScalarType type) {
+      std::int64_t const rows = labeller().rows();
+      auto const* const data = memory_.template take<std::int64_t>(E{}, name, rows);
+      // The column's name is its buffer's without the prefix.
+      return table
+          .emplace_back(Column{std::strrchr(name, ':') + 1, row_major_ref(data, type, {rows})})
+          .values;
+    };
+    auto const& found = labeller().measure(E{}, request.options);
+    add("area", found.area);
+    add("bbox_min", found.bbox_min);
+    add("bbox_max", found.bbox_max);
+    add("coord_sum", found.coord_sum);
+    add("centroid", found.centroid);
+    add("first_index", found.first_index);
+    if (image.given())
+      labeller().first_values(E{}, image, room("kernos::label::value", image.type));
+    add("spans", found.spans);
+    if (periodic_) add("wraps", found.wraps);
+    if (request.physical) {
+      add("volume", found.volume);
+      add("position", found.position);
+    }
+    if (intensity.given()) {
+      auto const sum = room("kernos::label::intensity_sum", sum_type(intensity.type));
+      auto const min = room("kernos::label::intensity_min", intensity.type);
+      labeller().intensity(E{}, intensity, sum, min,
+                           room("kernos::label::intensity_max", intensity.type));
+    }
+    if (request.options.moments) {
+      add("covariance", found.covariance);
+      add("axis_length", found.axis_length);
+      add("axis_direction", found.axis_direction);
+      if (axes_ == 2) add("orientation", found.orientation);
+    }
+    return columns_ = std::move(table);
+  }
+
+  void read(std::string const& name, ArrayRef const& values) override {
+    std::string names;
+    for (auto const& column : columns_) {
+      names += concat(names.empty() ? "" : ", ", column.name);
+      if (column.name != name) continue;
+      require_shape(call, column.name, values, {shape_of(column.values)});
+      ScalarType const type = column.values.type;
+      detail::require<DataError>(holds(values.type, type), call, ": ", name, " is ",
+                                 to_string(type), ", which ", to_string(values.type),
+                                 " cannot hold");
+      detail::copy(E{}, column.values, values);
+      return detail::fence(E{}, call);
+    }
+    throw OptionError(
+        concat(call, ": there is no column '", name, "'; ",
+               names.empty() ? "nothing has been measured" : "the last measure gave " + names));
+  }
+
+  void start_slabs(detail::Ranks& ranks, Shape const& own, ScalarType type,
+                   LabelOptions const& options, bool measured) override {
+    begin(static_cast<int>(own.size()), options);
+    slabs_ =
+        std::make_unique<detail::SlabLabeller<E>>(ranks, own, type, for_slabs(options), measured);
+  }
+
+  void label_local(ArrayRef const& slab) override { slabs_->label_local(E{}, slab); }
+  std::int64_t join() override { return slabs_->join(); }
+
+  std::int64_t load(std::int64_t number, ArrayRef const& slab) override {
+    slabs_->load(E{}, number, slab);
+    return slabs_->labels_before();
+  }
+
+  void end_pass() override { slabs_->end_pass(); }
+
+ private:
+  void begin(int axes, LabelOptions const& options) {
+    axes_ = axes;
+    periodic_ = options.periodic != AxisFlags{};
+    columns_.clear();
+  }
+
+  detail::Labeller<E>& labeller() { return slabs_ ? *slabs_ : whole_; }
+
+  detail::Labeller<E> whole_;
+  std::unique_ptr<detail::SlabLabeller<E>> slabs_;
+  detail::Workspace<E> memory_;
+  std::vector<Column> columns_;
+  int axes_ = 0;
+  bool periodic_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Components> make_components(Backend const& backend) {
+  return make_on<Components, ComponentsOn>(backend);
+}
+
+std::string obstacle_to_slabs(LabelOptions const& options, bool measured) {
+  char const* const obstacle = detail::obstacle_to_slabs(for_slabs(options), measured);
+  return obstacle != nullptr ? obstacle : "";
+}
+
+}  // namespace kernos::runtime

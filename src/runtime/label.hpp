@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/ranks/ranks.hpp"
+#include "label/options.hpp"
+#include "runtime/backend.hpp"
+
+namespace kernos::runtime {
+
+using detail::label::check_options;
+using detail::label::resolved;
+
+struct Measurement {
+  MeasureOptions options;
+  bool physical = false;  // the voxel size is known
+};
+
+/// A row for each component.
+struct Column {
+  char const* name;
+  ArrayRef values;
+};
+
+/// As kernos::Components.
+class Components {
+ public:
+  virtual ~Components() = default;
+
+  virtual std::int64_t find(ArrayRef const& image, LabelOptions const& options) = 0;
+  virtual void paint(ArrayRef const& labels) = 0;
+  virtual LabelFaults check(ArrayRef const& labels) = 0;
+
+  /// The statistics under the names that every interface gives them. They lie in this object's
+  /// memory, until its next find() or measure(). `image` adds the column "value", and `intensity`
+  /// its sum and extremes; either may be missing.
+  virtual std::vector<Column> const& measure(Measurement const& request, ArrayRef const& image,
+                                             ArrayRef const& intensity) = 0;
+  /// Copies a column of the last measure() to an array of its shape, whose type must hold it.
+  virtual void read(std::string const& name, ArrayRef const& values) = 0;
+
+  // In place of find(), the steps of detail::SlabLabeller; see Slabs.
+
+  virtual void start_slabs(detail::Ranks& ranks, Shape const& own, ScalarType type,
+                           LabelOptions const& options, bool measured) = 0;
+  virtual void label_local(ArrayRef const& slab) = 0;
+  virtual std::int64_t join() = 0;
+  /// Returns the labels before those of the slab's rows.
+  virtual std::int64_t load(std::int64_t number, ArrayRef const& slab) = 0;
+  virtual void end_pass() = 0;
+};
+
+std::unique_ptr<Components> make_components(Backend const& backend);
+
+/// Why these options need the whole image at once; empty if they do not.
+std::string obstacle_to_slabs(LabelOptions const& options, bool measured);
+
+}  // namespace kernos::runtime

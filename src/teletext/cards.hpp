@@ -1,0 +1,63 @@
+#pragma once
+
+// How capture cards lay out fields of lines, and how to find the layout of a capture.
+
+#include <array>
+#include <functional>
+#include <span>
+
+#include <kernos/types/teletext.hpp>
+
+#include "core/check.hpp"
+
+namespace kernos::detail::teletext {
+
+struct Card {
+  char const* name;
+  double sample_rate;
+  int line_length;
+  ScalarType type;
+  int field_lines, first_used, end_used;
+  int line_start_begin, line_start_end;
+  bool counts_frames = false;  // in the last four bytes of every second field
+
+  std::int64_t line_bytes() const { return line_length * static_cast<std::int64_t>(size_of(type)); }
+  int used_lines() const { return end_used - first_used; }
+  /// The used lines in a capture of that size.
+  std::int64_t lines_in(std::int64_t bytes) const;
+  /// Which of all the lines a used one is.
+  std::int64_t place_of(std::int64_t used) const {
+    return used / used_lines() * field_lines + first_used + used % used_lines();
+  }
+};
+
+/// In the order of CaptureCard.
+inline constexpr std::array<Card, 5> cards{{
+    {"bt8x8", 35468950, 2048, ScalarType::u8, 16, 0, 16, 60, 130, true},
+    {"cx88", 35468950, 2048, ScalarType::u8, 18, 1, 17, 90, 150},
+    {"tbc", 17730000, 1135, ScalarType::u16, 313, 6, 22, 160, 190},
+    {"tbc-vbi", 17730000, 1135, ScalarType::u16, 16, 0, 16, 160, 190},
+    {"saa7131", 27000000, 1440, ScalarType::u8, 16, 0, 16, 0, 20},
+}};
+
+/// Throws an OptionError for a layout that cannot be.
+Card card_of(CaptureOptions const& options);
+
+/// With the card's sample rate and start range.
+DeconvolveOptions for_card(Card const& card, DeconvolveOptions options);
+
+/// What the default decoder makes of some lines in one layout.
+struct Trial {
+  Card card;
+  Summary summary = {};
+  double score = 0;  // the sum of the confidence, which a wrong rate lowers
+};
+
+using DecodeTrial = std::function<Trial(Card const&, std::span<std::uint8_t const> lines)>;
+
+/// Tries the given card, the others, and then other line lengths and rates, each with the widest
+/// start range. `sample` is a capture from that byte on. The score is 0 if none finds packets.
+Trial find_card(Card const& given, std::span<std::uint8_t const> sample, std::int64_t position,
+                DecodeTrial const& decode);
+
+}  // namespace kernos::detail::teletext
