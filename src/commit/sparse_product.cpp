@@ -27,7 +27,7 @@ void multiply(E const& exec, SparseMatrix<typename E::memory_space> const& matri
                 typename Crs::index_type(matrix.column.data(), entries));
   In const in(x, matrix.columns);
   Out const out(y, matrix.rows());
-#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
+#if KERNOS_HAS_GPU
   // A vendor's library would analyse the matrix and allocate at every call.
   KokkosSparse::SPMVHandle<E, Crs, In, Out> handle(KokkosSparse::SPMV_NATIVE);
   handle.force_static_schedule = true;

@@ -1,8 +1,8 @@
 #pragma once
 
 // A sub-group is the set of threads that work on one voxel: a single thread with SIMD registers on
-// a CPU, or 32 vector lanes on a GPU. Both kinds have the same interface, which divides the voxel's
-// entries and samples among the threads, and reduces their results.
+// a CPU, or a wave of vector lanes on a GPU. Both kinds have the same interface, which divides the
+// voxel's entries and samples among the threads, and reduces their results.
 //
 // A pack is the run of samples that the sub-group loads from a response at once. Each thread holds
 // `per_pack` registers of a pack.
@@ -84,7 +84,7 @@ struct CpuSubGroup {
 template <class Real, class Member>
 class GpuSubGroup {
  public:
-  static constexpr int lanes = 32, groups = 4, width = lanes / groups;
+  static constexpr int lanes = wave_size, width = 8, groups = lanes / width;
   static constexpr int W = 1, per_pack = 4, pack = width * per_pack, most_packs = 4;
   using V = Real;
 
@@ -199,11 +199,7 @@ class GpuSubGroup {
  private:
   KOKKOS_FORCEINLINE_FUNCTION int group() const { return lane_ / width; }
   KOKKOS_FORCEINLINE_FUNCTION int place() const { return lane_ % width; }
-  /// Waits for all the lanes.
-  KOKKOS_FORCEINLINE_FUNCTION void barrier() const {
-    Kokkos::single(Kokkos::PerThread(member_), [] {});
-    asm volatile("" ::: "memory");  // on HIP that call is empty, and would not order the accesses
-  }
+  KOKKOS_FORCEINLINE_FUNCTION void barrier() const { sub_group_barrier(member_); }
 
   Member const& member_;
   Scratch& scratch_;

@@ -37,8 +37,7 @@ struct VoxelsInLanes {
   static constexpr int team_size = 4, resident_teams = 5;
   using Member = typename Kokkos::TeamPolicy<E>::member_type;
   using SubGroup = GpuSubGroup<Real, Member>;
-  using Policy =
-      Kokkos::TeamPolicy<E, Kokkos::LaunchBounds<team_size * SubGroup::lanes, resident_teams>>;
+  using Policy = Kokkos::TeamPolicy<E, LaunchBounds<team_size * SubGroup::lanes, resident_teams>>;
   using Scratch = typename SubGroup::Scratch;
   static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
   VoxelProduct<Real, float> product;

@@ -16,7 +16,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double pi = 3.14159265358979323846;
 
 // By value, unlike std::min and std::max, so that kernels may pass constants and SIMD vectors.
-// If either is NaN, min and max return b, as x86's instructions do.
+// If either is NaN, min and max return b.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION constexpr T min(T a, T b) {
   return a < b ? a : b;

@@ -15,7 +15,7 @@ namespace {
 template <class E, Criterion By>
 struct GrowSubtree {
   static constexpr bool regression = By == Criterion::squared_error;
-  static constexpr int threads = cpu_or_gpu<E>(1, 32);
+  static constexpr int threads = cpu_or_gpu<E>(1, wave_size);
   static constexpr int W = simd_width<double, E>, packs = feature_group / W;
   /// Candidates at a time, as the registers allow.
   static constexpr int together = cpu_or_gpu<E>(W >= 8 && By != Criterion::entropy ? 4 : 2, 1);

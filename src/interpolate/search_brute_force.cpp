@@ -17,7 +17,7 @@ constexpr Index list_cost = 512;  // ranking one target's list costs about this 
 /// A team takes W targets, and its threads share the sources.
 template <class E, int D>
 struct BruteForce {
-  static constexpr int threads = cpu_or_gpu<E>(1, 32), W = simd_width<double, E>;
+  static constexpr int threads = cpu_or_gpu<E>(1, wave_size), W = simd_width<double, E>;
   static constexpr int max_groups = 2 * max_tile_k;
   using Workers = Team<E, threads>;
   using Real = Reals<W>;

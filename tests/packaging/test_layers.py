@@ -107,7 +107,7 @@ def test_no_header_holds_a_device_lambda():
     assert [file.name for file in headers if "KOKKOS_LAMBDA" in file.read_text()] == []
 
 
-def test_only_core_arch_names_a_processors_instructions():
+def test_only_core_arch_names_a_processor_or_a_vendor():
     """nvcc's front end can crash on the headers of intrinsics, so not even core/arch has those."""
     intrinsic = re.compile(r"intrin\.h>|arm_neon\.h>|\b_mm\d*_\w+\(|__builtin_ia32")
     assembly = re.compile(r'\basm\b(?! volatile\("" )[^\n]*\(|KERNOS_X86|__AVX')
@@ -115,3 +115,11 @@ def test_only_core_arch_names_a_processors_instructions():
     assert [file for file in SOURCES if intrinsic.search(code[file])] == []
     users = {file.parent for file in SOURCES if assembly.search(code[file])}
     assert users == {ROOT / "src/core/arch"}
+
+    vendor = re.compile(
+        r"cuda|nvcc|nvidia|rocm|x86|avx|aarch64|Kokkos::LaunchBounds"
+        r"|(?<![a-z])(hip|amd|neon|warp|wavefront)",
+        re.IGNORECASE,
+    )
+    kernels = [file for file in SOURCES if part_of(file) in {"core", *JOBS}]
+    assert {file.parent for file in kernels if vendor.search(file.read_text())} == users

@@ -8,10 +8,59 @@
 #include "core/arch/streaming.hpp"
 #include "support.hpp"
 
-#if KERNOS_SIMD_BYTES > 0
 namespace kernos::test {
 namespace {
 
+KERNOS_TEST_SUITE(Waves);
+
+/// Each thread of a team passes numbers round its lanes, one place in each step. The threads take
+/// different numbers of steps, so a barrier for the whole team would not do.
+template <class E>
+struct RotateLanes {
+  static constexpr int threads = detail::cpu_or_gpu<E>(1, 4), lanes = detail::wave_size;
+  using Policy = Kokkos::TeamPolicy<E, detail::LaunchBounds<threads * lanes, 2> >;
+  int* numbers;  // [thread, 2, lane]
+
+  KOKKOS_FUNCTION void operator()(typename Policy::member_type const& member) const {
+    int const thread = member.league_rank() * threads + member.team_rank();
+    int* const own = numbers + Index{thread} * 2 * lanes;
+    for (int step = 0; step < 2 * thread; ++step) {
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(member, int{lanes}), [&](int l) {
+        own[(step + 1) % 2 * lanes + l] = own[step % 2 * lanes + (l + 1) % lanes];
+      });
+      detail::sub_group_barrier(member);
+    }
+  }
+};
+
+TYPED_TEST(Waves, LanesSeeEachOthersStoresAfterABarrier) {
+  using Kernel = RotateLanes<TypeParam>;
+  constexpr int teams = 20, threads = Kernel::threads, lanes = Kernel::lanes;
+  std::vector<int> numbers(std::size_t{2} * teams * threads * lanes);
+  for (int i = 0; i < std::ssize(numbers); ++i) numbers[i] = i % lanes;
+  Buffer<int, TypeParam> const buffer(numbers);
+  Kokkos::parallel_for("test", typename Kernel::Policy(TypeParam{}, teams, threads, lanes),
+                       Kernel{buffer.flat.data()});
+  numbers = buffer.host();
+  for (int thread = 0; thread < teams * threads; ++thread) {
+    for (int l = 0; l < lanes; ++l)
+      ASSERT_EQ(numbers[thread * 2 * lanes + l], (l + 2 * thread) % lanes);
+  }
+}
+
+#if KERNOS_HAS_GPU
+TEST(Arch, AWaveIsAsWideAsKokkosSays) {
+  EXPECT_EQ(Kokkos::TeamPolicy<>::vector_length_max(), detail::wave_size);
+}
+#endif
+
+#ifdef KOKKOS_ENABLE_HIP
+static_assert(detail::LaunchBounds<8 * detail::wave_size, 3>::minBperSM == 6);
+#else
+static_assert(detail::LaunchBounds<8 * detail::wave_size, 3>::minBperSM == 3);
+#endif
+
+#if KERNOS_SIMD_BYTES > 0
 using detail::lane;
 using detail::Lanes;
 using detail::Words;
@@ -155,6 +204,7 @@ TEST(Arch, RunsAreExpandedAndStreamed) {
   }
 }
 
+#endif
+
 }  // namespace
 }  // namespace kernos::test
-#endif

@@ -8,20 +8,12 @@
 #include <kernos/detail/kokkos_compat.hpp>
 #include <kernos/detail/views.hpp>
 
+#include "core/arch/back_end.hpp"
 #include "core/arrays/huge_pages.hpp"
 #include "core/check.hpp"
 #include "core/numbers.hpp"
 
 namespace kernos::detail {
-
-template <class E>
-inline constexpr bool is_gpu = !Kokkos::SpaceAccessibility<E, Kokkos::HostSpace>::accessible;
-
-/// Tile sizes and thread mappings are the only things chosen by back end.
-template <class E>
-constexpr int cpu_or_gpu(int cpu, int gpu) {
-  return is_gpu<E> ? gpu : cpu;
-}
 
 template <class T, class E>
 using Vector = Kokkos::View<T*, typename E::memory_space>;

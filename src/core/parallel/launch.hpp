@@ -2,8 +2,8 @@
 
 // Flat launches, all named and all on the caller's instance.
 //
-// Headers use named functors. nvcc keeps a device lambda's state for each source file, so a lambda
-// that two files instantiate alike crashes when the linker mixes their copies.
+// Headers use named functors. A GPU's compiler may keep a device lambda's state for each source
+// file, so a lambda that two files instantiate alike crashes when the linker mixes their copies.
 
 #include <string>
 
@@ -23,7 +23,7 @@ class Region {
   ~Region() { Kokkos::Profiling::popRegion(); }
 };
 
-/// Light-weight kernels take their arguments at the launch; on CUDA the others wait for a shared
+/// Light-weight kernels take their arguments at the launch; on a GPU the others wait for a shared
 /// constant buffer.
 template <class Policy>
 auto light_weight(Policy const& policy) {

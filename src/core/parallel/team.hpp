@@ -151,8 +151,8 @@ auto team_policy(E const& exec, char const* name, Index n, std::size_t bytes) {
   constexpr std::size_t limit = cpu_or_gpu<E>(1 << 29, 20 << 20) - 2 * scratch_alignment;
   if (bytes > limit) refuse_memory(name, static_cast<double>(bytes - limit), "team scratch");
   using Schedule = Kokkos::Schedule<std::conditional_t<is_gpu<E>, Kokkos::Static, Kokkos::Dynamic>>;
-  Kokkos::TeamPolicy<E, Schedule, Kokkos::LaunchBounds<Size, Resident>> policy(
-      exec, static_cast<int>(n), Size);
+  Kokkos::TeamPolicy<E, Schedule, LaunchBounds<Size, Resident>> policy(exec, static_cast<int>(n),
+                                                                       Size);
   policy.set_scratch_size(Level, Kokkos::PerTeam(bytes + 2 * scratch_alignment));
   policy.set_chunk_size(1);
   return light_weight(policy);
@@ -203,6 +203,7 @@ template <int Size, int Level = 0, int Resident = 0, class E, class Body>
 void for_each_team(E const& exec, char const* name, Index n, std::size_t bytes, Body const& body) {
   if (n == 0) return;
   if constexpr (is_gpu<E>) {
+    static_assert(Size % wave_size == 0, "a team must fill its waves");
     Kokkos::parallel_for(name, team_policy<Size, Level, Resident>(exec, name, n, bytes),
                          TeamKernel<E, Size, Level, Body>{body, bytes + scratch_alignment});
   } else {
