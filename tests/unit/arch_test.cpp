@@ -1,5 +1,5 @@
 // Each operation of core/arch against its definition, lane by lane. A build checks the form that it
-// was compiled for: AVX-512, AVX2, or the portable twin, as under .ci/arm.
+// was compiled for: AVX-512, AVX2, NEON (under .ci/arm), or on any other CPU the portable twin.
 
 #include <algorithm>
 
@@ -187,6 +187,21 @@ TEST(Arch, Arithmetic) {
     }
   }
 }
+
+#if KERNOS_SIMD_BYTES >= 32 || KERNOS_NEON
+TEST(Arch, MultiplyAddRoundsOnce) {
+  Random random(7);
+  auto const uniform = [&] { return random.uniform(); };
+  for (int round = 0; round < rounds; ++round) {
+    auto const x = drawn<double, doubles>(uniform), y = drawn<double, doubles>(uniform);
+    auto const a = drawn<float, floats>(uniform), b = drawn<float, floats>(uniform);
+    for (int l = 0; l < doubles; ++l)
+      ASSERT_EQ(detail::multiply_add(x, y, -x)[l], detail::multiply_add(x[l], y[l], -x[l]));
+    for (int l = 0; l < floats; ++l)
+      ASSERT_EQ(detail::multiply_add(a, b, -a)[l], detail::multiply_add(a[l], b[l], -a[l]));
+  }
+}
+#endif
 
 TEST(Arch, RunsAreExpandedAndStreamed) {
   Random random(6);

@@ -48,6 +48,15 @@ inline RunValues expand_runs(std::uint32_t const* values, std::uint64_t heads, s
   KERNOS_X86_BINARY("vpermd", lanes, steps, load<run_lanes>(values));
   auto const flags = RunValues{1, 2, 4, 8, 16, 32, 64, 128} & static_cast<std::uint32_t>(kept);
   lanes &= reinterpret_bits<RunValues>(flags != 0);
+#elif KERNOS_NEON
+  RunValues steps;
+  asm("cnt %0.16b, %1.16b"
+      : "=w"(steps)
+      : "w"(RunValues{0x0, 0x2, 0x6, 0xE} & static_cast<std::uint32_t>(heads)));
+  RunValues const bytes = steps * 0x04040404 + 0x03020100;  // the places of each value's four
+  asm("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(lanes) : "w"(load<run_lanes>(values)), "w"(bytes));
+  auto const flags = RunValues{1, 2, 4, 8} & static_cast<std::uint32_t>(kept);
+  lanes &= reinterpret_bits<RunValues>(flags != 0);
 #else
   for (int i = 0; i < run_lanes; ++i) {
     auto const wanted = -static_cast<std::uint32_t>(kept >> i & 1);

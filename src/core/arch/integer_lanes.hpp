@@ -1,7 +1,7 @@
 #pragma once
 
-// Operations on 32-bit lanes that hold two shorts or four bytes. Each is an instruction or two on
-// x86, which compilers do not find by themselves, and all are exact.
+// Operations on 32-bit lanes that hold two shorts or four bytes. Each is a few instructions on
+// x86 and Arm, which compilers do not find by themselves, and all are exact.
 
 #include "core/arch/masks.hpp"
 
@@ -11,6 +11,8 @@ namespace kernos::detail {
 #define KERNOS_INTEGER_BYTES 64
 #elif KERNOS_SIMD_BYTES >= 32
 #define KERNOS_INTEGER_BYTES 32
+#elif KERNOS_NEON
+#define KERNOS_INTEGER_BYTES 16
 #else
 #define KERNOS_INTEGER_BYTES 0
 #endif
@@ -33,6 +35,12 @@ KOKKOS_FORCEINLINE_FUNCTION V add_short_products(V sum, V a, V b) {
     V products;
     KERNOS_X86_BINARY("vpmaddwd", products, a, b);
     return sum + products;
+#elif KERNOS_NEON
+    V low, high, products;
+    asm("smull %0.4s, %1.4h, %2.4h" : "=w"(low) : "w"(a), "w"(b));
+    asm("smull2 %0.4s, %1.8h, %2.8h" : "=w"(high) : "w"(a), "w"(b));
+    asm("addp %0.4s, %1.4s, %2.4s" : "=w"(products) : "w"(low), "w"(high));
+    return sum + products;
 #endif
   }
 }
@@ -53,6 +61,10 @@ KOKKOS_FORCEINLINE_FUNCTION V alternate_lanes(V a, V b) {
     asm("vshufps %3, %2, %1, %0" : "=v"(mixed) : "v"(a), KERNOS_SOURCE(b), "n"(within_halves));
     asm("vpermq %2, %1, %0" : "=v"(lanes) : "v"(mixed), "n"(swap_middle_quarters));
     return lanes;
+#elif KERNOS_NEON
+    V lanes;
+    asm("uzp%c3 %0.4s, %1.4s, %2.4s" : "=w"(lanes) : "w"(a), "w"(b), "n"(Odd ? 2 : 1));
+    return lanes;
 #endif
   }
 }
@@ -66,6 +78,11 @@ inline Words add_byte_products(Words sum, Words a, Words b) {
   using Shorts = Lanes<std::int16_t, 2 * integer_width>;
   sum = add_short_products(sum, a & 0x00FF00FF, Words(Shorts(b) << 8 >> 8));
   return add_short_products(sum, a >> 8 & 0x00FF00FF, Words(Shorts(b) >> 8));
+#elif KERNOS_NEON
+  using Shorts = Lanes<std::int16_t, 2 * integer_width>;  // which hold any product of two bytes
+  asm("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"((Shorts(a) & 255) * (Shorts(b) << 8 >> 8)));
+  asm("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"((Shorts(a) >> 8 & 255) * (Shorts(b) >> 8)));
+  return sum;
 #else
   for (int shift = 0; shift < 32; shift += 8)
     sum += (a >> shift & 255) * static_cast<std::int8_t>(b >> shift);
@@ -87,6 +104,16 @@ inline Words add_squared_gaps(Words sum, Words x, Words low, Words high) {
   Words pairs;
   KERNOS_X86_BINARY("vpmaddubsw", pairs, gap, gap);
   return add_short_products(sum, pairs, broadcast<Words>(0x00010001));
+#elif KERNOS_NEON
+  Words below, above, gap, first, second, pairs;
+  asm("uqsub %0.16b, %1.16b, %2.16b" : "=w"(below) : "w"(low), "w"(x));
+  asm("uqsub %0.16b, %1.16b, %2.16b" : "=w"(above) : "w"(x), "w"(high));
+  asm("umin %0.16b, %1.16b, %2.16b" : "=w"(gap) : "w"(below | above), "w"(Words{} + 0x7F7F7F7F));
+  asm("umull %0.8h, %1.8b, %1.8b" : "=w"(first) : "w"(gap));
+  asm("umull2 %0.8h, %1.16b, %1.16b" : "=w"(second) : "w"(gap));
+  asm("addp %0.8h, %1.8h, %2.8h" : "=w"(pairs) : "w"(first), "w"(second));
+  asm("uadalp %0.4s, %1.8h" : "+w"(sum) : "w"(pairs));
+  return sum;
 #else
   for (int shift = 0; shift < 32; shift += 8) {
     int const value = x >> shift & 255;
@@ -106,6 +133,10 @@ inline unsigned lanes_at_most(Words a, Words b) {
   unsigned above;
   asm("vmovmskps %1, %0" : "=r"(above) : "x"(a > b));
   return above ^ 0xFF;
+#elif KERNOS_NEON
+  Words bits;
+  asm("addv %s0, %1.4s" : "=w"(bits) : "w"((a <= b) & Words{1, 2, 4, 8}));
+  return bits[0];
 #else
   return a <= b;
 #endif

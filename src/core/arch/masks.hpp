@@ -38,6 +38,10 @@ KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
     unsigned bits;
     asm("vmovmskps %1, %0" : "=r"(bits) : "x"(mask));
     return bits != 0;
+#elif KERNOS_NEON
+    Lanes<Index, 2> pairs;
+    asm("umaxp %0.4s, %1.4s, %1.4s" : "=w"(pairs) : "w"(mask));
+    return pairs[0] != 0;
 #elif KERNOS_SIMD_BYTES == 16
     auto const halves = reinterpret_bits<Lanes<Index, 2> >(mask);
     return (halves[0] | halves[1]) != 0;
@@ -49,15 +53,28 @@ KOKKOS_FORCEINLINE_FUNCTION bool any(Mask mask) {
 template <int N, class Test>
 KOKKOS_FORCEINLINE_FUNCTION std::uint64_t bits_where(Test const& test) {
   std::uint64_t bits = 0;
-#if KERNOS_SIMD_BYTES >= 32
+#if KERNOS_SIMD_BYTES >= 32 || KERNOS_NEON
   if constexpr (N == 64) {
     alignas(64) std::int8_t flags[N];
     for (int i = 0; i < N; ++i) flags[i] = test(i) ? -1 : 0;
+#if KERNOS_NEON
+    // Each flag keeps its own bit of a byte, and three rounds of pairwise sums join eight of them.
+    using Bytes = Lanes<std::uint64_t, 2>;
+    auto const part = [&](int i) { return Bytes(load<16>(flags + i)) & 0x8040201008040201; };
+    auto const add_pairs = [](Bytes a, Bytes b) {
+      Bytes sums;
+      asm("addp %0.16b, %1.16b, %2.16b" : "=w"(sums) : "w"(a), "w"(b));
+      return sums;
+    };
+    Bytes const fours = add_pairs(add_pairs(part(0), part(16)), add_pairs(part(32), part(48)));
+    bits = add_pairs(fours, fours)[0];
+#else
     for (int i = 0; i < N; i += 32) {
       std::uint32_t half;
       asm("vpmovmskb %1, %0" : "=r"(half) : "x"(load<32>(flags + i)));
       bits |= std::uint64_t{half} << i;
     }
+#endif
     return bits;
   }
 #endif

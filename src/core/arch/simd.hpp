@@ -98,6 +98,11 @@ KOKKOS_FORCEINLINE_FUNCTION Lanes<double, W> load_as_double(T const* from) {
     KERNOS_X86_UNARY("vcvtdq2pd", lanes, load<W>(from));
     return lanes;
   }
+#elif KERNOS_NEON
+  if constexpr (W == 2 && std::is_same_v<T, float>) {
+    asm("fcvtl %0.2d, %1.2s" : "=w"(lanes) : "w"(load<W>(from)));
+    return lanes;
+  }
 #endif
   for (int i = 0; i < W; ++i) set_lane(lanes, i, static_cast<double>(from[i]));
   return lanes;
@@ -125,6 +130,13 @@ KOKKOS_FORCEINLINE_FUNCTION V multiply_add(V a, V b, V c) {
       KERNOS_X86_ACCUMULATE("vfmadd231ps", c, a, b);
     } else {
       KERNOS_X86_ACCUMULATE("vfmadd231pd", c, a, b);
+    }
+    return c;
+#elif KERNOS_NEON
+    if constexpr (sizeof(a[0]) == sizeof(float)) {
+      asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+    } else {
+      asm("fmla %0.2d, %1.2d, %2.2d" : "+w"(c) : "w"(a), "w"(b));
     }
     return c;
 #else
@@ -165,6 +177,11 @@ KOKKOS_FORCEINLINE_FUNCTION Lanes<double, W> square_root(Lanes<double, W> lanes)
     KERNOS_X86_UNARY("vsqrtpd", roots, lanes);
     return roots;
   }
+#elif KERNOS_NEON
+  if constexpr (W == 2) {
+    asm("fsqrt %0.2d, %0.2d" : "+w"(lanes));
+    return lanes;
+  }
 #endif
   return map_lanes<W>(lanes, [](double x) { return std::sqrt(x); });
 }
@@ -181,6 +198,12 @@ KOKKOS_FORCEINLINE_FUNCTION V least_of(V a, V b) {
     KERNOS_X86_BINARY("vminps", least, a, b);
     return least;
   }
+#elif KERNOS_NEON
+  if constexpr (sizeof(V) == KERNOS_SIMD_BYTES) {
+    V least;
+    asm("fmin %0.4s, %1.4s, %2.4s" : "=w"(least) : "w"(a), "w"(b));
+    return least;
+  }
 #endif
   return min(a, b);
 #endif
@@ -193,7 +216,7 @@ KOKKOS_FORCEINLINE_FUNCTION V greatest_of(V a, V b) {
 #if KERNOS_SIMD_BYTES == 0
   return fmaxf(a, b);
 #else
-  if constexpr (is_single_lane<V> || KERNOS_SIMD_BYTES < 32) {
+  if constexpr (is_single_lane<V> || (KERNOS_SIMD_BYTES < 32 && !KERNOS_NEON)) {
     return max(a, b);
   } else {
     using Bits = Lanes<std::int32_t, sizeof(V) / 4>;

@@ -2,10 +2,10 @@
 
 // What the compiler is compiling for.
 //
-// The files of core/arch name an x86 instruction in inline assembly, and include no <immintrin.h>.
-// nvcc's front end parses all host code too, and that header's types and builtins can crash it.
-// Assembly passes through unread, so the CPU back ends of a CUDA build keep their instructions. Its
-// operands take their registers' width from their types, so one line serves AVX2 and AVX-512.
+// The files of core/arch name an instruction in inline assembly, and include no header of
+// intrinsics. nvcc's front end parses all host code too, and their types and builtins can crash it.
+// Assembly passes through unread, so the CPU back ends of a CUDA build keep their instructions. On
+// x86 the operands' types give the registers' width, so one line serves AVX2 and AVX-512.
 
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 // A device compiler also reads the CPU instantiations, and refuses vector types in them.
@@ -16,6 +16,12 @@
 #define KERNOS_SIMD_BYTES 32
 #else
 #define KERNOS_SIMD_BYTES 16  // any other CPU, through the compiler's own vectors
+#endif
+
+#if KERNOS_SIMD_BYTES == 16 && defined(__AARCH64EL__) && defined(__ARM_NEON)
+#define KERNOS_NEON 1
+#else
+#define KERNOS_NEON 0
 #endif
 
 #if KERNOS_SIMD_BYTES == 0
