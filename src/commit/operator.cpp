@@ -6,6 +6,7 @@
 
 #include "commit/options.hpp"
 #include "commit/sharing.hpp"
+#include "commit/tuning.hpp"
 #include "core/arrays/packing.hpp"
 #include "core/arrays/scalars.hpp"
 #include "core/parallel/radix_sort.hpp"
@@ -206,7 +207,7 @@ OperatorHandle<typename E::memory_space> assemble(E const& exec, OperatorInputsO
   a.share.ranks = from.ranks;
   a.ghost_columns = a.share.all_streamlines = from.streamlines;
   a.share.streamlines = from.ranks->share().of(from.streamlines);
-  a.pitch = static_cast<int>(round_up(a.samples, cpu_or_gpu<E>(16, 8)));
+  a.pitch = static_cast<int>(round_up(a.samples, Tuning<E>::pitch_multiple));
   for (auto const& segments : from.segments) a.segments += length(segments.voxel);
 
   auto const rank = rank_voxels<E>(exec, from, a);

@@ -11,6 +11,7 @@
 
 #include "commit/operator.hpp"
 #include "commit/options.hpp"
+#include "commit/tuning.hpp"
 #include "core/parallel/radix_sort.hpp"
 
 namespace kernos::detail::commit {
@@ -87,7 +88,7 @@ void bucket_by_part(E const& exec, OperatorInputsOn<E> const& from, Vector<Word,
   auto const shift = allocate<Index>(exec, "kernos::commit::shift", parts);
   auto const divisor = from.divisor;
   auto const directions = static_cast<Word>(a.blocks[ic].directions);
-  constexpr Index round = 1 << cpu_or_gpu<E>(20, 24);
+  constexpr Index round = Tuning<E>::segments_per_round;
 
   for (auto const& segments : from.segments) {
     for (Index first = 0; first < length(segments.voxel); first += round) {
@@ -212,8 +213,7 @@ struct Pairs {
 
 template <class E>
 Pairs<E> find_pairs(E const& exec, SegmentArrays<E> const& arrays, int key_bits) {
-  // A GPU's thread sums a whole row while the others wait, so long rows are split.
-  constexpr Index long_row = cpu_or_gpu<E>(1024, 16);
+  constexpr Index long_row = Tuning<E>::long_row;
   auto keys = copy_as_words(exec, arrays.key);
   auto const places = radix_sort(exec, keys, key_bits);
   Index const n = length(keys);
@@ -231,7 +231,7 @@ Pairs<E> find_pairs(E const& exec, SegmentArrays<E> const& arrays, int key_bits)
 template <class E>
 Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
   constexpr int length_bits = 6;
-  constexpr int window_bits = cpu_or_gpu<E>(10, 6);
+  constexpr int window_bits = Tuning<E>::row_window_bits;
   Index const n = length(begin) - 1;
   auto keys = allocate<Word>(exec, "kernos::commit::row_keys", n);
   for_each(
@@ -293,9 +293,8 @@ void fill_part(E const& exec, SegmentArrays<E> const& arrays, OperatorOn<E> cons
 template <class E>
 void make_parts(E const& exec, OperatorInputsOn<E> const& from,
                 Vector<std::uint32_t, E> const& rank, OperatorOn<E>& a) {
-  // Few enough segments for the cache, but enough voxels for all the threads.
-  Index const suited = clamp<Index>(a.segments / a.voxels * cpu_or_gpu<E>(2048, 32768),
-                                    1 << cpu_or_gpu<E>(18, 25), 1 << 27);
+  Index const suited = clamp<Index>(a.segments / a.voxels * Tuning<E>::part_voxels,
+                                    Tuning<E>::least_part_segments, 1 << 27);
   Index const size = from.part_segments > 0 ? from.part_segments : suited;
   auto const begin = plan_parts(count_by_rank(exec, from, rank), size, a);
   SegmentArrays<E> const arrays{allocate<int>(exec, "kernos::commit::columns", a.segments),

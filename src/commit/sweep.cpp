@@ -6,6 +6,7 @@
 // row in a part's S', and the parts run one after another. So every sum has a fixed order.
 
 #include "commit/sharing.hpp"
+#include "commit/tuning.hpp"
 #include "commit/voxel_product.hpp"
 #include "core/arrays/workspace.hpp"
 
@@ -34,10 +35,11 @@ struct VoxelsInRuns {
 /// Each thread of a GPU's team takes a voxel, with its vector lanes.
 template <class E, class Real>
 struct VoxelsInLanes {
-  static constexpr int team_size = 4, resident_teams = 5;
+  static constexpr int team_size = Tuning<E>::voxels_per_team;
   using Member = typename Kokkos::TeamPolicy<E>::member_type;
   using SubGroup = GpuSubGroup<Real, Member>;
-  using Policy = Kokkos::TeamPolicy<E, LaunchBounds<team_size * SubGroup::lanes, resident_teams>>;
+  using Policy =
+      Kokkos::TeamPolicy<E, LaunchBounds<team_size * SubGroup::lanes, Tuning<E>::resident_teams>>;
   using Scratch = typename SubGroup::Scratch;
   static constexpr std::size_t bytes = team_size * sizeof(Scratch) + alignof(Scratch);
   VoxelProduct<Real, float> product;

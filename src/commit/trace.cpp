@@ -7,6 +7,7 @@
 
 #include "commit/dictionary.hpp"
 #include "commit/tracer.hpp"
+#include "commit/tuning.hpp"
 #include "core/arrays/packing.hpp"
 
 namespace kernos::detail::commit {
@@ -115,7 +116,7 @@ void trace_some(E const& exec, DictionaryOn<E>& dictionary, Tracer const& tracer
   auto const voxel = allocate<std::uint32_t>(exec, "kernos::commit::segments", total);
   auto const direction = allocate<std::uint16_t>(exec, "kernos::commit::segments", total);
   auto const lengths = allocate<float>(exec, "kernos::commit::segments", total);
-  constexpr int sharers = cpu_or_gpu<E>(1, 16);  // threads that copy one streamline
+  constexpr int sharers = Tuning<E>::copy_threads_per_streamline;
   for_each(
       exec, "kernos::commit::store_segments", n * sharers, KOKKOS_LAMBDA(Index item) {
         Index const i = item / sharers;
@@ -145,8 +146,7 @@ void add_streamlines(E const& exec, DictionaryOn<E>& dictionary, ArrayRef const&
   Tracer const tracer = tracer_for(dictionary, points, first_point.data());
   auto const tables = table_offsets(exec, tracer, n);
 
-  // Blur multiplies the pieces, so the batch is traced in as many rounds as bound the memory.
-  constexpr Index most_slots = 1 << cpu_or_gpu<E>(21, 24);
+  constexpr Index most_slots = Tuning<E>::slots_per_round;
   for (Index first = 0, end = 0; first < n; first = end) {
     auto const beyond = std::ranges::upper_bound(tables, tables[first] + most_slots);
     end = max<Index>(first + 1, beyond - tables.begin() - 1);

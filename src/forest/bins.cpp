@@ -13,6 +13,7 @@
 #include "core/arch/racing.hpp"
 #include "core/ranks/exchange.hpp"
 #include "forest/team_sort.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 namespace {
@@ -46,7 +47,7 @@ struct Binning {
 /// Sorts some rows of each column, and cuts them into bins. A team has consecutive columns.
 template <class E, class T>
 struct ChooseEdges : Binning<T> {
-  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  static constexpr int threads = Tuning<E>::edge_threads;
   using Workers = Team<E, threads>;
   using Sort = TeamSort<Workers>;
 
@@ -93,8 +94,8 @@ struct ChooseEdges : Binning<T> {
 /// Bins every value, and finds each bin's least one.
 template <class E, class T>
 struct Assign : Binning<T> {
-  static constexpr int rows_per_item = cpu_or_gpu<E>(128, 1);
-  static constexpr int together = cpu_or_gpu<E>(8, 1);  // searches that overlap their latencies
+  static constexpr int rows_per_item = Tuning<E>::binned_rows_per_thread;
+  static constexpr int together = Tuning<E>::bin_searches_together;
 
   std::uint8_t* bins;
   Interval own;  // of the rows with weight

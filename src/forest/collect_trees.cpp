@@ -8,12 +8,13 @@
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
 #include "forest/host_threads.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 namespace {
 
 template <class E>
-using Workers = Team<E, cpu_or_gpu<E>(1, 512)>;
+using Workers = Team<E, Tuning<E>::tree_threads>;
 
 /// A tree's sizes, and where its arrays are to be written.
 struct Destination {

@@ -14,6 +14,7 @@
 #include "forest/options.hpp"
 #include "forest/scale.hpp"
 #include "forest/training.hpp"
+#include "forest/tuning.hpp"
 #include "forest/votes.hpp"
 
 namespace kernos::detail {
@@ -93,7 +94,7 @@ void predict_rows(E const& exec, Workspace<E>& workspace, Layout<E> const& fores
 /// Each team repeats one tree's draws, and sets the bit of each drawn row within a range of rows.
 template <class E>
 struct MarkDrawn {
-  using Workers = Team<E, cpu_or_gpu<E>(1, 512)>;
+  using Workers = Team<E, Tuning<E>::tree_threads>;
 
   Bootstrap bootstrap;
   Index first_tree, first_row, words;

@@ -72,7 +72,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   Index const wanted =
       is_gpu<E> ? most : exec.concurrency() * max<Index>(1, (1 << 17) / table.rows);
   plan.trees = min(min(wanted, most), Index{options.n_estimators - options.first_tree});
-  if (plan.postpones && plan.samples > narrow_team_rows) {
+  if (plan.postpones && plan.samples > Tuning<E>::narrow_team_rows) {
     Index const left = free - plan.nodes_at_once * per_node - plan.trees * per_tree;
     Index const each_feature = 5 * plan.trees * plan.samples;
     plan.feature_parallel_words = min(left / 8, each_feature * min(rules.max_features - 1, 64));
@@ -99,7 +99,7 @@ Scoring scoring_of(E const& exec, Workspace<E>& workspace, Training const& train
 /// A team draws one tree's bootstrap sample, lists the distinct rows in it, and queues the root.
 template <class E>
 struct BootstrapTree {
-  using Workers = Team<E, cpu_or_gpu<E>(1, 512)>;
+  using Workers = Team<E, Tuning<E>::tree_threads>;
 
   Growth growth;
   Queues queues;
@@ -166,7 +166,7 @@ class TreeBatch {
                         take<Task>("kernos::forest::postponed", plan_.postpones ? large : 0),
                         take<std::uint32_t>("kernos::forest::small_nodes", samples),
                         take<int>("kernos::forest::queue_lengths", 3),
-                        plan_.postpones ? narrow_team_rows : 0};
+                        plan_.postpones ? std::uint32_t{Tuning<E>::narrow_team_rows} : 0};
     other_level_ = take<Task>("kernos::forest::other_level", large);
     bootstrap_ = {growth,
                   queues,

@@ -12,6 +12,7 @@
 
 #include "forest/bins.hpp"
 #include "forest/score.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 
@@ -157,9 +158,6 @@ template <class E>
 constexpr Index bytes_of_class_tables(Index classes) {
   return is_gpu<E> && classes > 256 ? 12 * round_up(classes, 2) : 0;
 }
-
-/// A GPU's sorts of up to this many rows would leave most of a wide team idle.
-inline constexpr std::uint32_t narrow_team_rows = 1024;
 
 /// Large nodes that are split together.
 struct Level {

@@ -8,6 +8,7 @@
 // additions does not matter.
 
 #include "forest/large_node.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 
@@ -117,7 +118,7 @@ struct HistogramSearch {
   /// An empty bin scores as the one before it, which wins the tie.
   template <Criterion By>
   KOKKOS_FORCEINLINE_FUNCTION Choice score(int begin, int end) const {
-    constexpr int together = By == Criterion::entropy ? 1 : cpu_or_gpu<E>(W >= 8 ? 4 : 2, 1);
+    constexpr int together = By == Criterion::entropy ? 1 : Tuning<E>::splits_together;
     int const bins = growth.bins.used;
     auto const packs = static_cast<int>(ceil_div(end - begin, W));
     int const shares = max(1, Workers::size / packs);

@@ -9,6 +9,7 @@
 #include "forest/feature_parallel_search.hpp"
 #include "forest/histogram_search.hpp"
 #include "forest/sorted_search.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 namespace {
@@ -16,9 +17,6 @@ namespace {
 /// The kind of histogram that a kernel is compiled with. Leaving the others out saves registers on
 /// a GPU.
 enum class Histograms { none, of_counts, of_reals };
-
-template <class E>
-constexpr int wide_team = cpu_or_gpu<E>(1, 256);
 
 /// The samples for the left and for the right, counted in one word so that one scan serves both.
 struct SideCounts {
@@ -30,8 +28,7 @@ struct SideCounts {
 template <class E, Histograms Kind, int Width>
 struct SplitLargeNode {
   static constexpr int threads = Width;
-  /// The team goes on with a child of up to this many rows, which are then in its cache.
-  static constexpr std::uint32_t kept_rows = cpu_or_gpu<E>(1 << 14, 0);
+  static constexpr std::uint32_t kept_rows = Tuning<E>::kept_rows;
   using Workers = Team<E, threads>;
 
   Growth growth;
@@ -70,7 +67,7 @@ struct SplitLargeNode {
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Scratch const scratch = scratch_of(team);
     // The smaller child goes first, so the stack grows by one only when the node's size halves.
-    Task stack[cpu_or_gpu<E>(32, 1)];
+    Task stack[kept_rows > 0 ? 32 : 1];
     int pending = 0;
     auto const pass_on = [&](Task const& child) {
       if (child.size > exact_node_rows && child.size <= kept_rows) {
@@ -202,10 +199,9 @@ struct SplitLargeNode {
     }
   }
 
-  /// Clearing and scanning the counters must not cost more than sorting the rows would.
   KOKKOS_FUNCTION bool histogram_pays(LargeNode const& node) const {
     return Index{growth.bins.used} * node.sums.count <=
-           cpu_or_gpu<E>(24, 256) * Index{node.task.size};
+           Tuning<E>::most_counters_per_row * Index{node.task.size};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void put_leaf(Workers& team, LargeNode const& node) const {
@@ -267,7 +263,7 @@ struct SplitLargeNode {
   template <class GoesLeft>
   KOKKOS_FORCEINLINE_FUNCTION std::uint32_t partition(Workers& team, LargeNode const node,
                                                       GoesLeft const& goes_left) const {
-    constexpr int per_thread = cpu_or_gpu<E>(1, 8);
+    constexpr int per_thread = Tuning<E>::partition_rows_per_thread;
     Sample const* const in = node.samples;
     Sample* const out = growth.samples_of(node.task, node.task.depth + 1);
     std::uint32_t const n = node.task.size;
@@ -304,7 +300,7 @@ struct SplitLargeNode {
 /// Searches one feature of one node. The first feature's team sorts in the node's own slots.
 template <class E>
 struct SearchOneFeature {
-  using Split = SplitLargeNode<E, Histograms::none, wide_team<E>>;
+  using Split = SplitLargeNode<E, Histograms::none, Tuning<E>::wide_team>;
   using Search = SortedSearch<E, typename Split::Workers>;
   Split split;
 
@@ -327,7 +323,7 @@ struct SearchOneFeature {
   }
 };
 
-template <Histograms Kind, class E, int Width = wide_team<E>>
+template <Histograms Kind, class E, int Width = Tuning<E>::wide_team>
 void launch(E const& exec, Growth const& growth, Level const& level, Queues const& next,
             std::byte* class_tables) {
   using Kernel = SplitLargeNode<E, Kind, Width>;
@@ -339,8 +335,8 @@ void launch(E const& exec, Growth const& growth, Level const& level, Queues cons
   } else {
     kernel.buffer_bytes = 1 << 20;
   }
-  constexpr int resident = 768 / Width;
-  if constexpr (is_gpu<E> && Kind == Histograms::none && Width == wide_team<E>) {
+  constexpr int resident = Tuning<E>::resident_threads / Width;
+  if constexpr (is_gpu<E> && Kind == Histograms::none && Width == Tuning<E>::wide_team) {
     if (class_tables == nullptr)
       kernel.feature_parallel = FeatureParallelSearch::within(
           exec, level.spare, level.spare_words, level.size, growth.rules.max_features);
@@ -364,7 +360,7 @@ void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& gro
     tables = workspace.template take<std::byte>(exec, "kernos::forest::class_tables",
                                                 at_once * table_bytes);
   }
-  auto const run = level.narrow                ? launch<Histograms::none, E, cpu_or_gpu<E>(1, 64)>
+  auto const run = level.narrow                ? launch<Histograms::none, E, Tuning<E>::narrow_team>
                    : growth.bins.of == nullptr ? launch<Histograms::none, E>
                    : growth.counts()           ? launch<Histograms::of_counts, E>
                                                : launch<Histograms::of_reals, E>;

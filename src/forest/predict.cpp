@@ -6,6 +6,7 @@
 
 #include "core/arch/simd.hpp"
 #include "core/parallel/team.hpp"
+#include "forest/tuning.hpp"
 #include "forest/votes.hpp"
 
 namespace kernos::detail {
@@ -22,8 +23,7 @@ struct Entry {
 /// Takes a block of rows through one tree at a time, so that the tree stays in the cache.
 template <class E, class T>
 struct Vote {
-  /// Rows that descend side by side, so that their cache misses overlap.
-  static constexpr int together = cpu_or_gpu<E>(64, 1);
+  static constexpr int together = Tuning<E>::rows_together;
 
   Layout<E> forest;
   Features table;
@@ -202,8 +202,7 @@ struct Vote {
 /// adds up the leaves in the trees' order.
 template <class E, class T>
 struct VoteInTeams : Vote<E, T> {
-  static constexpr int threads = 64;
-  static constexpr Index most_rows = 1 << 13;
+  static constexpr int threads = Tuning<E>::row_threads;
 
   KOKKOS_FUNCTION void operator()(Team<E, threads>& team) const {
     Index const row = team.item(), trees = length(this->forest.roots);
@@ -242,7 +241,7 @@ void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Vote
   Vote<E, T> const kernel{forest, table, votes, rows_of_block(exec, forest, table.rows)};
   if constexpr (is_gpu<E>) {
     using Teams = VoteInTeams<E, T>;
-    if (table.rows <= Teams::most_rows) {
+    if (table.rows <= Tuning<E>::most_rows_in_teams) {
       return for_each_team<Teams::threads>(exec, name, table.rows,
                                            scratch_bytes<Entry>(Teams::threads), Teams{kernel});
     }

@@ -8,6 +8,7 @@
 
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 namespace {
@@ -15,10 +16,10 @@ namespace {
 template <class E, Criterion By>
 struct GrowSubtree {
   static constexpr bool regression = By == Criterion::squared_error;
-  static constexpr int threads = cpu_or_gpu<E>(1, wave_size);
+  static constexpr int threads = Tuning<E>::subtree_threads;
   static constexpr int W = simd_width<double, E>, packs = feature_group / W;
-  /// Candidates at a time, as the registers allow.
-  static constexpr int together = cpu_or_gpu<E>(W >= 8 && By != Criterion::entropy ? 4 : 2, 1);
+  static constexpr int together =
+      By == Criterion::entropy ? Tuning<E>::entropy_splits_together : Tuning<E>::splits_together;
   static constexpr int max_rows = exact_node_rows;
   using Workers = Team<E, threads>;
   using Real = Lanes<double, W>;
@@ -196,7 +197,7 @@ struct GrowSubtree {
 
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION void gather(Workers& team, Scratch& s, int n) const {
-    constexpr int per_thread = cpu_or_gpu<E>(feature_group, 1),
+    constexpr int per_thread = is_gpu<E> ? 1 : feature_group,
                   teammates = feature_group / per_thread;
     int const first = team.rank() % teammates * per_thread;
     T const* column[per_thread];

@@ -16,6 +16,7 @@
 
 #include "core/parallel/team.hpp"
 #include "interpolate/search.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail::interpolate {
 
@@ -83,9 +84,10 @@ struct Candidates {
 
 template <class E, int D>
 struct Gatherer {
-  static constexpr int capacity = cpu_or_gpu<E>(D == 2 ? 1536 : 1024, D == 2 ? 576 : 448);
+  static constexpr int capacity =
+      D == 2 ? Tuning<E>::candidates_in_2d : Tuning<E>::candidates_in_3d;
   static constexpr int max_nodes = capacity / 5;
-  static constexpr int threads_per_node = cpu_or_gpu<E>(1, 8);
+  static constexpr int threads_per_node = Tuning<E>::threads_per_node;
 
   static constexpr std::size_t bytes(int spare_words) {
     return scratch_bytes<Point<D>>(capacity) + scratch_bytes<Offset<D>>(capacity) +

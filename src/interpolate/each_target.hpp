@@ -4,6 +4,7 @@
 
 #include "core/parallel/team.hpp"
 #include "interpolate/search.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail::interpolate {
 
@@ -13,7 +14,7 @@ inline constexpr int max_lanes_k = 128;
 /// A Finder has `dims`, `lanes`, `targets`, `capacity`, and solve(TargetLanes, storage).
 template <class E, class Finder>
 struct EachTarget {
-  static constexpr int threads = cpu_or_gpu<E>(1, quarter_slots);
+  static constexpr int threads = is_gpu<E> ? quarter_slots : 1;
   static constexpr int W = Finder::lanes, width = threads * W;
   using Id = typename KBest<W>::Id;
 
@@ -48,8 +49,8 @@ template <class E, class Finder>
 void for_each_target(E const& exec, char const* name, Runs const& quarters, Finder const& finder) {
   using Kernel = EachTarget<E, Finder>;
   using Id = typename Kernel::Id;
-  // CPU threads that steal many small items spend their time in contention.
-  Kernel kernel{finder, quarters, 0, clamp<Index>(quarters.count / 2048, 1, cpu_or_gpu<E>(256, 1))};
+  Kernel kernel{finder, quarters, 0,
+                clamp<Index>(quarters.count / 2048, 1, Tuning<E>::most_quarters_per_team)};
   Index const items = ceil_div(quarters.count, kernel.share);
   Index const entries = Index{finder.capacity} * Kernel::width;
   require<OptionError>(entries < Index{1} << 26, name, ": lists of ", finder.capacity,
@@ -57,8 +58,7 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
   std::size_t bytes = scratch_bytes<double>(entries) + scratch_bytes<Id>(entries);
   Index batch = Index{1} << 30;
   Memory memory;
-  // A CPU has more scratch memory, but Kokkos keeps it for every thread until it is finalised.
-  if (bytes > (is_gpu<E> ? portable_scratch_limit : std::size_t{4} << 20)) {
+  if (bytes > std::size_t{Tuning<E>::list_scratch_bytes}) {
     bytes = 0;
     batch = min(items, (Index{1} << 26) / max<Index>(entries, 1));
     kernel.spilled_d2 = memory.keep(allocate<double>(exec, name, batch * entries));

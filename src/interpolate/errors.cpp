@@ -9,6 +9,7 @@
 
 #include "core/arrays/packing.hpp"
 #include "interpolate/problem.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail {
 
@@ -172,7 +173,7 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
   lists.k = static_cast<int>(clamp<Index>(problem.source_count, 1, lists.k));
   TargetSlots const& all = problem.slots;
   Index const most =
-      min(all.slots, round_up(ceil_div(Index{1} << cpu_or_gpu<E>(19, 23), lists.k), block_slots));
+      min(all.slots, round_up(ceil_div(Tuning<E>::error_batch_neighbors, lists.k), block_slots));
   lists.index = memory.keep(allocate<std::int64_t>(exec, name, most * lists.k));
   lists.dist2 = memory.keep(allocate<double>(exec, name, most * lists.k));
   Index const settings = std::ssize(sweep.k) * std::ssize(sweep.power);

@@ -10,6 +10,7 @@
 #include "core/arch/racing.hpp"
 #include "core/parallel/radix_sort.hpp"
 #include "core/parallel/team.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail::interpolate {
 namespace {
@@ -84,7 +85,7 @@ KOKKOS_FUNCTION Point<3> point_of(PointSet<E> const& points, Index i) {
 
 template <class E>
 struct MeasurePoints {
-  static constexpr int threads = cpu_or_gpu<E>(1, 128), stretch = 2048;
+  static constexpr int threads = Tuning<E>::bounds_threads, stretch = 2048;
   PointSet<E> points;
   PointSummary* summary;
 

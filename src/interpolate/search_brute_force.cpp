@@ -7,6 +7,7 @@
 // ranked.
 
 #include "interpolate/each_target.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail::interpolate {
 namespace {
@@ -17,7 +18,7 @@ constexpr Index list_cost = 512;  // ranking one target's list costs about this 
 /// A team takes W targets, and its threads share the sources.
 template <class E, int D>
 struct BruteForce {
-  static constexpr int threads = cpu_or_gpu<E>(1, wave_size), W = simd_width<double, E>;
+  static constexpr int threads = Tuning<E>::brute_force_threads, W = simd_width<double, E>;
   static constexpr int max_groups = 2 * max_tile_k;
   using Workers = Team<E, threads>;
   using Real = Reals<W>;
@@ -122,7 +123,8 @@ void launch(E const& exec, BruteForceInput const& input, Presence const& presenc
 
 template <class E>
 bool suits_brute_force(E const& exec, Index sources, Blend const& blend) {
-  Index const affordable = is_gpu<E> ? Index{1} << 26 : Index{exec.concurrency()} << 17;
+  Index const affordable =
+      Index{Tuning<E>::brute_force_distances} * (is_gpu<E> ? 1 : exec.concurrency());
   return wants_short_lists(blend) && sources <= max_sources &&
          (sources + list_cost) * blend.targets <= affordable;
 }

@@ -12,6 +12,7 @@
 
 #include <map>
 
+#include "interpolate/tuning.hpp"
 #include "interpolate/window.hpp"
 
 namespace kernos::detail::interpolate {
@@ -153,7 +154,7 @@ void search_stencils(E const& exec, Raster const& raster, TargetSlots const& tar
   for_each(exec, "kernos::interpolate::make_stencils", count,
            MakeStencil{whole, blend, stencils, memory.keep(upload(exec, name, columns.examples)),
                        memory.keep(upload(exec, name, rows.examples))});
-  Index const stretch = cpu_or_gpu<E>(512, 1);
+  Index const stretch = Tuning<E>::stencil_cells_per_thread;
   for_each(exec, name, height * ceil_div(width, stretch),
            ApplyStencils{blend, raster.presence, stencils,
                          memory.keep(upload(exec, name, columns.lines)),

@@ -13,6 +13,7 @@
 // same value, and it is read only after the kernel.
 
 #include "interpolate/patches.hpp"
+#include "interpolate/tuning.hpp"
 
 namespace kernos::detail::interpolate {
 namespace {
@@ -128,7 +129,7 @@ struct StoreBounds {
 
 template <class E, int D>
 struct SearchTile {
-  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  static constexpr int threads = Tuning<E>::tile_threads;
   static constexpr int W = simd_width<double, E>, F = simd_width<float, E>;
   static constexpr int max_patches = block_slots / patch_slots;
 

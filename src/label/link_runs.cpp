@@ -7,6 +7,7 @@
 #include "core/parallel/team.hpp"
 #include "label/linker.hpp"
 #include "label/steps.hpp"
+#include "label/tuning.hpp"
 #include "label/union_find.hpp"
 
 namespace kernos::detail::label {
@@ -16,8 +17,8 @@ namespace {
 /// them, so a CPU thread needs no atomics, and a GPU team keeps them in scratch memory if they fit.
 template <class E, class Id, bool Multi>
 struct LinkChunk {
-  static constexpr int threads = cpu_or_gpu<E>(1, 512);
-  static constexpr int scratch_runs = cpu_or_gpu<E>(0, 24576 / sizeof(Id));
+  static constexpr int threads = Tuning<E>::link_threads;
+  static constexpr int scratch_runs = Tuning<E>::link_scratch_bytes / sizeof(Id);
   using Workers = Team<E, threads>;
   using Sets = UnionFind<Id, threads == 1 ? SharedBy::none : SharedBy::team>;
 

@@ -4,6 +4,7 @@
 
 #include "core/parallel/team_scan.hpp"
 #include "label/steps.hpp"
+#include "label/tuning.hpp"
 
 namespace kernos::detail::label {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 /// Calls visit(word, its number of runs) for a block of words.
 template <class E>
 struct WordBlocks {
-  static constexpr int words = cpu_or_gpu<E>(1024, 4);
+  static constexpr int words = Tuning<E>::numbered_words;
   Runs runs;
 
   template <class Visit>

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "label/steps.hpp"
+#include "label/tuning.hpp"
 
 namespace kernos::detail::label {
 namespace {
@@ -54,7 +55,7 @@ struct Pack {
                          std::conditional_t<sizeof(T) == 2, std::uint32_t, std::uint16_t>>;
   static constexpr int share = 8 * sizeof(Share), pixels = 8 * sizeof(Subword<E>);
   static constexpr int subwords = share / pixels, threads_per_word = word_bits / share;
-  static constexpr int words_per_thread = cpu_or_gpu<E>(256, 1);
+  static constexpr int words_per_thread = Tuning<E>::words_per_thread;
   using Held = Packet<T, pixels>;
 
   Runs runs;

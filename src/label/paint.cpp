@@ -7,6 +7,7 @@
 #include "core/arch/expand_runs.hpp"
 #include "core/arch/streaming.hpp"
 #include "label/steps.hpp"
+#include "label/tuning.hpp"
 
 namespace kernos::detail::label {
 namespace {
@@ -58,8 +59,8 @@ void paint_row_span(Labelling const& labelling, Cursor const at, Index n, Label*
 /// paints a few packets, each next to its neighbour's.
 template <class E, class Label>
 struct PaintAlong {
-  static constexpr int threads_per_word = cpu_or_gpu<E>(1, 8);
-  static constexpr int words_per_thread = cpu_or_gpu<E>(256, 1);
+  static constexpr int threads_per_word = Tuning<E>::paint_threads_per_word;
+  static constexpr int words_per_thread = Tuning<E>::words_per_thread;
 
   Labelling labelling;
   Pixels labels;
@@ -128,7 +129,7 @@ struct PaintAlong {
 /// which labels lie closest, so that a CPU fills whole cache lines and a GPU's stores coalesce.
 template <class E, class Label>
 struct PaintAcross {
-  static constexpr int tile = cpu_or_gpu<E>(32, 1);
+  static constexpr int tile = Tuning<E>::paint_across_words;
 
   Labelling labelling;
   Pixels labels;

@@ -12,6 +12,7 @@
 #include "core/arch/racing.hpp"
 #include "core/parallel/team.hpp"
 #include "label/runs.hpp"
+#include "label/tuning.hpp"
 
 namespace kernos::detail::label {
 
@@ -75,9 +76,9 @@ struct Join {
 /// straight to the totals.
 template <class E, class Accumulator, class Count>
 struct ReduceChunk {
-  static constexpr int threads = cpu_or_gpu<E>(1, 128);
-  static constexpr int words_per_thread = cpu_or_gpu<E>(2048, 8);
-  static constexpr int slots = cpu_or_gpu<E>(1024, 128);
+  static constexpr int threads = Tuning<E>::reduce_threads;
+  static constexpr int words_per_thread = Tuning<E>::reduce_words_per_thread;
+  static constexpr int slots = Tuning<E>::reduce_slots;
   using Workers = Team<E, threads>;
 
   Labelling labelling;

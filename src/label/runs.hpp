@@ -8,6 +8,7 @@
 // number of heads in the word up to that pixel, which takes one popcount.
 
 #include "label/bits.hpp"
+#include "label/tuning.hpp"
 
 namespace kernos::detail::label {
 
@@ -143,7 +144,7 @@ struct Labelling {
 /// A CPU thread takes a block of words, and a GPU thread one.
 template <class E, class Visit>
 struct WordKernel {
-  static constexpr int words = cpu_or_gpu<E>(256, 1);
+  static constexpr int words = Tuning<E>::words_per_thread;
   Frame frame;
   Visit visit;
 

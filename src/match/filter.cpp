@@ -6,6 +6,7 @@
 #include "match/filter.hpp"
 
 #include "core/parallel/team.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 namespace {
@@ -166,7 +167,7 @@ void launch(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& ba
 
 template <class E>
 void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch) {
-  launch<cpu_or_gpu<E>(0, 4)>(exec, table, batch);
+  launch<Tuning<E>::least_held_terms>(exec, table, batch);
 }
 
 #define KERNOS_INSTANTIATE(E) \

@@ -2,6 +2,7 @@
 
 #include "core/arch/simd.hpp"
 #include "match/pattern_table.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 
@@ -15,10 +16,10 @@ struct BestTwoScores {
 /// A batch of centred and scaled queries, in the groups that one team takes.
 template <class E>
 struct QueryBatch {
-  static constexpr int threads = cpu_or_gpu<E>(1, 64);
+  static constexpr int threads = Tuning<E>::filter_threads;
   static constexpr int W = simd_width<float, E>;
-  static constexpr int per_thread = cpu_or_gpu<E>(W >= 16 ? 3 : 2, 6);  // as the registers allow
-  static constexpr int group = is_gpu<E> ? threads * per_thread : 48;
+  static constexpr int per_thread = Tuning<E>::filter_queries_per_lane;
+  static constexpr int group = Tuning<E>::filter_queries_per_team;
 
   Index first = 0, count = 0;
   int terms = 0;

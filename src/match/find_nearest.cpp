@@ -12,6 +12,7 @@
 #include "core/parallel/team.hpp"
 #include "match/filter.hpp"
 #include "match/searcher.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 namespace {
@@ -27,7 +28,7 @@ struct Nearest {
 template <class E>
 struct Refine {
   using Batch = QueryBatch<E>;
-  static constexpr int threads = cpu_or_gpu<E>(1, 128);
+  static constexpr int threads = Tuning<E>::refine_threads;
   using Workers = Team<E, threads>;
 
   PatternTable<E> table;
@@ -138,7 +139,7 @@ void filter_and_refine(E const& exec, PatternTable<E> const& table, Queries<E> c
   Index const count = chosen.data() ? length(chosen) : queries.count;
   using Batch = QueryBatch<E>;
   using Workers = typename Refine<E>::Workers;
-  constexpr Index batch_floats = Index{1} << cpu_or_gpu<E>(21, 25);
+  constexpr Index batch_floats = Tuning<E>::batch_floats;
   Index const capacity = round_up(min(count, 1 + batch_floats / (table.terms + 5)), Batch::group);
   Refine<E> refine{table,
                    queries,
@@ -155,8 +156,7 @@ void filter_and_refine(E const& exec, PatternTable<E> const& table, Queries<E> c
     for_each(
         exec, "kernos::match::prepare", round_up(batch.count, Batch::group),
         KOKKOS_LAMBDA(Index i) { refine.prepare(i); });
-    // A few queries would leave most lanes idle; each then gets a team below.
-    if (batch.count >= cpu_or_gpu<E>(8, 8192)) run_filter(exec, table, batch);
+    if (batch.count >= Tuning<E>::least_filtered_queries) run_filter(exec, table, batch);
     for_each(
         exec, "kernos::match::search_best_tile", batch.count,
         KOKKOS_LAMBDA(Index i) { refine.search_best_tile(i); });

@@ -5,13 +5,14 @@
 #include "match/pattern_table.hpp"
 
 #include "core/parallel/team.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 namespace {
 
 template <class E>
 void find_centre(E const& exec, PatternTable<E> const& table) {
-  constexpr int threads = cpu_or_gpu<E>(1, 256);
+  constexpr int threads = Tuning<E>::centre_threads;
   using Workers = Team<E, threads>;
   for_each_team<threads>(
       exec, "kernos::match::centre", table.window, 0, KOKKOS_LAMBDA(Workers & team) {

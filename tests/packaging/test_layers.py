@@ -123,3 +123,5 @@ def test_only_core_arch_names_a_processor_or_a_vendor():
     )
     kernels = [file for file in SOURCES if part_of(file) in {"core", *JOBS}]
     assert {file.parent for file in kernels if vendor.search(file.read_text())} == users
+    tuned = [file for file in kernels if part_of(file) in JOBS and "cpu_or_gpu" in code[file]]
+    assert {file.name for file in tuned} == {"tuning.hpp"}

@@ -7,6 +7,7 @@
 // itself.
 
 #include "teletext/adaptive/line_reader.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -28,7 +29,7 @@ KOKKOS_FUNCTION bool is_teletext(Group const& group) {
 /// Calls work(reader, item) for each of n items.
 template <class E, class Work>
 struct ReadingKernel {
-  static constexpr int items_in_team = cpu_or_gpu<E>(16, 1);
+  static constexpr int items_in_team = Tuning<E>::trellis_items_per_team;
 
   Batch batch;
   Index n;

@@ -9,6 +9,7 @@
 #include "core/arrays/workspace.hpp"
 #include "teletext/adaptive/batch.hpp"
 #include "teletext/adaptive/trellis.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -74,7 +75,10 @@ template <class E>
 class AdaptiveEngine : public Engine<E> {
  public:
   AdaptiveEngine(E const& exec, int samples, DeconvolveOptions const& options, bool uncoded)
-      : Engine<E>(samples, cpu_or_gpu<E>(max(exec.concurrency() / 2, 1), 32) * segment_lines, true),
+      : Engine<E>(samples,
+                  (is_gpu<E> ? 1 : max(exec.concurrency() / 2, 1)) * Tuning<E>::batch_segments *
+                      segment_lines,
+                  true),
         options_(options),
         coding_{options.eight_bit, uncoded},
         period_(static_cast<float>(options.sample_rate / bit_rate)),

@@ -7,6 +7,7 @@
 // additions does not matter.
 
 #include "teletext/adaptive/batch.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -18,7 +19,7 @@ constexpr double prior_levels = 100, typical_noise = 100;
 
 template <class E>
 struct Fit {
-  static constexpr int threads = cpu_or_gpu<E>(1, 128), lags = echo_terms + 1;
+  static constexpr int threads = Tuning<E>::fit_threads, lags = echo_terms + 1;
   using Workers = Team<E, threads>;
 
   struct Memory {
@@ -92,7 +93,7 @@ struct Fit {
         int const n = first_fitted + j, window = window_at(line.bits, n);
         team.fetch_add(memory.counts[window], 1);
         // A CPU adds all eight as one vector.
-        for (int k = cpu_or_gpu<E>(0, 8 - lags); k < 8; ++k)
+        for (int k = is_gpu<E> ? 8 - lags : 0; k < 8; ++k)
           team.fetch_add(memory.sums[window][k], std::int32_t{line.levels[n - 7 + k]});
       });
       team.each(lags * lags, [&](int j) {

@@ -7,6 +7,7 @@
 // kept.
 
 #include "teletext/adaptive/batch.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -53,8 +54,8 @@ struct Regression {
 
 template <class E>
 struct Lock {
-  static constexpr int threads = cpu_or_gpu<E>(1, 64), W = simd_width<float, E>;
-  static constexpr int lines_in_team = cpu_or_gpu<E>(64, 1);
+  static constexpr int threads = Tuning<E>::lock_threads, W = simd_width<float, E>;
+  static constexpr int lines_in_team = Tuning<E>::lock_lines_per_team;
   using Workers = Team<E, threads>;
 
   Batch batch;

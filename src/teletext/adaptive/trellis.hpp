@@ -15,6 +15,7 @@
 
 #include "core/arch/integer_lanes.hpp"
 #include "teletext/adaptive/channel.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 
@@ -44,7 +45,7 @@ struct Penalties {
 /// A line's states lie across SIMD lanes on a CPU, and across the team on a GPU.
 template <class E>
 struct Trellis {
-  static constexpr int threads = cpu_or_gpu<E>(1, 64), W = cpu_or_gpu<E>(integer_width, 1);
+  static constexpr int threads = Tuning<E>::trellis_threads, W = is_gpu<E> ? 1 : integer_width;
   static constexpr int V = states / 2 / (threads * W);
   using Workers = Team<E, threads>;
   using Costs = Lanes<std::int32_t, W>;

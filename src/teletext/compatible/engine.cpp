@@ -6,6 +6,7 @@
 #include "core/arrays/workspace.hpp"
 #include "match/searcher.hpp"
 #include "teletext/compatible/front_end.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -138,7 +139,7 @@ class CompatibleEngine : public Engine<E> {
  public:
   CompatibleEngine(E const& exec, int samples, DeconvolveOptions const& options,
                    Tables const* tables)
-      : Engine<E>(samples, cpu_or_gpu<E>(8192, 65536), false),
+      : Engine<E>(samples, Tuning<E>::batch_lines, false),
         options_(options),
         plan_(plan_front_end(exec, line_geometry(samples, options))) {
     if (tables == nullptr) return;

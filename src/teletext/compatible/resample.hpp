@@ -12,13 +12,14 @@
 
 #include "core/parallel/team.hpp"
 #include "teletext/compatible/front_end.hpp"
+#include "teletext/tuning.hpp"
 
 namespace kernos::detail::teletext {
 
 /// A team takes one line on a GPU, and a line in each SIMD lane on a CPU.
 template <class E>
 struct LineTeam {
-  static constexpr int threads = cpu_or_gpu<E>(1, 256), W = simd_width<float, E>;
+  static constexpr int threads = Tuning<E>::front_end_threads, W = simd_width<float, E>;
   using Workers = Team<E, threads>;
   using Real = Lanes<float, W>;
   using Whole = Lanes<std::int32_t, W>;
@@ -100,7 +101,7 @@ struct Resampler : LineTeam<E> {
 
   KOKKOS_FORCEINLINE_FUNCTION void load_samples(Lines const& lines, Index first) const {
     LineGeometry const& shape = plan.geometry;
-    constexpr int piece = cpu_or_gpu<E>(64, largest_fft);  // a CPU transposes within its cache
+    constexpr int piece = Tuning<E>::line_piece;
     for (int begin = 0; begin < shape.samples; begin += piece) {
       for (int l = 0; l < W; ++l) {
         lines.with_line(min(first + l, lines.count - 1), [&](auto const& read) {
@@ -130,7 +131,7 @@ struct Resampler : LineTeam<E> {
       z[n] = {x * plan.twist(n).re, x * plan.twist(n).im};
     });
     team.barrier();
-    fft().convolve(z, size, plan.halfway_spectrum.data(), cpu_or_gpu<E>(64, largest_fft));
+    fft().convolve(z, size, plan.halfway_spectrum.data(), Tuning<E>::line_piece);
     auto const sum_at = [&](int n) {
       Complex<Real> const both = z[n & (size - 1)] * plan.twist(n & (size - 1)).conjugate();
       return n < 0 ? -both.im : n < size ? both.re : both.im;
