@@ -9,6 +9,7 @@
 #include "commit/tuning.hpp"
 #include "core/arrays/packing.hpp"
 #include "core/arrays/scalars.hpp"
+#include "core/morton.hpp"
 #include "core/parallel/radix_sort.hpp"
 
 namespace kernos::detail::commit {
@@ -26,12 +27,8 @@ Vector<Word, E> morton_order(E const& exec, Index voxels, Vector<Word const, E> 
   auto keys = allocate<std::uint64_t>(exec, "kernos::commit::morton", voxels);
   for_each(
       exec, "kernos::commit::morton", voxels, KOKKOS_LAMBDA(Index v) {
-        std::uint64_t key = 0;
-        for (int bit = 0; bit < bits; ++bit) {
-          for (int axis = 0; axis < 3; ++axis)
-            key |= std::uint64_t{position(3 * v + axis) >> bit & 1} << (3 * bit + axis);
-        }
-        keys(v) = key;
+        std::uint32_t const* const cell = position.data() + 3 * v;
+        keys(v) = morton_code(3, [cell](int axis) { return cell[axis]; });
       });
   return radix_sort(exec, keys, 3 * bits);
 }

@@ -4,17 +4,15 @@
 
 #include "commit/voxel_partition.hpp"
 
+#include "core/morton.hpp"
+
 namespace kernos::detail::commit {
 namespace {
 
 std::uint64_t morton_key(std::int64_t voxel, ImageGrid const& grid) {
-  std::uint64_t key = 0;
-  for (int d = 0; d < 3; voxel /= grid.size[d++]) {
-    int bit = d;
-    for (std::uint64_t rest = voxel % grid.size[d]; rest != 0 && bit < 64; rest >>= 1, bit += 3)
-      key |= (rest & 1) << bit;
-  }
-  return key;
+  Index const row = voxel / grid.size[0];
+  Index const cell[] = {voxel % grid.size[0], row % grid.size[1], row / grid.size[1]};
+  return morton_code(3, [&](int axis) { return cell[axis]; });
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "interpolate/morton.hpp"
 
 #include "core/arch/racing.hpp"
+#include "core/morton.hpp"
 #include "core/parallel/radix_sort.hpp"
 #include "core/parallel/team.hpp"
 #include "interpolate/tuning.hpp"
@@ -17,22 +18,6 @@ namespace {
 
 constexpr Index long_run = 32;
 constexpr int max_rounds = 32;
-
-/// Spreads the low 32 bits to every second place, or the low 21 to every third.
-KOKKOS_INLINE_FUNCTION std::uint64_t spread_bits(std::uint64_t x, int dims) {
-  if (dims == 2) {
-    x = (x | x << 16) & 0x0000FFFF0000FFFF;
-    x = (x | x << 8) & 0x00FF00FF00FF00FF;
-    x = (x | x << 4) & 0x0F0F0F0F0F0F0F0F;
-    x = (x | x << 2) & 0x3333333333333333;
-    return (x | x << 1) & 0x5555555555555555;
-  }
-  x = (x | x << 32) & 0x001F00000000FFFF;
-  x = (x | x << 16) & 0x001F0000FF0000FF;
-  x = (x | x << 8) & 0x100F00F00F00F00F;
-  x = (x | x << 4) & 0x10C30C30C30C30C3;
-  return (x | x << 2) & 0x1249249249249249;
-}
 
 /// A bounding box that threads grow with atomic minima, on integers that sort as the doubles do.
 /// The upper corner is negated. Each entry only falls, so a stale read is too high and costs at
@@ -70,11 +55,9 @@ struct Cube {
   }
 
   KOKKOS_FUNCTION std::uint64_t code(Point<3> const& point, int dims) const {
-    auto const along = [&](int d) {
-      return spread_bits(static_cast<Index>(min((point.at[d] / 2 - low[d]) * scale, last)), dims)
-             << d;
-    };
-    return along(0) | along(1) | (dims == 3 ? along(2) : 0);
+    return morton_code(dims, [&](int d) {
+      return static_cast<Index>(min((point.at[d] / 2 - low[d]) * scale, last));
+    });
   }
 };
 

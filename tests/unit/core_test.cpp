@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "core/arrays/packing.hpp"
+#include "core/morton.hpp"
 #include "core/parallel/radix_sort.hpp"
 #include "core/parallel/reproducible_sum.hpp"
 #include "core/parallel/team_scan.hpp"
@@ -17,6 +18,19 @@ double reproducible_sum(std::vector<double> const& terms) {
   detail::ReproducibleSum sum;
   for (double const term : terms) sum += term;
   return static_cast<double>(sum);
+}
+
+TEST(Morton, InterleavesTheBitsOfTheCoordinates) {
+  Random random(1);
+  for (int round = 0; round < 500; ++round) {
+    int const dims = 2 + round % 2;
+    std::uint32_t cell[3];
+    for (auto& coordinate : cell) coordinate = static_cast<std::uint32_t>(random.bits());
+    std::uint64_t expected = 0;
+    for (int bit = 0; bit < 64 / dims * dims; ++bit)
+      expected |= std::uint64_t{cell[bit % dims] >> bit / dims & 1} << bit;
+    ASSERT_EQ(detail::morton_code(dims, [&](int d) { return cell[d]; }), expected);
+  }
 }
 
 TEST(ReproducibleSum, IsAccurateAndTheSameInAnyOrder) {
