@@ -1,6 +1,6 @@
 #pragma once
 
-// The array types that this job's files share, and a copy that converts between element types.
+// Lists of segments, and a copy that converts between element types.
 
 #include <cstdint>
 
@@ -8,14 +8,11 @@
 
 namespace kernos::detail::commit {
 
-template <class T, class M>
-using Array = Kokkos::View<T*, M>;
-
 template <class M>
 struct Segments {
-  Array<std::uint32_t const, M> streamline, voxel;
-  Array<std::uint16_t const, M> direction;
-  Array<float const, M> length;
+  Vector<std::uint32_t const, M> streamline, voxel;
+  Vector<std::uint16_t const, M> direction;
+  Vector<float const, M> length;
 };
 
 template <class From, class To>

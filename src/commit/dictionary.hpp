@@ -22,10 +22,10 @@ struct DictionaryData {
   // What tracing needs.
   DictionaryOptions options;
   Affine points_to_world = identity_affine;
-  Array<std::uint8_t, M> mask;
-  Array<std::uint16_t, M> lookup;
-  Array<Replica, M> replicas;
-  Array<std::byte, M> scratch;
+  Vector<std::uint8_t, M> mask;
+  Vector<std::uint16_t, M> lookup;
+  Vector<Replica, M> replicas;
+  Vector<std::byte, M> scratch;
 };
 
 /// Replaces the dictionary's peaks.

@@ -26,8 +26,8 @@ enum Kind { ic, ec, iso };
 template <class M>
 struct SparseMatrix {
   int columns = 0;
-  Array<int, M> row_begin, column;
-  Array<float, M> value;
+  Vector<int, M> row_begin, column;
+  Vector<float, M> value;
 
   int rows() const { return static_cast<int>(row_begin.size()) - 1; }
 };
@@ -45,8 +45,8 @@ struct alignas(8) Entry {
 
 template <class M>
 struct EntryLists {
-  Array<int, M> begin;  // CSR offsets into `entries`, by the voxel's rank
-  Array<Entry, M> entries;
+  Vector<int, M> begin;  // CSR offsets into `entries`, by the voxel's rank
+  Vector<Entry, M> entries;
 };
 
 template <class M>
@@ -55,7 +55,7 @@ struct Part {
   EntryLists<M> pairs;             // their slots are the rows of S
   SparseMatrix<M> to_pairs;        // S, with a column for each streamline in this part
   SparseMatrix<M> to_streamlines;  // S'
-  Array<int, M> streamline;        // of each of those columns
+  Vector<int, M> streamline;       // of each of those columns
 };
 
 /// The columns of one kind, [table, item], where an item is a streamline or an entry.
@@ -63,9 +63,9 @@ template <class M>
 struct Block {
   Index first_column = 0, items = 0;
   int tables = 0, directions = 1;
-  Array<float, M> responses;        // [table, direction, pitch], padded with zeros
-  Array<double, M> wide_responses;  // the same; a CPU loads doubles faster than it converts floats
-  EntryLists<M> lists;              // the parts hold those of IC
+  Vector<float, M> responses;        // [table, direction, pitch], padded with zeros
+  Vector<double, M> wide_responses;  // the same; a CPU loads doubles faster than it converts floats
+  EntryLists<M> lists;               // the parts hold those of IC
 
   Index columns() const { return tables * items; }
   Index end_column() const { return first_column + columns(); }
@@ -85,9 +85,9 @@ struct OperatorShare {
   Counts receive_counts, send_counts;  // of an import, for each rank; an export swaps them
   /// The owned streamline of each value that an import sends, and the positions in that list,
   /// grouped by streamline.
-  Array<std::uint32_t, M> send_list, sends_by_streamline;
-  Array<int, M> sends_begin;                     // CSR offsets into sends_by_streamline
-  Array<double, M> buffer, ghost_x, ghost_sums;  // scratch
+  Vector<std::uint32_t, M> send_list, sends_by_streamline;
+  Vector<int, M> sends_begin;                     // CSR offsets into sends_by_streamline
+  Vector<double, M> buffer, ghost_x, ghost_sums;  // scratch
 };
 
 template <class M>
@@ -96,12 +96,12 @@ struct OperatorData {
   Index ghost_columns = 0;  // the streamlines that the parts index; on one rank, all of them
   OperatorShare<M> share;
   int samples = 0, pitch = 0;
-  Array<std::uint32_t, M> voxel_of_rank;
+  Vector<std::uint32_t, M> voxel_of_rank;
   std::array<Block<M>, 3> blocks;
   std::vector<Part<M>> parts;
   /// Scratch for one part: its pairs' sums on the way out and back, and a number for each of its
   /// streamlines.
-  Array<double, M> pairs_in, pairs_out, streamline_scratch;
+  Vector<double, M> pairs_in, pairs_out, streamline_scratch;
 
   Ranks& ranks() const { return *share.ranks; }
   Index rows() const { return voxels * samples; }
@@ -112,9 +112,9 @@ struct OperatorData {
 template <class M>
 struct OperatorInputs {
   struct Compartment {
-    Array<std::uint32_t const, M> voxel;  // of each entry; IC has segments instead
-    Array<std::uint16_t const, M> direction;
-    Array<float const, M> responses;  // [table, direction, sample]
+    Vector<std::uint32_t const, M> voxel;  // of each entry; IC has segments instead
+    Vector<std::uint16_t const, M> direction;
+    Vector<float const, M> responses;  // [table, direction, sample]
     int tables = 0, directions = 1;
     GlobalIndices entries = {};  // among those of all ranks
   };
@@ -126,10 +126,10 @@ struct OperatorInputs {
   std::vector<Segments<M>> segments;
   std::array<Compartment, 3> compartments;
   // Any of these may be empty.
-  Array<std::uint32_t const, M> renumbering;  // from the segments' voxels to the operator's
-  Array<float const, M> divisor;              // of each streamline's lengths
-  Array<std::uint32_t const, M> position;     // [voxel, 3]
-  Index part_segments = 0;                    // 0 suits the back end's cache
+  Vector<std::uint32_t const, M> renumbering;  // from the segments' voxels to the operator's
+  Vector<float const, M> divisor;              // of each streamline's lengths
+  Vector<std::uint32_t const, M> position;     // [voxel, 3]
+  Index part_segments = 0;                     // 0 suits the back end's cache
 };
 
 template <class E>

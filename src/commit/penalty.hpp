@@ -25,18 +25,18 @@ template <class M>
 struct Groups {
   std::vector<double> weights;  // on the host
   int tables = 1;
-  Array<int, M> group, members;
+  Vector<int, M> group, members;
   // Sizes run from one to millions, so the members are first summed in spans of bounded length.
-  Array<int, M> span_begin, first_span;
-  Array<double, M> span_sums, norms;
-  Array<double, M> strength;  // lambda times the weight
+  Vector<int, M> span_begin, first_span;
+  Vector<double, M> span_sums, norms;
+  Vector<double, M> strength;  // lambda times the weight
 };
 
 template <class M>
 struct Penalties {
   Ranks* ranks;
   ColumnRules rules;
-  Array<double, M> lasso;
+  Vector<double, M> lasso;
   std::vector<Groups<M>> levels;  // the finest first
   double lambda_max = 0;          // of the streamlines' main term
   /// COMMIT's group lasso shrinks the groups before it clamps, which is not the true prox.

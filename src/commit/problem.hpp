@@ -11,7 +11,7 @@ namespace kernos::detail::commit {
 template <class M>
 struct ProblemData {
   std::shared_ptr<OperatorData<M> const> a;
-  Array<float const, M> y, confidence;  // the second is empty if it is constant
+  Vector<float const, M> y, confidence;  // the second is empty if it is constant
   bool has_confidence = false;
   bool has_lesions = false;                        // a scalar map's ISO entries
   std::array<std::vector<double>, 3> table_norms;  // what each table was divided by

@@ -113,8 +113,7 @@ std::int32_t word_of(Bytes const& bytes, int word) {
   return four;
 }
 
-void store_box(QuantisedBvh::Host<std::int32_t> const& boxes, int words, Index number,
-               Box const& box) {
+void store_box(QuantisedBvh::Table const& boxes, int words, Index number, Box const& box) {
   auto* const first =
       &boxes(number / tile_patterns * 2 * words * tile_patterns + number % tile_patterns);
   for (int word = 0; word < words; ++word) {

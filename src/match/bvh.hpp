@@ -20,8 +20,7 @@ inline constexpr int node_patterns = tile_patterns * tile_patterns;
 inline constexpr int max_bvh_columns = 32;
 
 struct QuantisedBvh {
-  template <class T>
-  using Host = Kokkos::View<T*, Kokkos::HostSpace>;
+  using Table = Vector<std::int32_t, Kokkos::HostSpace>;
 
   int nodes = 0;  // none if the table does not suit
   int words = 0;  // of four columns each
@@ -29,10 +28,10 @@ struct QuantisedBvh {
   double scale = 1;  // a byte is (value - origin) * scale, rounded
   double error = 0;  // the furthest that this moves a pattern
 
-  Host<std::int32_t> patterns;    // [leaf, lane]: the pattern's number
-  Host<std::int32_t> leaves;      // [leaf, words + 1, lane]: its bytes less 128, then -|p|^2 / 2
-  Host<std::int32_t> leaf_boxes;  // [node, word, low or high, lane]
-  Host<std::int32_t> node_boxes;  // [node / 16, word, low or high, lane]
+  Table patterns;    // [leaf, lane]: the pattern's number
+  Table leaves;      // [leaf, words + 1, lane]: its bytes less 128, then -|p|^2 / 2
+  Table leaf_boxes;  // [node, word, low or high, lane]
+  Table node_boxes;  // [node / 16, word, low or high, lane]
 };
 
 /// Stands for the index of a query that the BVH leaves to the filter.

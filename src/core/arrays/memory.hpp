@@ -15,6 +15,7 @@
 
 namespace kernos::detail {
 
+/// E is an execution space or a memory space.
 template <class T, class E>
 using Vector = Kokkos::View<T*, typename E::memory_space>;
 
