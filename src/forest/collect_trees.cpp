@@ -7,7 +7,6 @@
 
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
-#include "forest/host_threads.hpp"
 #include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
@@ -119,7 +118,7 @@ void allocate_trees(E const& exec, Workspace<E>& workspace, DecisionTree* trees,
     });
   }
   // Touching the pages takes longer than filling them.
-  for_each_tree_on_host(exec, "kernos::forest::size_trees", count, [&](Index i) {
+  for_each_on_host(exec, "kernos::forest::size_trees", count, [&](Index i) {
     each(i, [](auto& vector, auto*& to, Index n) { vector.resize(n), to = vector.data(); });
   });
   if (!is_gpu<E>) return;

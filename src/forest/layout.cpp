@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "forest/host_threads.hpp"
+#include "core/parallel/launch.hpp"
 #include "forest/model.hpp"
 #include "forest/votes.hpp"
 
@@ -101,7 +101,7 @@ ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest cons
   }
   forest::Builder<E> const builder(splits, entries);
   std::vector<char const*> faults(roots.size());
-  forest::for_each_tree_on_host(exec, "kernos::forest::lay_out", std::ssize(roots), [&](Index i) {
+  for_each_on_host(exec, "kernos::forest::lay_out", std::ssize(roots), [&](Index i) {
     faults[i] = forest::fault_in_tree(forest, i);
     if (faults[i] == nullptr) builder.add(forest.trees[i], roots[i]);
   });

@@ -33,6 +33,16 @@ TEST(Morton, InterleavesTheBitsOfTheCoordinates) {
   }
 }
 
+TYPED_TEST(Core, AFailureOnAWorkerThreadReachesTheCaller) {
+  std::vector<int> done(1000);
+  auto const body = [&](Index i) {
+    if (i % 100 == 99) throw DataError("no room");
+    done[i] = 1;
+  };
+  EXPECT_THROW(detail::for_each_on_host(TypeParam{}, "test", std::ssize(done), body), DataError);
+  EXPECT_EQ(std::accumulate(done.begin(), done.end(), 0), 990);
+}
+
 TEST(ReproducibleSum, IsAccurateAndTheSameInAnyOrder) {
   for (int seed = 0; seed < 200; ++seed) {
     Random random(seed);

@@ -5,6 +5,8 @@
 // Headers use named functors. A GPU's compiler may keep a device lambda's state for each source
 // file, so a lambda that two files instantiate alike crashes when the linker mixes their copies.
 
+#include <exception>
+#include <mutex>
 #include <string>
 
 #include "core/arrays/memory.hpp"
@@ -59,6 +61,29 @@ void for_each(E const& exec, char const* name, Cheap items, Body const& body) {
     }
   }
   for_each(exec, name, items.n, body);
+}
+
+/// As for_each, for a body that may throw, on host threads: those of `exec`, or of the default host
+/// back end if `exec` is a GPU. Blocks, and then rethrows one of the exceptions, since none can
+/// leave a worker thread.
+template <class E, class Items, class Body>
+void for_each_on_host(E const& exec, char const* name, Items n, Body const& body) {
+  if constexpr (is_gpu<E>) {
+    for_each_on_host(Kokkos::DefaultHostExecutionSpace{}, name, n, body);
+  } else {
+    std::exception_ptr failure;
+    std::mutex mutex;
+    for_each(exec, name, n, [&](Index i) {
+      try {
+        body(i);
+      } catch (...) {
+        std::scoped_lock const lock(mutex);
+        failure = std::current_exception();
+      }
+    });
+    fence(exec, name);
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 /// As for_each, for items whose cost varies widely.

@@ -218,14 +218,11 @@ void for_each_team(E const& exec, char const* name, Cheap items, std::size_t byt
                    Body const& body) {
   if constexpr (!is_gpu<E>) {
     if (items.n * items.steps <= 1 << 22) {
-      std::atomic<bool> refused = false;  // an exception cannot leave a worker thread
-      for_each(exec, name, items, [&](Index item) {
+      return for_each_on_host(exec, name, items, [&](Index item) {
         std::unique_ptr<char[]> const scratch(new (std::nothrow) char[bytes + scratch_alignment]);
-        if (scratch) return run_alone<E>(body, {item}, scratch.get());
-        refused = true;
+        if (!scratch) refuse_memory(name, static_cast<double>(bytes), "Host");
+        run_alone<E>(body, {item}, scratch.get());
       });
-      if (refused) refuse_memory(name, static_cast<double>(bytes), "Host");
-      return;
     }
   }
   for_each_team<Size>(exec, name, items.n, bytes, body);
