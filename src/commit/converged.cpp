@@ -44,8 +44,10 @@ template <class E>
 SolverState save(E const& exec, Search<E> const& search, Trace const& trace) {
   SolverState state{trace, {search.at.loss, search.penalty, search.step, search.gradient_at_0}};
   save_point(exec, search.at, state);
-  for (auto const& secant : search.secants)
-    save_vector(exec, secant.move, state), save_vector(exec, secant.change, state);
+  for (auto const& secant : search.secants) {
+    save_vector(exec, secant.move, state);
+    save_vector(exec, secant.change, state);
+  }
   return state;
 }
 

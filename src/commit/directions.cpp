@@ -29,7 +29,10 @@ Vector<std::uint16_t, E> make_lookup(E const& exec, std::vector<double> const& t
         for (Index i = 0; 3 * i < length(directions); ++i) {
           double const cosine =
               std::abs(dot(d, {directions(3 * i), directions(3 * i + 1), directions(3 * i + 2)}));
-          if (cosine > most) most = cosine, lookup(cell) = static_cast<std::uint16_t>(i);
+          if (cosine > most) {
+            most = cosine;
+            lookup(cell) = static_cast<std::uint16_t>(i);
+          }
         }
       });
   fence(exec, "kernos::commit::lookup");

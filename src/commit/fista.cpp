@@ -30,7 +30,8 @@ struct Iterates {
 template <class E>
 SolverState save(E const& exec, Iterates<E> const& at, Trace const& trace) {
   SolverState state{trace, {at.step, at.t, at.momentum, at.now.loss}};
-  save_point(exec, at.now, state), save_point(exec, at.before, state);
+  save_point(exec, at.now, state);
+  save_point(exec, at.before, state);
   return state;
 }
 

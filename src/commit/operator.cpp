@@ -232,7 +232,8 @@ OperatorHandle<typename E::memory_space> make_operator(E const& exec,
   auto const* const call = operator_call;
   Region const region(call);
   OperatorInputsOn<E> from;
-  from.streamlines = arrays.streamlines, from.voxels = arrays.voxels;
+  from.streamlines = arrays.streamlines;
+  from.voxels = arrays.voxels;
   require<DataError>(
       from.streamlines >= 1 && from.streamlines < limit && from.voxels >= 1 && from.voxels < limit,
       call, ": there are ", from.streamlines, " streamlines and ", from.voxels,

@@ -175,8 +175,10 @@ PartColumns<E> order_columns(E const& exec, SegmentArrays<E> const& arrays, Word
   for_each(
       exec, "kernos::commit::column_keys", count, KOKKOS_LAMBDA(Index column) {
         Word low = ~Word{0}, high = 0;
-        for (int i = old_begin(column); i < old_begin(column + 1); ++i)
-          low = min(low, old_key(i)), high = max(high, old_key(i));
+        for (int i = old_begin(column); i < old_begin(column + 1); ++i) {
+          low = min(low, old_key(i));
+          high = max(high, old_key(i));
+        }
         places(column) = low / directions >> shift << bits | high / directions >> shift;
       });
   auto const order = radix_sort(exec, places, 2 * bits);

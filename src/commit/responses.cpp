@@ -50,7 +50,9 @@ Sample sample_of(int volume, double const* row, std::int64_t columns, double b0_
   require<DataError>(row[4] >= row[5] && row[5] > 0, problem_call, ": volume ", volume,
                      " of the scheme has a Delta of ", row[4], " and a delta of ", row[5],
                      "; expected Delta >= delta > 0");
-  sample.strength = row[3], sample.separation = row[4], sample.duration = row[5];
+  sample.strength = row[3];
+  sample.separation = row[4];
+  sample.duration = row[5];
   return sample;
 }
 

@@ -81,7 +81,10 @@ double mean_positive_b0(E const& exec, Samples<E> const& samples) {
   auto const sums = totals_of<2>(
       exec, "kernos::commit::mean_b0", samples.voxels, KOKKOS_LAMBDA(Index v, Totals<2> & sum) {
         double const mean = samples.unweighted_mean(v);
-        if (mean > 0 && is_finite(mean)) sum[0] += mean, sum[1] += 1;
+        if (mean > 0 && is_finite(mean)) {
+          sum[0] += mean;
+          sum[1] += 1;
+        }
       });
   return sums[1] > 0 ? sums[0] / sums[1] : 0;
 }

@@ -168,8 +168,10 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
       Loss<E> reduced = loss;
       keep_survivors(exec, solved.x, reduced);
       auto const again = sequence.solve(reduced, signs);
-      solution.objective = again.objective, solution.debiased = again.trace;
-      outcome.x = again.x, outcome.y = reduced.y;
+      solution.objective = again.objective;
+      solution.debiased = again.trace;
+      outcome.x = again.x;
+      outcome.y = reduced.y;
     }
     deliver(outcome);
   }

@@ -54,7 +54,10 @@ class SegmentTable {
       return;
     }
     Slot& slot = slots_[size];
-    slot.length = length, slot.voxel = voxel, slot.direction = direction, slot.next = head;
+    slot.length = length;
+    slot.voxel = voxel;
+    slot.direction = direction;
+    slot.next = head;
     head = size++;
   }
 
@@ -107,7 +110,8 @@ struct Tracer {
     while (++i < end) {
       Vec3 const next = in_mm(point(i)), by = plus(next, -1, at);
       if (!(dot(by, by) > 0 && is_finite(dot(by, by)))) continue;
-      at = next, tangent = unit(by);
+      at = next;
+      tangent = unit(by);
       return true;
     }
     return false;

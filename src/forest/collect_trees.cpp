@@ -119,7 +119,10 @@ void allocate_trees(E const& exec, Workspace<E>& workspace, DecisionTree* trees,
   }
   // Touching the pages takes longer than filling them.
   for_each_on_host(exec, "kernos::forest::size_trees", count, [&](Index i) {
-    each(i, [](auto& vector, auto*& to, Index n) { vector.resize(n), to = vector.data(); });
+    each(i, [](auto& vector, auto*& to, Index n) {
+      vector.resize(n);
+      to = vector.data();
+    });
   });
   if (!is_gpu<E>) return;
   auto* block = workspace.template take<std::byte>(exec, "kernos::forest::trees", bytes);

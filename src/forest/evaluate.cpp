@@ -38,7 +38,10 @@ Packet<double, 2> ordered_sums(E const& exec, Workspace<E>& workspace, Index row
       });
   download(exec, sums, std::ssize(parts), parts.data());
   Pair total{};
-  for (Pair const& part : parts) total.at[0] += part.at[0], total.at[1] += part.at[1];
+  for (Pair const& part : parts) {
+    total.at[0] += part.at[0];
+    total.at[1] += part.at[1];
+  }
   return total;
 }
 

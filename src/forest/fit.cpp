@@ -188,7 +188,8 @@ class TreeBatch {
     for_each_team<BootstrapTree<E>::Workers::size>(exec_, "kernos::forest::bootstrap", trees, 0,
                                                    bootstrap_);
     split_levels(queues, length_of(Queues::of_large), false);
-    queues.large = queues.postponed, queues.postponed_rows = 0;
+    queues.large = queues.postponed;
+    queues.postponed_rows = 0;
     split_levels(queues, length_of(Queues::of_postponed), true);
     grow_subtrees(exec_, bootstrap_.growth, queues.small, length_of(Queues::of_small));
     Forest grown;

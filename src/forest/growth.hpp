@@ -144,8 +144,8 @@ struct Queues {
   KOKKOS_FUNCTION void add(Growth const& growth, Task const& node) const {
     if (node.size > exact_node_rows) {
       bool const later = node.size <= postponed_rows;
-      (later ? postponed
-             : large)[Kokkos::atomic_fetch_add(&counts[later ? of_postponed : of_large], 1)] = node;
+      Task* const queue = later ? postponed : large;
+      queue[Kokkos::atomic_fetch_add(&counts[later ? of_postponed : of_large], 1)] = node;
     } else {
       growth.put(node.slot, node);
       small[Kokkos::atomic_fetch_add(&counts[of_small], 1)] = node.slot;

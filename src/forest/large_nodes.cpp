@@ -138,7 +138,10 @@ struct SplitLargeNode {
     Pair const all = team.reduce(own, scratch.buffer.template as<Pair>(), [](Pair a, Pair b) {
       return Pair{{a.at[0] + b.at[0], a.at[1] + b.at[1]}};
     });
-    if (team.leader()) scratch.sums[0] = all.at[0], scratch.sums[1] = all.at[1];
+    if (team.leader()) {
+      scratch.sums[0] = all.at[0];
+      scratch.sums[1] = all.at[1];
+    }
     team.barrier();
   }
 
@@ -366,7 +369,8 @@ void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& gro
                                                : launch<Histograms::of_reals, E>;
   for (Index first = 0; first < level.size; first += at_once) {
     Level part = level;
-    part.tasks += first, part.size = min(at_once, level.size - first);
+    part.tasks += first;
+    part.size = min(at_once, level.size - first);
     run(exec, growth, part, next, tables);
   }
 }

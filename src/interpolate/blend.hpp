@@ -156,7 +156,10 @@ struct Blend {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void pad_list(Index target, int size) const {
-    for (int i = size; i < k; ++i) index[target * k + i] = -1, dist2[target * k + i] = infinity;
+    for (int i = size; i < k; ++i) {
+      index[target * k + i] = -1;
+      dist2[target * k + i] = infinity;
+    }
   }
 
   /// Takes a list that is in rank order for knn, and otherwise in the order of its indices, so that
@@ -253,7 +256,10 @@ struct Blend {
     each_class(neighbors, nearest_d2, [&](std::int32_t code, double sum) {
       if (sum < tied) return;
       neighbors.each([&](Neighbor const& next) {
-        if (classes[next.index] == code && ByRank{}(next, best)) best = next, top = {code, sum};
+        if (classes[next.index] == code && ByRank{}(next, best)) {
+          best = next;
+          top = {code, sum};
+        }
       });
     });
     return top;

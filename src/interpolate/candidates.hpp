@@ -199,7 +199,10 @@ struct Gatherer {
       auto const digit = [&](int i) { return tree.index[places[i]] >> shift & 255; };
       std::uint16_t next[256] = {}, before = 0;
       for (int i = 0; i < found.size; ++i) ++next[digit(i)];
-      for (auto& count : next) before += count, count = before - count;
+      for (auto& count : next) {
+        before += count;
+        count = before - count;
+      }
       for (int i = 0; i < found.size; ++i) other[next[digit(i)]++] = places[i];
       swap(places, other);
     }

@@ -24,8 +24,10 @@ struct ErrorSums {
   Index count = 0;
 
   KOKKOS_FUNCTION void add(ErrorSums const& other) {
-    squares += other.squares, magnitudes += other.magnitudes;
-    errors += other.errors, count += other.count;
+    squares += other.squares;
+    magnitudes += other.magnitudes;
+    errors += other.errors;
+    count += other.count;
   }
 
   KOKKOS_FUNCTION void add(double error) { add({error * error, std::abs(error), error, 1}); }
@@ -114,7 +116,8 @@ Problem widest_problem(char const* call, Sources const& sources, IdwSweep const&
                        sweep.k.size(), " k and ", sweep.power.size(),
                        " powers; expected one or more of each");
   auto const problem_for = [&](int k, double power) {
-    options.k = k, options.power = power;
+    options.k = k;
+    options.power = power;
     return Problem(call, sources, LeaveOneOut{}, Method::knn, options);
   };
   auto const [least, largest] = std::minmax_element(sweep.k.begin(), sweep.k.end());

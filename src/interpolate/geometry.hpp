@@ -34,7 +34,10 @@ struct Box {
   /// Infinitely far from everything.
   KOKKOS_FORCEINLINE_FUNCTION static Box empty() {
     Box box;
-    for (int d = 0; d < D; ++d) box.low[d] = infinity, box.high[d] = -infinity;
+    for (int d = 0; d < D; ++d) {
+      box.low[d] = infinity;
+      box.high[d] = -infinity;
+    }
     return box;
   }
 

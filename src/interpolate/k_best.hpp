@@ -98,7 +98,10 @@ class KBest {
         d2_(reinterpret_cast<Real*>(storage.d2)),
         index_(reinterpret_cast<Real*>(storage.index)),
         capacity_(capacity) {
-    for (int i = 0; i < capacity; ++i) d2_[i] = limit, index_[i] = limit_index;
+    for (int i = 0; i < capacity; ++i) {
+      d2_[i] = limit;
+      index_[i] = limit_index;
+    }
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void offer(Real d2, Real index) {
@@ -116,8 +119,10 @@ class KBest {
       later_d2 = passes ? d2 : ahead_d2;
       later_index = passes ? index : ahead_index;
     }
-    d2_[i] = later_d2, index_[i] = later_index;
-    limit = d2_[capacity_ - 1], limit_index = index_[capacity_ - 1];
+    d2_[i] = later_d2;
+    index_[i] = later_index;
+    limit = d2_[capacity_ - 1];
+    limit_index = index_[capacity_ - 1];
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void sort(ByRank /*order*/) const {}
@@ -128,10 +133,13 @@ class KBest {
       for (int i = 0; i < n; ++i) {
         Real const held_d2 = d2_[i], held_index = index_[i];
         auto const swaps = index < held_index;
-        d2_[i] = swaps ? d2 : held_d2, index_[i] = swaps ? index : held_index;
-        d2 = swaps ? held_d2 : d2, index = swaps ? held_index : index;
+        d2_[i] = swaps ? d2 : held_d2;
+        index_[i] = swaps ? index : held_index;
+        d2 = swaps ? held_d2 : d2;
+        index = swaps ? held_index : index;
       }
-      d2_[n] = d2, index_[n] = index;
+      d2_[n] = d2;
+      index_[n] = index;
     }
   }
 
@@ -170,7 +178,8 @@ class KBest<1> {
     } else {
       heap_.sift(capacity_, 0, {d2, index}, ByRank{});
     }
-    limit = heap_[0].d2, limit_index = heap_[0].index;
+    limit = heap_[0].d2;
+    limit_index = heap_[0].index;
   }
 
   template <class Less>

@@ -77,7 +77,8 @@ double KdPartition::bound2(CountedBox const& targets, int k, double radius2) con
     auto const [distance2, node] = queue.top();
     queue.pop();
     if (node < size()) {
-      offer(2 * node), offer(2 * node + 1);
+      offer(2 * node);
+      offer(2 * node + 1);
     } else if ((found += nodes_[node].count) >= k) {
       return distance2;
     }
@@ -88,7 +89,10 @@ double KdPartition::bound2(CountedBox const& targets, int k, double radius2) con
 void KdPartition::mark(std::int64_t node, CountedBox const& targets, double bound2,
                        std::vector<bool>& all) const {
   if (all[node] || nodes_[node].empty() || nearest2(nodes_[node], targets) > bound2) return;
-  if (node < size()) mark(2 * node, targets, bound2, all), mark(2 * node + 1, targets, bound2, all);
+  if (node < size()) {
+    mark(2 * node, targets, bound2, all);
+    mark(2 * node + 1, targets, bound2, all);
+  }
   all[node] = node >= size() || (all[2 * node] && all[2 * node + 1]);
 }
 

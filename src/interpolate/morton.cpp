@@ -31,7 +31,10 @@ struct Bounds {
     auto const lower = [](std::uint64_t* bound, double x) {
       if (to_ordered(x) < stale_load(bound)) Kokkos::atomic_fetch_min(bound, to_ordered(x));
     };
-    for (int d = 0; d < 3; ++d) lower(low + d, box.low[d]), lower(negated_high + d, -box.high[d]);
+    for (int d = 0; d < 3; ++d) {
+      lower(low + d, box.low[d]);
+      lower(negated_high + d, -box.high[d]);
+    }
   }
 };
 

@@ -35,7 +35,8 @@ std::vector<CountedBox> tiles_of(Grid const& grid) {
       auto const first = static_cast<double>(rest % tiles(d) * side);
       double const a = axes[d].centre(first);
       double const b = axes[d].centre(min(first + static_cast<double>(side - 1), axes[d].last()));
-      boxes[i].low[d] = min(a, b), boxes[i].high[d] = max(a, b);
+      boxes[i].low[d] = min(a, b);
+      boxes[i].high[d] = max(a, b);
     }
   }
   return boxes;
@@ -52,7 +53,10 @@ std::vector<CountedBox> allreduce_boxes(Ranks& ranks, std::vector<CountedBox> bo
   ranks.reduce(counts.data(), std::ssize(counts), Reduction::sum);
   auto bound = bounds.begin();
   for (std::size_t i = 0; i < boxes.size(); ++i) {
-    for (int d = 0; d < 3; ++d) boxes[i].low[d] = *bound++, boxes[i].high[d] = -*bound++;
+    for (int d = 0; d < 3; ++d) {
+      boxes[i].low[d] = *bound++;
+      boxes[i].high[d] = -*bound++;
+    }
     boxes[i].count = counts[i];
   }
   return boxes;

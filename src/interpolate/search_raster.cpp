@@ -49,7 +49,8 @@ struct CellsWithinRadius {
     for (int d = 0; d < 2; ++d) {
       double const middle = raster.nearest_cell(d, here.point.at[d]);
       int const half = raster.cells_within(d, std::sqrt(radius2));
-      low[d] = max(middle - half, 0.0), high[d] = min(middle + half, raster.axes[d].last());
+      low[d] = max(middle - half, 0.0);
+      high[d] = min(middle + half, raster.axes[d].last());
     }
     for (double y = low[1]; y <= high[1]; ++y) {
       for (double x = low[0]; x <= high[0]; ++x) {

@@ -103,7 +103,8 @@ Route<E> route_for(E const& exec, Ranks& ranks, SendLists<E> const& send_lists,
     for (auto const end = request + lengths[rank]; request != end; ++request) {
       Index const from = send_lists.begin[*request], size = send_lists.begin[*request + 1] - from;
       if (size > 0) list.push_back({from, total, size, rank});
-      counts[rank] += size, total += size;
+      counts[rank] += size;
+      total += size;
     }
   }
   require<DataError>(total < Index{1} << 32, "kernos::interpolate: a rank would send ", total,

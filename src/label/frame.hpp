@@ -85,7 +85,10 @@ struct Frame {
       Index const n = min(end - at.word, words_per_row - at.column);
       visit(at, n);
       at.word += n;
-      if (++at.y == height()) at.y = 0, ++at.z;
+      if (++at.y == height()) {
+        at.y = 0;
+        ++at.z;
+      }
     }
   }
 

@@ -70,7 +70,8 @@ struct MeasureIntensities {
         double const units = value * scale.first * scale.second;
         sum += std::fabs(units) < 0x1p63 ? static_cast<Index>(units) : 0;
       }
-      intensities.low = min(intensities.low, key), intensities.high = max(intensities.high, key);
+      intensities.low = min(intensities.low, key);
+      intensities.high = max(intensities.high, key);
     }
     intensities.sum = WideSum::of(sum);
     return intensities;

@@ -91,7 +91,10 @@ struct Linker {
     Block block;
     block.first = first;
     for (Word& words : block.has_row) words = 0;
-    for (int i = 0; i < block_size; ++i) block.has_left[i] = 1, block.has_above[i] = ~Word{0};
+    for (int i = 0; i < block_size; ++i) {
+      block.has_left[i] = 1;
+      block.has_above[i] = ~Word{0};
+    }
     runs.frame.each_row_span(first, size, [&](Cursor const& at, Index n) {
       Index const begin = at.word - first;
       block.has_left[begin] = Word{at.column > 0};

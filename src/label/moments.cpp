@@ -58,7 +58,8 @@ KOKKOS_INLINE_FUNCTION void rotate(Matrix& m, Matrix& axes, int p, int q) {
   double const c = 1 / std::sqrt(t * t + 1), s = t * c;
   int const r = 3 - p - q;
   double const rp = m[r][p], rq = m[r][q];
-  m[p][p] -= t * m[p][q], m[q][q] += t * m[p][q];
+  m[p][p] -= t * m[p][q];
+  m[q][q] += t * m[p][q];
   m[p][q] = m[q][p] = 0;
   m[r][p] = m[p][r] = c * rp - s * rq;
   m[r][q] = m[q][r] = s * rp + c * rq;
@@ -76,7 +77,10 @@ KOKKOS_INLINE_FUNCTION Matrix diagonalise(Matrix& m, int rank) {
   for (int turn = 0; turn < 24; ++turn) rotate(m, axes, turn % 3 / 2, (turn % 3 + 3) / 2);
   for (int i = 0; i < rank; ++i) {
     for (int j = i + 1; j < rank; ++j) {
-      if (m[j][j] > m[i][i]) swap(m[i][i], m[j][j]), swap(axes[i], axes[j]);
+      if (m[j][j] > m[i][i]) {
+        swap(m[i][i], m[j][j]);
+        swap(axes[i], axes[j]);
+      }
     }
     double largest = 0;
     for (double const entry : axes[i])

@@ -110,7 +110,8 @@ struct ReduceChunk {
                                if (label != held_label) {
                                  if (held_label != 0)
                                    self.accumulate(owners, parts, held_label, held);
-                                 held_label = label, held = Accumulator{};
+                                 held_label = label;
+                                 held = Accumulator{};
                                }
                                held.template join<Join<false>>(self.count(label, segment));
                              }
@@ -130,7 +131,8 @@ struct ReduceChunk {
       // No other thread uses this table, so the newer label evicts the older.
       if (owners[slot] == label) return parts[slot].template join<Join<false>>(value);
       if (owners[slot] != 0) add_to_total(owners[slot], parts[slot]);
-      owners[slot] = label, parts[slot] = value;
+      owners[slot] = label;
+      parts[slot] = value;
     } else {
       Index owner = stale_load(owners + slot);
       if (owner == 0) owner = Kokkos::atomic_compare_exchange(owners + slot, Index{0}, label);

@@ -121,7 +121,8 @@ struct Runs {
     for (Index run = word.run_at(countr_zero(starts)); starts != 0; ++run) {
       int const first = countr_zero(starts);
       visit(Segment{place.pixel(first), countr_zero(lasts) + 1 - first, run});
-      starts &= starts - 1, lasts &= lasts - 1;
+      starts &= starts - 1;
+      lasts &= lasts - 1;
     }
   }
 };

@@ -134,7 +134,9 @@ void merge_components(std::vector<MergeNode>& nodes, std::vector<Contact> const&
     if (&root == &own) {
       own.is_first = own.area >= options.min_size && !(options.clear_border && own.on_border != 0);
     } else {
-      root.area += own.area, root.on_border |= own.on_border, root.wraps |= own.wraps;
+      root.area += own.area;
+      root.on_border |= own.on_border;
+      root.wraps |= own.wraps;
     }
   }
   if (options.keep_largest > 0) keep_largest(nodes, options.keep_largest);

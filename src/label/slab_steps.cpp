@@ -111,8 +111,10 @@ Index describe_nodes(E const& exec, LocalComponents const& local, LabelOptions c
         if (lookup.node_of(i) < 0) return;
         MergeNode& node = lookup.nodes(lookup.node_of(i));
         node.before = before;
-        if (lookup.sizes != nullptr)
-          node.area = lookup.sizes[i].area, node.on_border = lookup.sizes[i].on_border;
+        if (lookup.sizes != nullptr) {
+          node.area = lookup.sizes[i].area;
+          node.on_border = lookup.sizes[i].on_border;
+        }
         if (wraps != nullptr) node.wraps = wraps[i];
       });
   download(exec, lookup.nodes.data(), length(lookup.nodes), nodes.data());

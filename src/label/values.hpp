@@ -43,7 +43,8 @@ struct Similarity {
 
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION bool close(T a, T b) const {
-    a = ordered(a), b = ordered(b);
+    a = ordered(a);
+    b = ordered(b);
     auto const difference = static_cast<T>(a > b ? a - b : b - a);
     if constexpr (std::is_integral_v<T>) {
       return difference <= static_cast<T>(min<std::uint64_t>(whole_tolerance, T(~T{0})));

@@ -103,7 +103,10 @@ void Ranks::broadcast(void* data, std::int64_t bytes, int root) {
 void Ranks::exchange(std::span<Message const> sends, std::span<Message const> receives) {
   check();
   for (Message const& message : sends) {
-    if (message.rank != rank_) ++traffic_.messages, traffic_.bytes += message.bytes;
+    if (message.rank != rank_) {
+      ++traffic_.messages;
+      traffic_.bytes += message.bytes;
+    }
   }
   do_exchange(sends, receives);
 }

@@ -21,8 +21,10 @@ constexpr float group_evidence = 10, member_evidence = 4, lone_evidence = 9;
 KOKKOS_FUNCTION bool is_teletext(Group const& group) {
   float sum = 0;
   int positive = 0;
-  for (int i = 0; group.count > 0 && i < Group::probes; ++i)
-    sum += group.evidence[i], positive += group.evidence[i] > 0 ? 1 : 0;
+  for (int i = 0; group.count > 0 && i < Group::probes; ++i) {
+    sum += group.evidence[i];
+    positive += group.evidence[i] > 0 ? 1 : 0;
+  }
   return sum >= group_evidence && 2 * positive > Group::probes;
 }
 
@@ -87,7 +89,10 @@ struct TryPeriods {
         mean += own[line * periods + period].timing.period / lines;
       }
       if (period < reach - 1 || period > reach + 1) misfit *= far_penalty;
-      if (misfit < least) least = misfit, pilots.at[pilot].channel.bias.period = mean;
+      if (misfit < least) {
+        least = misfit;
+        pilots.at[pilot].channel.bias.period = mean;
+      }
     }
   }
 };

@@ -161,8 +161,10 @@ struct Fit {
     for (int i = 0; i < group.count; ++i) {
       if (!is_used(memory, i)) continue;
       Timing const &lock = member(group, i).lock, &settled = member(group, i).reading.timing;
-      start += settled.start - lock.start, period += settled.period;
-      gain += settled.gain / lock.gain, offset += settled.offset - lock.offset;
+      start += settled.start - lock.start;
+      period += settled.period;
+      gain += settled.gain / lock.gain;
+      offset += settled.offset - lock.offset;
       ++count;
     }
     return {static_cast<float>(start / count), static_cast<float>(period / count),

@@ -37,8 +37,12 @@ struct Regression {
     for (int point = 0; point < points; ++point) {
       Real const weight = load<W>(present + steps_in_bit * point),
                  value = load<W>(values + steps_in_bit * point);
-      n += weight, t += weight * template_at(point), tt += weight * square(template_at(point));
-      v += value, vv += value * value, tv += value * template_at(point);
+      n += weight;
+      t += weight * template_at(point);
+      tt += weight * square(template_at(point));
+      v += value;
+      vv += value * value;
+      tv += value * template_at(point);
     }
   }
 
@@ -136,7 +140,10 @@ struct Lock {
   KOKKOS_FUNCTION float swing(float const* values, float const* present) const {
     float low = 1000, high = -1000;
     for (int k = steps_in_bit * -first_point; k < places + steps_in_bit * (points - 1); k += 2) {
-      if (present[k] > 0) low = min(low, values[k]), high = max(high, values[k]);
+      if (present[k] > 0) {
+        low = min(low, values[k]);
+        high = max(high, values[k]);
+      }
     }
     return high - low;
   }

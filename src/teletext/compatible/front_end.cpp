@@ -55,7 +55,10 @@ struct Synchroniser : LineTeam<E> {
   /// The least and the greatest of list[begin, end).
   KOKKOS_FORCEINLINE_FUNCTION Range bounds(int begin, int end) const {
     Real low = broadcast<Real>(-lowest), high = -low;
-    for (int i = begin; i < end; ++i) low = min(low, list[i]), high = max(high, list[i]);
+    for (int i = begin; i < end; ++i) {
+      low = min(low, list[i]);
+      high = max(high, list[i]);
+    }
     return {low, high};
   }
 

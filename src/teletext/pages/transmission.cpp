@@ -70,8 +70,11 @@ std::uint16_t crc_of(Slots const& page) {
   // The register is linear in its two halves and the byte.
   static auto const tables = [] {
     std::array<std::array<std::uint16_t, 256>, 3> steps{};
-    for (int i = 0; i < 256; ++i)
-      steps[0][i] = crc_step(i << 8, 0), steps[1][i] = crc_step(i, 0), steps[2][i] = crc_step(0, i);
+    for (int i = 0; i < 256; ++i) {
+      steps[0][i] = crc_step(i << 8, 0);
+      steps[1][i] = crc_step(i, 0);
+      steps[2][i] = crc_step(0, i);
+    }
     return steps;
   }();
   std::uint16_t crc = 0;

@@ -69,8 +69,10 @@ class Splitter {
       });
       for (std::size_t i = 0; i < std::min(seeds, order.size()); ++i) {
         Split split{{}, {order[i]}};
-        for (int round = 0; round < 2 && !split.markers.empty(); ++round)
-          assign(split), score(split);
+        for (int round = 0; round < 2 && !split.markers.empty(); ++round) {
+          assign(split);
+          score(split);
+        }
         if (split.gain > best.gain) best = std::move(split);
       }
     }
@@ -224,7 +226,10 @@ std::vector<Copies> group_by_content(std::span<Copy const> copies) {
       bool const similar = similarity && (is_subtitle(copy.at[0]->bytes)
                                               ? similarity->dissimilarity() < subtitle_dissimilarity
                                               : similarity->similar());
-      if (similar && rank < least) best = i, least = rank;
+      if (similar && rank < least) {
+        best = i;
+        least = rank;
+      }
     }
     (best < clusters.size() ? clusters[best] : clusters.emplace_back()).add(copy);
   }

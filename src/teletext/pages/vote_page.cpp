@@ -92,7 +92,10 @@ class PageVote {
     // Most slots of a page seen often hold only misaddressed packets, so the mean is weighted by
     // support.
     double sum = 0, squares = 0;
-    for (int const support : supports) sum += support, squares += support * support;
+    for (int const support : supports) {
+      sum += support;
+      squares += support * support;
+    }
     arrival_ = (squares + 1) / (sum * copies_ + 2);
   }
 

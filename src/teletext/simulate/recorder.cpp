@@ -49,7 +49,11 @@ double smeared_bit(double time, double blur) {
 void add_noise(LineRandom& rng, double level, double width, std::span<float> line) {
   double before = 0, after = rng.normal(), phase = 1;
   for (float& sample : line) {
-    if ((phase += 1 / width) >= 1) phase -= std::floor(phase), before = after, after = rng.normal();
+    if ((phase += 1 / width) >= 1) {
+      phase -= std::floor(phase);
+      before = after;
+      after = rng.normal();
+    }
     sample += static_cast<float>(level * 1.22 * (before + phase * (after - before)));
   }
 }
