@@ -148,7 +148,7 @@ void plan_ghost_exchange(E const& exec, OperatorOn<E>& a) {
   }
   share.send_counts = ranks.alltoall(share.receive_counts);
   auto const asked = ranks.alltoallv(share.ghost_streamline, share.receive_counts);
-  require<DataError>(std::ssize(asked) < Index{1} << 31, operator_call, ": a rank would lend ",
+  require<DataError>(std::ssize(asked) < Index{1} << 31, operator_call, ": a rank would send ",
                      asked.size(), " weights; the limit is 2^31 - 1");
 
   std::vector<Word> streamline(asked.size()), sends_by_streamline(asked.size());

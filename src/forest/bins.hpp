@@ -36,8 +36,10 @@ struct Bins {
 /// The memory that the bins' minima and maxima take.
 Index bytes_of_limits(Training const& training, int max_bins);
 
+inline constexpr Index least_sort_bytes_per_row = 24;
+
 /// A bin for each distinct value if they fit, else bins of about equal row count. Rows without
-/// weight play no part. Its sorts keep within `sort_bytes` if that is 24 bytes a row or more.
+/// weight play no part. Its sorts keep within `sort_bytes` if that is at least the above.
 /// The ranks, which all have the table, each bin some of its rows.
 template <class E>
 Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,

@@ -60,7 +60,8 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
                          4 * table.rows + bytes_of_collecting<E>(plan.samples, table.columns);
   Index const per_node = bytes_of_class_tables<E>(std::ssize(training.classes));
   Index const limits = plan.binned ? bytes_of_limits(training, options.max_bins) : 0;
-  Index const least = per_node + max(per_tree, plan.binned ? 24 * training.active.count : 0);
+  Index const sorting = plan.binned ? least_sort_bytes_per_row * training.active.count : 0;
+  Index const least = per_node + max(per_tree, sorting);
   Index const free = workspace_allowed(call, options, limits + least) - limits;
   plan.sort_bytes = min<Index>(free, 1 << 28);
   plan.nodes_at_once =

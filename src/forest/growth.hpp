@@ -153,10 +153,13 @@ struct Queues {
   }
 };
 
+/// A large node keeps a sum for each class, and the place of that sum.
+inline constexpr Index bytes_per_class = sizeof(double) + sizeof(std::int32_t);
+
 /// What split_large_nodes takes from the workspace for each node that it splits at once.
 template <class E>
 constexpr Index bytes_of_class_tables(Index classes) {
-  return is_gpu<E> && classes > 256 ? 12 * round_up(classes, 2) : 0;
+  return is_gpu<E> && classes > 256 ? bytes_per_class * round_up(classes, 2) : 0;
 }
 
 /// Large nodes that are split together.
@@ -180,7 +183,11 @@ void grow_subtrees(E const& exec, Growth const& growth, std::uint32_t const* slo
 /// What collect_trees takes from the workspace for each tree.
 template <class E>
 constexpr Index bytes_of_collecting(Index samples, Index columns) {
-  return 8 * columns + 128 + (is_gpu<E> ? 54 * samples + 128 : 0);
+  constexpr Index gain = sizeof(Index), sizes = 128, padding = 128;
+  // A GPU stages the tree's arrays, which have at most two nodes and one entry for each sample.
+  constexpr Index node = 3 * sizeof(std::int32_t) + sizeof(double) + 1;
+  constexpr Index entry = sizeof(std::int32_t) + sizeof(double);
+  return gain * columns + sizes + (is_gpu<E> ? (2 * node + entry) * samples + padding : 0);
 }
 
 /// Closes the gaps between the slots and appends the trees. Tree i has sizes[i] samples.

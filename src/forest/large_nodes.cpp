@@ -47,7 +47,7 @@ struct SplitLargeNode {
 
   KOKKOS_FUNCTION Index sums() const { return round_up(max(growth.classes, 2), 2); }
   KOKKOS_FUNCTION Index own_table_bytes() const {
-    return class_tables != nullptr ? 0 : 12 * sums();
+    return class_tables != nullptr ? 0 : bytes_per_class * sums();
   }
 
   std::size_t bytes() const {
@@ -57,9 +57,9 @@ struct SplitLargeNode {
 
   KOKKOS_FORCEINLINE_FUNCTION Scratch scratch_of(Workers& team) const {
     std::byte* tables = team.template scratch<std::byte>(own_table_bytes());
-    if (class_tables != nullptr) tables = class_tables + team.item() * 12 * sums();
+    if (class_tables != nullptr) tables = class_tables + team.item() * bytes_per_class * sums();
     return {reinterpret_cast<double*>(tables),
-            reinterpret_cast<std::int32_t*>(tables + 8 * sums()),
+            reinterpret_cast<std::int32_t*>(tables + sizeof(double) * sums()),
             team.template scratch<int>(feature_group),
             {team.template scratch<std::byte>(buffer_bytes), buffer_bytes}};
   }
