@@ -53,6 +53,7 @@ class SegmentTable {
       slots_[found].length += length;
       return;
     }
+    KOKKOS_ASSERT(size < capacity_);
     Slot& slot = slots_[size];
     slot.length = length;
     slot.voxel = voxel;

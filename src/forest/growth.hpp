@@ -113,12 +113,14 @@ struct Growth {
   }
 
   KOKKOS_FUNCTION void put_entry(Task const& node, int place, int code, double value) const {
+    KOKKOS_ASSERT(static_cast<std::uint32_t>(place) < node.size);
     samples_of(node, 0)[place] = {static_cast<std::uint32_t>(code), 0, value};
   }
 
   /// Makes the node a split. Without missing values in it, later ones follow the larger child.
   KOKKOS_FUNCTION Children put_split(Task const& node, NodeSums const& sums, Scale const& scale,
                                      Choice const& choice, AppliedSplit const& applied) const {
+    KOKKOS_ASSERT(0 < applied.left_size && applied.left_size < node.size);
     double gain = max(0.0, choice.score - sums.purity(scoring));
     if (!counts()) gain /= scale.weight_scale;
     if (scoring.regression()) gain *= square(target_shrink / scale.shrink / scale.target_scale);

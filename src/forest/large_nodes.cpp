@@ -71,6 +71,7 @@ struct SplitLargeNode {
     int pending = 0;
     auto const pass_on = [&](Task const& child) {
       if (child.size > exact_node_rows && child.size <= kept_rows) {
+        KOKKOS_ASSERT(pending < static_cast<int>(sizeof stack / sizeof *stack));
         stack[pending++] = child;
       } else {
         next.add(growth, child);
@@ -296,6 +297,7 @@ struct SplitLargeNode {
       lefts += SideCounts::left(all);
       rights += SideCounts::right(all);
     }
+    KOKKOS_ASSERT(lefts + rights == n);
     return lefts;
   }
 };

@@ -24,6 +24,7 @@ struct alignas(16) Sample {
 
 /// 2^exponent, for an exponent from -1022 to 1023.
 KOKKOS_INLINE_FUNCTION double power_of_two(int exponent) {
+  KOKKOS_ASSERT(-1022 <= exponent && exponent <= 1023);
   return reinterpret_bits<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
 }
 

@@ -56,6 +56,7 @@ struct GrowSubtree {
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Scratch& s = *team.template scratch<Scratch>(1);
     Task const root = growth.waiting_in(slots[team.item()]);
+    KOKKOS_ASSERT(0 < root.size && root.size <= max_rows);
     load_samples(team, s, root);
     if (team.leader()) {
       s.stack[0] = {root, ~std::uint64_t{0} >> (max_rows - root.size)};
@@ -258,6 +259,7 @@ struct GrowSubtree {
         {feature, threshold_between(choice.last_left, from_ordered<double>(next_key)), missing != 0,
          static_cast<std::uint32_t>(popcount(left))});
     int const left_on_top = children.left.size < children.right.size;
+    KOKKOS_ASSERT(s.pending + 2 <= static_cast<int>(sizeof s.stack / sizeof *s.stack));
     s.stack[s.pending + left_on_top] = {children.left, left};
     s.stack[s.pending + 1 - left_on_top] = {children.right, s.node.members & ~left};
     s.pending += 2;

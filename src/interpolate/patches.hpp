@@ -22,6 +22,7 @@ inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
 /// Keys in SIMD lanes must not be negative.
 template <int K, class V, class Key>
 KOKKOS_FORCEINLINE_FUNCTION V kth_in_registers(int k, int n, Key const& key) {
+  KOKKOS_ASSERT(1 <= k && k <= K);
   V kept[K];  // rising
   KERNOS_UNROLL
   for (int i = 0; i < K; ++i) kept[i] = broadcast<V>(i < K - k ? -float_infinity : float_infinity);

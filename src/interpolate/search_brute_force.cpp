@@ -88,6 +88,7 @@ struct BruteForce {
   /// No neighbour is farther than this.
   KOKKOS_FORCEINLINE_FUNCTION Real bound(Workers& team, Here const& here) const {
     auto const groups = static_cast<int>(round_up(2 * blend.k, 32));
+    KOKKOS_ASSERT(groups <= max_groups && input.source_count <= max_sources);
     Real* const nearest = team.template scratch<Real>(max_groups);
     team.each(groups, [&](int group) {
       Real least = broadcast<Real>(infinity);

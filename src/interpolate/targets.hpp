@@ -102,6 +102,7 @@ struct TargetSlots {
   /// The box round an aligned run of slots.
   template <int D>
   KOKKOS_FORCEINLINE_FUNCTION Box<D> box(Index first, int n, Corner const& corner) const {
+    KOKKOS_ASSERT(first % n == 0);
     auto result = Box<D>::empty();
     // On a grid, the first and last slots are opposite corners.
     for (int i = 0; i < n; i += is_grid() ? n - 1 : 1)

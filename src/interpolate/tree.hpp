@@ -108,6 +108,7 @@ class Walk {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void push(double key, std::uint32_t node, int floor) {
+    KOKKOS_ASSERT(size_ < WalkQueue::capacity);
     int at = size_++;
     for (; at > floor && keys_[at - 1] < key; --at) {
       keys_[at] = keys_[at - 1];

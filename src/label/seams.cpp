@@ -119,6 +119,7 @@ void Seam::add_contacts(Face const& last, Face const& first, bool closes,
 
 void merge_components(std::vector<MergeNode>& nodes, std::vector<Contact> const& contacts,
                       LabelOptions const& options) {
+  KOKKOS_ASSERT(std::ranges::is_sorted(nodes, {}, &MergeNode::id));
   Index const n = std::ssize(nodes);
   auto const place_of = [&](Index id) {
     return partition_index<Index>(0, n, [&](Index i) { return nodes[i].id < id; });

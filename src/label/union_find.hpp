@@ -36,6 +36,7 @@ struct UnionFind {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void set_parent(Id run, Id to) const {
+    KOKKOS_ASSERT(first <= to && to <= run);
     if constexpr (Who == SharedBy::all) {
       racing_store(parents + (run - first), to);
     } else if constexpr (Who == SharedBy::team) {

@@ -213,6 +213,7 @@ class Search {
   }
 
   [[gnu::always_inline]] void score_up_to(int end) {
+    KOKKOS_ASSERT(scored_ <= end && end <= (nodes_ + 1) * tile_patterns);
     for (int i = scored_; i < end; ++i) {
       int const leaf = lists_.scored[i];
       for (int l = 0; l < tile_patterns; l += W) {

@@ -10,6 +10,7 @@ namespace kernos::detail {
 /// As store(), to an address that is aligned to 16 bytes.
 template <class T, class V>
 [[gnu::always_inline]] inline void stream(T* to, V const& lanes) {
+  KOKKOS_ASSERT(sizeof lanes < 16 || reinterpret_cast<std::uintptr_t>(to) % 16 == 0);
 #if KERNOS_SIMD_BYTES >= 32
   if constexpr (sizeof lanes >= 16) {
     constexpr int per_piece = 16 / sizeof(T);

@@ -27,6 +27,7 @@ KOKKOS_FORCEINLINE_FUNCTION Index length(V const& vector) {
 /// The elements [begin, end), sharing the memory.
 template <class V>
 V slice(V const& vector, Index begin, Index end) {
+  KOKKOS_ASSERT(0 <= begin && begin <= end && end <= length(vector));
   return V(vector, std::pair<Index, Index>(begin, end));
 }
 
@@ -71,6 +72,7 @@ auto to_host(E const& exec, V const& vector) {
 
 template <class E, class V>
 auto read_element(E const& exec, V const& vector, Index i) {
+  KOKKOS_ASSERT(0 <= i && i < length(vector));
   typename V::non_const_value_type value{};
   download(exec, vector.data() + i, 1, &value);
   return value;

@@ -29,6 +29,7 @@ struct Convert {
 
 template <class E>
 void copy(E const& exec, ArrayRef const& from, ArrayRef const& to) {
+  KOKKOS_ASSERT(from.size() == to.size());
   bool const adjacent = from.row_major() && to.row_major();
   visit_scalar(to.type, [&](auto target) {
     for_each(exec, "kernos::copy", Cheap{to.size()}, Convert<decltype(target)>{from, to, adjacent});

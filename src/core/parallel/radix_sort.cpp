@@ -73,6 +73,7 @@ struct DigitPass {
     team.each(n, [&](int j) {
       int const i = order[j];
       std::uint32_t const to = to_output[digit[i]] + j;
+      KOKKOS_ASSERT(to < keys.size());
       sorted_keys(to) = mine[i];
       sorted_places(to) = shift == 0 ? static_cast<std::uint32_t>(first + i) : places(first + i);
     });

@@ -234,6 +234,7 @@ struct PacketSearch {
   KOKKOS_FORCEINLINE_FUNCTION void trace_back(int bytes, int state) const {
     for (int byte = bytes - 1; steps.team.leader() && byte >= 0; --byte) {
       int const choices = costs[(byte + 1) * states + state] & 255;
+      KOKKOS_ASSERT(0 <= state && state < states);
       packet[byte] = static_cast<std::uint8_t>(2 * state + (choices >> 7));
       state = choices & 127;
     }
