@@ -28,7 +28,7 @@ struct Synchroniser : LineTeam<E> {
   Real* list;
 
   KOKKOS_FUNCTION static int list_size(LineGeometry const& shape) {
-    return max(shape.pitch() - 350 * samples_per_bit, 0) + line_bits + 256;
+    return max(shape.pitch() - 350 * samples_per_bit, 0) + line_bits + spectrum_bins;
   }
 
   template <class Value>
