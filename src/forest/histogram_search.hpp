@@ -58,7 +58,7 @@ struct HistogramSearch {
   }
 
   /// Missing values fall into a spare bin after the last.
-  KOKKOS_FORCEINLINE_FUNCTION void count(int n_features) const {
+  KERNOS_STEP void count(int n_features) const {
     // Copies, because the compiler must assume that the counters alias every member.
     int column[feature_group];
     for (int g = 0; g < feature_group; ++g) column[g] = features[g < n_features ? g : 0];

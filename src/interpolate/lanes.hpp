@@ -6,13 +6,6 @@
 
 #include "core/arch/masks.hpp"
 
-// A CPU compiles the large steps once for all its back ends; a GPU wants them inside the kernel.
-#if KERNOS_SIMD_BYTES == 0
-#define KERNOS_STEP KOKKOS_FORCEINLINE_FUNCTION
-#else
-#define KERNOS_STEP KOKKOS_FUNCTION __attribute__((noinline))
-#endif
-
 namespace kernos::detail::interpolate {
 
 template <int W>

@@ -13,6 +13,14 @@
 #define KERNOS_HAS_GPU 0
 #endif
 
+// A large step of a kernel. A CPU compiles it apart, with all the registers to itself; a GPU wants
+// it inside the kernel.
+#if KERNOS_SIMD_BYTES == 0
+#define KERNOS_STEP KOKKOS_FORCEINLINE_FUNCTION
+#else
+#define KERNOS_STEP KOKKOS_FUNCTION __attribute__((noinline))
+#endif
+
 namespace kernos::detail {
 
 template <class E>
