@@ -195,19 +195,19 @@ void bin_columns(E const& exec, Ranks& ranks, Binning<T> const& binning,
 }
 
 template <class T, class E>
-Bins bin_table(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+Bins bin_table(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
                int max_bins, Index sort_bytes) {
   Index const width = training.features.columns;
   int const slots = slots_for(training, max_bins);
   auto const columns = allocate<ColumnBins>(exec, "kernos::forest::column_bins", width);
-  auto* const bins = workspace.template take<std::uint8_t>(exec, "kernos::forest::bins",
-                                                           training.features.rows * width);
+  auto* const bins =
+      workspace.take<std::uint8_t>(exec, "kernos::forest::bins", training.features.rows * width);
   Binning<T> const binning{
       training.features,
       training.active,
       max_bins,
       slots,
-      workspace.template take<BitsOf<T>>(exec, "kernos::forest::bin_limits", 2 * width * slots),
+      workspace.take<BitsOf<T>>(exec, "kernos::forest::bin_limits", 2 * width * slots),
       columns.data()};
 
   auto const sample = sample_of(exec, training.active, min(training.active.count, sample_rows));
@@ -237,7 +237,7 @@ Index bytes_of_limits(Training const& training, int max_bins) {
 }
 
 template <class E>
-Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+Bins make_bins(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
                int max_bins, Index sort_bytes) {
   return (training.features.is_float
               ? bin_table<float, E>
@@ -245,7 +245,7 @@ Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training co
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Bins make_bins(E const&, Ranks&, Workspace<E>&, Training const&, int, Index);
+  template Bins make_bins(E const&, Ranks&, Workspace&, Training const&, int, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

@@ -42,7 +42,7 @@ inline constexpr Index least_sort_bytes_per_row = 24;
 /// weight play no part. Its sorts keep within `sort_bytes` if that is at least the above.
 /// The ranks, which all have the table, each bin some of its rows.
 template <class E>
-Bins make_bins(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+Bins make_bins(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
                int max_bins, Index sort_bytes);
 
 }  // namespace kernos::detail::forest

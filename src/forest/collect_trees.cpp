@@ -104,7 +104,7 @@ struct Collector {
 
 /// Sizes the trees' vectors. A CPU writes into them, and a GPU into a block of the workspace.
 template <class E>
-void allocate_trees(E const& exec, Workspace<E>& workspace, DecisionTree* trees,
+void allocate_trees(E const& exec, Workspace& workspace, DecisionTree* trees,
                     std::vector<Destination>& destinations) {
   Index const count = std::ssize(destinations);
   auto const each = [&](Index i, auto const& visit) {
@@ -125,7 +125,7 @@ void allocate_trees(E const& exec, Workspace<E>& workspace, DecisionTree* trees,
     });
   });
   if (!is_gpu<E>) return;
-  auto* block = workspace.template take<std::byte>(exec, "kernos::forest::trees", bytes);
+  auto* block = workspace.take<std::byte>(exec, "kernos::forest::trees", bytes);
   for (Index i = 0; i < count; ++i) {
     each(i, [&](auto& vector, auto*& to, Index n) {
       to = reinterpret_cast<decltype(vector.data())>(block);
@@ -146,12 +146,12 @@ void keep_gains(DecisionTree& tree, Index const* gains, Index columns) {
 }  // namespace
 
 template <class E>
-void collect_trees(E const& exec, Workspace<E>& workspace, Growth const& growth,
+void collect_trees(E const& exec, Workspace& workspace, Growth const& growth,
                    std::uint32_t const* sizes, Index trees, Forest& forest) {
   Index const columns = growth.features.columns;
-  Collector collector{
-      growth, sizes, workspace.template take<Destination>(exec, "kernos::forest::sizes", trees),
-      workspace.template take_filled<Index>(exec, "kernos::forest::gains", trees * columns)};
+  Collector collector{growth, sizes,
+                      workspace.take<Destination>(exec, "kernos::forest::sizes", trees),
+                      workspace.take_filled<Index>(exec, "kernos::forest::gains", trees * columns)};
   for_each_team<Workers<E>::size>(
       exec, "kernos::forest::number_nodes", trees, 0,
       KOKKOS_LAMBDA(Workers<E> & team) { collector.number(team); });
@@ -177,8 +177,8 @@ void collect_trees(E const& exec, Workspace<E>& workspace, Growth const& growth,
   }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                      \
-  template void collect_trees(E const&, Workspace<E>&, Growth const&, std::uint32_t const*, Index, \
+#define KERNOS_INSTANTIATE(E)                                                                   \
+  template void collect_trees(E const&, Workspace&, Growth const&, std::uint32_t const*, Index, \
                               Forest&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -23,12 +23,12 @@ namespace {
 
 /// Sums a pair of terms over the rows, in an order that no back end changes.
 template <class E, class Terms>
-Packet<double, 2> ordered_sums(E const& exec, Workspace<E>& workspace, Index rows,
+Packet<double, 2> ordered_sums(E const& exec, Workspace& workspace, Index rows,
                                Terms const& terms) {
   using Pair = Packet<double, 2>;
   constexpr Index chunk = 256;
   std::vector<Pair> parts(ceil_div(rows, chunk));
-  auto* const sums = workspace.template take<Pair>(exec, "kernos::forest::sums", std::ssize(parts));
+  auto* const sums = workspace.take<Pair>(exec, "kernos::forest::sums", std::ssize(parts));
   for_each(
       exec, "kernos::forest::score", std::ssize(parts), KOKKOS_LAMBDA(Index part) {
         Pair sum{};
@@ -47,7 +47,7 @@ Packet<double, 2> ordered_sums(E const& exec, Workspace<E>& workspace, Index row
 
 /// Accuracy or R², over the rows whose prediction is not NaN. `shrink` keeps the squares in range.
 template <class E>
-double score_of(E const& exec, Workspace<E>& workspace, ForestTask task, double const* predicted,
+double score_of(E const& exec, Workspace& workspace, ForestTask task, double const* predicted,
                 double const* targets, Index rows, double shrink) {
   bool const regression = task == ForestTask::regression;
   auto const first = ordered_sums(
@@ -72,16 +72,15 @@ double score_of(E const& exec, Workspace<E>& workspace, ForestTask task, double 
 
 /// Gives each row's class or number as a double, or NaN if it is in every tree's bag.
 template <class E>
-void predict_rows(E const& exec, Workspace<E>& workspace, Layout<E> const& forest,
+void predict_rows(E const& exec, Workspace& workspace, Layout<E> const& forest,
                   Features const& table, double* predicted, std::uint32_t const* drawn = nullptr,
                   Index words = 0) {
   if (forest.task == ForestTask::regression)
     return vote(exec, forest, table, {predicted, nullptr, nullptr, nullptr, drawn, words});
   Index const width = forest.outputs;
   Index const batch = min(table.rows, round_up(rows_of_buffer(table.rows, width), 32));
-  auto* const means = workspace.template take<double>(exec, "kernos::forest::means", batch * width);
-  auto* const classes =
-      workspace.template take<std::int32_t>(exec, "kernos::forest::prediction", batch);
+  auto* const means = workspace.take<double>(exec, "kernos::forest::means", batch * width);
+  auto* const classes = workspace.take<std::int32_t>(exec, "kernos::forest::prediction", batch);
   for (Index first = 0; first < table.rows; first += batch) {
     Index const count = min(batch, table.rows - first);
     vote(
@@ -166,16 +165,15 @@ OutOfBag out_of_bag(E const& exec, Forest const& forest, TrainingArrays const& d
   Index const rows = data.table.extent[0], trees = std::ssize(forest.trees);
   require_shape(call, "table", data.table, {{rows, forest.n_features}});
   auto const layout = lay_out_forest(exec, forest);
-  Workspace<E> workspace;
+  Workspace workspace;
   Training const training = prepare_training(exec, workspace, call, data, options);
 
   // Each batch of rows repeats all the draws, so it takes what the workspace allows.
   Index const per_word = 4 * trees + 32 * (8 * layout.outputs + 4);
   Index const allowed = workspace_allowed(call, options, per_word);
   Index const words = clamp<Index>(allowed / per_word, 1, ceil_div(rows, 32));
-  auto* const drawn =
-      workspace.template take<std::uint32_t>(exec, "kernos::forest::drawn", trees * words);
-  auto* const predicted = workspace.template take<double>(exec, "kernos::forest::predicted", rows);
+  auto* const drawn = workspace.take<std::uint32_t>(exec, "kernos::forest::drawn", trees * words);
+  auto* const predicted = workspace.take<double>(exec, "kernos::forest::predicted", rows);
   for (Index first = 0; first < rows; first += 32 * words) {
     for_each_team<MarkDrawn<E>::Workers::size>(
         exec, "kernos::forest::mark_drawn", trees, 0,
@@ -206,11 +204,11 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
   Index const rows = data.table.extent[0], columns = forest.n_features;
   require_shape(call, "table", data.table, {{rows, columns}});
   auto const layout = lay_out_forest(exec, forest);
-  Workspace<E> workspace;
+  Workspace workspace;
   double const* const targets = finite_targets(exec, workspace, call, data.targets);
   double const shrink = shrink_for(largest_of(exec, targets, {rows}));
   Features const table = copy_of_table(exec, workspace, data.table);
-  auto* const predicted = workspace.template take<double>(exec, "kernos::forest::predicted", rows);
+  auto* const predicted = workspace.take<double>(exec, "kernos::forest::predicted", rows);
   auto const score = [&] {
     predict_rows(exec, workspace, layout, table, predicted);
     return score_of(exec, workspace, forest.task, predicted, targets, rows, shrink);

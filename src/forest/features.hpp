@@ -33,10 +33,10 @@ struct Features {
 
 /// A row-major copy. It never narrows: only types that a float holds exactly become floats.
 template <class E>
-Features copy_of_table(E const& exec, Workspace<E>& workspace, ArrayRef const& table) {
+Features copy_of_table(E const& exec, Workspace& workspace, ArrayRef const& table) {
   bool const is_float = table.type == ScalarType::f32 || size_of(table.type) <= 2;
   auto const type = is_float ? ScalarType::f32 : ScalarType::f64;
-  auto const* const data = workspace.template take<std::byte>(
+  auto const* const data = workspace.take<std::byte>(
       exec, "kernos::forest::table", table.size() * static_cast<Index>(size_of(type)));
   copy(exec, table, row_major_ref(data, type, shape_of(table)));
   return {data, is_float, table.extent[0], table.extent[1], table.extent[1], 1};
@@ -44,7 +44,7 @@ Features copy_of_table(E const& exec, Workspace<E>& workspace, ArrayRef const& t
 
 /// Reads a floating-point table in place, and copies a table of integers.
 template <class E>
-Features features_of(E const& exec, Workspace<E>& workspace, ArrayRef const& table) {
+Features features_of(E const& exec, Workspace& workspace, ArrayRef const& table) {
   if (is_integer(table.type)) return copy_of_table(exec, workspace, table);
   return {table.data,      table.type == ScalarType::f32,
           table.extent[0], table.extent[1],

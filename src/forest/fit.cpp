@@ -82,7 +82,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
 }
 
 template <class E>
-Scoring scoring_of(E const& exec, Workspace<E>& workspace, Training const& training,
+Scoring scoring_of(E const& exec, Workspace& workspace, Training const& training,
                    ForestOptions const& options) {
   auto const criterion = options.criterion.value_or(
       options.task == ForestTask::regression ? Criterion::squared_error : Criterion::gini);
@@ -90,7 +90,7 @@ Scoring scoring_of(E const& exec, Workspace<E>& workspace, Training const& train
   bool const counts = options.bootstrap || training.weights == nullptr;
   if (criterion != Criterion::entropy || !counts || total > training.features.rows)
     return {criterion, nullptr};
-  auto* const terms = workspace.template take<double>(exec, "kernos::forest::entropy", total + 1);
+  auto* const terms = workspace.take<double>(exec, "kernos::forest::entropy", total + 1);
   for_each(
       exec, "kernos::forest::entropy", total + 1,
       KOKKOS_LAMBDA(Index c) { terms[c] = entropy_term(static_cast<double>(c)); });
@@ -144,7 +144,7 @@ struct BootstrapTree {
 template <class E>
 class TreeBatch {
  public:
-  TreeBatch(E const& exec, Ranks& ranks, Workspace<E>& workspace, Training const& training,
+  TreeBatch(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
             ForestOptions const& options, Rules const& rules)
       : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options, rules)) {
     Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
@@ -220,11 +220,11 @@ class TreeBatch {
 
   template <class T>
   T* take(char const* name, Index n) {
-    return workspace_.template take<T>(exec_, name, n);
+    return workspace_.take<T>(exec_, name, n);
   }
 
   E const& exec_;
-  Workspace<E>& workspace_;
+  Workspace& workspace_;
   Plan plan_;
   BootstrapTree<E> bootstrap_{};
   Task* other_level_ = nullptr;
@@ -239,7 +239,7 @@ Forest fit_distributed(E const& exec, RankGroup const& rank_group, TrainingArray
   check_options(options);
   check_shapes(call, data);
   Rules const rules = rules_of(options, data.table.extent[0], data.table.extent[1]);
-  Workspace<E> workspace;
+  Workspace workspace;
   Training const training = prepare_training(exec, workspace, call, data, options);
   Forest result{
       options.task, training.features.columns,         training.classes, {}, options.first_tree,

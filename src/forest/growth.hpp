@@ -175,7 +175,7 @@ struct Level {
 
 /// Splits a level, at most `at_once` nodes at a time, and queues the descendants that are left.
 template <class E>
-void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
+void split_large_nodes(E const& exec, Workspace& workspace, Growth const& growth,
                        Level const& level, Index at_once, Queues const& next);
 
 /// Grows the whole subtrees of the small nodes that wait in n slots.
@@ -194,7 +194,7 @@ constexpr Index bytes_of_collecting(Index samples, Index columns) {
 
 /// Closes the gaps between the slots and appends the trees. Tree i has sizes[i] samples.
 template <class E>
-void collect_trees(E const& exec, Workspace<E>& workspace, Growth const& growth,
+void collect_trees(E const& exec, Workspace& workspace, Growth const& growth,
                    std::uint32_t const* sizes, Index trees, Forest& forest);
 
 }  // namespace kernos::detail::forest

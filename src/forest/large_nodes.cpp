@@ -357,13 +357,12 @@ void launch(E const& exec, Growth const& growth, Level const& level, Queues cons
 }  // namespace
 
 template <class E>
-void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& growth,
+void split_large_nodes(E const& exec, Workspace& workspace, Growth const& growth,
                        Level const& level, Index at_once, Queues const& next) {
   Index const table_bytes = bytes_of_class_tables<E>(growth.classes);
   std::byte* tables = nullptr;
   if (table_bytes > 0) {
-    tables = workspace.template take<std::byte>(exec, "kernos::forest::class_tables",
-                                                at_once * table_bytes);
+    tables = workspace.take<std::byte>(exec, "kernos::forest::class_tables", at_once * table_bytes);
   }
   auto const run = level.narrow                ? launch<Histograms::none, E, Tuning<E>::narrow_team>
                    : growth.bins.of == nullptr ? launch<Histograms::none, E>
@@ -377,8 +376,8 @@ void split_large_nodes(E const& exec, Workspace<E>& workspace, Growth const& gro
   }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                  \
-  template void split_large_nodes(E const&, Workspace<E>&, Growth const&, Level const&, Index, \
+#define KERNOS_INSTANTIATE(E)                                                               \
+  template void split_large_nodes(E const&, Workspace&, Growth const&, Level const&, Index, \
                                   Queues const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

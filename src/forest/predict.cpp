@@ -283,7 +283,7 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
   check("spread", outputs.spread, regression ? Shape{rows} : Shape{rows, width});
   check("leaves", outputs.leaves, {rows, trees});
 
-  Workspace<E> workspace;
+  Workspace workspace;
   auto const features = forest::features_of(exec, workspace, table);
   ArrayRef const& given_means = regression ? outputs.prediction : outputs.probability;
   PackedOutput<double, E> const means(exec, "kernos::forest::means", given_means),
@@ -291,9 +291,9 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
   PackedOutput<std::int32_t, E> const leaves(exec, "kernos::forest::leaves", outputs.leaves),
       classes(exec, "kernos::forest::prediction", regression ? ArrayRef{} : outputs.prediction);
   Index const batch = given_means.given() ? rows : forest::rows_of_buffer(rows, width);
-  double* const sums = given_means.given() ? means.view.data()
-                                           : workspace.template take<double>(
-                                                 exec, "kernos::forest::means", batch * width);
+  double* const sums = given_means.given()
+                           ? means.view.data()
+                           : workspace.take<double>(exec, "kernos::forest::means", batch * width);
   for (Index first = 0; first < rows; first += batch) {
     auto const part = [&](auto const& output, Index per_row) {
       return length(output.view) > 0 ? output.view.data() + first * per_row : nullptr;

@@ -24,9 +24,8 @@ double element_of(E const& exec, double const* array, Index i) {
 }
 
 template <class E>
-double* doubles_of(E const& exec, Workspace<E>& workspace, char const* name,
-                   ArrayRef const& array) {
-  auto* const values = workspace.template take<double>(exec, name, array.size());
+double* doubles_of(E const& exec, Workspace& workspace, char const* name, ArrayRef const& array) {
+  auto* const values = workspace.take<double>(exec, name, array.size());
   copy(exec, array, row_major_ref(values, {array.size()}));
   return values;
 }
@@ -54,7 +53,7 @@ bool check_values(E const& exec, char const* call, Features const& table) {
 
 /// Lists the classes in rising order, and returns each row's place in that list.
 template <class E>
-double const* encode_classes(E const& exec, Workspace<E>& workspace, char const* call,
+double const* encode_classes(E const& exec, Workspace& workspace, char const* call,
                              ArrayRef const& given, std::vector<std::int32_t>& classes) {
   auto const labels = packed_classes(exec, call, "targets", given);
   Index const n = length(labels);
@@ -67,7 +66,7 @@ double const* encode_classes(E const& exec, Workspace<E>& workspace, char const*
       exec, "kernos::forest::label_keys", n,
       KOKKOS_LAMBDA(Index i) { keys(i) = static_cast<std::uint32_t>(labels(i) - lowest); });
   auto const rows = radix_sort(exec, keys, bit_width(highest - lowest));
-  auto* const codes = workspace.template take<double>(exec, "kernos::forest::targets", n);
+  auto* const codes = workspace.take<double>(exec, "kernos::forest::targets", n);
   auto const distinct = allocate<std::int32_t>(exec, "kernos::forest::classes", n);
   auto const is_new = KOKKOS_LAMBDA(Index i) { return i == 0 || keys(i) != keys(i - 1); };
   Index const count = scan(
@@ -100,11 +99,10 @@ std::vector<double> balancing_factors(E const& exec, Training const& training,
                                       double const* weights) {
   Index const n = training.features.rows, classes = std::ssize(training.classes);
   double const* const codes = training.targets;
-  Workspace<E> workspace;
+  Workspace workspace;
   auto* const exponents =
-      workspace.template take_filled<int>(exec, "kernos::forest::class_exponents", classes, -900);
-  auto* const sums =
-      workspace.template take_filled<Index>(exec, "kernos::forest::class_sums", classes);
+      workspace.take_filled<int>(exec, "kernos::forest::class_exponents", classes, -900);
+  auto* const sums = workspace.take_filled<Index>(exec, "kernos::forest::class_sums", classes);
   int const bits = 62 - bit_width(n);
   for_each(
       exec, "kernos::forest::class_exponents", n, KOKKOS_LAMBDA(Index i) {
@@ -140,7 +138,7 @@ std::vector<double> listed_factors(char const* call, std::vector<std::int32_t> c
 }
 
 template <class E>
-double const* row_weights(E const& exec, Workspace<E>& workspace, char const* call,
+double const* row_weights(E const& exec, Workspace& workspace, char const* call,
                           Training const& training, ArrayRef const& given,
                           ClassWeight const& class_weight) {
   bool const by_class = class_weight.balanced || !class_weight.of_class.empty();
@@ -148,7 +146,7 @@ double const* row_weights(E const& exec, Workspace<E>& workspace, char const* ca
   Index const n = training.features.rows;
   char const* const name = "kernos::forest::weights";
   double* const weights = given.given() ? doubles_of(exec, workspace, name, given)
-                                        : workspace.template take_filled<double>(exec, name, n, 1);
+                                        : workspace.take_filled<double>(exec, name, n, 1);
   Index const bad = find_first(
       exec, "kernos::forest::check_weights", n,
       KOKKOS_LAMBDA(Index i) { return !(weights[i] >= 0 && weights[i] < infinity); });
@@ -172,9 +170,9 @@ double const* row_weights(E const& exec, Workspace<E>& workspace, char const* ca
 }
 
 template <class E>
-ActiveRows active_rows(E const& exec, Workspace<E>& workspace, double const* weights, Index n) {
+ActiveRows active_rows(E const& exec, Workspace& workspace, double const* weights, Index n) {
   if (weights == nullptr) return {n};
-  auto* const list = workspace.template take<std::uint32_t>(exec, "kernos::forest::active", n);
+  auto* const list = workspace.take<std::uint32_t>(exec, "kernos::forest::active", n);
   Index const count = scan(
       exec, "kernos::forest::active", n, KOKKOS_LAMBDA(Index i) { return weights[i] > 0; },
       KOKKOS_LAMBDA(Index i, Index before) {
@@ -184,9 +182,9 @@ ActiveRows active_rows(E const& exec, Workspace<E>& workspace, double const* wei
 }
 
 template <class E>
-Index const* weight_before(E const& exec, Workspace<E>& workspace, double const* weights, Index n) {
+Index const* weight_before(E const& exec, Workspace& workspace, double const* weights, Index n) {
   if (weights == nullptr) return nullptr;
-  auto* const sums = workspace.template take<Index>(exec, "kernos::forest::weight_before", n + 1);
+  auto* const sums = workspace.take<Index>(exec, "kernos::forest::weight_before", n + 1);
   double const unit = power_of_two(60 - bit_width(n));
   scan(
       exec, "kernos::forest::weight_before", n + 1,
@@ -217,7 +215,7 @@ Index workspace_allowed(char const* call, ForestOptions const& options, Index le
 }
 
 template <class E>
-double const* finite_targets(E const& exec, Workspace<E>& workspace, char const* call,
+double const* finite_targets(E const& exec, Workspace& workspace, char const* call,
                              ArrayRef const& targets) {
   double const* const values = doubles_of(exec, workspace, "kernos::forest::targets", targets);
   Index const bad = find_first(
@@ -238,7 +236,7 @@ double largest_of(E const& exec, double const* targets, ActiveRows const& rows) 
 }
 
 template <class E>
-Training prepare_training(E const& exec, Workspace<E>& workspace, char const* call,
+Training prepare_training(E const& exec, Workspace& workspace, char const* call,
                           TrainingArrays const& data, ForestOptions const& options) {
   Index const rows = data.table.extent[0];
   Training training;
@@ -259,10 +257,10 @@ Training prepare_training(E const& exec, Workspace<E>& workspace, char const* ca
   return training;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                     \
-  template double const* finite_targets(E const&, Workspace<E>&, char const*, ArrayRef const&);   \
-  template double largest_of(E const&, double const*, ActiveRows const&);                         \
-  template Training prepare_training(E const&, Workspace<E>&, char const*, TrainingArrays const&, \
+#define KERNOS_INSTANTIATE(E)                                                                  \
+  template double const* finite_targets(E const&, Workspace&, char const*, ArrayRef const&);   \
+  template double largest_of(E const&, double const*, ActiveRows const&);                      \
+  template Training prepare_training(E const&, Workspace&, char const*, TrainingArrays const&, \
                                      ForestOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

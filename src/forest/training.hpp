@@ -39,7 +39,7 @@ void check_shapes(char const* call, TrainingArrays const& data);
 
 /// Returns the targets as doubles. Throws a DataError at the first that is not finite.
 template <class E>
-double const* finite_targets(E const& exec, Workspace<E>& workspace, char const* call,
+double const* finite_targets(E const& exec, Workspace& workspace, char const* call,
                              ArrayRef const& targets);
 
 /// The largest absolute value among the targets of these rows.
@@ -47,7 +47,7 @@ template <class E>
 double largest_of(E const& exec, double const* targets, ActiveRows const& rows);
 
 template <class E>
-Training prepare_training(E const& exec, Workspace<E>& workspace, char const* call,
+Training prepare_training(E const& exec, Workspace& workspace, char const* call,
                           TrainingArrays const& data, ForestOptions const& options);
 
 /// The size of the workspace in bytes. Throws an OptionError if the options set it below `least`.

@@ -57,7 +57,7 @@ void for_each_target(E const& exec, char const* name, Runs const& quarters, Find
                        " neighbours are too long; k = 0 takes all, and needs none");
   std::size_t bytes = scratch_bytes<double>(entries) + scratch_bytes<Id>(entries);
   Index batch = Index{1} << 30;
-  Memory memory;
+  Workspace memory;
   if (bytes > std::size_t{Tuning<E>::list_scratch_bytes}) {
     bytes = 0;
     batch = min(items, (Index{1} << 26) / max<Index>(entries, 1));

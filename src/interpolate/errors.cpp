@@ -95,7 +95,7 @@ struct SweepChunk {
 
 template <class E>
 SweepChunk sweep_kernel(E const& exec, Blend const& lists, IdwSweep const& sweep, ErrorSums* sums,
-                        Memory& memory) {
+                        Workspace& memory) {
   char const* const name = "kernos::interpolate::sweep";
   std::vector<int> rising(sweep.k.size());
   std::iota(rising.begin(), rising.end(), 0);
@@ -168,7 +168,7 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
 
   problem.prepare(exec, true);
   char const* const name = "kernos::interpolate::sweep";
-  Memory memory;
+  Workspace memory;
   Blend lists = problem.blend;
   bind_values(exec, values, fields, lists, memory);
   // A list need be no longer than the number of sources. Each target leaves itself out, so a list
@@ -185,7 +185,7 @@ std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sourc
 
   std::vector<ErrorSums> totals(lists.fields_per_source * settings);
   for (auto const& group : group_fields(exec, lists, problem.source_count)) {
-    Memory part;
+    Workspace part;
     Tree const tree = usable_part(exec, problem.index->tree, group.presence, 0, part);
     kernel.presence = group.presence;
     for (Index first = 0; first < all.placed; first += most) {

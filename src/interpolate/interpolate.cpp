@@ -95,7 +95,7 @@ void interpolate_idw(E const& exec, Sources const& sources, ArrayRef const& valu
   require<OptionError>(!extras.share.given(), call, ": share is given, but only a vote has one");
 
   problem.prepare_for_one_call(exec);
-  Memory memory;
+  Workspace memory;
   Blend blend = problem.blend;
   bind_values(exec, values, fields, blend, memory);
   Outputs<double, E> const outputs(exec, result, extras, blend);

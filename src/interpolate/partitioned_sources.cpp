@@ -230,7 +230,7 @@ struct PartitionedSources<E>::State {
       ArrayRef const row = by_target(like, lists, nullptr, 1);
       return row.size() * static_cast<Index>(size_of(row.type));
     };
-    Memory memory;
+    Workspace memory;
     auto const allocate_like = [&](ArrayRef const& like, Index rows) {
       if (!like.given()) return like;
       return by_target(like, lists,

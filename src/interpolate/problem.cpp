@@ -16,10 +16,12 @@ constexpr Index max_points = std::numeric_limits<std::int32_t>::max();
 
 /// Checks the sources, and describes them without indexing them.
 SourceIndex describe(char const* call, Sources const& sources) {
-  if (auto const* const index = std::get_if<std::shared_ptr<SourceIndex const>>(&sources))
-    return **index;
   SourceIndex result;
-  if (auto const* const grid = std::get_if<Grid>(&sources)) {
+  if (auto const* const index = std::get_if<std::shared_ptr<SourceIndex const>>(&sources)) {
+    result.shape = (*index)->shape;
+    result.dims = (*index)->dims;
+    result.sphere_radius = (*index)->sphere_radius;
+  } else if (auto const* const grid = std::get_if<Grid>(&sources)) {
     result.dims = grid->size.size() == 3 ? 3 : 2;
     result.shape = shape_of_grid(call, *grid, result.dims);
   } else {

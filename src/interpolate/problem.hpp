@@ -15,7 +15,7 @@ struct SourceIndex {
   /// A grid that is searched by windows has no tree.
   std::optional<Grid> raster;
   interpolate::Tree tree;
-  interpolate::Memory memory;
+  Workspace memory;
 };
 
 namespace interpolate {
@@ -66,14 +66,14 @@ class Problem {
   Targets targets_;
   Shape source_shape_, target_shape_;
   std::optional<BruteForceInput> brute_force_;
-  Memory memory_;
+  Workspace memory_;
 };
 
 /// The tree without the sources that are missing. If `depth` is not 0, it may also drop a source
 /// that has that many others with lower indices at the same point.
 template <class E>
 Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int depth,
-                 Memory& memory);
+                 Workspace& memory);
 
 /// Fields that lack the same sources, and so share one search.
 struct FieldGroup {
@@ -84,7 +84,7 @@ struct FieldGroup {
 /// Points a blend at the values, which `memory` keeps if they had to be copied.
 template <class E>
 void bind_values(E const& exec, ArrayRef const& values, Shape const& fields, Blend& blend,
-                 Memory& memory);
+                 Workspace& memory);
 
 template <class E>
 std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index sources);
@@ -93,7 +93,7 @@ std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index so
 template <class E>
 void solve_fields(E const& exec, Problem const& problem, Blend blend, FieldGroup const& group,
                   std::uint8_t* pending = nullptr) {
-  Memory memory;
+  Workspace memory;
   blend.field_count = static_cast<int>(group.fields.size());
   if (blend.field_count < blend.fields_per_source)
     blend.fields = memory.keep(upload(exec, "kernos::interpolate::fields", group.fields));

@@ -141,7 +141,7 @@ void search_stencils(E const& exec, Raster const& raster, TargetSlots const& tar
   Index const count = std::ssize(columns.examples) * std::ssize(rows.examples);
   if (count == 0 || count > targets.placed / 16 || count > (Index{1} << 20) / blend.k) return;
 
-  Memory memory;
+  Workspace memory;
   Index const entries = count * blend.k;
   Stencils const stencils{blend.k,
                           std::ssize(columns.examples),

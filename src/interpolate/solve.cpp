@@ -44,7 +44,7 @@ struct Usable {
 
 template <class E>
 Tree tree_of_cells(E const& exec, Grid const& raster, Vector<std::uint32_t, E> const& cells,
-                   Memory& memory) {
+                   Workspace& memory) {
   Tree const tree = build_tree(exec, centres_of(exec, raster, cells.data(), length(cells)), memory);
   Vector<std::uint32_t const, E> const places(tree.index, tree.size);
   return refit(exec, tree, gather(exec, "kernos::interpolate::cells", cells, places), memory);
@@ -62,7 +62,7 @@ struct NoNeighbors {
 
 template <class E>
 Tree usable_part(E const& exec, Tree const& tree, Presence const& presence, int depth,
-                 Memory& memory) {
+                 Workspace& memory) {
   char const* const name = "kernos::interpolate::usable";
   Usable const usable{tree, presence, static_cast<std::uint32_t>(depth)};
   auto const is_surplus_duplicate = KOKKOS_LAMBDA(Index place) {
@@ -84,7 +84,7 @@ void Problem::solve(E const& exec, Blend const& how, Presence const& presence,
   if (slots.placed < how.targets && pending == nullptr)
     for_each(exec, "kernos::interpolate::non_finite_targets", how.targets, NoNeighbors{how});
   bool const by_tiles = wants_short_lists(how) && !slots.leave_own_out;
-  Memory memory;
+  Workspace memory;
   Search search{{}, slots, how};
   search.targets.pending = pending;
   if (index->raster) {
@@ -110,7 +110,7 @@ void Problem::solve(E const& exec, Blend const& how, Presence const& presence,
 
 template <class E>
 void bind_values(E const& exec, ArrayRef const& values, Shape const& fields, Blend& blend,
-                 Memory& memory) {
+                 Workspace& memory) {
   blend.values = memory.keep(packed<double>(exec, "kernos::interpolate::values", values));
   blend.fields_per_source = fields.empty() ? 1 : static_cast<int>(fields[0]);
   if (values.type == ScalarType::f32) blend.nodata = static_cast<float>(blend.nodata);
@@ -142,9 +142,9 @@ std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index so
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                 \
-  template Tree usable_part(E const&, Tree const&, Presence const&, int, Memory&);            \
+  template Tree usable_part(E const&, Tree const&, Presence const&, int, Workspace&);         \
   template void Problem::solve(E const&, Blend const&, Presence const&, std::uint8_t*) const; \
-  template void bind_values(E const&, ArrayRef const&, Shape const&, Blend&, Memory&);        \
+  template void bind_values(E const&, ArrayRef const&, Shape const&, Blend&, Workspace&);     \
   template std::vector<FieldGroup> group_fields(E const&, Blend const&, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -31,7 +31,7 @@ KOKKOS_INLINE_FUNCTION Direction direction_of(double degrees) {
 }  // namespace
 
 template <class E>
-TargetSlots arrange_grid(E const& exec, Grid const& grid, Memory& memory) {
+TargetSlots arrange_grid(E const& exec, Grid const& grid, Workspace& memory) {
   TargetSlots result;
   for (std::size_t d = 0; d < 3; ++d) result.axes[d] = Axis::of(grid, d);
 
@@ -67,7 +67,7 @@ TargetSlots arrange_grid(E const& exec, Grid const& grid, Memory& memory) {
 }
 
 template <class E>
-TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Memory& memory) {
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory) {
   auto const ids = morton_order(exec, points).ids;
   double const* const coordinates = memory.keep(gather_points(exec, points, ids));
   fence(exec, "kernos::interpolate::arrange_points");
@@ -106,8 +106,8 @@ PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees) {
 }
 
 #define KERNOS_INSTANTIATE(E)                                                          \
-  template TargetSlots arrange_grid(E const&, Grid const&, Memory&);                   \
-  template TargetSlots arrange_points(E const&, PointSet<E> const&, Memory&);          \
+  template TargetSlots arrange_grid(E const&, Grid const&, Workspace&);                \
+  template TargetSlots arrange_points(E const&, PointSet<E> const&, Workspace&);       \
   template PointSet<E> centres_of(E const&, Grid const&, std::uint32_t const*, Index); \
   template PointSet<E> unit_vectors(E const&, PointSet<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

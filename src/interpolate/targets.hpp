@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
+#include "core/arrays/workspace.hpp"
 #include "interpolate/geometry.hpp"
-#include "interpolate/memory.hpp"
 
 namespace kernos::detail::interpolate {
 
@@ -122,10 +122,10 @@ struct TargetSlots {
 };
 
 template <class E>
-TargetSlots arrange_grid(E const& exec, Grid const& grid, Memory& memory);
+TargetSlots arrange_grid(E const& exec, Grid const& grid, Workspace& memory);
 
 template <class E>
-TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Memory& memory);
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory);
 
 /// The centres of a grid's cells: those named, or all if `cells` is null.
 template <class E>

@@ -69,7 +69,7 @@ struct RefitLevel {
 };
 
 template <class E>
-void* allocate_nodes(E const& exec, Tree const& tree, Memory& memory) {
+void* allocate_nodes(E const& exec, Tree const& tree, Workspace& memory) {
   Index const bytes = tree.dims == 2 ? sizeof(Node<2>) : sizeof(Node<3>);
   return memory.keep(
       allocate<std::byte>(exec, "kernos::interpolate::nodes", (Index{tree.root} + 1) * bytes));
@@ -78,7 +78,7 @@ void* allocate_nodes(E const& exec, Tree const& tree, Memory& memory) {
 }  // namespace
 
 template <class E>
-Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory) {
+Tree build_tree(E const& exec, PointSet<E> const& points, Workspace& memory) {
   auto const order = morton_order(exec, points);
   Index const n = length(order.ids);
   Tree tree;
@@ -108,7 +108,8 @@ Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory) {
 }
 
 template <class E>
-Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index, Memory& memory) {
+Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index,
+           Workspace& memory) {
   if (tree.size == 0) return tree;
   RefitLevel level{tree, tree, 0};
   level.tree.index = memory.keep(index);
@@ -121,9 +122,9 @@ Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& inde
   return level.tree;
 }
 
-#define KERNOS_INSTANTIATE(E)                                      \
-  template Tree build_tree(E const&, PointSet<E> const&, Memory&); \
-  template Tree refit(E const&, Tree const&, Vector<std::uint32_t, E> const&, Memory&);
+#define KERNOS_INSTANTIATE(E)                                         \
+  template Tree build_tree(E const&, PointSet<E> const&, Workspace&); \
+  template Tree refit(E const&, Tree const&, Vector<std::uint32_t, E> const&, Workspace&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::interpolate

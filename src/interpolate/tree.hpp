@@ -9,8 +9,8 @@
 
 #include <cstdint>
 
+#include "core/arrays/workspace.hpp"
 #include "interpolate/geometry.hpp"
-#include "interpolate/memory.hpp"
 
 namespace kernos::detail::interpolate {
 
@@ -127,11 +127,12 @@ class Walk {
 
 /// Indexes the points whose coordinates are finite.
 template <class E>
-Tree build_tree(E const& exec, PointSet<E> const& points, Memory& memory);
+Tree build_tree(E const& exec, PointSet<E> const& points, Workspace& memory);
 
 /// A tree of the same shape and points, with a new index for each place. Its boxes are fitted round
 /// the points whose index is not `absent`.
 template <class E>
-Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index, Memory& memory);
+Tree refit(E const& exec, Tree const& tree, Vector<std::uint32_t, E> const& index,
+           Workspace& memory);
 
 }  // namespace kernos::detail::interpolate

@@ -92,7 +92,7 @@ struct MarkAffected {
 template <class E>
 int longest_list(E const& exec, Problem const& problem) {
   char const* const name = "kernos::interpolate::longest_list";
-  Memory memory;
+  Workspace memory;
   Blend blend = problem.blend;
   blend.method = Method::majority;
   blend.nodata = 0;
@@ -110,7 +110,7 @@ int longest_list(E const& exec, Problem const& problem) {
 struct StoredWeights {
   Problem problem;
   WeightTable table;
-  Memory memory;
+  Workspace memory;
 };
 
 template <class E>
@@ -124,7 +124,7 @@ std::shared_ptr<StoredWeights const> store_weights(E const& exec, Sources const&
   Problem& problem = stored->problem;
   problem.prepare(exec);
 
-  Memory scratch;
+  Workspace scratch;
   Blend lists = problem.blend;
   lists.method = Method::knn;
   lists.k = options.k > 0 ? static_cast<int>(clamp<Index>(problem.source_count, 1, options.k))
@@ -152,7 +152,7 @@ void apply_weights(E const& exec, StoredWeights const& weights, ArrayRef const& 
   problem.check_output("result", result, fields);
   require_real(problem.call, "result", result);
 
-  Memory memory;
+  Workspace memory;
   Blend blend = problem.blend;
   bind_values(exec, values, fields, blend, memory);
   PackedOutput<double, E> const means(exec, "kernos::interpolate::result", result);

@@ -64,10 +64,9 @@ struct RankBitmap {
 
 /// An empty bitmap for the integers below n.
 template <class E>
-RankBitmap empty_bitmap(E const& exec, Workspace<E>& memory, Index n) {
+RankBitmap empty_bitmap(E const& exec, Workspace& memory, Index n) {
   Index const size = ceil_div(n, word_bits);
-  return {memory.template take_filled<RankBitmap::Group>(exec, "kernos::label::bitmap", size),
-          size};
+  return {memory.take_filled<RankBitmap::Group>(exec, "kernos::label::bitmap", size), size};
 }
 
 struct BuildRanks {

@@ -9,7 +9,7 @@
 namespace kernos::detail::label {
 
 template <class E>
-Extent const* extents_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+Extent const* extents_of(E const& exec, Workspace& memory, Labelling const& labelling) {
   Slab const slab = slab_of(labelling);
   Frame const& frame = slab.whole;
   Index const longest = *std::max_element(frame.extent.begin(), frame.extent.end());
@@ -57,7 +57,7 @@ void describe(E const& exec, Frame const& frame, Extent const* extents, unsigned
 }
 
 #define KERNOS_INSTANTIATE(E)                                                    \
-  template Extent const* extents_of(E const&, Workspace<E>&, Labelling const&);  \
+  template Extent const* extents_of(E const&, Workspace&, Labelling const&);     \
   template void describe(E const&, Frame const&, Extent const*, unsigned const*, \
                          MeasureOptions const&, Statistics<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

@@ -56,7 +56,7 @@ struct Background {
 };
 
 template <class E>
-Background label_background(E const& exec, Workspace<E>& memory, Runs const& runs, bool wide) {
+Background label_background(E const& exec, Workspace& memory, Runs const& runs, bool wide) {
   Runs background{runs.frame, Runs::take_foreground(exec, memory, runs.frame)};
   background.frame.reach = 1;
   background.frame.reordered = false;
@@ -79,11 +79,11 @@ Background label_background(E const& exec, Workspace<E>& memory, Runs const& run
 }
 
 template <class E>
-void leave_mixed_holes_open(E const& exec, Workspace<E>& memory, Background const& background,
+void leave_mixed_holes_open(E const& exec, Workspace& memory, Background const& background,
                             Runs const& runs, Similarity const& values) {
   // Any one pixel of each boundary, for the others to be compared with.
-  auto* const sample = memory.template take_filled<Index>(exec, "kernos::label::hole_boundaries",
-                                                          background.regions.count, -1);
+  auto* const sample = memory.take_filled<Index>(exec, "kernos::label::hole_boundaries",
+                                                 background.regions.count, -1);
   for_each_word(
       exec, "kernos::label::hole_boundaries", runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
         background.each_face(at, [&](Index region, Triple const&, Triple const& next) {
@@ -118,7 +118,7 @@ void add_to_foreground(E const& exec, Background const& background, Word* foregr
 }  // namespace
 
 template <class E>
-Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Similarity const& values,
+Labelling fill_holes(E const& exec, Workspace& memory, Runs runs, Similarity const& values,
                      bool wide) {
   Background const background = label_background(exec, memory.nested(), runs, wide);
   bool const binary = runs.changes == nullptr;
@@ -145,7 +145,7 @@ Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Similarity 
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Labelling fill_holes(E const&, Workspace<E>&, Runs, Similarity const&, bool);
+  template Labelling fill_holes(E const&, Workspace&, Runs, Similarity const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -76,15 +76,14 @@ struct LabelTable {
 };
 
 template <class E>
-LabelTable label_table_of(E const& exec, Workspace<E>& memory, Comparison const& both) {
+LabelTable label_table_of(E const& exec, Workspace& memory, Comparison const& both) {
   Index const pixels = both.right.runs.frame.pixels();
   auto const corners = sum_of<Index>(
       exec, "kernos::label::count_corners", pixels,
       KOKKOS_LAMBDA(Index i) { return Index{both.is_corner(both.pixel(i))}; });
   int const bits = bit_width(corners + corners / 4 + 1);
   LabelTable const table{
-      memory.template take_filled<LabelEntry>(exec, "kernos::label::label_table", Index{1} << bits),
-      bits};
+      memory.take_filled<LabelEntry>(exec, "kernos::label::label_table", Index{1} << bits), bits};
   for_each(
       exec, "kernos::label::label_table", pixels, KOKKOS_LAMBDA(Index i) {
         Triple const at = both.pixel(i);
@@ -102,7 +101,7 @@ LabelTable label_table_of(E const& exec, Workspace<E>& memory, Comparison const&
 }  // namespace
 
 template <class E>
-LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& right,
+LabelFaults find_faults(E const& exec, Workspace& memory, Labelling const& right,
                         Pixels const& labels) {
   Comparison const both{right, labels};
   Index const pixels = right.runs.frame.pixels();
@@ -146,7 +145,7 @@ LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& ri
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template LabelFaults find_faults(E const&, Workspace<E>&, Labelling const&, Pixels const&);
+  template LabelFaults find_faults(E const&, Workspace&, Labelling const&, Pixels const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

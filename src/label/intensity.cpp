@@ -92,7 +92,7 @@ KOKKOS_INLINE_FUNCTION std::array<double, 3> real_results(Intensities const& int
 }  // namespace
 
 template <class E>
-void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, Pixels const& image,
+void intensity(E const& exec, Workspace& memory, Labelling const& labelling, Pixels const& image,
                ArrayRef const& sum, ArrayRef const& min, ArrayRef const& max) {
   Index const n = sum.size();
   Similarity const values(image, 0);
@@ -107,7 +107,7 @@ void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, 
   }
 
   // Results are stored as 64-bit integers or doubles, which copy() converts to the caller's types.
-  auto* const results = memory.template take<std::uint64_t>(exec, "kernos::label::results", 3 * n);
+  auto* const results = memory.take<std::uint64_t>(exec, "kernos::label::results", 3 * n);
   std::uint64_t const sign = values.sign;
   for_each(
       exec, "kernos::label::intensity", n, KOKKOS_LAMBDA(Index i) {
@@ -124,12 +124,12 @@ void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, 
 }
 
 template <class E>
-void first_values(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+void first_values(E const& exec, Workspace& memory, Labelling const& labelling,
                   Extent const* extents, ArrayRef const& image, ArrayRef const& values) {
   Index const n = values.size();
   Index const before = dot(slab_of(labelling).corner, labelling.runs.frame.logical_stride);
   auto const bytes = static_cast<Index>(size_of(image.type));
-  auto* const found = memory.template take<std::byte>(exec, "kernos::label::results", n * bytes);
+  auto* const found = memory.take<std::byte>(exec, "kernos::label::results", n * bytes);
   for_each(
       exec, "kernos::label::first_values", n, KOKKOS_LAMBDA(Index i) {
         Index offset = 0;
@@ -143,10 +143,10 @@ void first_values(E const& exec, Workspace<E>& memory, Labelling const& labellin
   copy(exec, row_major_ref(found, image.type, {n}), values);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                          \
-  template void intensity(E const&, Workspace<E>&, Labelling const&, Pixels const&,    \
-                          ArrayRef const&, ArrayRef const&, ArrayRef const&);          \
-  template void first_values(E const&, Workspace<E>&, Labelling const&, Extent const*, \
+#define KERNOS_INSTANTIATE(E)                                                                     \
+  template void intensity(E const&, Workspace&, Labelling const&, Pixels const&, ArrayRef const&, \
+                          ArrayRef const&, ArrayRef const&);                                      \
+  template void first_values(E const&, Workspace&, Labelling const&, Extent const*,               \
                              ArrayRef const&, ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -114,7 +114,7 @@ void link_periodic(E const& exec, Runs const& runs, Similarity const& values, Id
 }  // namespace
 
 template <class E>
-Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Similarity const& values,
+Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
               bool wide) {
   // When it reorders, rank_components() stores pixel indices in the forest, so they must fit.
   wide |= Ids::need_wide(runs.frame.reordered ? runs.frame.pixels() : runs.count);
@@ -128,7 +128,7 @@ Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Similarity 
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Ids link_runs(E const&, Workspace<E>&, Runs const&, Similarity const&, bool);
+  template Ids link_runs(E const&, Workspace&, Runs const&, Similarity const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -41,20 +41,20 @@ template <class E>
 using Statistics = LabelStatistics<typename E::memory_space>;
 
 template <class E>
-Size* sizes_of(E const& exec, Workspace<E>& memory, Labelling const& labelling);
+Size* sizes_of(E const& exec, Workspace& memory, Labelling const& labelling);
 
 template <class E>
-Extent const* extents_of(E const& exec, Workspace<E>& memory, Labelling const& labelling);
+Extent const* extents_of(E const& exec, Workspace& memory, Labelling const& labelling);
 
 /// For each component, bit a is set if it wraps round axis a of z, y and x. Returns null if no axis
 /// is periodic.
 template <class E>
-unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& labelling);
+unsigned const* wraps_of(E const& exec, Workspace& memory, Labelling const& labelling);
 
 /// As wraps_of(), but ignores cycles that pass through other slabs. Unless `winding` is null, it
 /// receives the winding numbers of the path from each run to its component's root.
 template <class E>
-unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+unsigned* wraps_within(E const& exec, Workspace& memory, Labelling const& labelling,
                        std::array<int, 3>* winding);
 
 /// Fills the Views that need no second moments.
@@ -64,16 +64,16 @@ void describe(E const& exec, Frame const& frame, Extent const* extents, unsigned
 
 /// Fills the Views that need second moments.
 template <class E>
-void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+void describe_moments(E const& exec, Workspace& memory, Labelling const& labelling,
                       Extent const* extents, MeasureOptions const& options,
                       Statistics<E> const& statistics);
 
 template <class E>
-void first_values(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+void first_values(E const& exec, Workspace& memory, Labelling const& labelling,
                   Extent const* extents, ArrayRef const& image, ArrayRef const& values);
 
 template <class E>
-void intensity(E const& exec, Workspace<E>& memory, Labelling const& labelling, Pixels const& image,
+void intensity(E const& exec, Workspace& memory, Labelling const& labelling, Pixels const& image,
                ArrayRef const& sum, ArrayRef const& min, ArrayRef const& max);
 
 }  // namespace kernos::detail::label

@@ -93,12 +93,11 @@ KOKKOS_INLINE_FUNCTION Matrix diagonalise(Matrix& m, int rank) {
 }  // namespace
 
 template <class E>
-void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+void describe_moments(E const& exec, Workspace& memory, Labelling const& labelling,
                       Extent const* extents, MeasureOptions const& options,
                       Statistics<E> const& statistics) {
   Triple const corner = slab_of(labelling).corner;
-  auto* const origins =
-      memory.template take<Triple>(exec, "kernos::label::origins", labelling.count);
+  auto* const origins = memory.take<Triple>(exec, "kernos::label::origins", labelling.count);
   for_each(
       exec, "kernos::label::origins", labelling.count, KOKKOS_LAMBDA(Index i) {
         for (int a = 0; a < 3; ++a) origins[i][a] = extents[i].sum[a] / extents[i].area - corner[a];
@@ -132,8 +131,8 @@ void describe_moments(E const& exec, Workspace<E>& memory, Labelling const& labe
       });
 }
 
-#define KERNOS_INSTANTIATE(E)                                                              \
-  template void describe_moments(E const&, Workspace<E>&, Labelling const&, Extent const*, \
+#define KERNOS_INSTANTIATE(E)                                                           \
+  template void describe_moments(E const&, Workspace&, Labelling const&, Extent const*, \
                                  MeasureOptions const&, Statistics<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -27,7 +27,7 @@ struct WordBlocks {
 }  // namespace
 
 template <class E>
-void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
+void number_runs(E const& exec, Workspace& memory, Runs& runs, bool wide) {
   Frame const& frame = runs.frame;
   Ids const base = Ids::take(exec, memory, "kernos::label::base", frame.words(),
                              wide || Ids::need_wide(frame.pixels()));
@@ -50,7 +50,7 @@ void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide) {
       [] {});
 }
 
-#define KERNOS_INSTANTIATE(E) template void number_runs(E const&, Workspace<E>&, Runs&, bool);
+#define KERNOS_INSTANTIATE(E) template void number_runs(E const&, Workspace&, Runs&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -167,18 +167,18 @@ void pack_as(E const& exec, Runs const& runs, Similarity const& values,
 }  // namespace
 
 template <class E>
-Runs pack(E const& exec, Workspace<E>& memory, Frame const& frame, Similarity const& values,
+Runs pack(E const& exec, Workspace& memory, Frame const& frame, Similarity const& values,
           LabelOptions const& options) {
   Runs runs{frame, Runs::take_foreground(exec, memory, frame)};
   if (mode_of(options) == LabelMode::multi)
-    runs.changes = memory.template take<Word>(exec, "kernos::label::changes", frame.words());
+    runs.changes = memory.take<Word>(exec, "kernos::label::changes", frame.words());
   visit_scalar(values.image.type,
                [&](auto pixel) { pack_as<decltype(pixel)>(exec, runs, values, options); });
   return runs;
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Runs pack(E const&, Workspace<E>&, Frame const&, Similarity const&, LabelOptions const&);
+  template Runs pack(E const&, Workspace&, Frame const&, Similarity const&, LabelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -48,7 +48,7 @@ struct MarkRoots {
 /// Numbers the components by their first pixels in the caller's order. Each root's entry in the
 /// forest is free, so it holds that pixel's index, and then the label.
 template <class E, class Id>
-void rank_reordered(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents,
+void rank_reordered(E const& exec, Workspace& memory, Runs const& runs, Id* parents,
                     RankBitmap const& roots) {
   RankBitmap const firsts = empty_bitmap(exec, memory, runs.frame.pixels());
   for_each(
@@ -89,11 +89,11 @@ void rank_in_order(E const& exec, Runs const& runs, Id* parents, RankBitmap cons
 }
 
 template <class E, class Id>
-Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
+Index rank(E const& exec, Workspace& memory, Runs const& runs, Id* parents) {
   flatten(exec, parents, runs.count);
   Index const groups = ceil_div(runs.count + 1, word_bits);
-  RankBitmap const roots{
-      memory.template take<RankBitmap::Group>(exec, "kernos::label::roots", groups), groups};
+  RankBitmap const roots{memory.take<RankBitmap::Group>(exec, "kernos::label::roots", groups),
+                         groups};
   for_each(exec, "kernos::label::mark_roots",
            Cheap{groups * MarkRoots<E, Id>::subwords_per_word, 4},
            MarkRoots<E, Id>{parents, roots});
@@ -107,14 +107,13 @@ Index rank(E const& exec, Workspace<E>& memory, Runs const& runs, Id* parents) {
 }  // namespace
 
 template <class E>
-Labelling rank_components(E const& exec, Workspace<E>& memory, Runs const& runs,
-                          Ids const& forest) {
+Labelling rank_components(E const& exec, Workspace& memory, Runs const& runs, Ids const& forest) {
   return {runs, forest,
           forest.visit([&](auto* parents) { return rank(exec, memory, runs, parents); })};
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Labelling rank_components(E const&, Workspace<E>&, Runs const&, Ids const&);
+  template Labelling rank_components(E const&, Workspace&, Runs const&, Ids const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -156,10 +156,10 @@ struct ReduceChunk {
 /// Joins count(label, Segment) over each component; entry i is label i + 1. Accumulator{} is the
 /// empty accumulator, and a.join<Join>(other) adds another. `name` is also that of the memory.
 template <class Accumulator, class E, class Count>
-Accumulator* reduce_by_label(E const& exec, Workspace<E>& memory, char const* name,
+Accumulator* reduce_by_label(E const& exec, Workspace& memory, char const* name,
                              Labelling const& labelling, Count const& count) {
   using Kernel = ReduceChunk<E, Accumulator, Count>;
-  auto* const totals = memory.template take_filled<Accumulator>(exec, name, labelling.count);
+  auto* const totals = memory.take_filled<Accumulator>(exec, name, labelling.count);
   if (labelling.count == 0) return totals;
   for_each_team<Kernel::threads>(
       exec, name,

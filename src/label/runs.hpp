@@ -42,8 +42,8 @@ struct Ids {
   static bool need_wide(Index largest) { return largest + padding > 0xFFFFFFFF; }
 
   template <class E>
-  static Ids take(E const& exec, Workspace<E>& memory, char const* name, Index n, bool wide) {
-    return {memory.template take<std::uint32_t>(exec, name, (n + padding) * (wide ? 2 : 1)), wide};
+  static Ids take(E const& exec, Workspace& memory, char const* name, Index n, bool wide) {
+    return {memory.take<std::uint32_t>(exec, name, (n + padding) * (wide ? 2 : 1)), wide};
   }
 };
 
@@ -74,10 +74,9 @@ struct Runs {
 
   /// With a spare row in front, so that reading the word before or above needs no branch.
   template <class E>
-  static Word* take_foreground(E const& exec, Workspace<E>& memory, Frame const& frame) {
+  static Word* take_foreground(E const& exec, Workspace& memory, Frame const& frame) {
     Index const spare = round_up(1 + (frame.extent[0] > 1 ? frame.words_per_row : 0), 8);
-    Word* const words =
-        memory.template take<Word>(exec, "kernos::label::foreground", spare + frame.words());
+    Word* const words = memory.take<Word>(exec, "kernos::label::foreground", spare + frame.words());
     fill(exec, words, spare);
     return words + spare;
   }

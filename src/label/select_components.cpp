@@ -40,7 +40,7 @@ void keep_largest(E const& exec, Size* sizes, Index n, Index k, Index pixels) {
 }  // namespace
 
 template <class E>
-Size* sizes_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+Size* sizes_of(E const& exec, Workspace& memory, Labelling const& labelling) {
   Frame const frame = slab_of(labelling).whole;
   Triple const corner = slab_of(labelling).corner;
   return reduce_by_label<Size>(
@@ -56,7 +56,7 @@ Size* sizes_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) 
 }
 
 template <class E>
-void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling,
+void select_components(E const& exec, Workspace& memory, Labelling& labelling,
                        LabelOptions const& options) {
   Index const n = labelling.count, min_size = options.min_size;
   bool const clear_border = options.clear_border;
@@ -85,9 +85,9 @@ void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling
       });
 }
 
-#define KERNOS_INSTANTIATE(E)                                         \
-  template Size* sizes_of(E const&, Workspace<E>&, Labelling const&); \
-  template void select_components(E const&, Workspace<E>&, Labelling&, LabelOptions const&);
+#define KERNOS_INSTANTIATE(E)                                      \
+  template Size* sizes_of(E const&, Workspace&, Labelling const&); \
+  template void select_components(E const&, Workspace&, Labelling&, LabelOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

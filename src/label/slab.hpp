@@ -25,14 +25,13 @@ inline Slab slab_of(Labelling const& labelling) {
 
 /// As reduce_by_label(), but includes each component's parts in other slabs; see SlabReduction.
 template <class Accumulator, class E, class Count>
-Accumulator* reduce_across_slabs(E const& exec, Workspace<E>& memory, char const* name, int stage,
+Accumulator* reduce_across_slabs(E const& exec, Workspace& memory, char const* name, int stage,
                                  Labelling const& labelling, Count const& count) {
   auto* const totals = reduce_by_label<Accumulator>(exec, memory, name, labelling, count);
   Slab const slab = slab_of(labelling);
   if (slab.reduction == nullptr) return totals;
   Vector<std::uint32_t, E> const rows(slab.rows, slab.shared);
-  auto* const shared =
-      memory.template take<Accumulator>(exec, "kernos::label::shared", slab.shared);
+  auto* const shared = memory.take<Accumulator>(exec, "kernos::label::shared", slab.shared);
   pick_rows(exec, totals, rows, sizeof(Accumulator), shared);
   on_host(exec, shared, slab.shared, [&](Accumulator* own) {
     slab.reduction->complete(name, stage, reinterpret_cast<std::byte*>(own), sizeof(Accumulator),

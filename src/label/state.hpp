@@ -9,7 +9,7 @@ namespace kernos::detail {
 template <class E>
 struct Labeller<E>::State {
   bool wide = false, found = false;
-  Workspace<E> memory;
+  Workspace memory;
   label::Labelling result;
   /// The labels that paint() writes. They differ from `result` only in a slab, where `result`
   /// numbers first the `rows` components that begin in the slab, and then the ghosts that reach

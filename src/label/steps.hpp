@@ -9,30 +9,30 @@ namespace kernos::detail::label {
 
 /// Reads the image into masks.
 template <class E>
-Runs pack(E const& exec, Workspace<E>& memory, Frame const& frame, Similarity const& values,
+Runs pack(E const& exec, Workspace& memory, Frame const& frame, Similarity const& values,
           LabelOptions const& options);
 
 /// Sets the runs' bases and their count.
 template <class E>
-void number_runs(E const& exec, Workspace<E>& memory, Runs& runs, bool wide);
+void number_runs(E const& exec, Workspace& memory, Runs& runs, bool wide);
 
 /// Joins touching runs. In the forest returned, each component's root is its first run.
 template <class E>
-Ids link_runs(E const& exec, Workspace<E>& memory, Runs const& runs, Similarity const& values,
+Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
               bool wide);
 
 /// Winding the forest into the runs' labels, in place.
 template <class E>
-Labelling rank_components(E const& exec, Workspace<E>& memory, Runs const& runs, Ids const& forest);
+Labelling rank_components(E const& exec, Workspace& memory, Runs const& runs, Ids const& forest);
 
 /// Replaces number_runs(), link_runs() and rank_components() when holes are to be filled.
 template <class E>
-Labelling fill_holes(E const& exec, Workspace<E>& memory, Runs runs, Similarity const& values,
+Labelling fill_holes(E const& exec, Workspace& memory, Runs runs, Similarity const& values,
                      bool wide);
 
 /// Applies clear_border, min_size and keep_largest, and renumbers what is left.
 template <class E>
-void select_components(E const& exec, Workspace<E>& memory, Labelling& labelling,
+void select_components(E const& exec, Workspace& memory, Labelling& labelling,
                        LabelOptions const& options);
 
 /// Writes each pixel's label, once.
@@ -41,7 +41,7 @@ void paint(E const& exec, Labelling const& labelling, Pixels const& labels);
 
 /// Compares other labels with the right ones.
 template <class E>
-LabelFaults find_faults(E const& exec, Workspace<E>& memory, Labelling const& right,
+LabelFaults find_faults(E const& exec, Workspace& memory, Labelling const& right,
                         Pixels const& labels);
 
 }  // namespace kernos::detail::label

@@ -55,9 +55,9 @@ struct WindingUnionFind {
 
 /// Joins the touching runs of each component, but not across periodic ends.
 template <class E>
-Node const* unwrapped_forest(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+Node const* unwrapped_forest(E const& exec, Workspace& memory, Labelling const& labelling) {
   Index const n = labelling.runs.count + 1;
-  auto* const unwrapped = memory.template take<Node>(exec, "kernos::label::unwrapped", n);
+  auto* const unwrapped = memory.take<Node>(exec, "kernos::label::unwrapped", n);
   for_each(
       exec, "kernos::label::unwrapped", n, KOKKOS_LAMBDA(Index i) { unwrapped[i] = i; });
   for_each_word(
@@ -86,16 +86,14 @@ Node const* unwrapped_forest(E const& exec, Workspace<E>& memory, Labelling cons
 }  // namespace
 
 template <class E>
-unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& labelling,
+unsigned* wraps_within(E const& exec, Workspace& memory, Labelling const& labelling,
                        std::array<int, 3>* winding_of_run) {
   Runs const& runs = labelling.runs;
   if (!runs.frame.any_periodic() || labelling.count == 0) return nullptr;
-  auto* const wraps =
-      memory.template take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
+  auto* const wraps = memory.take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
   Node const* const unwrapped = unwrapped_forest(exec, memory, labelling);
-  WindingUnionFind const sets{
-      memory.template take<Node>(exec, "kernos::label::winding", runs.count + 1),
-      bit_width(runs.count)};
+  WindingUnionFind const sets{memory.take<Node>(exec, "kernos::label::winding", runs.count + 1),
+                              bit_width(runs.count)};
   Ids const label_of_run = labelling.label_of_run;
   if (winding_of_run != nullptr) fill(exec, winding_of_run, runs.count + 1);
   for (int axis = 0; axis < 3; ++axis) {
@@ -123,20 +121,20 @@ unsigned* wraps_within(E const& exec, Workspace<E>& memory, Labelling const& lab
 }
 
 template <class E>
-unsigned const* wraps_of(E const& exec, Workspace<E>& memory, Labelling const& labelling) {
+unsigned const* wraps_of(E const& exec, Workspace& memory, Labelling const& labelling) {
   unsigned* wraps = wraps_within(exec, memory, labelling, nullptr);
   Slab const slab = slab_of(labelling);
   if (slab.shared == 0 || !slab.whole.any_periodic()) return wraps;
   if (wraps == nullptr)
-    wraps = memory.template take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
+    wraps = memory.take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
   place_rows(exec, slab.wraps, Vector<std::uint32_t, E>(slab.rows, slab.shared), sizeof *wraps,
              wraps);
   return wraps;
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                      \
-  template unsigned* wraps_within(E const&, Workspace<E>&, Labelling const&, std::array<int, 3>*); \
-  template unsigned const* wraps_of(E const&, Workspace<E>&, Labelling const&);
+#define KERNOS_INSTANTIATE(E)                                                                   \
+  template unsigned* wraps_within(E const&, Workspace&, Labelling const&, std::array<int, 3>*); \
+  template unsigned const* wraps_of(E const&, Workspace&, Labelling const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -118,7 +118,7 @@ TYPED_TEST(Core, FewCheapItemsGiveWhatManyDo) {
 /// The sizes straddle those at which a GPU takes one team, several, and several rounds in each.
 TYPED_TEST(Core, TheNextLaunchSeesAWholeScan) {
   TypeParam const exec;
-  detail::Workspace<TypeParam> memory;
+  detail::Workspace memory;
   for (Index const n : {0, 7, 512, 1024, 1025, 5000, 512 * cases(512), 512 * cases(512) + 1}) {
     std::vector<int> expected, seen;
     for (int i = 6; i < n; i += 7) expected.push_back(i);

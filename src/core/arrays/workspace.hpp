@@ -3,41 +3,50 @@
 #include <map>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "core/parallel/launch.hpp"
 
 namespace kernos::detail {
 
-/// Named buffers that outlive a call, so that the next one allocates nothing.
-template <class E>
+/// Owns memory of one back end, so that kernels can be given plain pointers, which are the same
+/// types on all. Its named buffers are reused, so that a repeated call allocates nothing.
 class Workspace {
  public:
+  /// Keeps a View alive for as long as the workspace lives.
+  template <class V>
+  typename V::value_type* keep(V const& view) {
+    kept_.push_back(std::make_shared<V>(view));
+    return view.data();
+  }
+
   /// Has the first buffers cut from one block, as far as that goes: on a GPU each allocation costs
   /// as much as a kernel. Does nothing once there are buffers.
+  template <class E>
   void expect(E const& exec, char const* name, Index bytes) {
     if (buffers_.empty()) unused_ = new_block(exec, name, bytes);
   }
 
   /// Room for n elements, uninitialised. It replaces what was last taken under that name, which
   /// must be a literal.
-  template <class T>
+  template <class T, class E>
   T* take(E const& exec, std::string_view name, Index n) {
-    auto& buffer = buffers_[name];
+    Block& buffer = buffers_[name];
     Index const bytes = n * static_cast<Index>(sizeof(T));
-    if (Index const cut = round_up(bytes, alignment);
-        length(buffer) < bytes && cut < length(unused_)) {
-      buffer = slice(unused_, 0, cut);
-      unused_ = slice(unused_, cut, length(unused_));
-    } else if (length(buffer) < bytes) {
+    if (Index const cut = round_up(bytes, alignment); buffer.bytes < bytes && cut < unused_.bytes) {
+      buffer = {unused_.view, unused_.data, cut};
+      unused_.data += cut;
+      unused_.bytes -= cut;
+    } else if (buffer.bytes < bytes) {
       // Sizes drift from call to call, so a buffer that has to grow gets room to spare.
-      Index const spare = length(buffer) == 0 ? 0 : bytes / 8;
+      Index const spare = buffer.bytes == 0 ? 0 : bytes / 8;
       buffer = {};
       buffer = new_block(exec, name, bytes + spare);
     }
-    return reinterpret_cast<T*>(buffer.data());
+    return reinterpret_cast<T*>(buffer.data);
   }
 
-  template <class T>
+  template <class T, class E>
   T* take_filled(E const& exec, std::string_view name, Index n, T value = {}) {
     T* const data = take<T>(exec, name, n);
     fill(exec, data, n, value);
@@ -53,12 +62,21 @@ class Workspace {
  private:
   static constexpr Index alignment = 256;
 
-  static Vector<std::byte, E> new_block(E const& exec, std::string_view name, Index bytes) {
-    return allocate<std::byte>(exec, std::string(name), bytes);
+  struct Block {
+    std::shared_ptr<void> view;
+    std::byte* data = nullptr;
+    Index bytes = 0;
+  };
+
+  template <class E>
+  static Block new_block(E const& exec, std::string_view name, Index bytes) {
+    auto const view = allocate<std::byte>(exec, std::string(name), bytes);
+    return {std::make_shared<Vector<std::byte, E>>(view), view.data(), bytes};
   }
 
-  Vector<std::byte, E> unused_;
-  std::map<std::string_view, Vector<std::byte, E>> buffers_;
+  Block unused_;
+  std::map<std::string_view, Block> buffers_;
+  std::vector<std::shared_ptr<void>> kept_;
   std::unique_ptr<Workspace> nested_;
 };
 

@@ -54,14 +54,14 @@ struct TeamScan {
 /// As scan(), and calls launch_next() before it returns: on a GPU, the wait for the total then
 /// covers that launch too.
 template <class E, class Count, class Use, class Next>
-Index scan_then(E const& exec, Workspace<E>& memory, char const* name, Cheap items,
-                Count const& count, Use const& use, Next const& launch_next) {
+Index scan_then(E const& exec, Workspace& memory, char const* name, Cheap items, Count const& count,
+                Use const& use, Next const& launch_next) {
   Index total = 0;
   if constexpr (is_gpu<E>) {
     using Kernel = TeamScan<E, Count, Use>;
     constexpr Index threads = Kernel::threads;
     Index const parts = items.n <= 2 * threads ? 1 : min(ceil_div(items.n, threads), threads);
-    auto* const sums = memory.template take<typename Kernel::Sums>(exec, "kernos::scan_sums", 1);
+    auto* const sums = memory.take<typename Kernel::Sums>(exec, "kernos::scan_sums", 1);
     for (bool const only_sum : {true, false}) {
       for_each_team<threads>(exec, name, only_sum ? parts - 1 : parts, 0,
                              Kernel{count, use, items.n, ceil_div(items.n, parts), sums, only_sum});

@@ -94,10 +94,10 @@ class AdaptiveEngine : public Engine<E> {
                       coding_,
                       BitFilter(period_),
                       penalties_.data(),
-                      memory_.template take<Line>(exec, "kernos::teletext::lines", lines.count)};
+                      memory_.take<Line>(exec, "kernos::teletext::lines", lines.count)};
     auto const take_groups = [&](char const* name, Index lines_in_each) {
       Index const count = ceil_div(lines.count, lines_in_each);
-      return Groups{memory_.template take<Group>(exec, name, count), count};
+      return Groups{memory_.take<Group>(exec, name, count), count};
     };
     Groups const pilots = take_groups("kernos::teletext::pilots", segment_lines);
     Groups const groups = take_groups("kernos::teletext::groups", Group::most);
@@ -126,7 +126,7 @@ class AdaptiveEngine : public Engine<E> {
   float period_;
   Vector<Channel, E> start_;
   Vector<Penalties, E> penalties_;
-  Workspace<E> memory_;
+  Workspace memory_;
 };
 
 }  // namespace

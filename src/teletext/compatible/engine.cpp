@@ -150,8 +150,8 @@ class CompatibleEngine : public Engine<E> {
 
   void decode(E const& exec, Lines const& lines, Results const& results) override {
     Locked const batch{
-        lines.count, memory_.template take<LineLock>(exec, "kernos::teletext::locks", lines.count),
-        memory_.template take<float>(exec, "kernos::teletext::levels", lines.count * line_bits),
+        lines.count, memory_.take<LineLock>(exec, "kernos::teletext::locks", lines.count),
+        memory_.take<float>(exec, "kernos::teletext::levels", lines.count * line_bits),
         results.packets};
     run_front_end(exec, plan_, {by_code_.empty(), options_.extra_roll}, lines, batch.locks,
                   batch.levels);
@@ -164,7 +164,7 @@ class CompatibleEngine : public Engine<E> {
   DeconvolveOptions options_;
   FrontEndPlan<E> plan_;
   std::vector<ByteTable<E>> by_code_;
-  Workspace<E> memory_;
+  Workspace memory_;
 };
 
 }  // namespace
