@@ -8,6 +8,7 @@ namespace kernos::detail::commit {
 
 template <class E>
 struct Tuning {
+  static constexpr int batch_points = cpu_or_gpu<E>(1 << 19, 1 << 22);  // read from a file at once
   // Blur multiplies the pieces, so a batch is traced in as many rounds as bound the memory.
   static constexpr int slots_per_round = cpu_or_gpu<E>(1 << 21, 1 << 24);
   static constexpr int copy_threads_per_streamline = cpu_or_gpu<E>(1, 16);

@@ -124,7 +124,7 @@ struct OptionType<std::variant<std::int64_t, std::uint64_t, double>> {
   }
 };
 
-/// A vector, or an array with an item for each axis, of which an image may have fewer.
+/// A vector, or an array with an item for each axis.
 template <class List>
 requires std::is_arithmetic_v<typename List::value_type> && requires(List list) {
   list.data();
@@ -141,8 +141,9 @@ requires std::is_arithmetic_v<typename List::value_type> && requires(List list) 
     if constexpr (requires { list.resize(0); }) {
       list.resize(items.size());
     } else {
-      require<OptionError>(items.size() <= list.size(), "an item for each axis");
-      // An axis that is left out does not wrap or flip, and has a size of 1.
+      require<OptionError>(items.size() == list.size() || (about.per_axis && items.size() == 2),
+                           std::is_same_v<Item, bool> ? "0 or 1" : "a number", " for each axis");
+      // An axis that is left out does not wrap, and has a size of 1.
       list.fill(std::is_floating_point_v<Item> ? 1 : 0);
     }
     for (std::size_t i = 0; i < items.size(); ++i)

@@ -140,10 +140,7 @@ commit::Scheme load_scheme(ImageGrid const& grid, Path const& bvals, Path const&
   auto const b = read_number_list(bvals);
   auto const vectors = read_bvecs(bvecs);
   require_in(bvecs, vectors.shape()[0] == std::ssize(b), "has ", vectors.shape()[0],
-             " gradients, but ", bvals.string(), " has ", b.size(), " b-values",
-             std::abs(vectors.shape()[0] - std::ssize(b)) == 1
-                 ? " (a header that is a number counts as one)"
-                 : "");
+             " gradients, but ", bvals.string(), " has ", b.size(), " b-values");
   return commit::scheme_on(grid, b, numbers_of(vectors), options);
 }
 

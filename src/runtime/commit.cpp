@@ -2,6 +2,7 @@
 
 #include "commit/problem.hpp"
 #include "commit/sharing.hpp"
+#include "commit/tuning.hpp"
 #include "core/arrays/packing.hpp"
 #include "runtime/dispatch.hpp"
 
@@ -94,7 +95,7 @@ class DictionaryOn : public Dictionary {
     if (images.iso_mask.given()) library::set_iso_mask(E{}, *data_, transfers.in(images.iso_mask));
   }
 
-  std::int64_t batch_points() const override { return 1 << (detail::is_gpu<E> ? 22 : 19); }
+  std::int64_t batch_points() const override { return library::Tuning<E>::batch_points; }
 
   void add(ArrayRef const& points, ArrayRef const& offsets,
            detail::Affine const& points_to_world) override {

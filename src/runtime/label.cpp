@@ -54,7 +54,7 @@ class ComponentsOn : public Components {
     };
     auto const room = [&](char const* name, ScalarType type) {
       std::int64_t const rows = labeller().rows();
-      auto const* const data = memory_.template take<std::int64_t>(E{}, name, rows);
+      auto const* const data = memory_.take<std::int64_t>(E{}, name, rows);
       // The column's name is its buffer's without the prefix.
       return table
           .emplace_back(Column{std::strrchr(name, ':') + 1, row_major_ref(data, type, {rows})})
@@ -136,7 +136,7 @@ class ComponentsOn : public Components {
 
   detail::Labeller<E> whole_;
   std::unique_ptr<detail::SlabLabeller<E>> slabs_;
-  detail::Workspace<E> memory_;
+  detail::Workspace memory_;
   std::vector<Column> columns_;
   int axes_ = 0;
   bool periodic_ = false;

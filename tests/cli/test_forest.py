@@ -74,9 +74,9 @@ def test_regression_follows_from_the_target_and_has_a_spread(kernos):
     assert read_csv("p.csv")[:2] == [["prediction", "spread"], [prices[0], "0"]]
 
 
-def test_many_whole_numbers_are_amounts_unless_the_task_says_otherwise(kernos):
+def test_many_whole_numbers_are_for_regression_unless_the_task_says_otherwise(kernos):
     write_csv("t.csv", [["x", "y"], *([i, i] for i in range(60))])
-    assert b"taken as amounts" in kernos(FIT, "--target y").stderr
+    assert b"so the task is regression" in kernos(FIT, "--target y").stderr
     assert kernos.report(FIT, "--target y --task classification")["classes"] == 60
 
 
@@ -201,7 +201,7 @@ def test_a_stray_word_is_found_in_a_column_that_begins_empty(kernos):
         (2, "max_bins is 256", "--labels t.h5:/y --max-bins 256"),
         (2, "--oob needs the bootstrap", "--labels t.h5:/y --oob --no-bootstrap"),
         (2, "is squared_error", "--labels t.h5:/y --task regression --criterion gini"),
-        (2, "--class-weight has 'heavy'", "--labels t.h5:/y --class-weight heavy"),
+        (2, "--class-weight is 'heavy'", "--labels t.h5:/y --class-weight heavy"),
         (2, "needs at least", "--labels t.h5:/y --workspace-bytes 10"),
     ],
 )

@@ -253,7 +253,7 @@ def test_no_source_gives_no_data(kernos):
     save("none.h5", points=np.empty((0, 2)), values=np.empty(0))
     result = kernos.result("interpolate none.h5 --origin 0,0 --step 1,1 --size 2,2")
     assert np.isnan(result["values"]).all()
-    kernos.fails(1, "no points for --resolution", "interpolate none.h5 --resolution 1 -o o.h5")
+    kernos.fails(1, "no points for the grid", "interpolate none.h5 --resolution 1 -o o.h5")
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_bad_input_is_refused(kernos, lines):
         2, "704 samples, but at 35468950 Hz", "teletext deconvolve tape.vbi --line-length 704"
     )
     kernos.fails(2, "so that a packet fits", DECONVOLVE, "tape.vbi --line-start-range 60 900")
-    kernos.fails(2, "--field-range is 3,17", DECONVOLVE, "tape.vbi --field-range 3,17")
+    kernos.fails(2, "field_range is 3,17", DECONVOLVE, "tape.vbi --field-range 3,17")
     kernos.fails(2, "cannot go with --paginate", DECONVOLVE, "tape.vbi -k -p 100")
     kernos.fails(2, "only the default decoder", DECONVOLVE, "tape.vbi -o o.t42c")
     kernos.fails(2, "expected bt8x8|cx88", DECONVOLVE, "tape.vbi -c webcam")

@@ -179,7 +179,7 @@ def test_bad_input(kernos):
     assert b"no page was seen 3 times" in kernos("teletext squash", input=joined(PAGE)).stderr
     for text_, options in {
         "are for compatible mode": "-t 100",
-        "a magazine is 9; expected 1 to 8": "-m 9",
+        "magazines is 9; expected 1 to 8": "-m 9",
         "--page is '900'; expected a hexadecimal number up to 8FF": "-p 900",
         "--step is 0": "--step 0",
     }.items():

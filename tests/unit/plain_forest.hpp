@@ -112,7 +112,8 @@ inline std::vector<double> plain_weights(Table const& table, ForestOptions const
   for (int row = 0; row < table.rows(); ++row)
     tickets.insert(tickets.end(), std::lround(8 * given[row]), row);
   std::vector<double> counts(table.rows());
-  for (Index j = 0; j < (options.max_samples > 0 ? options.max_samples : table.rows()); ++j) {
+  for (Index j = 0; j < (options.max_samples.count > 0 ? options.max_samples.count : table.rows());
+       ++j) {
     auto const bits = draws::bootstrap_bits(options.seed, number, j / 2);
     ++counts[tickets[detail::below(j % 2 == 0 ? bits.low : bits.high, tickets.size())]];
   }
@@ -186,7 +187,8 @@ class PlainTree {
           double const x = table_(row, feature);
           (x <= *low || (std::isnan(x) && missing_left) ? split.left : split.right).push_back(row);
         }
-        if (std::min(std::ssize(split.left), std::ssize(split.right)) < options_.min_samples_leaf)
+        if (std::min(std::ssize(split.left), std::ssize(split.right)) <
+            options_.min_samples_leaf.count)
           continue;
         if (!missing) split.missing_left = split.left.size() > split.right.size();
         split.score = purity(split.left, lowest) + purity(split.right, lowest);
@@ -213,10 +215,10 @@ class PlainTree {
     auto const sums = weight_of_targets(rows);
     double const lowest = sums.begin()->first;
     if (sums.size() > 1 && depth != options_.max_depth &&
-        std::ssize(rows) >= options_.min_samples_split) {
+        std::ssize(rows) >= options_.min_samples_split.count) {
       bool varied = false;
-      for (int place = 0; place < table_.columns && (place < options_.max_features || !varied);
-           ++place)
+      for (int place = 0;
+           place < table_.columns && (place < options_.max_features.count || !varied); ++place)
         varied |= try_feature(rows, draws::shuffled(key, place, table_.columns), lowest, best);
     }
     std::size_t const node = tree.feature.size();

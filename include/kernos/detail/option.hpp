@@ -16,7 +16,8 @@ struct AboutOption {
   /// The range of a number, or of each in a list. By default it need only be finite.
   double least = std::numeric_limits<double>::lowest(), most = std::numeric_limits<double>::max();
   bool positive = false;
-  bool checked = true;  ///< off where NaN has a meaning, or where the job checks it as data
+  bool per_axis = false;  ///< a list of three, of which a 2D image gives two
+  bool checked = true;    ///< off where NaN has a meaning, or where the job checks it as data
 };
 
 template <class T>

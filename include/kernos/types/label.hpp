@@ -39,7 +39,7 @@ struct LabelOptions {
   KERNOS_OPTION(double, tolerance, 0, "In multi mode, join neighbours that differ by at most this",
                 .least = 0, .most = detail::unlimited);
   KERNOS_OPTION(AxisFlags, periodic, {},
-                "For each axis, 1 if its ends are neighbours (default: none)");
+                "For each axis, 1 if its ends are neighbours (default: none)", .per_axis = true);
   /// No number is used twice.
   KERNOS_OPTION(std::optional<int>, slice_axis, {}, "Label a volume slice by slice along this axis",
                 .least = 0, .most = 2);
@@ -64,7 +64,8 @@ inline LabelMode mode_of(LabelOptions const& options) {
 
 struct MeasureOptions {
   KERNOS_OPTION(AxisSizes, voxel_size, (AxisSizes{1, 1, 1}),
-                "A pixel's extent along each axis, for the physical measures", .positive = true);
+                "A pixel's extent along each axis, for the physical measures", .positive = true,
+                .per_axis = true);
   KERNOS_OPTION(bool, moments, false,
                 "Also measure the second moments, axes and orientation, in one more pass");
 };

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <Kokkos_Core.hpp>
+#include "core/arch/back_end.hpp"
 
 namespace kernos::detail {
 
@@ -58,7 +58,7 @@ E second_instance(E const& exec) {
   return exec;
 }
 
-#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
+#if KERNOS_HAS_GPU
 using PinnedSpace = Kokkos::SharedHostPinnedSpace;
 
 inline Kokkos::DefaultExecutionSpace second_instance(Kokkos::DefaultExecutionSpace const& exec) {

@@ -2,6 +2,9 @@
 
 #include <kernos/io.hpp>
 
+#include "io/table/number_rows.hpp"
+#include "io/tractography/scheme.hpp"
+
 namespace kernos::cli::tractography {
 
 void Gradients::declare(Options& options) {
@@ -18,23 +21,27 @@ void Gradients::check_usage() const {
 }
 
 commit::Scheme Gradients::read(Reference const& image, std::int64_t volumes, Notes& notes) const {
-  auto scheme = scheme_.empty() ? io::load_scheme(image.grid, bvals_, bvecs_, options_)
-                                : io::load_scheme(image.grid, scheme_, options_);
-  io::require_in(
-      name(), scheme.volumes() == volumes, "has ", scheme.volumes(),
-      scheme_.empty() ? " b-values" : " rows", "; expected one for each of the ", volumes,
-      " volumes of ", image.name,
-      scheme.volumes() == volumes + 1 ? " (a header that is a number counts as one)" : "");
+  auto const require_volumes = [&](std::string const& file, std::int64_t count, char const* what) {
+    io::require_in(file, count == volumes, "has ", count, " ", what,
+                   "; expected one for each of the ", volumes, " volumes of ", image.name,
+                   count == volumes + 1 ? " (a header that is a number counts as one)" : "");
+  };
   if (!scheme_.empty()) {
+    auto scheme = io::load_scheme(image.grid, scheme_, options_);
+    require_volumes(scheme_, scheme.volumes(), "rows");
     notes.say(options_.gradients_use_affine ? "gradients are taken in world space"
                                             : "gradients are taken along the image's axes");
-  } else {
-    notes.say(
-        detail::determinant(image.grid.affine) > 0
-            ? "bvecs follow FSL: x is negated, as the image's affine has a positive determinant"
-            : "bvecs follow FSL: x stays, as the image's affine has a negative determinant");
+    return scheme;
   }
-  return scheme;
+  auto const b = io::read_number_list(bvals_);
+  auto const vectors = io::read_bvecs(bvecs_);
+  require_volumes(bvals_, std::ssize(b), "b-values");
+  require_volumes(bvecs_, vectors.shape()[0], "gradients");
+  notes.say(detail::determinant(image.grid.affine) > 0
+                ? "bvecs follow FSL: x is negated, as the image's affine has a positive determinant"
+                : "bvecs follow FSL: x stays, as the image's affine has a negative determinant");
+  return commit::scheme_on(image.grid, b,
+                           {vectors.as<double>().begin(), vectors.as<double>().end()}, options_);
 }
 
 }  // namespace kernos::cli::tractography
