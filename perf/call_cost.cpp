@@ -45,9 +45,10 @@ void cpp_label(kernos_array const* a) {
   kernos::label(Host{}, view<std::uint8_t**>(a[0]), view<int**>(a[1]), {.connectivity = 8});
 }
 void c_label(kernos_array const* a) {
-  auto options = kernos_label_defaults();
-  options.connectivity = 8;
+  kernos_options options{};
+  check(kernos_set_integer(&options, "connectivity", 8));
   check(kernos_label(a, a + 1, nullptr, &options));
+  kernos_options_free(&options);
 }
 
 void cpp_interpolate(kernos_array const* a) {
@@ -72,10 +73,11 @@ void cpp_fit(kernos_array const* a) {
       kernos::fit_forest(Host{}, view<float**>(a[0]), view<int*>(a[1]), {.n_estimators = trees});
 }
 void c_fit(kernos_array const* a) {
-  auto options = kernos_forest_defaults();
-  options.n_estimators = trees;
+  kernos_options options{};
+  check(kernos_set_integer(&options, "n_estimators", trees));
   kernos_forest_free(c_forest);
   check(kernos_forest_fit(a, a + 1, nullptr, &c_forest, &options));
+  kernos_options_free(&options);
 }
 
 void cpp_predict(kernos_array const* a) {

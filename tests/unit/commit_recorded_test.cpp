@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <list>
 
 #include <kernos/commit.hpp>
 
