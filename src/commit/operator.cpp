@@ -25,10 +25,10 @@ Vector<Word, E> morton_order(E const& exec, Index voxels, Vector<Word const, E> 
       KOKKOS_LAMBDA(Index i) { return position(i); });
   int const bits = min(21, bit_width(static_cast<std::uint64_t>(farthest)));
   auto keys = allocate<std::uint64_t>(exec, "kernos::commit::morton", voxels);
+  // Without positions there are no bits, and the voxels keep their order.
   for_each(
       exec, "kernos::commit::morton", voxels, KOKKOS_LAMBDA(Index v) {
-        std::uint32_t const* const cell = position.data() + 3 * v;
-        keys(v) = morton_code(3, [cell](int axis) { return cell[axis]; });
+        keys(v) = morton_code(3, [&](int axis) { return bits > 0 ? position(3 * v + axis) : 0; });
       });
   return radix_sort(exec, keys, 3 * bits);
 }

@@ -53,8 +53,9 @@ void each_number(Held& decoding, Visit const& visit) {
 
 /// The first release kept a share as it was typed, and no text for axes that were not flipped.
 bool same_option(std::string const& key, std::string const& then, std::string const& now) {
-  if (key.starts_with("flip_") && then.empty()) return now == "0,0,0";
-  if (key != "max_features" && key != "max_samples") return then == now;
+  if (then == now) return true;
+  if (key.starts_with("flip_")) return then.empty() && now == "0,0,0";
+  if (key != "max_features" && key != "max_samples") return false;
   bool const are_shares =
       !parse_number<int>(then) && !parse_number<int>(now) && parse_number<double>(then);
   return are_shares ? parse_number<double>(then) == parse_number<double>(now)

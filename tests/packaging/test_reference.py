@@ -12,7 +12,9 @@ SECTIONS = (ROOT / "docs/reference.md").read_text().split("\n## ")
 def outline(source):
     """The source without comments, macros and template arguments; each (...) becomes @."""
     source = re.sub(r"KERNOS_OPTION\([^,]+,\s+(\w+),.*?\);$", r"T \1;", source, flags=re.S | re.M)
-    source = re.sub(r'"[^"\n]*"|//.*|^#.*', "", source, flags=re.MULTILINE).replace("->", " ")
+    source = re.sub(r'"[^"\n]*"|//.*|^#(.*\\\n)*.*', "", source, flags=re.MULTILINE).replace(
+        "->", " "
+    )
     for innermost, mark in ((r"\([^()]*\)", "@"), (r"<[^<>;{}]*>", " ")):
         while re.search(innermost, source):
             source = re.sub(innermost, mark, source)

@@ -62,7 +62,7 @@ def empty(like: Array, shape: Sequence[int], dtype: str) -> Array:
 def output(
     out: Array, like: Array, shape: Sequence[int], dtype: str, flat: Sequence[int] | None = None
 ) -> tuple[Array, Array]:
-    """The caller's `out` or a new array, and the same memory in the shape that the library fills."""
+    """The caller's `out` or a new array, and the same memory as the library is to fill it."""
     if out is None:
         out = empty(like, shape, dtype)
         return out, out if flat is None else out.reshape(tuple(flat))

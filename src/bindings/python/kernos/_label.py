@@ -38,9 +38,9 @@ def label(
     """Number the connected regions of equal value, as `skimage.measure.label` does.
 
     The image has 1 to 3 axes. `connectivity` is the number of axes along which a neighbour may
-    differ, or the number of neighbours; the default is all. Returns the labels, or with `return_num`
-    the labels and their count. They are int32, or int64 from 2**31 pixels on, unless `dtype` or
-    `out` says otherwise.
+    differ, or the number of neighbours; the default is all. Returns the labels, or with
+    `return_num` the labels and their count. They are int32, or int64 from 2**31 pixels on, unless
+    `dtype` or `out` says otherwise.
     """
     image = as_array(label_image, "label_image")
     shape = tuple(image.shape)

@@ -19,8 +19,8 @@ class NeighborIndex:
     """Exact nearest neighbours among points of up to 3 coordinates, like `scipy.spatial.KDTree`.
 
     `data` may also be a Grid, whose cells are then the points, as a raster's are. Points that are
-    not finite are never found. `leafsize`, `compact_nodes` and `balanced_tree` are accepted and have
-    no effect. The index has its own copy; `copy_data` gives `data` one too.
+    not finite are never found. `leafsize`, `compact_nodes` and `balanced_tree` are accepted and
+    have no effect. The index has its own copy; `copy_data` gives `data` one too.
 
     Targets are points, a Grid, or None for each source with itself left out.
     """
@@ -128,9 +128,9 @@ class NeighborIndex:
     ) -> Array:
         """Blend the nearest sources' values, or let their classes vote, at each target.
 
-        `values` has the sources' shape, and perhaps a last axis of fields, which the result then has
-        first. With any of "count", "distance" and "share" as `extras`, it returns the result and a
-        dict of those.
+        `values` has the sources' shape, and perhaps a last axis of fields, which the result then
+        has first. With any of "count", "distance" and "share" as `extras`, it returns the result
+        and a dict of those.
         """
         names = [extras] if isinstance(extras, str) else extras
         if unknown := set(names) - EXTRAS.keys():

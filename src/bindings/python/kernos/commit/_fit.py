@@ -22,9 +22,9 @@ class Fit:
     """A solution in the image's units.
 
     `weights` has one for each streamline, 0 if it was dropped, and `coefficients` is (tables,
-    streamlines). `maps` are (x, y, z) arrays under COMMIT's names, which `affine` places. `x` is the
-    solution in the operator's columns. With groups, `group_labels` has each one's label or its two
-    regions, and `group_sums` its weight.
+    streamlines). `maps` are (x, y, z) arrays under COMMIT's names, which `affine` places. `x` is
+    the solution in the operator's columns. With groups, `group_labels` has each one's label or its
+    two regions, and `group_sums` its weight.
     """
 
     weights: Array
@@ -82,7 +82,7 @@ class Dictionary:
         )
 
     def add(self, tractogram: Any) -> None:
-        """Trace a .tck or .trk file, nibabel's or DIPY's tractogram, or (n, 3) arrays in world mm."""
+        """Trace a .tck or .trk file, nibabel's or DIPY's tractogram, or arrays in world mm."""
         if is_path(tractogram):
             files().add_tractogram(self._dictionary, tractogram)
             return
@@ -96,15 +96,15 @@ class Dictionary:
 
     @property
     def kept(self) -> Array:
-        """For each streamline added, whether it lies in the mask and within the limits of length."""
+        """For each streamline added, whether the mask and the limits of length kept it."""
         return self._dictionary.kept().astype(bool)
 
 
 class Problem:
     """A dictionary, a scan and a model, as a least-squares problem for any number of fits.
 
-    The gradients are a `scheme` of 4 or 7 columns, or FSL's `bvals` and `bvecs`, as arrays or files.
-    `responses` may replace the model's for "ic", "ec" or "iso". The first two are (tables,
+    The gradients are a `scheme` of 4 or 7 columns, or FSL's `bvals` and `bvecs`, as arrays or
+    files. `responses` may replace the model's for "ic", "ec" or "iso". The first two are (tables,
     directions, volumes) and the last (tables, volumes). Each may also be a function of the
     dictionary's directions and the scheme, whose gradients then lie along the image's axes.
     """
@@ -142,7 +142,7 @@ class Problem:
 
     @property
     def matrix(self) -> Operator:
-        """A. Its rows follow `voxels`, and it has columns only for the streamlines that were kept."""
+        """A. Its rows follow `voxels`, and only the kept streamlines have columns."""
         return Operator.__new__(Operator)._wrap(self._problem.matrix())
 
     @property
