@@ -14,7 +14,7 @@ class PredictionErrors(NamedTuple):
     rmse: Array
     mae: Array
     bias: Array
-    count: Array  # type: ignore[assignment]
+    count: Array
 
 
 def errors_of(rows: list[Any], shape: Shape) -> PredictionErrors:

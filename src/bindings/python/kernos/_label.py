@@ -93,7 +93,7 @@ class Components:
         if image.ndim not in (2, 3):
             raise _core.DataError(f"image has {image.ndim} axes; expected 2 or 3")
         options["connectivity"] = neighbours_for(connectivity, image.ndim, options)
-        self.count = self._components.find(options, image=export(image))
+        self.count = int(self._components.find(options, image=export(image)))
         self._shape, self._like = tuple(image.shape), empty(image, [0], "uint8")
         return self.count
 

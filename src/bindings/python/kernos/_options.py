@@ -25,7 +25,7 @@ def takes_options(*tables: str, without: Collection[str] = ()) -> Callable[[Func
     def describe(function: Function) -> Function:
         signature = inspect.signature(function)
         own = {name: p for name, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
-        lines = {}
+        lines: dict[str, str] = {}
         for table in tables:
             for row, default, text in _core.tables[table]:
                 if row not in without:

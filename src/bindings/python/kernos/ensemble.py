@@ -67,7 +67,7 @@ class _Forest(_Parameters):  # type: ignore[misc]
 
     def _table(self, X: Array, reset: bool) -> Array:
         if reset:
-            vars(self).pop("_file", None)
+            self.__dict__.pop("_file", None)
         if library_of(X) is np:
             # Kernos finds infinities itself, on all threads.
             X = validate_data(self, self._coded(X), reset=reset, ensure_all_finite=False)

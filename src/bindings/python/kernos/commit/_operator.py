@@ -57,9 +57,9 @@ class Operator(LinearOperator):  # type: ignore[misc]
 
     Row v * samples + s is sample s of voxel v. The columns are IC (table, streamline), then EC
     (table, entry), then ISO (table, entry). The lists ic_streamline, ic_voxel, ic_direction and
-    ic_length have an item for each segment, and ec_voxel, ec_direction and iso_voxel for each entry.
-    ic_tables and ec_tables are (tables, directions, samples), and iso_tables (tables, samples).
-    position (voxels, 3) speeds up a large operator.
+    ic_length have an item for each segment, and ec_voxel, ec_direction and iso_voxel for each
+    entry. ic_tables and ec_tables are (tables, directions, samples), and iso_tables (tables,
+    samples). position (voxels, 3) speeds up a large operator.
     """
 
     def __init__(self, streamlines: int, voxels: int, **arrays: Array) -> None:
