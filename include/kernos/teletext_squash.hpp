@@ -24,10 +24,12 @@ struct Selection {
                 .most = 8);
   KERNOS_OPTION(std::vector<int>, rows, {}, "Keep these rows, from 0 to 31", .least = 0,
                 .most = 31);
-  KERNOS_OPTION(std::vector<int>, pages, {}, "Keep these pages, from hexadecimal 100 to 8FF",
-                .least = 0x100, .most = 0x8FF);
-  KERNOS_OPTION(std::vector<int>, subcodes, {}, "Keep these subcodes, up to hexadecimal 3F7F",
-                .least = 0, .most = 0x3F7F);
+  KERNOS_OPTION(std::vector<int>, pages, {},
+                "Keep these pages, which are hexadecimal: 0x100 to 0x8FF", .least = 0x100,
+                .most = 0x8FF);
+  KERNOS_OPTION(std::vector<int>, subcodes, {},
+                "Keep these subcodes, which are hexadecimal too: up to 0x3F7F", .least = 0,
+                .most = 0x3F7F);
 };
 
 struct SquashOptions {

@@ -150,7 +150,7 @@ Vector<double const, E> given_responses(E const& exec, Kind kind, ArrayRef const
                                         Index directions, Index volumes) {
   if (!given.given()) return {};
   char const* const name = std::array{"ic_responses", "ec_responses", "iso_responses"}[kind];
-  Index const tables = max<Index>(given.extent[0], 1);
+  Index const tables = given.rank == (kind == iso ? 2 : 3) ? max<Index>(given.extent[0], 1) : 1;
   require_shape(problem_call, name, given,
                 {kind == iso ? Shape{tables, volumes} : Shape{tables, directions, volumes}});
   auto const values = packed<double>(exec, "kernos::commit::responses", given);

@@ -32,6 +32,13 @@ std::string to_string(Shape const& shape);
 /// NumPy's name, such as "uint8".
 char const* to_string(ScalarType type);
 
+/// Whether every value of the second type is one of the first.
+constexpr bool holds(ScalarType to, ScalarType from) {
+  return to == from || (size_of(to) > size_of(from) &&
+                        (!is_integer(to) ||
+                         (is_integer(from) && is_signed_integer(to) >= is_signed_integer(from))));
+}
+
 /// Such as "1.5 GB".
 std::string bytes_text(double bytes);
 

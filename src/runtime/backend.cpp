@@ -54,7 +54,7 @@ std::vector<Backend> const& backends() {
   return list;
 }
 
-Backend const& backend_named(std::string const& source, std::string const& name) {
+Backend const& backend_named(std::string_view source, std::string_view name) {
   std::string built;
   for (auto const& backend : backends()) {
     if (backend.name == name) return backend;

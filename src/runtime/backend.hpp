@@ -40,7 +40,7 @@ struct Backend {
 std::vector<Backend> const& backends();
 
 /// Throws an OptionError, which begins with `source`, unless it is built.
-Backend const& backend_named(std::string const& source, std::string const& name);
+Backend const& backend_named(std::string_view source, std::string_view name);
 
 /// The best for arrays there, or null if none is built.
 Backend const* backend_at(Place place);

@@ -21,13 +21,6 @@ ScalarType sum_type(ScalarType pixel) {
   return is_signed_integer(pixel) ? ScalarType::i64 : ScalarType::u64;
 }
 
-/// Real numbers may be rounded, but a whole one must not be cut.
-bool holds(ScalarType to, ScalarType from) {
-  if (to == from || !is_integer(to)) return true;
-  return is_integer(from) && size_of(to) > size_of(from) &&
-         is_signed_integer(to) >= is_signed_integer(from);
-}
-
 /// Slabs lie along the first logical axis, and are stored in that order.
 LabelOptions for_slabs(LabelOptions options) {
   options.order = LabelOrder::logical;
@@ -97,8 +90,8 @@ class ComponentsOn : public Components {
       if (column.name != name) continue;
       require_shape(call, column.name, values, {shape_of(column.values)});
       ScalarType const type = column.values.type;
-      detail::require<DataError>(holds(values.type, type), call, ": ", name, " is ",
-                                 to_string(type), ", which ", to_string(values.type),
+      detail::require<DataError>(!is_integer(values.type) || holds(values.type, type), call, ": ",
+                                 name, " is ", to_string(type), ", which ", to_string(values.type),
                                  " cannot hold");
       detail::copy(E{}, column.values, values);
       return detail::fence(E{}, call);

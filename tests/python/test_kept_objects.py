@@ -117,6 +117,7 @@ def test_out_is_filled_and_returned(xp, random):
         ("not a writable array", lambda values: [0.0] * 4),
         ("in place", lambda values: np.zeros(4)[::-1]),
         ("in place", lambda values: np.zeros(4, "f2")),
+        ("out holds bool", lambda values: np.zeros(4, bool)),
         ("expected float32 or float64", lambda values: np.zeros(4, int)),
         ("out shares its memory with values", lambda values: values),
     ],

@@ -42,6 +42,26 @@ TYPED_TEST(OneShape, AForestPredictsInOneCallWithItsExtras) {
   EXPECT_EQ(leaves.host(), kept_leaves.host());
 }
 
+TYPED_TEST(OneShape, NoOutputWrapsAWholeNumber) {
+  using E = TypeParam;
+  E const exec;
+  Buffer<float, E> const points({0, 0, 5, 5});
+  Buffer<int, E> const classes({7, 300});
+  Buffer<std::uint8_t, E> const bytes(2);
+  Buffer<std::int16_t, E> const shorts(2);
+  auto const table = points.view(2, 2);
+  EXPECT_TRUE(fails_with<DataError>("uint8, which cannot hold 300", [&] {
+    interpolate_majority(exec, table, classes.flat, table, bytes.flat);
+  }));
+  auto const forest =
+      fit_forest(exec, table, classes.flat, {.n_estimators = 1, .bootstrap = false});
+  EXPECT_TRUE(fails_with<DataError>("uint8, which cannot hold 300",
+                                    [&] { predict(exec, forest, table, bytes.flat); }));
+  EXPECT_EQ(bytes.host(), (std::vector<std::uint8_t>{77, 77}));
+  predict(exec, forest, table, shorts.flat);
+  EXPECT_EQ(shorts.host(), (std::vector<std::int16_t>{7, 300}));
+}
+
 TYPED_TEST(OneShape, TeletextHasItsCallsToo) {
   using E = TypeParam;
   Buffer<std::uint8_t, E> const lines(2048), packets(42), verdicts(1);

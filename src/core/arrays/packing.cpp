@@ -25,6 +25,14 @@ struct Convert {
   }
 };
 
+template <class To>
+struct Changes {
+  ArrayRef values;
+  KOKKOS_FUNCTION bool operator()(Index i) const {
+    return static_cast<double>(element<To>(values, i)) != element<double>(values, i);
+  }
+};
+
 }  // namespace
 
 template <class E>
@@ -34,6 +42,24 @@ void copy(E const& exec, ArrayRef const& from, ArrayRef const& to) {
   visit_scalar(to.type, [&](auto target) {
     for_each(exec, "kernos::copy", Cheap{to.size()}, Convert<decltype(target)>{from, to, adjacent});
   });
+}
+
+template <class E>
+void require_fit(E const& exec, std::string const& name, ArrayRef const& values, ScalarType type) {
+  if (holds(type, values.type)) return;
+  Index bad = -1;
+  visit_scalar(type, [&](auto target) {
+    bad =
+        find_first(exec, "kernos::check_output", values.size(), Changes<decltype(target)>{values});
+  });
+  if (bad < 0) return;
+  alignas(8) std::array<std::byte, 8> stored{};
+  Index const bytes = static_cast<Index>(size_of(values.type));
+  transfer(exec, static_cast<std::byte const*>(values.data) + bad * bytes, bytes, stored.data(),
+           Towards::host);
+  throw DataError(concat(name, ": the output is ", to_string(type), ", which cannot hold ",
+                         element<std::int64_t>({stored.data(), values.type}, 0),
+                         "; use a wider type"));
 }
 
 template <class E>
@@ -56,6 +82,7 @@ Vector<std::int32_t const, E> packed_classes(E const& exec, char const* call, ch
 
 #define KERNOS_INSTANTIATE(E)                                                               \
   template void copy(E const&, ArrayRef const&, ArrayRef const&);                           \
+  template void require_fit(E const&, std::string const&, ArrayRef const&, ScalarType);     \
   template Vector<std::int32_t const, E> packed_classes(E const&, char const*, char const*, \
                                                         ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

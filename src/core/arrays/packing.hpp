@@ -12,6 +12,11 @@ namespace kernos::detail {
 template <class E>
 void copy(E const& exec, ArrayRef const& from, ArrayRef const& to);
 
+/// Throws a DataError, which names the output, if one of these adjacent whole numbers is not a
+/// value of that type.
+template <class E>
+void require_fit(E const& exec, std::string const& name, ArrayRef const& values, ScalarType type);
+
 template <class T>
 bool is_packed(ArrayRef const& array) {
   return array.type == scalar_type_of<T>() && array.row_major();
@@ -52,9 +57,13 @@ class PackedOutput {
     }
   }
 
-  /// Blocks.
+  /// Blocks. Throws a DataError, and writes nothing, if the caller's type cannot hold a whole
+  /// number.
   void finish(E const& exec) const {
-    if (array_.given() && !is_packed<T>(array_)) copy(exec, flat_ref(view), array_);
+    if (array_.given() && !is_packed<T>(array_)) {
+      if (std::is_integral_v<T>) require_fit(exec, view.label(), flat_ref(view), array_.type);
+      copy(exec, flat_ref(view), array_);
+    }
     fence(exec, "kernos::finish_output");
   }
 

@@ -195,6 +195,8 @@ Forest read_forest(Hdf5 const& group) try {
 }
 
 void save_forest(Path const& file, Forest const& forest) {
+  require_in(file, extension_of(file) != ".onnx" && extension_of(file) != ".tl",
+             "a model is saved as HDF5; export it for this format");
   check_on_all_threads(forest);
   PendingFile pending(file);
   auto root = Hdf5::create(pending);

@@ -68,6 +68,8 @@ def output(
         return out, out if flat is None else out.reshape(tuple(flat))
     if library_of(out) is np and not (isinstance(out, np.ndarray) and out.flags.writeable):
         raise _core.DataError("out is not a writable array")
+    if str(out.dtype).endswith("bool"):
+        raise _core.DataError(f"out holds bool; expected numbers such as {dtype}")
     if tuple(out.shape) != tuple(shape):
         raise _core.DataError(f"out is {tuple(out.shape)}; expected {tuple(shape)}")
     filled = as_array(out, "out").reshape(tuple(shape if flat is None else flat))

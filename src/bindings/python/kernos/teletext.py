@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, as_array, export, on_host, output
-from ._options import Path, files, is_path, takes_options
+from ._options import Path, files, is_path, take_options, takes_options
 
 __all__ = ["Decoded", "Deconvolver", "Page", "Squasher", "Summary", "deconvolve", "squash"]
 
@@ -71,6 +71,8 @@ class Deconvolver:
         model: Path | None = None,
         **options: Any,
     ) -> None:
+        if unknown := options.keys() - take_options(dict(options), "deconvolve").keys():
+            raise _core.OptionTypeError(f"lines in an array have no option {min(unknown)!r}")
         if line_start_range is not None:
             options["line_start_begin"], options["line_start_end"] = line_start_range
         self._options, self._trained = options, _trained(tables, model)

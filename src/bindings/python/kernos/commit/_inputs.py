@@ -31,16 +31,26 @@ def grid_of(shape: tuple[int, ...], affine: Array, voxel_size: Any = None) -> An
     return _core.ImageGrid(shape[:3], [float(s) for s in voxel_size], affine[:3].ravel().tolist())
 
 
+def is_placed(image: Any) -> bool:
+    """For a NIfTI header that gives no place, nibabel and Kernos's reader each invent one."""
+    header = image.header
+    is_nifti = hasattr(header, "get_sform")
+    has_place = not is_nifti or header["sform_code"] != 0 or header["qform_code"] != 0
+    return image.affine is not None and bool(has_place)
+
+
 def image_of(given: Any, name: str) -> Image:
     if isinstance(given, Image):
         return given
     if is_path(given):
         return Image(*files().read_nifti(given))
-    placed = hasattr(given, "dataobj")
-    values = on_host(as_array(np.asanyarray(given.dataobj) if placed else given, name))
+    is_object = hasattr(given, "dataobj")
+    values = on_host(as_array(np.asanyarray(given.dataobj) if is_object else given, name))
     if values.ndim < 3:
         raise _core.DataError(f"{name} is {values.shape}; expected (x, y, z) and perhaps volumes")
-    grid = grid_of(values.shape, given.affine, given.header.get_zooms()[:3]) if placed else None
+    grid = None
+    if is_object and is_placed(given):
+        grid = grid_of(values.shape, given.affine, given.header.get_zooms()[:3])
     # DIPY's peaks have an axis for the peaks and one for their coordinates.
     return Image((values.reshape(*values.shape[:3], -1) if values.ndim > 4 else values).T, grid)
 
@@ -52,6 +62,12 @@ def on_grid(given: Any, name: str, grid: Any, one_volume: bool = False) -> Array
     if image.grid is not None:
         _core.require_same_grid(name, image.grid, "the dictionary", grid)
     values = image.values
+    if (size := values.shape[::-1][:3]) != tuple(grid.size):
+        raise _core.DataError(f"{name} has {size} voxels; expected {tuple(grid.size)}")
+    if name == "peaks" and (values.ndim < 4 or len(values) % 3 != 0):
+        raise _core.DataError(
+            f"peaks is {values.shape[::-1]}; expected three volumes for each peak"
+        )
     return values[0] if one_volume and values.ndim == 4 and len(values) == 1 else values
 
 
