@@ -10,8 +10,8 @@ SECTIONS = (ROOT / "docs/reference.md").read_text().split("\n## ")
 
 
 def outline(source):
-    """The source without comments, macros and template arguments; each (...) becomes @."""
-    source = re.sub(r"KERNOS_OPTION\([^,]+,\s+(\w+),.*?\);$", r"T \1;", source, flags=re.S | re.M)
+    """The source without options, comments, macros and template arguments; each (...) becomes @."""
+    source = re.sub(r"KERNOS_OPTION\(.*?\);$", "", source, flags=re.S | re.M)
     source = re.sub(r'"[^"\n]*"|//.*|^#(.*\\\n)*.*', "", source, flags=re.MULTILINE).replace(
         "->", " "
     )
