@@ -65,3 +65,33 @@ def test_a_pickle_of_format_1_still_predicts_and_a_later_one_is_refused():
     for cut in ((), state[:3], (*state[:6], state[6][:-1])):
         with pytest.raises(kernos.DataError, match=r"pickle is (empty|cut short)"):
             kind.__new__(kind).__setstate__(cut)
+
+
+def test_a_warm_start_gives_the_forest_of_one_fit(xp, table, tmp_path):
+    x, y = map(xp, table)
+    whole = RandomForestClassifier(9, random_state=4, oob_score=True).fit(x, y)
+    forest = RandomForestClassifier(4, random_state=4, oob_score=True, warm_start=True).fit(x, y)
+    counts = []
+    forest.set_params(n_estimators=9, random_state=None).fit(x, y, progress=counts.append)
+    assert counts[0] > 4 and counts[-1] == 9
+    assert forest.oob_score_ == whole.oob_score_
+    with pytest.warns(UserWarning, match="no tree is grown"):
+        forest.fit(x, y)
+    with pytest.raises(kernos.OptionError, match="at least the 9 trees"):
+        forest.set_params(n_estimators=8).fit(x, y)
+    with pytest.raises(kernos.DataError, match="warm_start needs"):
+        forest.set_params(n_estimators=12).fit(x, y + 1)
+    assert_array_equal(xp.host(forest.apply(x)), xp.host(whole.apply(x)))
+
+
+def test_progress_may_call_kernos_or_end_the_fit(table):
+    x, _ = table
+    forest, seen = RandomForestRegressor(3, random_state=0).fit(x, x.sum(1)), []
+    forest.permutation_importance(
+        *table, progress=lambda done: seen.append((done, kernos.label([1, 0, 1]).max()))
+    )
+    assert seen == [(1, 2), (2, 2), (3, 2)]
+    with pytest.raises(ZeroDivisionError):
+        forest.fit(*table, progress=lambda trees: trees / 0)
+    with pytest.raises(TypeError, match="progress"):
+        forest.fit(*table, progress=True)

@@ -53,6 +53,13 @@ def test_the_program_may_end_while_a_daemon_thread_is_in_a_call():
     for _ in range(3):
         assert run(labelling, leave) == "done"
     assert run(LONG_FIT, "work = fit\n", leave) == "done"
+    watched = """
+        def progress(trees):
+            while True:
+                threading.Event().wait(0.001)
+        work = lambda: RandomForestRegressor(2).fit(x, x[:, 0], progress=progress)
+    """
+    assert run(LONG_FIT, watched, leave) == "done"
 
 
 def test_openmps_own_settings(monkeypatch):

@@ -1,5 +1,6 @@
 """Python and the command read each other's files, and give the same results from the same ones."""
 
+import pickle
 import runpy
 from pathlib import Path
 
@@ -7,8 +8,9 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
 
-from kernos import DataError, FileError, OptionError, commit, ensemble, teletext
+from kernos import DataError, Error, FileError, OptionError, commit, ensemble, teletext
 
 ROOT = Path(__file__).parents[2]
 SCAN = {"dwi": "dwi.nii", "tractogram": "tracks.tck", "scheme": "dwi.scheme", "d_perp": []}
@@ -66,6 +68,29 @@ def test_a_model_of_the_command_keeps_its_names_and_levels(command, random):
     assert_allclose(found.importances_mean, again["permutation_mean"])
 
 
+@pytest.mark.parametrize("levels", ["1 2 3", "01 0.5 2", "TRUE FALSE", "x 1 true"])
+def test_levels_that_pandas_reads_as_numbers_are_still_found(command, levels):
+    pandas = pytest.importorskip("pandas")
+    rows = [f"{level},c{i}" for i, level in enumerate(levels.split())] * 9
+    Path("t.csv").write_text("\n".join(["a,y", *rows, ",c0"]))
+    command("forest fit t.csv --target y --categorical a -o model.h5")
+    table = pandas.read_csv("t.csv")
+    assert (ensemble.load("model.h5").predict(table[["a"]]) == table["y"])[:-1].all()
+
+
+def test_a_forest_refuses_what_would_mislead(command):
+    x, y = np.arange(20.0)[:, None], np.repeat([1, 2], 10)
+    forest = ensemble.RandomForestClassifier(3).fit(x, y)
+    with pytest.raises(FileError, match="export it"):
+        forest.save("model.onnx")
+    with pytest.raises(DataError, match="none of the model's classes"):
+        forest.permutation_importance(x, y.astype(str))
+    with pytest.raises(DataError, match="weight"):
+        forest.fit(x, y[::-1] + 5, sample_weight=-np.ones(20))
+    with pytest.raises(NotFittedError):
+        forest.predict(x)
+
+
 def test_the_same_options_grow_the_same_forest(command, random):
     x, y, weight = (
         random.random((300, 5)),
@@ -111,8 +136,22 @@ def test_commit_from_nibabels_objects_and_from_arrays(demo):
     moved = nibabel.Nifti1Image(np.ones(image.shape[:3]), image.affine + np.eye(4, k=3))
     with pytest.raises(DataError, match=r"mask: has .* expected the grid"):
         commit.fit(**SCAN, mask=moved)
-    with pytest.raises(OptionError, match="affine"):
-        commit.fit(*arrays, scheme=rows)
+    for unplaced in arrays[0], nibabel.Nifti1Image(arrays[0], None):
+        with pytest.raises(OptionError, match="affine"):
+            commit.fit(unplaced, tracks, scheme=rows)
+    with pytest.raises(DataError, match=r"mask has \(2, 3, 4\) voxels"):
+        commit.fit(**SCAN, mask=np.ones((2, 3, 4)))
+    with pytest.raises(DataError, match="there are 3 gradients"):
+        commit.fit(image, tracks, scheme=rows[:3])
+
+
+def test_a_dictionary_with_part_of_a_file_is_not_used(demo):
+    Path("cut.tck").write_bytes(Path("tracks.tck").read_bytes()[:-30])
+    dictionary = commit.Dictionary("dwi.nii")
+    with pytest.raises(FileError, match="cut off"):
+        dictionary.add("cut.tck")
+    with pytest.raises(Error, match="make a new one"):
+        dictionary.add("tracks.tck")
 
 
 def test_a_sweep_with_groups_gives_the_commands_connectomes(demo, random):
@@ -142,6 +181,28 @@ def test_a_warm_start_goes_on_from_an_earlier_fit(demo, solver):
     assert_array_equal(x, best.x)
     residual = problem.matrix @ x - problem.signal
     assert residual @ residual / 2 == pytest.approx(solution.objective)
+
+
+@pytest.mark.parametrize("solver", ["fista", "converged"])
+def test_a_fit_resumes_from_what_progress_kept(demo, solver):
+    steps, kept = [], []
+
+    def watch(step):
+        steps.append(step)
+        if step.iteration == 3:
+            kept.append(pickle.dumps(step.state()))
+
+    whole = commit.fit(**SCAN, solver=solver, progress=watch)
+    assert [step.objective for step in steps] == list(whole.solution.trace.objective[:-1])
+    with pytest.raises(Error, match="only during"):
+        steps[0].state()
+    steps.clear()
+    state = pickle.loads(kept[0])
+    resumed = commit.fit(**SCAN, solver=solver, progress=watch, resume=state)
+    assert steps[0].iteration == 4
+    assert_array_equal(resumed.x, whole.x)
+    with pytest.raises(ValueError, match="resume"):
+        commit.fit(**SCAN, solver=solver, d_iso=[1e-3, 2e-3, 3e-3], resume=state)
 
 
 def test_the_callers_responses_replace_the_models(demo):

@@ -100,6 +100,10 @@ ArrayRef Call::out(char const* name) {
   return add_output(name, ref, place);
 }
 
+nb::handle Call::function(char const* name) const {
+  return has(name) ? value<nb::callable>(name) : nb::handle();
+}
+
 void Call::run_checked(std::function<void(Poll const&)> const& work) const {
   thread->run([&](Poll const& poll) {
     int const own = gpus_.empty() ? 0 : backend().gpu_number();

@@ -53,6 +53,9 @@ class Call : public Arguments {
     return *held.object;
   }
 
+  /// The caller's function of this name, or an invalid handle.
+  nb::handle function(char const* name) const;
+
   /// Returns work(poll), which runs on Kokkos's thread.
   template <class Work>
   auto run(Work const& work) const {
@@ -82,6 +85,11 @@ class Call : public Arguments {
   std::vector<nb::ndarray<nb::ro>> held_;
   std::vector<std::pair<char const*, int>> gpus_;
 };
+
+/// Polls, and has the caller's function, if there is one, called with a count.
+inline void report(Poll const& poll, nb::handle progress, std::int64_t count) {
+  progress.is_valid() ? poll([&] { progress(count); }) : poll({});
+}
 
 /// By its name, or the best if that is empty.
 Backend const& chosen_backend(Call const& call);

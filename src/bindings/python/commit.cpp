@@ -1,5 +1,7 @@
 #include "bindings/python/commit.hpp"
 
+#include <nanobind/stl/tuple.h>
+
 namespace kernos::bindings {
 namespace {
 
@@ -24,6 +26,47 @@ Numbers numbers_in(Call const& call, char const* name) {
   if (!call.has(name)) return {};
   auto const array = call.value<nb::ndarray<double const, nb::c_contig, nb::device::cpu>>(name);
   return {array.data(), array.data() + array.size()};
+}
+
+/// A SolverState as plain values, which pickle.
+nb::tuple to_python(commit::SolverState state) {
+  nb::list vectors;
+  for (auto& vector : state.vectors) vectors.append(to_numpy(std::move(vector)));
+  auto const& trace = state.trace;
+  return nb::make_tuple(trace.objective, trace.step, trace.products, trace.stop, state.numbers,
+                        vectors);
+}
+
+/// Reads the arguments that are not rows of the solver's table, and returns its progress function.
+nb::handle read_start(Call const& call, commit::SolverOptions& solver) {
+  using Vector = nb::ndarray<double const, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+  using State =
+      std::tuple<Numbers, Numbers, std::int64_t, std::string, Numbers, std::vector<Vector>>;
+  solver.x0 = numbers_in(call, "x0");
+  for (auto const& [objective, step, products, stop, numbers, vectors] :
+       call.value<std::vector<State>>("resume")) {
+    solver.resume.push_back({{objective, step, products, stop}, numbers});
+    for (auto const& vector : vectors)
+      solver.resume.back().vectors.emplace_back(vector.data(), vector.data() + vector.size());
+  }
+  return call.function("progress");
+}
+
+void report(Poll const& poll, nb::handle progress, commit::Progress const& now) {
+  if (!progress.is_valid()) return poll({});
+  // Python may keep the function that it is given, so that must outlive `now`.
+  auto const source = std::make_shared<decltype(now.state)>(now.state);
+  auto const state = [source = std::weak_ptr(source)] {
+    nb::list solves;
+    for (auto& solve : Call("", {}).run([&](Poll const&) {
+           auto const copy = source.lock();
+           require<Error>(copy != nullptr, "state() works only during the call of progress");
+           return (*copy)();
+         }))
+      solves.append(to_python(std::move(solve)));
+    return solves;
+  };
+  poll([&] { progress(now.solve, now.iteration, now.objective, nb::cpp_function(state)); });
 }
 
 Operator make_operator(std::int64_t streamlines, std::int64_t voxels, nb::kwargs const& given) {
@@ -55,10 +98,10 @@ void apply(Operator const& own, bool transposed, nb::kwargs const& given) {
 nb::list solve(Operator const& own, nb::dict const& options, nb::kwargs const& given) {
   Call call("kernos.commit.Operator.solve", given, options);
   auto solver = call.options<commit::SolverOptions>();
-  solver.x0 = numbers_in(call, "x0");
+  auto const progress = read_start(call, solver);
   auto const y = call.in("y"), confidence = call.in("confidence"), x = call.out("out");
   auto const solutions = call.run([&](Poll const& poll) {
-    solver.progress = [&](commit::Progress const&) { poll(); };
+    solver.progress = [&](commit::Progress const& now) { report(poll, progress, now); };
     auto transfers = transfers_to(call, own);
     auto found =
         own.object->solve(transfers.in(y), transfers.in(confidence), transfers.out(x), solver);
@@ -105,9 +148,9 @@ nb::list fit(Problem const& own, nb::dict const& options, nb::kwargs const& give
   commit::SolverOptions solver;
   commit::MapOptions maps;
   call.read_options(solver, maps);
-  solver.x0 = numbers_in(call, "x0");
+  auto const progress = read_start(call, solver);
   auto fits = call.run([&](Poll const& poll) {
-    solver.progress = [&](commit::Progress const&) { poll(); };
+    solver.progress = [&](commit::Progress const& now) { report(poll, progress, now); };
     return own.object->fit(solver, maps);
   });
   nb::list list;

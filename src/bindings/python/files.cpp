@@ -30,7 +30,7 @@ void add_tractogram(Dictionary const& dictionary, Path const& file) {
     auto& traced = *dictionary.object;
     auto const reader = io::open_tractogram(file);
     auto const to_world = reader->frame_on(traced.metadata().grid).to_world;
-    for (io::Streamlines batch; reader->read(batch, traced.batch_points()); poll())
+    for (io::Streamlines batch; reader->read(batch, traced.batch_points()); poll({}))
       traced.add(batch.points_ref(), batch.offsets_ref(), to_world);
   });
 }
@@ -53,7 +53,7 @@ nb::tuple decode_capture(Path const& file, nb::dict const& options, nb::kwargs c
     io::InputStream in(file);
     io::CaptureReader reader(in, setup.card, {});
     for (runtime::CaptureStream stream(backend, detail::Ranks::alone(), setup, reader);
-         stream.read(); poll()) {
+         stream.read(); poll({})) {
       stream.decode();
       for (auto const list :
            {&runtime::Decoded::packets, &runtime::Decoded::verdicts, &runtime::Decoded::confidence})

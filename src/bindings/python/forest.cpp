@@ -21,13 +21,25 @@ struct Fitted {
   OutOfBag out_of_bag{};
 };
 
-Fitted fit(bool oob_score, nb::dict const& options, nb::kwargs const& given) {
+/// Grows the trees that `earlier` lacks, if there is one.
+Fitted fit(bool oob_score, Fitted const* earlier, nb::dict const& options,
+           nb::kwargs const& given) {
   Call call(name, given, options);
   auto settings = call.options<ForestOptions>();
   runtime::TrainingArrays const data{call.in("X"), call.in("y"), call.in("sample_weight")};
+  auto const progress = call.function("progress");
   return call.run([&](Poll const& poll) {
-    settings.progress = [&](Forest const&) { poll(); };
-    Fitted fitted{nullptr, runtime::Model(runtime::fit_forest(call.backend(), data, settings))};
+    settings.progress = [&](Forest const& grown) {
+      report(poll, progress, grown.first_tree + std::ssize(grown.trees));
+    };
+    if (earlier) {
+      settings.seed = earlier->model.forest.seed;
+      settings.first_tree = static_cast<int>(earlier->model.forest.trees.size());
+    }
+    Forest forest = runtime::fit_forest(call.backend(), data, settings);
+    if (earlier) forest = join_forests(earlier->model.forest, std::move(forest));
+    Fitted fitted{nullptr, runtime::Model(std::move(forest))};
+
     if (oob_score)
       fitted.out_of_bag = runtime::out_of_bag(call.backend(), fitted.model.forest, data, settings);
     return fitted;
@@ -47,8 +59,9 @@ nb::tuple permute(Fitted const& fitted, nb::dict const& options, nb::kwargs cons
   Call call(name, given, options);
   auto settings = call.options<PermutationOptions>();
   runtime::TrainingArrays const data{call.in("X"), call.in("y")};
+  auto const progress = call.function("progress");
   auto found = call.run([&](Poll const& poll) {
-    settings.progress = [&](std::int64_t) { poll(); };
+    settings.progress = [&](std::int64_t features) { report(poll, progress, features); };
     return runtime::permutation_importance(call.backend(), fitted.model.forest, data, settings);
   });
   return nb::make_tuple(found.score, to_numpy(std::move(found.mean)),
@@ -132,7 +145,8 @@ void unpickle(Fitted& fitted, nb::tuple const& state) {
 void bind_forest(nb::module_& module) {
   publish<ForestOptions>(module, "forest");
   publish<PermutationOptions>(module, "permutation");
-  module.def("fit_forest", fit).def("load_forest", load);
+  module.def("fit_forest", fit, "oob_score"_a, "earlier"_a.none(), "options"_a, "given"_a)
+      .def("load_forest", load);
   nb::class_<Fitted>(module, "Forest")
       .def("predict", predict)
       .def("permute", permute)

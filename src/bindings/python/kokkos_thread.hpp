@@ -1,10 +1,6 @@
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
-#include <deque>
 #include <functional>
-#include <future>
 #include <memory>
 #include <thread>
 
@@ -12,12 +8,15 @@
 
 namespace kernos::bindings {
 
+class Tasks;
+
 /// Kokkos, and the one thread that calls it: OpenMP under Kokkos 3 serves no other, and Python's
 /// main thread stays free to see Ctrl-C. Whatever holds Kokkos's memory also holds this.
 class KokkosThread {
  public:
-  /// Long work calls this between its steps, and so is ended by an exception after Ctrl-C.
-  using Poll = std::function<void()>;
+  /// Long work calls this between its steps, and so is ended by an exception after Ctrl-C. Any
+  /// argument runs meanwhile on the caller's thread, with the GIL; it may raise, or call Kernos.
+  using Poll = std::function<void(std::function<void()> const& in_python)>;
 
   /// Starts it if need be. Like run(), it needs the GIL.
   static std::shared_ptr<KokkosThread> get();
@@ -34,20 +33,12 @@ class KokkosThread {
   void run(std::function<void(Poll const&)> const& work);
 
  private:
-  std::future<void> submit(std::function<void()> work);
-  void serve();
   void stop();
-
-  struct Queue {
-    std::mutex mutex;
-    std::condition_variable filled;
-    std::deque<std::packaged_task<void()>> tasks;  // an invalid one ends the thread
-    std::thread thread;
-  };
 
   pid_t process_;
   bool owns_kokkos_ = false;
-  std::unique_ptr<Queue> queue_;
+  std::unique_ptr<Tasks> tasks_;
+  std::unique_ptr<std::thread> thread_;
 };
 
 }  // namespace kernos::bindings

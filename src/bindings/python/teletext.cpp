@@ -57,7 +57,7 @@ nb::tuple finish(teletext::Squasher& squasher) {
   KokkosThread::get()->run([&](Poll const& poll) {
     squasher.finish(
         [&](teletext::Page const& page) {
-          poll();
+          poll({});
           pages.push_back(page);
         },
         [&](auto packet) { others.insert(others.end(), packet.begin(), packet.end()); });

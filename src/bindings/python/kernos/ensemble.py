@@ -1,6 +1,9 @@
 """Random forests as scikit-learn estimators; docs/forest.md has the definition."""
 
+import contextlib
 import numbers
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, make_dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -17,6 +20,8 @@ from ._options import Path, takes_options
 
 __all__ = ["PermutationImportance", "RandomForestClassifier", "RandomForestRegressor", "load"]
 
+Watcher = Callable[[int], object] | None
+
 # The estimator's class says the task, and scikit-learn has its own forms of the other two.
 _ROWS = {
     name: default
@@ -30,6 +35,25 @@ _Parameters: Any = make_dataclass(
     repr=False,
     eq=False,
 )
+
+
+def _codes_of(values: Array, levels: list[str]) -> Iterator[float]:
+    """pandas has read a level such as 01 or TRUE as a number, which then stands for it."""
+    by_text = {text: code for code, text in enumerate(levels)}
+    by_number: dict[float, list[int]] = {}
+    for text, code in by_text.items():
+        with contextlib.suppress(ValueError):
+            number = float({"false": "0", "true": "1"}.get(text.lower(), text))
+            by_number.setdefault(number, []).append(code)
+    for value in values:
+        if isinstance(value, str):
+            yield by_text.get(value, by_text.get(value.strip(), np.nan))
+            continue
+        codes = by_number.get(value, [])
+        if len(codes) > 1:
+            spellings = [levels[code] for code in codes]
+            raise _core.DataError(f"{value} may be any of {spellings}; read that column as text")
+        yield codes[0] if codes else np.nan
 
 
 class PermutationImportance(NamedTuple):
@@ -48,6 +72,7 @@ class _Forest(_Parameters):  # type: ignore[misc]
     oob_score: bool = False
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
+    warm_start: bool = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -61,13 +86,14 @@ class _Forest(_Parameters):  # type: ignore[misc]
             return X
         X = X.copy(deep=False)
         for feature, texts in levels.items():
-            codes = {text: float(code) for code, text in enumerate(texts)}
-            X.isetitem(feature, X.iloc[:, feature].astype(str).map(codes).astype("f8"))
+            places, values = X.iloc[:, feature].factorize()
+            X.isetitem(feature, np.array([*_codes_of(values, texts), np.nan])[places])
         return X
 
     def _table(self, X: Array, reset: bool) -> Array:
         if reset:
-            self.__dict__.pop("_file", None)
+            for name in "_file", "_forest":
+                self.__dict__.pop(name, None)
         if library_of(X) is np:
             # Kernos finds infinities itself, on all threads.
             X = validate_data(self, self._coded(X), reset=reset, ensure_all_finite=False)
@@ -75,6 +101,10 @@ class _Forest(_Parameters):  # type: ignore[misc]
         if X.ndim != 2:
             raise _core.DataError(f"X is {tuple(X.shape)}; expected a sample in each row")
         return as_array(validate_data(self, X, reset=reset, skip_check_array=True), "X")
+
+    def _earlier(self) -> Any:
+        """The forest that a fit adds to, if any."""
+        return getattr(self, "_forest", None) if self.warm_start else None
 
     def _column(self, y: Array, dtype: Any) -> Array:
         if y is None:
@@ -87,7 +117,18 @@ class _Forest(_Parameters):  # type: ignore[misc]
         """As the forest numbers them."""
         return self._column(y, "f8")
 
-    def _grow(self, X: Array, y: Array, sample_weight: Array, **options: object) -> None:
+    def _grow(
+        self, X: Array, y: Array, sample_weight: Array, progress: Watcher, **options: object
+    ) -> None:
+        if (earlier := self._earlier()) is not None:
+            if self.n_estimators < earlier.trees:
+                raise _core.OptionError(
+                    f"n_estimators is {self.n_estimators}; with warm_start it must be at least "
+                    f"the {earlier.trees} trees that are grown"
+                )
+            if self.n_estimators == earlier.trees:
+                warnings.warn("n_estimators has not risen, so no tree is grown", stacklevel=3)
+                return
         if sample_weight is not None:
             weights = check_array(
                 on_host(sample_weight), ensure_2d=False, dtype="f8", input_name="sample_weight"
@@ -96,6 +137,8 @@ class _Forest(_Parameters):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
+        elif not 0 <= int(seed) < 2**64:
+            raise _core.OptionError(f"random_state is {seed}; expected 0 to 2**64 - 1")
         options |= {name: getattr(self, name) for name in _ROWS} | {"seed": seed}
         if self.criterion == "log_loss":
             options["criterion"] = "entropy"
@@ -103,10 +146,12 @@ class _Forest(_Parameters):  # type: ignore[misc]
             options["max_features"] = "all"
         self._forest = _core.fit_forest(
             bool(self.oob_score),
+            earlier,
             options,
             X=export(X),
             y=export(beside(X, as_array(y, "y"))),
             sample_weight=export(sample_weight),
+            progress=progress,
         )
         if self.oob_score:
             self.oob_score_ = self._forest.oob_score
@@ -139,13 +184,18 @@ class _Forest(_Parameters):  # type: ignore[misc]
         return self._predict(X, "spread", "float64", *width, out=out)
 
     @takes_options("permutation")
-    def permutation_importance(self, X: Array, y: Array, **options: Any) -> PermutationImportance:
-        """Score the forest on a table, and again with each column shuffled in turn."""
+    def permutation_importance(
+        self, X: Array, y: Array, *, progress: Watcher = None, **options: Any
+    ) -> PermutationImportance:
+        """Score the forest on a table, and again with each column shuffled in turn.
+
+        `progress` is called with the number of columns that are done.
+        """
         check_is_fitted(self)
         table = self._table(X, reset=False)
         targets = beside(table, as_array(self._targets(y), "y"))
         return PermutationImportance(
-            *self._forest.permute(options, X=export(table), y=export(targets))
+            *self._forest.permute(options, X=export(table), y=export(targets), progress=progress)
         )
 
     def save(self, path: Path) -> None:
@@ -174,21 +224,32 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
 
     class_weight: Literal["balanced"] | dict[Any, float] | None = None
 
-    def fit(self, X: Array, y: Array, sample_weight: Array = None) -> Self:
-        """Grow the forest. Ctrl-C is seen between batches of trees."""
-        table, y = self._table(X, reset=True), self._column(y, None)
+    def fit(
+        self, X: Array, y: Array, sample_weight: Array = None, *, progress: Watcher = None
+    ) -> Self:
+        """Grow the forest. After each batch of trees, `progress` gets their count so far."""
+        table, y = self._table(X, reset=self._earlier() is None), self._column(y, None)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        self.n_classes_ = len(self.classes_)
+        classes, codes = np.unique(y, return_inverse=True)
+        if self._earlier() is None:
+            self.classes_, self.n_classes_ = classes, len(classes)
+        elif set(classes.tolist()) == set(self.classes_.tolist()):
+            codes = self._targets(y)
+        else:
+            raise _core.DataError(f"y has the classes {classes}; warm_start needs {self.classes_}")
         weights = self.class_weight
         if weights is not None and weights != "balanced":
             weights = compute_class_weight(weights, classes=self.classes_, y=y)
-        self._grow(table, codes, sample_weight, task="classification", class_weight=weights)
+        self._grow(
+            table, codes, sample_weight, progress, task="classification", class_weight=weights
+        )
         return self
 
     def _targets(self, y: Array) -> Array:
         labels, codes = np.unique(self._column(y, None), return_inverse=True)
         places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        if places.keys().isdisjoint(labels.tolist()):
+            raise _core.DataError(f"y has none of the model's classes, which are {self.classes_}")
         return np.array([places.get(label, -1) for label in labels.tolist()])[codes]
 
     def _names(self) -> dict[str, Any]:
@@ -229,10 +290,12 @@ class RandomForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
     criterion: str = "squared_error"
     max_features: float | Literal["sqrt", "log2"] | None = 1.0
 
-    def fit(self, X: Array, y: Array, sample_weight: Array = None) -> Self:
-        """Grow the forest. Ctrl-C is seen between batches of trees."""
-        table = self._table(X, reset=True)
-        self._grow(table, self._targets(y), sample_weight, task="regression")
+    def fit(
+        self, X: Array, y: Array, sample_weight: Array = None, *, progress: Watcher = None
+    ) -> Self:
+        """Grow the forest. After each batch of trees, `progress` gets their count so far."""
+        table = self._table(X, reset=self._earlier() is None)
+        self._grow(table, self._targets(y), sample_weight, progress, task="regression")
         if self.oob_score:
             self.oob_prediction_ = self._forest.oob_prediction
         return self

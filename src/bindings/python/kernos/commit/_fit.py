@@ -12,7 +12,15 @@ from .. import _core
 from .._arrays import Array
 from .._options import files, is_path, take_options, takes_options
 from ._inputs import batches_of, grid_of, groups_of, image_of, list_of, on_grid, scheme_of
-from ._operator import Operator, Solution, name_lambda, numbers_of, solution_of
+from ._operator import (
+    Operator,
+    Solution,
+    Watcher,
+    name_lambda,
+    numbers_of,
+    solution_of,
+    with_fields,
+)
 
 BLOCKS = ("ic", "ec", "iso")
 
@@ -67,11 +75,14 @@ class Dictionary:
     ) -> None:
         values, grid = image_of(image, "image")
         if (grid is None) == (affine is None):
-            raise _core.OptionError("affine is needed for an array, and a placed image has its own")
+            raise _core.OptionError(
+                "affine is needed for just an array, or an image that has no place"
+            )
         self._grid = grid_of(values.shape[::-1], affine) if grid is None else grid
         self.affine = np.vstack([np.reshape(self._grid.affine, (3, 4)), [0, 0, 0, 1]])
         if is_path(options.get("directions")):
             options["directions"] = files().read_directions(options["directions"])
+        self._failed = False
         self._dictionary = _core.make_dictionary(
             self._grid,
             options,
@@ -83,11 +94,21 @@ class Dictionary:
 
     def add(self, tractogram: Any) -> None:
         """Trace a .tck or .trk file, nibabel's or DIPY's tractogram, or arrays in world mm."""
+        dictionary = self._whole()
+        self._failed = True
         if is_path(tractogram):
-            files().add_tractogram(self._dictionary, tractogram)
-            return
-        for points, offsets in batches_of(tractogram):
-            self._dictionary.add(points=points, offsets=offsets)
+            files().add_tractogram(dictionary, tractogram)
+        else:
+            for points, offsets in batches_of(tractogram):
+                dictionary.add(points=points, offsets=offsets)
+        self._failed = False
+
+    def _whole(self) -> Any:
+        if self._failed:
+            raise _core.Error(
+                "this dictionary may hold part of a tractogram that failed; make a new one"
+            )
+        return self._dictionary
 
     @property
     def directions(self) -> Array:
@@ -97,7 +118,7 @@ class Dictionary:
     @property
     def kept(self) -> Array:
         """For each streamline added, whether the mask and the limits of length kept it."""
-        return self._dictionary.kept().astype(bool)
+        return self._whole().kept().astype(bool)
 
 
 class Problem:
@@ -125,15 +146,19 @@ class Problem:
         grid = self._grid = dictionary._grid
         self._affine = dictionary.affine
         rows = scheme_of(grid, scheme, bvals, bvecs, take_options(options, "gradients"))
+        image = on_grid(dwi, "dwi", grid)
+        volumes = len(image) if image.ndim == 4 else 1
+        if rows is not None and len(rows) != volumes:
+            raise _core.DataError(f"there are {len(rows)} gradients, but dwi has {volumes} volumes")
         tables = {}
         for block, given in (responses or {}).items():
             if block not in BLOCKS:
                 raise _core.OptionError(f"responses has {block!r}; expected one of {BLOCKS}")
             table = given(dictionary.directions, rows) if callable(given) else given
             tables[f"{block}_responses"] = numbers_of(table, "responses")
-        self._problem = dictionary._dictionary.problem(
+        self._problem = dictionary._whole().problem(
             options,
-            dwi=on_grid(dwi, "dwi", grid),
+            dwi=image,
             scheme=rows,
             confidence=on_grid(confidence, "confidence", grid),
             **tables,
@@ -151,11 +176,18 @@ class Problem:
         return self._problem.signal()
 
     @takes_options("solver", "maps")
-    def fit(self, *, x0: Fit | Array = None, **options: Any) -> Any:
+    def fit(
+        self,
+        *,
+        x0: Fit | Array = None,
+        progress: Watcher = None,
+        resume: list[Any] | None = None,
+        **options: Any,
+    ) -> Any:
         """Return a Fit, or with a list as `lambda_` one for each. `x0` is an earlier Fit, or its x.
 
         `groups` has a label or two regions for each streamline. It and the weights may be files,
-        and `iso_weights` is an image.
+        and `iso_weights` is an image. `progress` and `resume` are as in `Operator.solve`.
         """
         sweeps, groups = name_lambda(options), None
         if options.get("groups") is not None:
@@ -169,7 +201,8 @@ class Problem:
             options[name] = list_of(options.get(name), name)
         options["iso_weights"] = on_grid(options.get("iso_weights"), "iso_weights", self._grid)
         start = numbers_of(x0.x if isinstance(x0, Fit) else x0, "x0")
-        fits = [self._describe(groups, *row) for row in self._problem.fit(options, x0=start)]
+        rows = self._problem.fit(options, x0=start, progress=with_fields(progress), resume=resume)
+        fits = [self._describe(groups, *row) for row in rows]
         return fits if sweeps else fits[0]
 
     def _describe(self, groups: Any, solution: Any, *arrays: Array) -> Fit:
@@ -205,6 +238,8 @@ def fit(
     confidence: Any = None,
     responses: Mapping[str, Any] | None = None,
     x0: Fit | Array = None,
+    progress: Watcher = None,
+    resume: list[Any] | None = None,
     backend: str | None = None,
     **options: Any,
 ) -> Any:
@@ -229,4 +264,4 @@ def fit(
         dictionary, image, confidence=confidence, responses=responses, **gradients, **model
     )
     del dictionary, image
-    return problem.fit(x0=x0, **solver)
+    return problem.fit(x0=x0, progress=progress, resume=resume, **solver)

@@ -1,5 +1,6 @@
 """COMMIT's matrix, for its own solvers, SciPy's and yours."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,23 @@ class Solution(NamedTuple):
     debiased: Trace | None
 
 
+class Progress(NamedTuple):
+    """Where a solve stands. During the call, `state()` returns what `resume` takes."""
+
+    solve: int
+    iteration: int
+    objective: float
+    state: Callable[[], list[Any]]
+
+
+Watcher = Callable[[Progress], object] | None
+
+
+def with_fields(progress: Watcher) -> Any:
+    """The library calls it with the fields of a Progress."""
+    return (lambda *fields: progress(Progress(*fields))) if callable(progress) else progress
+
+
 def solution_of(row: Any) -> Solution:
     traces = [None if trace is None else Trace(*trace) for trace in row[4:]]
     return Solution._make([*row[:4], *traces])
@@ -49,6 +67,8 @@ def name_lambda(options: dict[str, Any]) -> bool:
     """Give `lambda_` the library's name, and say whether it is a list, with a result for each."""
     if "lambda_" in options:
         options["lambda"] = options.pop("lambda_")
+    if isinstance(options.get("lambda"), str):
+        raise _core.OptionTypeError("lambda_ is a text; expected a number, or a list of them")
     return np.ndim(np.asarray(options.get("lambda"))) > 0 and len(options["lambda"]) > 0
 
 
@@ -83,18 +103,32 @@ class Operator(LinearOperator):  # type: ignore[misc]
 
     @takes_options("solver")
     def solve(
-        self, y: Array, confidence: Array = None, *, x0: Array = None, **options: Any
+        self,
+        y: Array,
+        confidence: Array = None,
+        *,
+        x0: Array = None,
+        progress: Watcher = None,
+        resume: list[Any] | None = None,
+        **options: Any,
     ) -> tuple[Array, Any]:
         """Minimise sum(confidence (A x - y)^2) / 2 plus the penalties, starting from `x0`.
 
         Returns x and its Solution; or with a list as `lambda_`, a row of x and a Solution for each.
+        `progress` gets a Progress between iterations, and `resume` goes on from its state.
         """
         y, sweeps = as_array(y, "y"), name_lambda(options)
         shape = [len(options["lambda"]), self.shape[1]] if sweeps else [self.shape[1]]
         x, _ = output(None, y, shape, "float64")
         weights = None if confidence is None else export(as_array(confidence, "confidence"))
         rows = self._matrix.solve(
-            options, y=export(y), confidence=weights, x0=numbers_of(x0, "x0"), out=export(x)
+            options,
+            y=export(y),
+            confidence=weights,
+            x0=numbers_of(x0, "x0"),
+            out=export(x),
+            progress=with_fields(progress),
+            resume=resume,
         )
         solutions = [solution_of(row) for row in rows]
         return x, solutions if sweeps else solutions[0]
