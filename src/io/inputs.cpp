@@ -75,8 +75,8 @@ Sources load_sources(std::string const& name, std::string const& fields) {
   Sources sources{dense<double>(cloud.points.ref()), {}, dense<double>(cloud.known.ref()), {}};
   for (auto const& field : cloud.fields) sources.fields.push_back(field.name);
   if (auto const& raster = cloud.raster) {
-    sources.grid = grid_of(*raster);
-    sources.values.shape = {raster->size[1], raster->size[0], std::ssize(cloud.fields)};
+    sources.grid = raster->grid;
+    sources.values.shape = {raster->grid.size[1], raster->grid.size[0], std::ssize(cloud.fields)};
   }
   return sources;
 }

@@ -27,8 +27,7 @@ Strips::Strips(Backend const& backend, detail::Ranks& ranks, InterpolationJob co
   } else {
     auto transfers = backend.transfers();
     index_ = make_neighbors(
-        backend,
-        sources.raster ? Places(grid_of(*sources.raster)) : transfers.in(sources.points.ref()),
+        backend, sources.raster ? Places(sources.raster->grid) : transfers.in(sources.points.ref()),
         job.sphere);
   }
   if (job.targets.leave_one_out || product(job.targets.shape) == 0) return;
@@ -118,7 +117,8 @@ Places Strips::targets_of(Strip const& strip, Transfers& transfers) const {
 ArrayRef Strips::known_by_cell() const {
   auto const& raster = job_.sources.raster;
   if (!raster || job_.method != Method::idw) return known_;
-  return row_major_ref(known_.data, known_.type, {raster->size[1], raster->size[0], job_.fields()});
+  return row_major_ref(known_.data, known_.type,
+                       {raster->grid.size[1], raster->grid.size[0], job_.fields()});
 }
 
 /// A cell is a hit on itself, and so is kept already, unless there is smoothing.

@@ -38,8 +38,8 @@ void read_tiff(Path const& file) {
   auto const read_raster = [&] {
     io::GeoTiffReader reader(file);
     std::int64_t rows = reader.read(1).shape().at(1);
-    rows += reader.read(reader.header().size[1]).shape().at(1);
-    expect(rows == reader.header().size[1], "every row");
+    rows += reader.read(reader.header().grid.size[1]).shape().at(1);
+    expect(rows == reader.header().grid.size[1], "every row");
   };
   is_stack ? static_cast<void>(accepts(read_raster)) : read_raster();
 }

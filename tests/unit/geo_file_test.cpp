@@ -118,14 +118,14 @@ TEST_F(GeoFiles, BadLasFilesAreRefused) {
 #if KERNOS_ENABLE_TIFF
 constexpr std::uint16_t scale_tag = 33550, tie_tag = 33922, matrix_tag = 34264, keys_tag = 34735,
                         nodata_tag = 42113;
-using Pair = std::array<double, 2>;
+using Pair = std::vector<double>;
 
 /// Gives the writer that many rows at a time.
 io::Raster round_trip(io::Path const& path, io::RasterHeader const& header, io::Array const& values,
                       std::int64_t portion) {
   io::PendingFile const file(path);
   io::GeoTiffWriter writer(file, header, 3);
-  auto const [width, height] = header.size;
+  auto const width = header.grid.size[0], height = header.grid.size[1];
   auto const bands = std::ssize(header.bands);
   auto const row_bytes = width * size_of(header.type);
   for (std::int64_t y = 0; y < height; y += portion) {
@@ -143,8 +143,8 @@ io::Raster round_trip(io::Path const& path, io::RasterHeader const& header, io::
 
 TEST_F(GeoFiles, ARasterSurvivesInAnyPortions) {
   io::RasterHeader header;
-  header.size = {1000, 70};
-  header.origin = {178440.1, 333760.7};
+  header.grid.size = {1000, 70};
+  header.grid.origin = {178440.1, 333760.7};
   header.bands = {{"zinc <ppm> & \"more\""}, {"", 0.1, -5}};
   header.nodata = -99999;
   header.crs = Crs::from_wkt(R"(PROJCS["mine"])");
@@ -152,7 +152,7 @@ TEST_F(GeoFiles, ARasterSurvivesInAnyPortions) {
   Doubles cells(140000);
   std::iota(cells.begin(), cells.end(), 0.5);
   for (std::int64_t const portion : {1, 7, 16, 37, 70}) {
-    header.step = {portion == 7 ? -40.0 : 40.0, -0.3};
+    header.grid.step = {portion == 7 ? -40.0 : 40.0, -0.3};
     auto const back = round_trip(folder / "a.tif", header, {cells, {2, 70, 1000}}, portion);
     EXPECT_TRUE(back.header == header) << portion;
     EXPECT_TRUE(values_of(back.values) == cells) << portion;
@@ -161,7 +161,7 @@ TEST_F(GeoFiles, ARasterSurvivesInAnyPortions) {
 
 TEST_F(GeoFiles, RowsFromTheSouthAreTurnedOver) {
   io::RasterHeader header;
-  header.size = {1000, 70};
+  header.grid.size = {1000, 70};
   header.bands.resize(2);
   Doubles cells, turned;
   for (int row = 0; row < 140; ++row) {
@@ -170,8 +170,8 @@ TEST_F(GeoFiles, RowsFromTheSouthAreTurnedOver) {
   }
   for (std::int64_t const portion : {3, 70}) {
     auto const back = round_trip(folder / "a.tif", header, {cells, {2, 70, 1000}}, portion);
-    EXPECT_EQ(back.header.origin, (Pair{0, 70}));
-    EXPECT_EQ(back.header.step, (Pair{1, -1}));
+    EXPECT_EQ(back.header.grid.origin, (Pair{0, 70}));
+    EXPECT_EQ(back.header.grid.step, (Pair{1, -1}));
     EXPECT_TRUE(values_of(back.values) == turned) << portion;
   }
 }
@@ -182,8 +182,8 @@ TEST_F(GeoFiles, AColourTableAndPixelIsPointSurvive) {
                         .with(tie_tag, Doubles{1, 2, 0, 100, 200, 0})
                         .with(keys_tag, Shorts{1, 1, 0, 1, 1025, 0, 1, 2});
   auto raster = io::read_geotiff(save("a.tif", tiff_bytes({page}, true)));
-  EXPECT_EQ(raster.header.origin, (Pair{85, 250}));
-  EXPECT_EQ(raster.header.step, (Pair{10, -20}));
+  EXPECT_EQ(raster.header.grid.origin, (Pair{85, 250}));
+  EXPECT_EQ(raster.header.grid.step, (Pair{10, -20}));
   raster.header.palette.assign(256, {1, 128, 255});
   EXPECT_TRUE(round_trip(folder / "b.tif", raster.header, raster.values, 1).header ==
               raster.header);
@@ -224,7 +224,7 @@ TEST_F(GeoFiles, RastersOffAGridAndUnfinishedOnesAreRefused) {
   EXPECT_TRUE(refused(tie_tag, Doubles(18, 1), "a.tif: is placed only by control points"));
 
   io::RasterHeader header;
-  header.size = {2, 2};
+  header.grid.size = {2, 2};
   header.bands.resize(1);
   io::PendingFile const file(folder / "b.tif");
   io::GeoTiffWriter writer(file, header, 1);

@@ -16,6 +16,8 @@ struct Grid {
   std::vector<std::int64_t> size;
   /// Makes this a part of a larger grid, with the very same coordinates. Empty means zeros.
   std::vector<std::int64_t> first{};
+
+  bool operator==(Grid const&) const = default;
 };
 
 /// As targets: the sources themselves, each without its own index among its neighbours.

@@ -89,11 +89,11 @@ void describe_image(io::Path const& file) {
 void describe_tiff(io::Path const& file) {
   auto const header = io::read_geotiff_header(file);
   if (!header.placed && header.bands.size() == 1) return describe_image(file);
-  fmt::print("raster of {} columns and {} rows, {}; bands: {}\n", header.size[0], header.size[1],
-             io::to_string(header.type), header.bands.size());
+  fmt::print("raster of {} columns and {} rows, {}; bands: {}\n", header.grid.size[0],
+             header.grid.size[1], io::to_string(header.type), header.bands.size());
   if (header.placed)
-    fmt::print("  origin: {}\n  step: {}\n", fmt::join(header.origin, ","),
-               fmt::join(header.step, ","));
+    fmt::print("  origin: {}\n  step: {}\n", fmt::join(header.grid.origin, ","),
+               fmt::join(header.grid.step, ","));
   fmt::print("  CRS: {}\n", header.crs.describe());
   if (header.nodata) fmt::print("  nodata: {}\n", *header.nodata);
   for (std::size_t i = 0; i < header.bands.size(); ++i) {

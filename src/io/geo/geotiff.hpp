@@ -1,8 +1,9 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
+
+#include <kernos/types/interpolate.hpp>
 
 #include "io/geo/crs.hpp"
 #include "io/plot/picture.hpp"
@@ -16,12 +17,11 @@ struct Band {
   bool operator==(Band const&) const = default;
 };
 
-/// All of a raster but its cells. Cell i of an axis has its centre at origin + (i + 0.5) * step.
+/// All of a raster but its cells.
 struct RasterHeader {
-  std::array<std::int64_t, 2> size{};  // x, y
-  std::array<double, 2> origin{0, 0};  // the outer corner of the first cell, even for PixelIsPoint
-  std::array<double, 2> step{1, 1};    // y is negative if north is up
-  bool placed = true;                  // false for a plain TIFF, which has that origin and step
+  /// Its origin is a corner even for PixelIsPoint, and its step in y is negative if north is up.
+  Grid grid{{0, 0}, {1, 1}, {0, 0}};
+  bool placed = true;  // false for a plain TIFF, which has that origin and step
   ScalarType type = ScalarType::f64;
   std::vector<Band> bands;
   std::optional<double> nodata;  // rounded as the cells are, so that they compare equal

@@ -40,8 +40,8 @@ void read_placement(TiffFile const& tiff, RasterHeader& header) {
   auto const scale = list_in<double>(tiff, tag::pixel_scale, TIFF_DOUBLE),
              tie = list_in<double>(tiff, tag::tie_points, TIFF_DOUBLE),
              matrix = list_in<double>(tiff, tag::matrix, TIFF_DOUBLE);
-  auto& [x, y] = header.origin;
-  auto& [dx, dy] = header.step;
+  double &x = header.grid.origin[0], &y = header.grid.origin[1];
+  double &dx = header.grid.step[0], &dy = header.grid.step[1];
   if (scale.size() >= 2 && tie.size() >= 6) {
     dx = scale[0], dy = -std::abs(scale[1]);  // as GDAL reads a negative scale
     x = tie[3] - tie[0] * dx, y = tie[4] - tie[1] * dy;
@@ -107,7 +107,7 @@ bool has_halves(TiffPage const& page) { return page.kind == 'f' && page.bits == 
 
 RasterHeader header_of(TiffFile const& tiff, TiffPage const& page) {
   RasterHeader header;
-  header.size = {page.width, page.height};
+  header.grid.size = {page.width, page.height};
   header.type = has_halves(page) ? ScalarType::f32 : stored_type(page);
   header.crs = {list_in<std::uint16_t>(tiff, tag::keys, TIFF_SHORT),
                 list_in<double>(tiff, tag::key_numbers, TIFF_DOUBLE), text_in(tiff, tag::key_text)};
@@ -151,7 +151,7 @@ Array GeoTiffReader::read(std::int64_t wanted) {
 
 Raster read_geotiff(Path const& file) {
   GeoTiffReader reader(file);
-  return {reader.header(), reader.read(reader.header().size[1])};
+  return {reader.header(), reader.read(reader.header().grid.size[1])};
 }
 
 }  // namespace kernos::io

@@ -36,12 +36,12 @@ void set_text(TiffFile const& tiff, std::uint32_t id, std::string const& text) {
   tiff.set(id, text.c_str());
 }
 
-bool is_bottom_up(RasterHeader const& header) { return header.placed && header.step[1] > 0; }
+bool is_bottom_up(RasterHeader const& header) { return header.placed && header.grid.step[1] > 0; }
 
 void set_placement(TiffFile const& tiff, RasterHeader const& header) {
-  auto [x, y] = header.origin;
-  auto [dx, dy] = header.step;
-  if (is_bottom_up(header)) y += static_cast<double>(header.size[1]) * dy, dy = -dy;
+  double x = header.grid.origin[0], y = header.grid.origin[1];
+  double dx = header.grid.step[0], dy = header.grid.step[1];
+  if (is_bottom_up(header)) y += static_cast<double>(header.grid.size[1]) * dy, dy = -dy;
   x += corner_shift(header.crs) * dx, y += corner_shift(header.crs) * dy;
   if (dx > 0) {
     set_list<double>(tiff, tag::pixel_scale, {dx, -dy, 0});
@@ -89,7 +89,7 @@ void set_palette(TiffFile const& tiff, RasterHeader const& header) {
 struct GeoTiffWriter::State {
   State(PendingFile const& file, RasterHeader const& header, int threads)
       : type(header.type),
-        shape{std::ssize(header.bands), header.size[1], header.size[0]},
+        shape{std::ssize(header.bands), header.grid.size[1], header.grid.size[0]},
         tiff(file, bytes_of(type, shape), shape[0] * shape[1]),
         page(tiff, type, shape, threads, is_bottom_up(header)) {}
 

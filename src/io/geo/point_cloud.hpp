@@ -48,16 +48,10 @@ struct PointCloud {
   double nodata = 0;
 
   std::int64_t size() const {
-    return raster ? raster->size[0] * raster->size[1] : points.shape()[0];
+    return raster ? raster->grid.size[0] * raster->grid.size[1] : points.shape()[0];
   }
   int dims() const { return raster ? 2 : static_cast<int>(points.shape()[1]); }
 };
-
-inline Grid grid_of(RasterHeader const& raster) {
-  return {{raster.origin.begin(), raster.origin.end()},
-          {raster.step.begin(), raster.step.end()},
-          {raster.size.begin(), raster.size.end()}};
-}
 
 /// Whether the file's columns are chosen by name.
 bool has_columns(std::string const& name);

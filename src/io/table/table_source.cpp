@@ -129,7 +129,7 @@ class RasterSource : public TableSource {
     auto const& header = reader_.header();
     name = file;
     raster = header;
-    rows = header.size[0] * header.size[1];
+    rows = header.grid.size[0] * header.grid.size[1];
     for (auto const& band : header.bands) columns.push_back(band.name);
     has_names = std::ranges::count(columns, "") == 0;
     if (!has_names) columns = numbered(std::ssize(columns));
@@ -139,8 +139,8 @@ class RasterSource : public TableSource {
   Cells read(std::vector<Columns> const& groups, std::int64_t first_row,
              std::int64_t wanted) override {
     auto const& header = reader_.header();
-    std::int64_t const width = header.size[0];
-    std::int64_t const lines = std::clamp<std::int64_t>(wanted / width, 1, header.size[1]);
+    std::int64_t const width = header.grid.size[0];
+    std::int64_t const lines = std::clamp<std::int64_t>(wanted / width, 1, header.grid.size[1]);
     if (first_row == end_) {
       strip_ = reader_.read(lines);
       begin_ = std::exchange(end_, end_ + strip_.shape()[1] * width);

@@ -53,7 +53,7 @@ std::vector<std::string> names_of_columns(Stream const& stream) {
 /// The shape of so many rows of an array. A raster's cells keep their rows and columns.
 Shape placed(Stream const& stream, std::int64_t rows, Array const& array) {
   auto const& raster = stream.source().raster;
-  Shape shape = raster ? Shape{rows / raster->size[0], raster->size[0]} : Shape{rows};
+  Shape shape = raster ? Shape{rows / raster->grid.size[0], raster->grid.size[0]} : Shape{rows};
   shape.insert(shape.end(), array.shape().begin() + 1, array.shape().end());
   return shape;
 }
@@ -80,8 +80,8 @@ void lay_out(io::Hdf5 const& group, Stream const& stream) {
   if (!raster) return;
   auto const prediction = group.at("prediction");
   if (!forest.classes.empty()) prediction.set("nodata", std::int64_t{stream.no_class()});
-  prediction.set("origin", std::vector(raster->origin.begin(), raster->origin.end()));
-  prediction.set("step", std::vector(raster->step.begin(), raster->step.end()));
+  prediction.set("origin", raster->grid.origin);
+  prediction.set("step", raster->grid.step);
 }
 
 void write_csv(io::PendingFile const& file, int threads, Stream& stream) {
@@ -127,8 +127,8 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
   io::GeoTiffWriter writer(file, header, threads);
   stream.each_in_order([&](Portion const& portion) {
     auto const columns = columns_of(portion);
-    Array const cells(header.type,
-                      {std::ssize(columns), portion.rows / header.size[0], header.size[0]});
+    Array const cells(header.type, {std::ssize(columns), portion.rows / header.grid.size[0],
+                                    header.grid.size[0]});
     detail::visit_scalar(header.type, [&]<class T>(T) {
       T* out = cells.as<T>().data();
       for (auto const& column : columns) {
@@ -148,7 +148,7 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
 
 /// Of every n-th row and column, if the raster is large.
 void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader const& source) {
-  std::int64_t const width = source.size[0], height = source.size[1];
+  std::int64_t const width = source.grid.size[0], height = source.grid.size[1];
   std::int64_t const step = 1 + (std::max(width, height) - 1) / 4096;
   std::vector<double> shown;
   stream.each_in_order([&](Portion const& portion) {

@@ -150,7 +150,7 @@ class Interpolate : public Command {
     if (epsg_) sources.crs = crs;
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
     auto const extent = sources.raster
-                            ? Extent(grid_of(*sources.raster))
+                            ? Extent(sources.raster->grid)
                             : Extent(sources.points.as<double>(), sources.dims(), holders);
     job_.targets = targets_.place(sources, extent, request_);
     job_.options.nodata = sources.nodata;

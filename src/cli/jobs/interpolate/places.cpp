@@ -67,14 +67,14 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
   Targets targets{{}, {}, leave_one_out, fill, {sources.size()}};
   require<OptionError>(!fill || sources.raster, "--fill needs a raster as the source");
   if (leave_one_out || fill) {
-    if (sources.raster) targets.grid = grid_of(*sources.raster);
+    if (sources.raster) targets.grid = sources.raster->grid;
   } else if (resolution) {
     targets.grid = covering_grid(extent.low, extent.high, *resolution, max_cells);
   } else if (!like.empty()) {
     auto const header = io::read_geotiff_header(like);
-    runtime::require_modest({header.size.begin(), header.size.end()}, max_cells);
+    runtime::require_modest({header.grid.size.begin(), header.grid.size.end()}, max_cells);
     adopt_crs(sources, header.crs, like);
-    targets.grid = grid_of(header);
+    targets.grid = header.grid;
   } else if (!points.empty()) {
     targets.points = read_targets(points, sources, request);
     targets.shape = {targets.points.shape()[0]};
@@ -87,7 +87,7 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
 
 void check_sphere(io::PointCloud const& sources, Extent const& extent) {
   if (!sources.raster) return;  // the library names the row of a point
-  double const overshoot = std::abs(sources.raster->step[1]);
+  double const overshoot = std::abs(sources.raster->grid.step[1]);
   require<DataError>(extent.low[1] >= -90 - overshoot && extent.high[1] <= 90 + overshoot,
                      "y runs from ", extent.low[1], " to ", extent.high[1],
                      "; --sphere expects latitudes, from -90 to 90");

@@ -180,8 +180,7 @@ void write_geotiff(Run& run, io::PendingFile const& file, Job const& job, Grid c
                    Strips& strips) {
   auto const planes = planes_of(job);
   io::RasterHeader header;
-  for (int d = 0; d < 2; ++d)
-    header.size[d] = grid.size[d], header.origin[d] = grid.origin[d], header.step[d] = grid.step[d];
+  header.grid = grid;
   header.type = band_type(job);
   double const nodata = job.options.nodata;
   header.nodata = header.type == ScalarType::f32 ? static_cast<float>(nodata) : nodata;
