@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from kernos import DataError, Error, FileError, OptionError, commit, ensemble, teletext
+from kernos import DataError, Error, FileError, OptionError, backends, commit, ensemble, teletext
 
 ROOT = Path(__file__).parents[2]
 SCAN = {"dwi": "dwi.nii", "tractogram": "tracks.tck", "scheme": "dwi.scheme", "d_perp": []}
@@ -125,7 +125,7 @@ def test_commit_from_nibabels_objects_and_from_arrays(demo):
     arrays = np.ascontiguousarray(image.get_fdata()), list(tracks.streamlines)
     for fit in (
         commit.fit(image, tracks, scheme=rows, d_perp=[]),
-        commit.fit(image, tracks.tractogram, **fsl, d_perp=[], backend="openmp"),
+        commit.fit(image, tracks.tractogram, **fsl, d_perp=[], backend=backends[0]),
         commit.fit(*arrays, affine=image.affine, scheme=rows, d_perp=[]),
     ):
         assert_allclose(fit.weights, expected.weights, atol=1e-9)
