@@ -164,6 +164,6 @@ void Strips::tally(Strip const& strip) {
     }
     accuracy = right / both;
   }
-}  // namespace kernos::runtime
+}
 
 }  // namespace kernos::runtime
