@@ -62,10 +62,4 @@ Backend const& Arguments::backend() const {
                          describe(place_), ", for which this Kernos was not built"));
 }
 
-void require_blend(char const* call, bool is_knn) {
-  require<OptionError>(
-      !is_knn, call,
-      ": method is knn; expected idw or majority, since an index's query lists the neighbours");
-}
-
 }  // namespace kernos::bindings

@@ -53,7 +53,4 @@ class Arguments {
   std::vector<std::pair<char const*, ArrayRef>> arrays_;
 };
 
-/// Throws an OptionError for the one method that gives no single result for a target.
-void require_blend(char const* call, bool is_knn);
-
 }  // namespace kernos::bindings

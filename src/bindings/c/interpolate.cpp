@@ -1,6 +1,7 @@
 #include "runtime/interpolate.hpp"
 
 #include "bindings/c/call.hpp"
+#include "bindings/job_options.hpp"
 
 using namespace kernos;
 using namespace kernos::bindings;
@@ -40,7 +41,7 @@ void blend(CCall const& call, ArrayRef const& points, runtime::Neighbors const* 
   InterpolateOptions options;
   runtime::IndexOptions on;
   index != nullptr ? call.read_options(how, options) : call.read_options(how, options, on);
-  require_blend(call.call(), how.method == runtime::Method::knn);
+  require_blend(call, how.method);
   auto const own =
       index != nullptr ? nullptr : runtime::make_neighbors(call.backend(), points, on.sphere());
   (index != nullptr ? *index : *own).solve(how.method, values, targets, {result}, options);

@@ -1,6 +1,7 @@
 #include "runtime/label.hpp"
 
 #include "bindings/c/call.hpp"
+#include "bindings/job_options.hpp"
 
 using namespace kernos;
 using namespace kernos::bindings;
@@ -19,8 +20,7 @@ runtime::Components& found(CCall& call, kernos_components const* components) {
 
 void find(CCall const& call, runtime::Components& components, ArrayRef const& image,
           int64_t* count) {
-  call.require_axes("periodic", image.rank);
-  auto const number = components.find(image, call.options<LabelOptions>());
+  auto const number = components.find(image, label_options(call, image.rank));
   if (count != nullptr) *count = number;
 }
 
@@ -66,9 +66,9 @@ int kernos_components_measure(kernos_components* components, kernos_array const*
                               kernos_array const* intensity, kernos_options const* options) {
   return guarded("kernos_components_measure", options, [&](CCall& call) {
     auto& regions = found(call, components);
-    call.require_axes("voxel_size", components->axes);
-    regions.measure({call.options<MeasureOptions>(), call.has_option("voxel_size")},
-                    call.optional_in("image", image), call.optional_in("intensity", intensity));
+    auto const request = measurement_of(call, components->axes);
+    regions.measure(request, call.optional_in("image", image),
+                    call.optional_in("intensity", intensity));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/interpolate.hpp"
 
+#include "bindings/job_options.hpp"
 #include "bindings/python/call.hpp"
 
 namespace kernos::bindings {
@@ -53,7 +54,7 @@ void interpolate(Index const& own, nb::dict const& options, nb::kwargs const& gi
   runtime::MethodOptions how;
   InterpolateOptions blend;
   call.read_options(how, blend);
-  require_blend(call.call(), how.method == runtime::Method::knn);
+  require_blend(call, how.method);
   auto const targets = places_of(call, "x");
   auto const known = call.in("values");
   runtime::Found const found{call.out("out"), call.out("count"), call.out("distance"),

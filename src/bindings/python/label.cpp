@@ -1,5 +1,6 @@
 #include "runtime/label.hpp"
 
+#include "bindings/job_options.hpp"
 #include "bindings/python/call.hpp"
 
 namespace kernos::bindings {
@@ -9,11 +10,6 @@ using Components = Held<runtime::Components>;
 
 constexpr char const* name = "kernos.Components";
 
-LabelOptions options_for(Call const& call, ArrayRef const& image) {
-  call.require_axes("periodic", image.rank);
-  return call.options<LabelOptions>();
-}
-
 std::int64_t label(nb::dict const& options, nb::kwargs const& given) {
   Call call("kernos.label", given, options);
   auto const image = call.in("label_image");
@@ -21,7 +17,7 @@ std::int64_t label(nb::dict const& options, nb::kwargs const& given) {
   auto const labels = call.out("out");
   return call.run([&](Poll const&) {
     auto const components = runtime::make_components(call.backend());
-    auto const count = components->find(image, options_for(call, image));
+    auto const count = components->find(image, label_options(call, image.rank));
     components->paint(labels);
     return count;
   });
@@ -34,7 +30,7 @@ std::int64_t find(Components& own, nb::dict const& options, nb::kwargs const& gi
   return call.run([&](Poll const&) {
     if (own.backend != &call.backend()) own.object = runtime::make_components(call.backend());
     own.backend = &call.backend();
-    return own.object->find(image, options_for(call, image));
+    return own.object->find(image, label_options(call, image.rank));
   });
 }
 
@@ -54,8 +50,7 @@ nb::list measure(Components const& own, int axes, nb::dict const& options,
                  nb::kwargs const& given) {
   Call call(name, given, options);
   auto& components = found(call, own);
-  call.require_axes("voxel_size", axes);
-  runtime::Measurement const request{call.options<MeasureOptions>(), call.has_option("voxel_size")};
+  auto const request = measurement_of(call, axes);
   auto const image = call.in("image"), intensity = call.in("intensity");
   nb::list columns;
   for (auto const& [column, values] :
