@@ -11,7 +11,8 @@ add_library(kernos
   label/paint.cpp label/rank_components.cpp label/seams.cpp label/select_components.cpp
   label/slab_labeller.cpp label/slab_reduction.cpp label/slab_steps.cpp label/wraps.cpp label/options.cpp
   interpolate/send_lists.cpp interpolate/kd_partition.cpp interpolate/partitioned_sources.cpp
-  interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/problem.cpp
+  interpolate/errors.cpp interpolate/interpolate.cpp interpolate/morton.cpp interpolate/nearest_cells.cpp
+  interpolate/problem.cpp
   interpolate/search_brute_force.cpp interpolate/search_raster.cpp interpolate/search_stencils.cpp
   interpolate/search_tiles.cpp interpolate/search_walks.cpp interpolate/solve.cpp
   interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp interpolate/grids.cpp

@@ -81,6 +81,10 @@ int kernos_components_create(kernos_components** components);
 /* On any device. The object keeps its memory for the next image there. */
 int kernos_components_find(kernos_components* components, kernos_array const* image, int64_t* count,
                            kernos_options const* options);
+/* The same, where a pixel is missing if it is not 0 in `missing`. */
+int kernos_components_find_masked(kernos_components* components, kernos_array const* image,
+                                  kernos_array const* missing, int64_t* count,
+                                  kernos_options const* options);
 int kernos_components_paint(kernos_components* components, kernos_array const* labels);
 /* With MeasureOptions. `image` adds the column "value", and `intensity` its own; either may be
  * null. */

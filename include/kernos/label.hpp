@@ -45,7 +45,8 @@ class Labeller {
   Labeller& operator=(Labeller&& other) noexcept;
   ~Labeller();
 
-  std::int64_t find(E const& exec, ArrayRef const& image, LabelOptions const& options);
+  std::int64_t find(E const& exec, ArrayRef const& image, LabelOptions const& options,
+                    ArrayRef const& missing = {});
   std::int64_t count() const;
   /// Of the tables: the count, unless this is a slab.
   std::int64_t rows() const;
@@ -77,10 +78,18 @@ class Components {
 
   /// Numbers the components of a 2D or 3D image from 1, in the order of their first pixels, and
   /// returns their count. The image is not needed afterwards. Takes 2.5 bits a pixel (1.5 in binary
-  /// mode) and 4 bytes for each run of like pixels. Throws OptionError.
+  /// mode) and 4 bytes for each run of like pixels. A NaN is missing, and so in no component.
+  /// Throws OptionError.
   template <ViewOn<E> Image>
   std::int64_t find(E const& exec, Image const& image, LabelOptions const& options = {}) {
     return labeller_.find(exec, detail::array_ref(image), options);
+  }
+
+  /// The same, where a pixel is also missing if it is not 0 in `missing`.
+  template <ViewOn<E> Image, ViewOn<E> Mask>
+  std::int64_t find(E const& exec, Image const& image, Mask const& missing,
+                    LabelOptions const& options = {}) {
+    return labeller_.find(exec, detail::array_ref(image), options, detail::array_ref(missing));
   }
 
   std::int64_t count() const { return labeller_.count(); }
@@ -110,7 +119,7 @@ class Components {
 
   /// The sum, least and greatest value of any image of the same shape in each component, as
   /// [count] each. Integers are summed exactly, and real numbers to 2^-61 of the largest for each
-  /// pixel. A NaN makes all three NaN.
+  /// pixel. NaNs are left out, and a component with nothing else gets NaN for all three.
   template <ViewOn<E> Image, OutputOn<E> Sums, OutputOn<E> Extremes>
   void intensity(E const& exec, Image const& image, Sums const& sum, Extremes const& min,
                  Extremes const& max) {

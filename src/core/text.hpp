@@ -40,10 +40,13 @@ inline std::string_view after(std::string_view text, std::string_view key, char 
   return trimmed(text.substr(0, text.find(end)));
 }
 
-inline std::string replaced(std::string text, std::string_view old, std::string_view with) {
-  for (auto at = text.find(old); at != std::string::npos; at = text.find(old, at + with.size()))
-    text.replace(at, old.size(), with);
-  return text;
+inline std::string replaced(std::string_view text, std::string_view old, std::string_view with) {
+  std::string result;
+  for (auto at = text.find(old); at != std::string_view::npos; at = text.find(old)) {
+    result.append(text.substr(0, at)).append(with);
+    text.remove_prefix(at + old.size());
+  }
+  return result.append(text);
 }
 
 /// As much of a file's text as suits a message of one line.
@@ -52,6 +55,15 @@ inline std::string excerpt(std::string_view text) {
   std::string part(text.substr(0, shown));
   for (char& c : part) c = static_cast<unsigned char>(c) < ' ' ? ' ' : c;
   return text.size() > shown ? part + "..." : part;
+}
+
+/// The first few excerpts, joined by commas.
+inline std::string listed(std::vector<std::string> const& texts, std::size_t shown = 60) {
+  std::string list;
+  for (std::size_t i = 0; i < texts.size() && i < shown; ++i)
+    list += (i > 0 ? ", " : "") + excerpt(texts[i]);
+  return texts.size() > shown ? list + " and " + std::to_string(texts.size() - shown) + " more"
+                              : list;
 }
 
 /// A library message without the name of the call that it begins with.

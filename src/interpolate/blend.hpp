@@ -23,6 +23,17 @@ struct WeightedNeighbor : Neighbor {
   double weight;
 };
 
+/// A list whose distances have been replaced by the weights.
+template <class Id>
+struct WeightedList {
+  NeighborList<Id> list;
+
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each(Visit const& visit) const {
+    list.each([&](Neighbor const& next) { visit(WeightedNeighbor{next, next.d2}); });
+  }
+};
+
 /// The nearest neighbour and the number taken. They decide whether a target is a hit, gets no data,
 /// or has its neighbours weighed.
 struct NeighborCounts {
@@ -55,7 +66,8 @@ struct Blend {
   Method method = Method::knn;
   int k = 0;
   int min_count = 1, max_per_quadrant = 0, min_per_quadrant = 0;
-  double radius2 = infinity, power = 2, smoothing2 = 0, hit_tolerance = 0, nodata = 0;
+  double radius2 = infinity, power = 2, smoothing2 = 0, hit_tolerance = 0;
+  double nodata = 0, no_result = 0;  // the codes in the input and in the output
   double sphere_radius = 0;  // if not 0, d2 and radius2 are squared chords of the unit sphere
   Index targets = 0;
 
@@ -167,30 +179,56 @@ struct Blend {
   template <class Id>
   KERNOS_STEP void operator()(Index target, NeighborList<Id> list,
                               bool sparse_quadrant = false) const {
-    if (method != Method::knn) return combine(target, list, count_neighbors(list, sparse_quadrant));
+    if (method != Method::knn) return combine_list(target, list, sparse_quadrant);
     if (sparse_quadrant) list.size = list.size > 0 && is_hit(list[0].d2);
     for (int i = 0; i < list.size; ++i) put_neighbor(target, i, list[i]);
     pad_list(target, list.size);
+  }
+
+  /// As combine(), but several fields share the weights, which overwrite the list's distances.
+  template <class Id>
+  KOKKOS_FORCEINLINE_FUNCTION void combine_list(Index target, NeighborList<Id> const& list,
+                                                bool sparse_quadrant = false) const {
+    NeighborCounts const counts = count_neighbors(list, sparse_quadrant);
+    if (method != Method::idw || field_count == 1) return combine(target, list, counts);
+    double const nearest_d2 = measured2(counts.first.d2);
+    for (int i = 0; i < list.size; ++i) list.d2[i * list.stride] = weight(list[i], nearest_d2);
+    put_means(target, WeightedList<Id>{list}, counts, nearest_d2);
   }
 
   template <class Neighbors>
   KOKKOS_FORCEINLINE_FUNCTION void combine(Index target, Neighbors const& neighbors,
                                            NeighborCounts const& counts) const {
     double const nearest_d2 = measured2(counts.first.d2);
-    bool const hit = counts.taken > 0 && nearest_d2 + smoothing2 < hit_tolerance;
-    bool const too_few = counts.taken < min_count || counts.sparse_quadrant;
-    if (method == Method::majority) {
-      Vote const outcome = hit       ? Vote{classes[counts.first.index], 1}
-                           : too_few ? Vote{static_cast<std::int32_t>(nodata), not_a_number}
-                                     : vote(neighbors, classes[counts.first.index], nearest_d2);
-      winner[target] = outcome.code;
-      if (share != nullptr) share[target] = outcome.share;
-      return put_extras(target, counts.taken, nearest_d2);
-    }
+    if (method != Method::majority) return put_means(target, neighbors, counts, nearest_d2);
+    Vote const outcome = has_hit(counts, nearest_d2) ? Vote{classes[counts.first.index], 1}
+                         : has_too_few(counts)
+                             ? Vote{static_cast<std::int32_t>(no_result), not_a_number}
+                             : vote(neighbors, classes[counts.first.index], nearest_d2);
+    winner[target] = outcome.code;
+    if (share != nullptr) share[target] = outcome.share;
+    put_extras(target, counts.taken, nearest_d2);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool has_hit(NeighborCounts const& counts, double nearest_d2) const {
+    return counts.taken > 0 && nearest_d2 + smoothing2 < hit_tolerance;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool has_too_few(NeighborCounts const& counts) const {
+    return counts.taken < min_count || counts.sparse_quadrant;
+  }
+
+  template <class Neighbors>
+  KOKKOS_FORCEINLINE_FUNCTION void put_means(Index target, Neighbors const& neighbors,
+                                             NeighborCounts const& counts,
+                                             double nearest_d2) const {
+    bool const too_few = has_too_few(counts);
+    // The mean of one value, as weight * value / weight, would be rounded.
+    bool const is_copy = has_hit(counts, nearest_d2) || (counts.taken == 1 && !too_few);
     for (int i = 0; i < field_count; ++i) {
       int const field = field_at(i);
-      result[field * targets + target] = hit       ? value(counts.first.index, field)
-                                         : too_few ? nodata
+      result[field * targets + target] = is_copy   ? value(counts.first.index, field)
+                                         : too_few ? no_result
                                                    : mean(neighbors, nearest_d2, field);
       put_extras(field * targets + target, counts.taken, nearest_d2);
     }

@@ -80,6 +80,7 @@ struct SweepChunk {
     if (index[0] < 0 || !presence(batch.order[target])) return;
     bool const hit = d2[0] + blend.smoothing2 < blend.hit_tolerance;
     double const measured = blend.value(batch.order[target], field);
+    double const nearest = blend.value(static_cast<std::uint32_t>(index[0]), field);
     double total = 0, weighted = 0;
     for (int i = 0, taken = 0; i < k_count; ++i) {
       for (; taken < (hit ? 1 : ks[rising[i]]) && index[taken] >= 0; ++taken) {
@@ -88,7 +89,8 @@ struct SweepChunk {
         weighted += w * blend.value(static_cast<std::uint32_t>(index[taken]), field);
       }
       if (hit || taken >= blend.min_count)
-        own[Index{rising[i]} * power_count].add(weighted / total - measured);
+        own[Index{rising[i]} * power_count].add((taken == 1 ? nearest : weighted / total) -
+                                                measured);
     }
   }
 };

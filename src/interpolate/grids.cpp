@@ -69,10 +69,34 @@ Extent::Extent(std::span<double const> points, int dims, Ranks& holders)
   dropped = holders.sum(dropped);
 }
 
-bool Extent::looks_like_degrees(bool y_is_named_latitude) const {
+void Extent::wrap_longitudes(std::span<double const> points, Ranks& holders) {
+  constexpr double much = 90;
+  for (double const west : {-180, 0}) {
+    if (!(high[0] - low[0] > 180)) return;
+    double least = unlimited, most = -unlimited;
+    for (std::size_t at = 0; at < points.size(); at += 2) {
+      if (!std::isfinite(points[at] + points[at + 1])) continue;
+      double const longitude = points[at] - 360 * std::floor((points[at] - west) / 360);
+      least = std::min(least, longitude);
+      most = std::max(most, longitude);
+    }
+    least = holders.min(least);
+    most = holders.max(most);
+    if (most - least > high[0] - low[0] - much) continue;
+    low[0] = least;
+    high[0] = most;
+  }
+}
+
+void Extent::snap_to(double step) {
+  for (double& edge : low) edge = step * std::floor(edge / step + 1e-9);
+  for (double& edge : high) edge = step * std::ceil(edge / step - 1e-9);
+}
+
+bool Extent::looks_like_degrees() const {
   if (low[0] > high[0] || low[0] < -180 || high[0] > 360 || low[1] < -90 || high[1] > 90)
     return false;
-  if (y_is_named_latitude) return true;
+
   // Local coordinates in this range tend to lie round their origin.
   auto const is_remote = [&](int d) {
     return std::max(low[d], -high[d]) > std::max(1.0, (high[d] - low[d]) / 4);

@@ -16,8 +16,15 @@ struct Extent {
   /// `holders` are the ranks that have a part of the points each. Collective.
   Extent(std::span<double const> points, int dims, Ranks& holders);
 
+  /// Counts the longitudes of those points from -180 or from 0 instead, if that makes the box much
+  /// narrower, as it does across the date line. Collective.
+  void wrap_longitudes(std::span<double const> points, Ranks& holders);
+
+  /// Widens the box to multiples of the step, so that the grids of neighbouring tiles join.
+  void snap_to(double step);
+
   /// Whether coordinates without a reference system seem to be longitudes and latitudes.
-  bool looks_like_degrees(bool y_is_named_latitude) const;
+  bool looks_like_degrees() const;
 
   std::vector<double> low, high;
   std::int64_t dropped = 0;

@@ -100,8 +100,10 @@ void interpolate_idw(E const& exec, Sources const& sources, ArrayRef const& valu
   bind_values(exec, values, fields, blend, memory);
   Outputs<double, E> const outputs(exec, result, extras, blend);
   blend.result = outputs.result.view.data();
-  for (auto const& group : group_fields(exec, blend, problem.source_count))
-    solve_fields(exec, problem, blend, group);
+  auto const groups = problem.takes_nearest_cells() && blend.fields_per_source == 1
+                          ? std::vector<FieldGroup>{{{0}, {blend.values, 1, nullptr, blend.nodata}}}
+                          : group_fields(exec, blend, problem.source_count);
+  for (auto const& group : groups) solve_fields(exec, problem, blend, group);
   outputs.finish(exec);
 }
 
@@ -112,9 +114,13 @@ void interpolate_majority(E const& exec, Sources const& sources, ArrayRef const&
   char const* const call = "kernos::interpolate_majority";
   Region const region(call);
   double const nodata = options.nodata;
-  require<OptionError>(
-      is_nan(nodata) || (nodata == std::trunc(nodata) && nodata >= -0x1p31 && nodata < 0x1p31),
-      call, ": nodata is ", nodata, "; expected a whole number that fits 32 bits");
+  auto const require_code = [&](char const* name, double code) {
+    require<OptionError>(
+        is_nan(code) || (code == std::trunc(code) && code >= -0x1p31 && code < 0x1p31), call, ": ",
+        name, " is ", code, "; expected a whole number that fits 32 bits");
+  };
+  require_code("nodata", nodata);
+  require_code("output_nodata", options.output_nodata.value_or(0));
   Problem problem(call, sources, targets, Method::majority, options);
   problem.check_classes(classes);
   Outputs<std::int32_t, E>::check(problem, result, extras, {});
@@ -122,11 +128,13 @@ void interpolate_majority(E const& exec, Sources const& sources, ArrayRef const&
   auto const codes = packed_classes(exec, call, "classes", classes);
   problem.prepare_for_one_call(exec);
   Blend blend = problem.blend;
-  if (is_nan(nodata)) blend.nodata = std::numeric_limits<std::int32_t>::min();
+  if (is_nan(blend.no_result)) blend.no_result = std::numeric_limits<std::int32_t>::min();
   Outputs<std::int32_t, E> const outputs(exec, result, extras, blend);
   blend.classes = codes.data();
   blend.winner = outputs.result.view.data();
-  problem.solve(exec, blend, presence_of(exec, codes, nodata));
+  problem.solve(exec, blend,
+                problem.takes_nearest_cells() ? Presence{nullptr, 0, codes.data(), nodata}
+                                              : presence_of(exec, codes, nodata));
   outputs.finish(exec);
 }
 

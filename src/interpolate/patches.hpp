@@ -295,8 +295,8 @@ struct Patches {
       double const k = blend.k;
       if (Taker::is_guess && any((taken > k) | ((taken < k) & (start.limit < blend.radius2))))
         return false;
-      Real mean = taken < static_cast<double>(blend.min_count) ? broadcast<Real>(blend.nodata)
-                                                               : weighted / total;
+      Real mean = taken == 1.0 ? nearest_value : weighted / total;
+      mean = taken < static_cast<double>(blend.min_count) ? broadcast<Real>(blend.no_result) : mean;
       auto const hit = (taken > 0.0) & (nearest + blend.smoothing2 < blend.hit_tolerance);
       mean = hit ? nearest_value : mean;
       double* const result = blend.result + field * blend.targets;
@@ -343,7 +343,7 @@ struct Patches {
 
   KOKKOS_FORCEINLINE_FUNCTION void blend_list(Index target, NeighborList<> const& list) const {
     Blend const& blend = search.blend;
-    if (blend.method != Method::knn) return blend.combine(target, list, count_neighbors(list));
+    if (blend.method != Method::knn) return blend.combine_list(target, list);
     for (int i = 0; i < list.size; ++i) {
       int rank = 0;
       for (int j = 0; j < list.size; ++j) rank += ranks_before(list.d2[j], j, list.d2[i], i);

@@ -93,14 +93,16 @@ PointSet<E> search_points(E const& exec, char const* call, char const* name, Tar
   if (sphere_radius == 0) return points;
   // A grid's last row may overshoot a pole.
   if (!std::holds_alternative<Grid>(places)) {
+    // A track may go twice round the world, but a longitude of -999 is a code for what is missing.
     Index const bad = find_first(
-        exec, "kernos::interpolate::check_latitudes", points.size(),
-        KOKKOS_LAMBDA(Index i) { return points.exists(i) && std::abs(points(i, 1)) > 90; });
+        exec, "kernos::interpolate::check_degrees", 2 * points.size(), KOKKOS_LAMBDA(Index i) {
+          return points.exists(i / 2) && std::abs(points.coordinates(i)) > (i % 2 == 0 ? 720 : 90);
+        });
     if (bad >= 0) {
-      throw DataError(concat(call, ": ", name, " has the latitude ",
-                             read_element(exec, points.coordinates, 2 * bad + 1), " in row ",
-                             first_row + bad,
-                             "; expected longitude, then latitude from -90 to 90"));
+      throw DataError(
+          concat(call, ": ", name, " has the ", bad % 2 == 0 ? "longitude " : "latitude ",
+                 read_element(exec, points.coordinates, bad), " in row ", first_row + bad / 2,
+                 "; expected longitude from -720 to 720, then latitude from -90 to 90"));
     }
   }
   return unit_vectors(exec, points);
@@ -148,6 +150,7 @@ Blend blend_of(char const* call, Method method, InterpolateOptions const& option
                     square(options.smoothing),
                     options.hit_tolerance,
                     options.nodata,
+                    options.output_nodata.value_or(options.nodata),
                     sphere_radius};
   require<OptionError>(sphere_radius == 0 || !blend.has_quadrants(), call,
                        ": quadrants are not defined on the sphere");
@@ -238,8 +241,9 @@ void Problem::prepare(E const& exec, bool needs_tree) {
   } else if (std::holds_alternative<Grid>(targets_) && index->sphere_radius == 0) {
     slots = arrange_grid(exec, std::get<Grid>(targets_), memory_);
   } else {
-    slots = arrange_points(
-        exec, search_points(exec, call, "targets", targets_, index->sphere_radius, 0), memory_);
+    slots = arrange_points(exec,
+                           search_points(exec, call, "targets", targets_, index->sphere_radius, 0),
+                           memory_, !takes_nearest_cells());
   }
 }
 

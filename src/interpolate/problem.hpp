@@ -39,6 +39,10 @@ class Problem {
                     Shape const& after = {}) const;
   /// Returns the axis of the fields, if there is one.
   Shape check_values(ArrayRef const& values) const;
+  /// Once prepared: whether most targets just take a raster's nearest cell. They then need no
+  /// order, and looking at every source first would cost more than the search.
+  bool takes_nearest_cells() const { return blend.k == 1 && index && index->raster; }
+
   void check_classes(ArrayRef const& classes) const;
 
   /// Indexes the sources, unless that has been done, and puts the targets in order.

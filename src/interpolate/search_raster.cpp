@@ -1,4 +1,5 @@
-// The search for sources on a 2D raster. Stencils take the targets whose neighbours repeat, and
+// The search for sources on a 2D raster. Stencils take the targets whose neighbours repeat (or
+// nearest_cells.cpp most of them, if k is 1), and
 // windows (window.hpp) take the rest. A window stops growing at twice the kNN radius, which leaves
 // the targets in wide voids or far outside. For those, the caller builds a tree over the boundary
 // cells alone: the cells near a void or an edge.
@@ -115,8 +116,11 @@ BoundaryCells<E> search_raster(E const& exec, Grid const& grid, Presence const& 
     for_each_target(exec, name, all, EveryCell{search});
     return {};
   }
-  if (targets.is_grid() && !targets.leave_own_out && blend.method != Method::knn)
+  if (blend.k == 1 && !targets.leave_own_out) {
+    if (take_nearest_cells(exec, search.raster, targets, blend) == 0) return {};
+  } else if (targets.is_grid() && !targets.leave_own_out && blend.method != Method::knn) {
     search_stencils(exec, search.raster, targets, blend);
+  }
   auto const capacity = static_cast<int>(min<Index>(blend.k, grid.size[0] * grid.size[1]));
   if (capacity > max_lanes_k) {
     for_each_target(exec, name, all, NearestInWindow<1>{search, capacity});

@@ -4,6 +4,8 @@
 // group_fields() compares a checksum of the missing indices first, and confirms a match source by
 // source.
 
+#include <numeric>
+
 #include "core/arrays/packing.hpp"
 #include "interpolate/problem.hpp"
 
@@ -113,12 +115,23 @@ void bind_values(E const& exec, ArrayRef const& values, Shape const& fields, Ble
                  Workspace& memory) {
   blend.values = memory.keep(packed<double>(exec, "kernos::interpolate::values", values));
   blend.fields_per_source = fields.empty() ? 1 : static_cast<int>(fields[0]);
-  if (values.type == ScalarType::f32) blend.nodata = static_cast<float>(blend.nodata);
+  if (values.type != ScalarType::f32) return;
+  if (blend.no_result == blend.nodata) blend.no_result = static_cast<float>(blend.nodata);
+  blend.nodata = static_cast<float>(blend.nodata);
 }
 
 template <class E>
 std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index sources) {
   char const* const name = "kernos::interpolate::missing";
+  // One pass in the order of memory is far quicker than one for each field.
+  Presence const any{blend.values, 1, nullptr, blend.nodata};
+  auto const lacks = KOKKOS_LAMBDA(Index i) { return Index{!any(i)}; };
+  if (blend.fields_per_source > 1 &&
+      sum_of<Index>(exec, name, Cheap{sources * blend.fields_per_source}, lacks) == 0) {
+    std::vector<int> all(blend.fields_per_source);
+    std::iota(all.begin(), all.end(), 0);
+    return {{all, {}}};
+  }
   std::vector<FieldGroup> groups;
   std::vector<Index> signatures;
   for (int field = 0; field < blend.fields_per_source; ++field) {

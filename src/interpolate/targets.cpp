@@ -67,8 +67,12 @@ TargetSlots arrange_grid(E const& exec, Grid const& grid, Workspace& memory) {
 }
 
 template <class E>
-TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory) {
-  auto const ids = morton_order(exec, points).ids;
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory,
+                           bool sorts) {
+  auto const exists = KOKKOS_LAMBDA(Index i) { return points.exists(i); };
+  auto const ids = sorts ? morton_order(exec, points).ids
+                         : indices_where<std::uint32_t>(exec, "kernos::interpolate::finite_targets",
+                                                        points.size(), exists);
   double const* const coordinates = memory.keep(gather_points(exec, points, ids));
   fence(exec, "kernos::interpolate::arrange_points");
   return TargetSlots::sorted(coordinates, memory.keep(ids), length(ids));
@@ -107,7 +111,7 @@ PointSet<E> unit_vectors(E const& exec, PointSet<E> const& degrees) {
 
 #define KERNOS_INSTANTIATE(E)                                                          \
   template TargetSlots arrange_grid(E const&, Grid const&, Workspace&);                \
-  template TargetSlots arrange_points(E const&, PointSet<E> const&, Workspace&);       \
+  template TargetSlots arrange_points(E const&, PointSet<E> const&, Workspace&, bool); \
   template PointSet<E> centres_of(E const&, Grid const&, std::uint32_t const*, Index); \
   template PointSet<E> unit_vectors(E const&, PointSet<E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

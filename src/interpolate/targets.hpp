@@ -124,8 +124,10 @@ struct TargetSlots {
 template <class E>
 TargetSlots arrange_grid(E const& exec, Grid const& grid, Workspace& memory);
 
+/// Along a Morton curve, unless the search has no use for that.
 template <class E>
-TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory);
+TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory,
+                           bool sorts = true);
 
 /// The centres of a grid's cells: those named, or all if `cells` is null.
 template <class E>

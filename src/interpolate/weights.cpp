@@ -68,7 +68,7 @@ struct ApplyWeights {
         sum += weight * value;
       });
       missed |= is_nan(sum);
-      blend.result[field * blend.targets + target] = empty ? blend.nodata : sum;
+      blend.result[field * blend.targets + target] = empty ? blend.no_result : sum;
     }
     return missed;
   }
@@ -95,7 +95,7 @@ int longest_list(E const& exec, Problem const& problem) {
   Workspace memory;
   Blend blend = problem.blend;
   blend.method = Method::majority;
-  blend.nodata = 0;
+  blend.no_result = 0;
   blend.classes = memory.keep(filled<std::int32_t>(exec, name, problem.source_count));
   blend.winner = memory.keep(allocate<std::int32_t>(exec, name, blend.targets));
   std::int32_t const* const count = blend.count =

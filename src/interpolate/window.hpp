@@ -113,6 +113,12 @@ class Window {
   Real outside2_[2];  // the squared distance along each axis to the range of the cells
 };
 
+/// With k of 1, solves for the targets whose nearest cell is present, and clears their entries in
+/// `targets.pending`. Returns how many are left. Blocks.
+template <class E>
+Index take_nearest_cells(E const& exec, Raster const& raster, TargetSlots const& targets,
+                         Blend const& blend);
+
 /// Solves for the cells of a grid whose neighbours and weights repeat, and clears their entries in
 /// `targets.pending`. Leaves those near an edge or a void, and all if too little repeats.
 template <class E>

@@ -1,6 +1,6 @@
 // Labels an image and fills its holes. A hole is a face-connected region of background that reaches
-// no border and does not wrap round a periodic axis. Holes are found by labelling the complement of
-// the foreground mask with the usual steps.
+// no border, holds no missing pixel and does not wrap round a periodic axis. Holes are found by
+// labelling the complement of the foreground mask with the usual steps.
 //
 // In binary mode the holes are simply added to the foreground. In multi mode a hole is filled only
 // if all the pixels on its boundary are equal. Threads race to choose the one boundary pixel that
@@ -35,11 +35,13 @@ struct Background {
     });
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION static Word bits_of(Segment const& part) {
+    return ~Word{0} >> (word_bits - part.length) << part.start[2] % word_bits;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION Word hole_bits(Cursor const& at) const {
     Word bits = 0;
-    each_hole(at, [&](Index, Segment const& part) {
-      bits |= ~Word{0} >> (word_bits - part.length) << part.start[2] % word_bits;
-    });
+    each_hole(at, [&](Index, Segment const& part) { bits |= bits_of(part); });
     return bits;
   }
 
@@ -76,6 +78,17 @@ Background label_background(E const& exec, Workspace& memory, Runs const& runs, 
         });
   }
   return result;
+}
+
+template <class E>
+void leave_unknown_holes_open(E const& exec, Background const& background, Word const* missing) {
+  for_each_word(
+      exec, "kernos::label::unknown_holes", background.regions.runs.frame,
+      KOKKOS_LAMBDA(Cursor const& at) {
+        background.each_hole(at, [&](Index region, Segment const& part) {
+          if ((missing[at.word] & Background::bits_of(part)) != 0) background.leave_open(region);
+        });
+      });
 }
 
 template <class E>
@@ -119,15 +132,16 @@ void add_to_foreground(E const& exec, Background const& background, Word* foregr
 
 template <class E>
 Labelling fill_holes(E const& exec, Workspace& memory, Runs runs, Similarity const& values,
-                     bool wide) {
+                     Word const* missing, bool wide) {
   Background const background = label_background(exec, memory.nested(), runs, wide);
+  if (missing != nullptr) leave_unknown_holes_open(exec, background, missing);
   bool const binary = runs.changes == nullptr;
   if (binary) {
     add_to_foreground(exec, background, runs.foreground);
   } else {
     // The image does not hold the holes' new values. So they get runs of their own, which stay
     // out of the foreground while values are compared, and are then joined to their
-    // hole_boundaries.
+    // boundaries.
     leave_mixed_holes_open(exec, memory, background, runs, values);
     for_each_word(
         exec, "kernos::label::hole_runs", runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
@@ -145,7 +159,7 @@ Labelling fill_holes(E const& exec, Workspace& memory, Runs runs, Similarity con
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Labelling fill_holes(E const&, Workspace&, Runs, Similarity const&, bool);
+  template Labelling fill_holes(E const&, Workspace&, Runs, Similarity const&, Word const*, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -64,6 +64,13 @@ struct Frame {
   /// Whether pixels have neighbours along that one of z, y and x.
   KOKKOS_FORCEINLINE_FUNCTION bool linked(int a) const { return a > 0 || (rank == 3 && !stacked); }
 
+  /// Whether the ends of that axis are a border. Those of an axis of length 1 are not, unless the
+  /// image is a single pixel.
+  KOKKOS_FORCEINLINE_FUNCTION bool has_border(int a) const {
+    bool const is_pixel = height() * width() * (linked(0) ? extent[0] : 1) == 1;
+    return linked(a) && !periodic[a] && (extent[a] > 1 || is_pixel);
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION Cursor cursor(Index word) const {
     Index const row = quotient(word, words_per_row);
     Index const z = extent[0] == 1 ? 0 : quotient(row, height());

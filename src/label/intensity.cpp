@@ -1,5 +1,5 @@
 // Computes the sum, minimum and maximum of a second image over each component, and reads the value
-// at each component's first pixel.
+// at each component's first pixel. A NaN is missing, and is left out.
 //
 // Integers are summed exactly in 128 bits. Floating-point addition would depend on the order of the
 // threads, so real values are summed in fixed point, in two passes. The first finds the component's
@@ -66,6 +66,7 @@ struct MeasureIntensities {
         key = values.ordered(value);
         sum += Int128{key} - values.sign;
       } else {
+        if (is_nan(value)) continue;
         key = to_ordered<double>(value);
         double const units = value * scale.first * scale.second;
         sum += std::fabs(units) < 0x1p63 ? static_cast<Index>(units) : 0;
@@ -82,7 +83,7 @@ struct MeasureIntensities {
 KOKKOS_INLINE_FUNCTION std::array<double, 3> real_results(Intensities const& intensities) {
   double const low = from_ordered<double>(intensities.low),
                high = from_ordered<double>(intensities.high);
-  if (is_nan(low) || is_nan(high)) return {not_a_number, not_a_number, not_a_number};
+  if (intensities.low > intensities.high) return {not_a_number, not_a_number, not_a_number};
   if (low == -infinity && high == infinity) return {not_a_number, low, high};
   if (!is_finite(low) || !is_finite(high)) return {low + high, low, high};
   Scale const scale = Scale::of(intensities);

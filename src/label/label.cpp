@@ -58,7 +58,7 @@ void shape_statistics(E const& exec, label::Statistics<E>& store, label::Statist
 
 template <class E>
 void Labeller<E>::State::label(E const& exec, label::Frame const& frame, ArrayRef const& image,
-                               LabelOptions const& options) {
+                               ArrayRef const& missing, LabelOptions const& options) {
   using namespace label;
   found = false;
   extents.reset();
@@ -70,8 +70,9 @@ void Labeller<E>::State::label(E const& exec, label::Frame const& frame, ArrayRe
   memory.expect(exec, "kernos::label::workspace", word_bytes * frame.words() + 16384);
   Similarity const values(pixels_of(frame, "image", image), options.tolerance);
   Runs runs = pack(exec, memory, frame, values, options);
+  Word const* const unknown = drop_missing(exec, memory, runs, values, missing, options.fill_holes);
   if (options.fill_holes) {
-    result = fill_holes(exec, memory, runs, values, wide);
+    result = fill_holes(exec, memory, runs, values, unknown, wide);
   } else {
     number_runs(exec, memory, runs, wide);
     result = rank_components(exec, memory, runs, link_runs(exec, memory, runs, values, wide));
@@ -91,11 +92,12 @@ template <class E>
 Labeller<E>::~Labeller() = default;
 
 template <class E>
-std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOptions const& options) {
+std::int64_t Labeller<E>::find(E const& exec, ArrayRef const& image, LabelOptions const& options,
+                               ArrayRef const& missing) {
   Region const region(call);
   State& state = *state_;
   state.found = false;
-  state.label(exec, label::frame_of(image, options), image, options);
+  state.label(exec, label::frame_of(image, options), image, missing, options);
   label::select_components(exec, state.memory, state.result, options);
   fence(exec, "kernos::label::find");
   state.painted = state.result;

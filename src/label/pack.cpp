@@ -1,7 +1,7 @@
 // Reads the image into bit masks, one bit for each pixel. The foreground mask applies the threshold
-// and the background value. In multi mode a second mask marks the foreground pixels whose value is
-// not similar to that of their left neighbour, where a new run must start. Each thread writes its
-// own word, or its own part of one, so no atomics are needed.
+// and the background value, and never holds a NaN. In multi mode a second mask marks the foreground
+// pixels whose value is not similar to that of their left neighbour, where a new run must start.
+// Each thread writes its own word, or its own part of one, so no atomics are needed.
 
 #include <optional>
 #include <utility>
@@ -39,7 +39,7 @@ std::optional<T> as_floor(Given threshold) {
 template <class T>
 struct Foreground {
   T background, floor;
-  bool has_background, nan_background, has_floor;
+  bool has_background, has_floor;
 };
 
 struct Masks {
@@ -128,11 +128,11 @@ struct Pack {
   KOKKOS_FORCEINLINE_FUNCTION Masks masks_of(T const* own, T const* left, Word kept) const {
     if (rule.has_floor)
       kept &= bits_where<pixels>([&](int i) { return values.ordered(own[i]) > rule.floor; });
-    if (std::is_floating_point_v<T> && rule.nan_background) {
-      kept &= bits_where<pixels>([&](int i) { return !is_nan(own[i]); });
-    } else if (rule.has_background) {
-      kept &= bits_where<pixels>([&](int i) { return own[i] != rule.background; });
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!rule.has_floor) kept &= bits_where<pixels>([&](int i) { return !is_nan(own[i]); });
     }
+    if (rule.has_background)
+      kept &= bits_where<pixels>([&](int i) { return own[i] != rule.background; });
     if (runs.changes == nullptr) return {kept, 0};
     Word const differs =
         values.tolerance > 0
@@ -153,10 +153,9 @@ void pack_as(E const& exec, Runs const& runs, Similarity const& values,
     background = std::visit([](auto value) { return as_pixel<T>(value); }, *options.background);
   if (options.threshold)
     floor = std::visit([](auto value) { return as_floor<T>(value); }, *options.threshold);
-  Foreground<Stored> const rule{
-      static_cast<Stored>(background.value_or(0)),
-      values.ordered(static_cast<Stored>(floor.value_or(0))), background.has_value(),
-      is_nan(static_cast<double>(background.value_or(0))), floor.has_value()};
+  Foreground<Stored> const rule{static_cast<Stored>(background.value_or(0)),
+                                values.ordered(static_cast<Stored>(floor.value_or(0))),
+                                background.has_value(), floor.has_value()};
   using Kernel = Pack<E, Stored>;
   for_each(exec, "kernos::label::pack",
            Cheap{ceil_div(runs.frame.words(), Kernel::words_per_thread) * Kernel::threads_per_word,
@@ -177,8 +176,40 @@ Runs pack(E const& exec, Workspace& memory, Frame const& frame, Similarity const
   return runs;
 }
 
-#define KERNOS_INSTANTIATE(E) \
-  template Runs pack(E const&, Workspace&, Frame const&, Similarity const&, LabelOptions const&);
+template <class E>
+Word const* drop_missing(E const& exec, Workspace& memory, Runs const& runs,
+                         Similarity const& values, ArrayRef const& missing, bool are_wanted) {
+  Frame const frame = runs.frame;
+  auto const unlike = [&](char const* name, Pixels const& pixels, double background) {
+    Runs const bits{frame, memory.take<Word>(exec, name, frame.words())};
+    visit_scalar(pixels.type, [&](auto pixel) {
+      pack_as<decltype(pixel)>(exec, bits, {pixels, 0}, {.background = background});
+    });
+    return bits.foreground;
+  };
+  Word* const marked =
+      missing.given() ? unlike("kernos::label::missing", pixels_of(frame, "missing", missing), 0)
+                      : nullptr;
+  Word* const numbers = are_wanted && !is_integer(values.image.type)
+                            ? unlike("kernos::label::numbers", values.image, not_a_number)
+                            : nullptr;
+  Word* const all = marked != nullptr ? marked : numbers;
+  if (all == nullptr) return nullptr;
+  for_each_word(
+      exec, "kernos::label::drop_missing", frame, KOKKOS_LAMBDA(Cursor const& at) {
+        Word const bits = (marked != nullptr ? marked[at.word] : 0) |
+                          (numbers != nullptr ? ~numbers[at.word] & frame.inside(at) : 0);
+        all[at.word] = bits;
+        runs.foreground[at.word] &= ~bits;
+        if (runs.changes != nullptr) runs.changes[at.word] &= ~bits;
+      });
+  return all;
+}
+
+#define KERNOS_INSTANTIATE(E)                                                                     \
+  template Runs pack(E const&, Workspace&, Frame const&, Similarity const&, LabelOptions const&); \
+  template Word const* drop_missing(E const&, Workspace&, Runs const&, Similarity const&,         \
+                                    ArrayRef const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::label

@@ -48,8 +48,7 @@ Size* sizes_of(E const& exec, Workspace& memory, Labelling const& labelling) {
         bool on_border = false;
         for (int a = 0; a < 3; ++a) {
           Index const begin = corner[a] + part.start[a], end = begin + (a == 2 ? part.length : 1);
-          on_border |=
-              frame.linked(a) && !frame.periodic[a] && (begin == 0 || end == frame.extent[a]);
+          on_border |= frame.has_border(a) && (begin == 0 || end == frame.extent[a]);
         }
         return Size{part.length, Index{on_border}};
       });

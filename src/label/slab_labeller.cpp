@@ -105,14 +105,15 @@ struct SlabLabeller<E>::Slabs {
   Vector<std::uint32_t, E> shared_rows = {};
   Vector<unsigned, E> shared_wraps = {};
 
-  void label(E const& exec, State& state, ArrayRef const& image, Index first_plane) {
+  void label(E const& exec, State& state, ArrayRef const& image, ArrayRef const& missing,
+             Index first_plane) {
     LabelOptions const& options = seam.options;
     Frame frame = seam.whole;
     frame.extent[seam.across] = image.extent[0];
     frame.periodic[seam.across] = false;
     slab = {seam.whole};
     slab.corner[seam.across] = first_plane;
-    state.label(exec, frame, image, options);
+    state.label(exec, frame, image, missing, options);
     state.result.slab = &slab;
     local = {state.result, dot(slab.corner, frame.logical_stride)};
     if (options.clear_border || options.min_size > 1 || options.keep_largest > 0)
@@ -213,13 +214,13 @@ template <class E>
 SlabLabeller<E>::~SlabLabeller() = default;
 
 template <class E>
-void SlabLabeller<E>::label_local(E const& exec, ArrayRef const& slab) {
+void SlabLabeller<E>::label_local(E const& exec, ArrayRef const& slab, ArrayRef const& missing) {
   Region const region("kernos::label::label_local");
   Slabs& all = *slabs_;
   LabelOptions const& options = all.seam.options;
   Interval const planes{all.next_plane, all.next_plane + slab.extent[0]};
   all.next_plane = planes.end;
-  all.label(exec, *this->state_, slab, planes.begin);
+  all.label(exec, *this->state_, slab, missing, planes.begin);
   Index const count = all.local.labelling.count, first = std::ssize(all.nodes);
   require<DataError>(count < Index{1} << 31, call, ": a slab has ", count,
                      " components; the limit is 2^31 - 1");
@@ -255,13 +256,14 @@ std::int64_t SlabLabeller<E>::join() {
 }
 
 template <class E>
-void SlabLabeller<E>::load(E const& exec, std::int64_t number, ArrayRef const& slab) {
+void SlabLabeller<E>::load(E const& exec, std::int64_t number, ArrayRef const& slab,
+                           ArrayRef const& missing) {
   Region const region("kernos::label::load");
   Slabs& all = *slabs_;
   auto& state = *this->state_;
   auto const& [planes, nodes, kept, components, recorded_runs, numbering] =
       all.records[all.loaded = number];
-  if (all.records.size() > 1) all.label(exec, state, slab, planes.begin);
+  if (all.records.size() > 1) all.label(exec, state, slab, missing, planes.begin);
   Runs const& runs = state.result.runs;
   require<DataError>(state.result.count == components && runs.count == recorded_runs, call,
                      ": the image has changed since its slabs were joined");

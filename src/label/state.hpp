@@ -31,7 +31,7 @@ struct Labeller<E>::State {
 
   /// Runs every step before the filters.
   void label(E const& exec, label::Frame const& frame, ArrayRef const& image,
-             LabelOptions const& options);
+             ArrayRef const& missing, LabelOptions const& options);
 };
 
 }  // namespace kernos::detail

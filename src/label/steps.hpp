@@ -12,6 +12,12 @@ template <class E>
 Runs pack(E const& exec, Workspace& memory, Frame const& frame, Similarity const& values,
           LabelOptions const& options);
 
+/// Takes the pixels that are not 0 in `missing`, if that is given, out of the foreground. If they
+/// `are_wanted`, returns their bits, with those of the NaNs; null if there can be none.
+template <class E>
+Word const* drop_missing(E const& exec, Workspace& memory, Runs const& runs,
+                         Similarity const& values, ArrayRef const& missing, bool are_wanted);
+
 /// Sets the runs' bases and their count.
 template <class E>
 void number_runs(E const& exec, Workspace& memory, Runs& runs, bool wide);
@@ -21,14 +27,14 @@ template <class E>
 Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
               bool wide);
 
-/// Winding the forest into the runs' labels, in place.
+/// Turns the forest into the runs' labels, in place.
 template <class E>
 Labelling rank_components(E const& exec, Workspace& memory, Runs const& runs, Ids const& forest);
 
 /// Replaces number_runs(), link_runs() and rank_components() when holes are to be filled.
 template <class E>
 Labelling fill_holes(E const& exec, Workspace& memory, Runs runs, Similarity const& values,
-                     bool wide);
+                     Word const* missing, bool wide);
 
 /// Applies clear_border, min_size and keep_largest, and renumbers what is left.
 template <class E>

@@ -159,6 +159,20 @@ TYPED_TEST(Interpolate, RastersEqualBruteForce) {
   }
 }
 
+/// Half a cell apart, so that most targets have two or four nearest cells.
+TYPED_TEST(Interpolate, TheNearestCellIsTheFirstOfThoseThatTie) {
+  for (double const way : {1, -1}) {
+    for (Index const width : {1, 2, 9}) {
+      Random random(1);
+      Survey survey{.options = {.k = 1, .nodata = no_class}};
+      survey.use_raster({{0.1, 0}, {0.3 * way, -0.7 * way}, {width, 6}});
+      give_values(survey, random);
+      survey.use_grid({{0.1 - 0.375 * way, 0.875 * way}, {0.15 * way, -0.35 * way}, {25, 18}});
+      check_everything<TypeParam>(survey);
+    }
+  }
+}
+
 /// With ever longer cells the search does without stencils, and then without windows.
 TYPED_TEST(Interpolate, OblongCellsEqualBruteForce) {
   for (double const height : {1e3, 1e7}) {

@@ -152,13 +152,11 @@ TYPED_TEST(LabelMeasures, ALargeCubeOfAHugeIdHasAnExactCentroid) {
 
 TYPED_TEST(LabelMeasures, RealSumsKeepTheirDigitsAndTheirSpecialValues) {
   constexpr double inf = detail::infinity, nan = detail::not_a_number;
-  std::vector<std::array<double, 4>> const cases{{0x1p60, 1, -0x1p60, 1},
-                                                 {5e-324, 1e-323, 0, 1.5e-323},
-                                                 {1e308, 1e308, -1e308, 1e308},
-                                                 {-1, inf, 2, inf},
-                                                 {-inf, inf, 2, nan},
-                                                 {1, nan, 2, nan},
-                                                 {0, 0, 0, 0}};
+  std::vector<std::array<double, 4>> const cases{
+      {0x1p60, 1, -0x1p60, 1},       {5e-324, 1e-323, 0, 1.5e-323},
+      {1e308, 1e308, -1e308, 1e308}, {-1, inf, 2, inf},
+      {-inf, inf, 2, nan},           {1, nan, 2, 3},
+      {nan, nan, nan, nan},          {0, 0, 0, 0}};
   Buffer<double, TypeParam> const image(3), sum(1), min(1), max(1);
   Components<TypeParam> components;
   components.find(TypeParam{}, image.view(1, 3));

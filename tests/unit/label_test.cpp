@@ -34,6 +34,28 @@ TYPED_TEST(Label, EqualsFloodFillForAnyTypeLayoutAndOptions) {
   }
 }
 
+TYPED_TEST(Label, MissingPixelsAreInNoRegionAndNoHole) {
+  Random random(4);
+  Labeller<TypeParam> labeller;
+  for (int trial = 0; trial < cases(400); ++trial) {
+    auto const type = any_type(random);
+    Image stored = small_noise(random, type), meant = stored, mask{stored.rank, stored.extent};
+    bool const has_mask = is_integer(type) || random.below(2) == 0;
+    for (Index i = 0; i < stored.size(); ++i) {
+      mask.values.push_back(has_mask && random.below(20) == 0 ? 1 + random.below(9) : 0);
+      if (!is_integer(type) && random.below(20) == 0) stored.values[i] = meant.values[i] = NAN;
+      if (mask.values[i] != 0) meant.values[i] = NAN;
+    }
+    auto const options = any_options(random, stored.rank);
+    Placed<TypeParam> const missing(random, mask, any_type(random)),
+        labels(random, {mask.rank, mask.extent}, ScalarType::i32);
+    labeller.find(TypeParam{}, Placed<TypeParam>(random, stored, type).ref, options,
+                  has_mask ? missing.ref : detail::ArrayRef{});
+    labeller.paint(TypeParam{}, labels.ref);
+    ASSERT_TRUE(labels.host() == plain_labels(meant, options)) << "trial " << trial;
+  }
+}
+
 TYPED_TEST(Label, EqualsFloodFillAcrossManyChunks) {
   Random random(2);
   Labeller<TypeParam> labeller;
@@ -124,7 +146,7 @@ TYPED_TEST(Label, ComparesInTheImagesType) {
 
   EXPECT_EQ(label_row<E>(vector<std::int8_t>{-128, 127, 1}, {.tolerance = 254}), (vector{1, 2, 2}));
   EXPECT_EQ(label_row<E>(vector<std::uint8_t>{255, 1, 255}, {.tolerance = 256}), (vector{1, 1, 1}));
-  EXPECT_EQ(label_row<E>(vector{inf, inf, nan, 1.0}, {.tolerance = 9}), (vector{1, 1, 2, 3}));
+  EXPECT_EQ(label_row<E>(vector{inf, inf, nan, 1.0}, {.tolerance = 9}), (vector{1, 1, 0, 2}));
 }
 
 /// Aligned rows of bytes, which a GPU compares four at a time.

@@ -74,8 +74,11 @@ Flood flood(Image const& image, LabelOptions const& options, int reach, Inside c
     for (std::vector<Index> open{seed}; !open.empty();) {
       Index const at = open.back();
       open.pop_back();
+      bool const is_pixel =
+          image.size() == (options.slice_axis ? image.extent[*options.slice_axis] : 1);
       for (int a = 0; a < image.rank; ++a) {
         on_border |= !options.periodic[a] && options.slice_axis != a &&
+                     (image.extent[a] > 1 || is_pixel) &&
                      (image.point(at)[a] == 0 || image.point(at)[a] == image.extent[a] - 1);
       }
       each_neighbour(image, options, reach, at, [&](Index next, Point const& step) {
@@ -115,6 +118,8 @@ inline void fill_holes(Image const& image, LabelOptions const& options,
       [](Index, Index) { return true; });
   std::vector<std::set<double>> rims(gaps.wraps.size() + 1);
   for (Index i = 0; i < image.size(); ++i) {
+    // A missing pixel could hold anything.
+    if (std::isnan(image.values[i])) rims[gaps.labels[i]].insert({-INFINITY, INFINITY});
     each_neighbour(image, options, 1, i, [&](Index next, Point const&) {
       if (gaps.labels[next] == 0) rims[gaps.labels[i]].insert(classes[next]);
     });

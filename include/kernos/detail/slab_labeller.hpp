@@ -23,11 +23,11 @@ class SlabLabeller : public Labeller<E> {
                LabelOptions const& options, bool measured);
   ~SlabLabeller();
 
-  void label_local(E const& exec, ArrayRef const& slab);
+  void label_local(E const& exec, ArrayRef const& slab, ArrayRef const& missing = {});
   /// Returns the count of the whole image. Collective.
   std::int64_t join();
   /// If there is only one slab, it is not read again.
-  void load(E const& exec, std::int64_t number, ArrayRef const& slab);
+  void load(E const& exec, std::int64_t number, ArrayRef const& slab, ArrayRef const& missing = {});
   /// The labels before those of the loaded slab's rows.
   std::int64_t labels_before() const;
   /// With several slabs on a rank, measures are whole only after every slab has been measured and

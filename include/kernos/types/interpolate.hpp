@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include <kernos/detail/option.hpp>
@@ -49,7 +50,8 @@ struct InterpolateOptions {
                 .least = 0);
   KERNOS_OPTION(int, min_per_quadrant, 0, "A quadrant with fewer within the radius gives no data",
                 .least = 0);
-  KERNOS_OPTION(double, hit_tolerance, 1e-13,
+  /// The default is there only to keep the weights finite, and so suits any unit.
+  KERNOS_OPTION(double, hit_tolerance, 1e-100,
                 "A source whose distance^2 + smoothing^2 is below this gives its value outright",
                 .least = 1e-100, .most = detail::unlimited);
   /// For classes NaN means that no input is missing, and a target without a result then gets the
@@ -57,6 +59,10 @@ struct InterpolateOptions {
   KERNOS_OPTION(double, nodata, std::numeric_limits<double>::quiet_NaN(),
                 "Marks missing inputs, as NaN does, and targets without a result",
                 .checked = false);
+  KERNOS_OPTION(
+      std::optional<double>, output_nodata, {},
+      "Marks targets without a result, and leaves inputs of this value alone (default: nodata)",
+      .checked = false);
 };
 
 /// Of predicted - measured, over the `count` points that have both; NaN if there are none.

@@ -19,9 +19,20 @@ runtime::Components& found(CCall& call, kernos_components const* components) {
 }
 
 void find(CCall const& call, runtime::Components& components, ArrayRef const& image,
-          int64_t* count) {
-  auto const number = components.find(image, label_options(call, image.rank));
+          ArrayRef const& missing, int64_t* count) {
+  auto const number = components.find(image, label_options(call, image.rank), missing);
   if (count != nullptr) *count = number;
+}
+
+void find_anew(CCall& call, kernos_components* components, kernos_array const* image,
+               kernos_array const* missing, int64_t* count) {
+  auto& kept = call.given("components", components);
+  auto const pixels = call.in("image", image), mask = call.optional_in("missing", missing);
+  if (!kept.object || kept.place != call.backend().place)
+    kept.object = runtime::make_components(call.backend());
+  kept.place = call.backend().place;
+  kept.axes = pixels.rank;
+  find(call, *kept.object, pixels, mask, count);
 }
 
 }  // namespace
@@ -33,7 +44,7 @@ int kernos_label(kernos_array const* image, kernos_array const* labels, int64_t*
     call.allow_overwriting();
     auto const out = call.out("labels", labels);
     auto const components = runtime::make_components(call.backend());
-    find(call, *components, pixels, count);
+    find(call, *components, pixels, {}, count);
     components->paint(out);
   });
 }
@@ -46,15 +57,15 @@ int kernos_components_create(kernos_components** components) {
 
 int kernos_components_find(kernos_components* components, kernos_array const* image, int64_t* count,
                            kernos_options const* options) {
-  return guarded("kernos_components_find", options, [&](CCall& call) {
-    auto& kept = call.given("components", components);
-    auto const pixels = call.in("image", image);
-    if (!kept.object || kept.place != call.backend().place)
-      kept.object = runtime::make_components(call.backend());
-    kept.place = call.backend().place;
-    kept.axes = pixels.rank;
-    find(call, *kept.object, pixels, count);
-  });
+  return guarded("kernos_components_find", options,
+                 [&](CCall& call) { find_anew(call, components, image, nullptr, count); });
+}
+
+int kernos_components_find_masked(kernos_components* components, kernos_array const* image,
+                                  kernos_array const* missing, int64_t* count,
+                                  kernos_options const* options) {
+  return guarded("kernos_components_find_masked", options,
+                 [&](CCall& call) { find_anew(call, components, image, missing, count); });
 }
 
 int kernos_components_paint(kernos_components* components, kernos_array const* labels) {

@@ -62,6 +62,14 @@ module kernos_c
       type(kernos_options), intent(in), optional :: options
     end function
 
+    integer(c_int) function kernos_components_find_masked(components, image, missing, count, options) bind(c)
+      import
+      type(c_ptr), value :: components
+      type(kernos_array), intent(in) :: image, missing
+      integer(c_int64_t), intent(out), optional :: count
+      type(kernos_options), intent(in), optional :: options
+    end function
+
     integer(c_int) function kernos_components_paint(components, labels) bind(c)
       import
       type(c_ptr), value :: components

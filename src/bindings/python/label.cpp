@@ -12,12 +12,12 @@ constexpr char const* name = "kernos.Components";
 
 std::int64_t label(nb::dict const& options, nb::kwargs const& given) {
   Call call("kernos.label", given, options);
-  auto const image = call.in("label_image");
+  auto const image = call.in("label_image"), missing = call.in("missing");
   call.allow_overwriting();
   auto const labels = call.out("out");
   return call.run([&](Poll const&) {
     auto const components = runtime::make_components(call.backend());
-    auto const count = components->find(image, label_options(call, image.rank));
+    auto const count = components->find(image, label_options(call, image.rank), missing);
     components->paint(labels);
     return count;
   });
@@ -25,12 +25,12 @@ std::int64_t label(nb::dict const& options, nb::kwargs const& given) {
 
 std::int64_t find(Components& own, nb::dict const& options, nb::kwargs const& given) {
   Call call(name, given, options);
-  auto const image = call.in("image");
+  auto const image = call.in("image"), missing = call.in("missing");
   own.thread = call.thread;
   return call.run([&](Poll const&) {
     if (own.backend != &call.backend()) own.object = runtime::make_components(call.backend());
     own.backend = &call.backend();
-    return own.object->find(image, label_options(call, image.rank));
+    return own.object->find(image, label_options(call, image.rank), missing);
   });
 }
 

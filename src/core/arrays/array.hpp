@@ -27,6 +27,8 @@ class Array {
     std::copy_n(values.begin(), size(), as<T>().begin());
   }
 
+  /// False for a default Array.
+  bool given() const { return data_ != nullptr; }
   ScalarType type() const { return type_; }
   Shape const& shape() const { return shape_; }
   std::int64_t size() const { return size_; }

@@ -26,7 +26,28 @@ def is_on_gpu(array: Array) -> bool:
     return library_of(array) is not np and array.__dlpack_device__()[0] not in DLPACK_HOST
 
 
+def mask_of(given: Array) -> Array:
+    """True where a masked array is masked; None if nothing is."""
+    return given.mask if hasattr(given, "mask") and np.ma.is_masked(given) else None
+
+
+def with_nan(given: Array) -> Array:
+    """A masked array as real numbers, with NaN where it is masked. Any other stays."""
+    if mask_of(given) is None or given.dtype.kind not in "biuf":
+        return given
+    return given.astype(np.result_type(given.dtype, "f4")).filled(np.nan)
+
+
 def as_array(given: Array, name: str) -> Array:
+    """As `readable`, with NaN for what is masked, and 1 for every True."""
+    array = readable(with_nan(given), name)
+    if isinstance(array, np.ndarray) and array.dtype.kind == "b":
+        stored = array.view("u1")
+        return stored != 0 if stored.max(initial=0) > 1 else array
+    return array
+
+
+def readable(given: Array, name: str) -> Array:
     """Copies only what no kernel can read: 16-bit reals, swapped bytes, reversed axes."""
     library = library_of(given)
     if library.__name__ == "torch":
@@ -72,7 +93,7 @@ def output(
         raise _core.DataError(f"out holds bool; expected numbers such as {dtype}")
     if tuple(out.shape) != tuple(shape):
         raise _core.DataError(f"out is {tuple(out.shape)}; expected {tuple(shape)}")
-    filled = as_array(out, "out").reshape(tuple(shape if flat is None else flat))
+    filled = readable(out, "out").reshape(tuple(shape if flat is None else flat))
     if 0 not in shape and address_of(filled) != address_of(out):
         raise _core.DataError("out cannot be filled in place, because of its type or its strides")
     return out, filled

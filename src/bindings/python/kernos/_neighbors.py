@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_array, empty, export, is_on_gpu, library_of, output
+from ._arrays import Array, as_array, empty, export, is_on_gpu, library_of, mask_of, output
 from ._interpolate import IdwWeights, PredictionErrors, errors_of
 from ._options import takes_options
 from ._places import Grid, Shape, fields_of, rows_of, targets_of
@@ -135,10 +135,14 @@ class NeighborIndex:
         names = [extras] if isinstance(extras, str) else extras
         if unknown := set(names) - EXTRAS.keys():
             raise _core.OptionError(f"extras has {sorted(unknown)}; expected {list(EXTRAS)}")
+        votes = str(options.get("method")).lower() == "majority"
+        if votes and mask_of(values) is not None:
+            if options.get("nodata") is None or math.isnan(options["nodata"]):
+                options["nodata"] = -(2**31)
+            values = values.astype(np.result_type(values.dtype, "i8")).filled(options["nodata"])
         values = as_array(values, "values")
         targets, fields = targets_of(x, self.m, self._shape), fields_of(values, self._shape)
         shape, flat = fields + targets.shape, fields + targets.flat
-        votes = str(options.get("method")).lower() == "majority"
         result, filled = output(out, values, shape, "int32" if votes else "float64", flat)
         more = {name: empty(values, flat, EXTRAS[name]) for name in names}
         self._beside(values).interpolate(

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from . import _core
-from ._arrays import Array, as_array, beside, export, library_of, on_host, output
+from ._arrays import Array, as_array, beside, export, library_of, on_host, output, with_nan
 from ._options import Path, takes_options
 
 __all__ = ["PermutationImportance", "RandomForestClassifier", "RandomForestRegressor", "load"]
@@ -96,7 +96,7 @@ class _Forest(_Parameters):  # type: ignore[misc]
                 self.__dict__.pop(name, None)
         if library_of(X) is np:
             # Kernos finds infinities itself, on all threads.
-            X = validate_data(self, self._coded(X), reset=reset, ensure_all_finite=False)
+            X = validate_data(self, with_nan(self._coded(X)), reset=reset, ensure_all_finite=False)
             return as_array(X, "X")
         if X.ndim != 2:
             raise _core.DataError(f"X is {tuple(X.shape)}; expected a sample in each row")
@@ -110,7 +110,7 @@ class _Forest(_Parameters):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        checked = check_array(on_host(y), ensure_2d=False, dtype=dtype, input_name="y")
+        checked = check_array(with_nan(on_host(y)), ensure_2d=False, dtype=dtype, input_name="y")
         return column_or_1d(checked, warn=True)
 
     def _targets(self, y: Array) -> Array:
