@@ -11,13 +11,21 @@ dependencies:
   - cmake>=3.22
   - ninja
   - pkg-config
+  - blosc
   - cli11
   - fmt>=8
   - hdf5=*=mpi_mpich*
+  - isa-l
+  - laszip
   - libdeflate
+  - libgdal-core
+  - liblzf
+  - libnetcdf
   - libpng
   - libtiff>=4.5
   - mpich
   - nlohmann_json
+  - pugixml
   - tomlplusplus
   - zlib
+  - zstd

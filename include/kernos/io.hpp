@@ -9,6 +9,7 @@
 #include <kernos/error.hpp>
 #include <kernos/teletext_squash.hpp>
 #include <kernos/types/commit_inputs.hpp>
+#include <kernos/types/description.hpp>
 #include <kernos/types/forest.hpp>
 #include <kernos/types/interpolate.hpp>
 #include <kernos/types/table.hpp>
@@ -22,10 +23,21 @@ struct Dense {
   std::vector<std::int64_t> shape;
 };
 
-/// Reads an image, or "FILE.h5:/path" of one to three axes. T is float, double or an integer type
-/// of <cstdint>; a value that an integer type cannot hold is refused.
 template <class T>
-Dense<T> load_array(std::string const& name);
+struct DescribedImage {
+  Dense<T> image;               ///< with NaN where a pixel is missing, or in integers 0
+  Dense<std::uint8_t> missing;  ///< 1 there; empty if none is
+  Description description;
+};
+
+/// Reads an image, or "FILE.h5:/path" of one to three axes. T is float, double or an integer type
+/// of <cstdint>; a value that an integer type cannot hold is refused. Throws OptionError too.
+template <class T>
+DescribedImage<T> load_image(std::string const& name, ReadOptions const& options = {});
+
+/// Its values alone. An integer type is refused if any are missing.
+template <class T>
+Dense<T> load_array(std::string const& name, ReadOptions const& options = {});
 
 /// Sources for interpolation: points, or the cells of a raster.
 struct Sources {
@@ -33,11 +45,13 @@ struct Sources {
   std::optional<Grid> grid;  ///< of a raster
   Dense<double> values;      ///< [N, fields] or [ny, nx, fields], with NaN where one is missing
   std::vector<std::string> fields;
+  Crs crs;  ///< if it is geographic, give the index a Sphere
 };
 
-/// Reads a table, a LAS file, a GeoTIFF or an HDF5 group. `fields` lists columns or bands; all by
-/// default.
-Sources load_sources(std::string const& name, std::string const& fields = "");
+/// Reads a table, lidar, a layer of points, a raster, netCDF or an HDF5 group. `fields` lists
+/// columns, bands or variables; all by default.
+Sources load_sources(std::string const& name, std::string const& fields = "",
+                     ReadOptions const& options = {});
 
 /// What fit_forest takes. Text has become codes, which `names` explains; give that to the Forest.
 struct TrainingTable {

@@ -6,15 +6,16 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # nvcc cannot compile these libraries, so the files that use them stay apart from Kokkos.
 add_library(kernos_frontend OBJECT
-  app/command_line.cpp app/config_file.cpp app/info.cpp app/main.cpp app/options.cpp
+  app/command_line.cpp app/config_file.cpp app/each_input.cpp app/info.cpp app/main.cpp app/options.cpp
   app/progress.cpp app/run.cpp
   batch/blocks.cpp batch/checkpoint.cpp batch/cluster.cpp batch/input_watch.cpp batch/memory.cpp
   batch/output.cpp batch/output_lock.cpp batch/outputs.cpp batch/signals.cpp batch/threads.cpp
   demo/arrays.cpp demo/demo.cpp demo/teletext.cpp
   jobs/forest/fit.cpp jobs/forest/limits.cpp jobs/forest/model.cpp jobs/forest/predict.cpp
   jobs/forest/stream.cpp jobs/forest/writers.cpp
-  jobs/interpolate/command.cpp jobs/interpolate/limits.cpp jobs/interpolate/places.cpp
-  jobs/interpolate/sweep.cpp jobs/interpolate/writers.cpp
+  jobs/interpolate/command.cpp jobs/interpolate/frames.cpp jobs/interpolate/layers.cpp
+  jobs/interpolate/limits.cpp jobs/interpolate/places.cpp jobs/interpolate/sweep.cpp
+  jobs/interpolate/write_arrays.cpp jobs/interpolate/write_maps.cpp jobs/interpolate/write_table.cpp
   jobs/label/command.cpp jobs/label/files.cpp jobs/match.cpp
   jobs/teletext/decoder.cpp jobs/teletext/deconvolve.cpp jobs/teletext/job.cpp
   jobs/teletext/pages.cpp jobs/teletext/simulate.cpp jobs/teletext/squash.cpp

@@ -41,14 +41,17 @@ find_package(ZLIB REQUIRED)
 
 add_library(kernos_io
   absent_formats.cpp checkpoint_file.cpp inputs.cpp
-  base/bulk.cpp base/deflate.cpp base/files.cpp base/input_stream.cpp
-  base/mapped_file.cpp base/packing.cpp base/parallel.cpp base/raw_numbers.cpp
+  base/boxes.cpp base/bulk.cpp base/codecs.cpp base/deflate.cpp base/files.cpp base/input_stream.cpp
+  base/lazy_library.cpp base/mapped_file.cpp base/packing.cpp base/parallel.cpp base/raw_numbers.cpp
+  base/signatures.cpp
+  cf/cf_read.cpp cf/cf_values.cpp cf/cf_write.cpp
   forest/dataset.cpp forest/features.cpp forest/forest_export.cpp forest/forest_model.cpp forest/treelite.cpp
-  geo/crs.cpp geo/las.cpp geo/point_cloud.cpp
-  hdf5/hdf5.cpp hdf5/hdf5_attributes.cpp hdf5/hdf5_conventions.cpp hdf5/hdf5_direct.cpp
+  geo/crs.cpp geo/las.cpp geo/point_cloud.cpp geo/point_group.cpp geo/point_tables.cpp geo/point_tiles.cpp
+  geo/reprojected_centres.cpp
+  hdf5/hdf5.cpp hdf5/hdf5_attributes.cpp hdf5/hdf5_conventions.cpp hdf5/hdf5_direct.cpp hdf5/hdf5_filters.cpp
   hdf5/hdf5_handles.cpp hdf5/hdf5_links.cpp hdf5/hdf5_locks.cpp hdf5/hdf5_read.cpp
-  hdf5/hdf5_shared.cpp hdf5/hdf5_text.cpp
-  image/image_file.cpp image/npy.cpp
+  hdf5/hdf5_shared.cpp hdf5/hdf5_text.cpp hdf5/hdf5_variable.cpp
+  image/image_file.cpp image/mrc.cpp image/npy.cpp image/slices.cpp
   plot/bar_chart.cpp plot/canvas.cpp plot/chart.cpp plot/picture.cpp
   table/columns.cpp table/csv_writer.cpp table/number_rows.cpp table/table.cpp
   table/table_layout.cpp table/table_numbers.cpp table/table_source.cpp
@@ -56,7 +59,10 @@ add_library(kernos_io
   teletext/pattern_set.cpp teletext/screen.cpp teletext/subtitles.cpp
   tractography/commit_dictionary.cpp tractography/commit_folder.cpp tractography/groups.cpp
   tractography/scheme.cpp tractography/tck.cpp tractography/tractogram.cpp tractography/trk.cpp
-  tractography/reference_grid.cpp tractography/weights.cpp)
+  tractography/reference_grid.cpp tractography/weights.cpp
+  variable/alignment.cpp variable/cells.cpp variable/fields.cpp variable/formats.cpp variable/selection.cpp
+  variable/variable.cpp
+  zarr/zarr_array.cpp zarr/zarr_read.cpp zarr/zarr_write.cpp)
 kernos_install(kernos_io io)
 kernos_settings(kernos_io)
 kernos_precompile(kernos_io <fmt/format.h>)
@@ -80,6 +86,28 @@ function(kernos_io_links)
   set_property(GLOBAL APPEND PROPERTY Kernos_FORMAT_LIBRARIES ${ARGN})
 endfunction()
 
+# For a library that is found by a header and its name alone.
+function(kernos_io_finds name header library)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN} REQUIRED)
+  find_library(${name}_LIBRARY ${library} REQUIRED)
+  target_include_directories(kernos_io SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+  kernos_io_links(${${name}_LIBRARY})
+endfunction()
+# For one that is not linked, but opened when it is needed; see base/lazy_library.hpp.
+function(kernos_io_opens name header library)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${library} REQUIRED)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES ${CMAKE_SHARED_LIBRARY_SUFFIX})
+  find_library(${name}_LIBRARY ${library} REQUIRED)
+  # Under the name that outlasts an update of the library.
+  file(REAL_PATH ${${name}_LIBRARY} file)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" stable ${file})
+  if(EXISTS ${stable})
+    set(file ${stable})
+  endif()
+  target_include_directories(kernos_io SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+  target_compile_definitions(kernos_io PRIVATE KERNOS_${name}_FILE="${file}")
+endfunction()
+
 kernos_io_uses(HDF5::HDF5 ${hdf5_libraries})
 if(Kernos_STATIC_FORMATS)
   kernos_io_uses(fmt::fmt-header-only)
@@ -98,13 +126,10 @@ if(Kernos_ENABLE_ONNX)
 endif()
 if(Kernos_ENABLE_NIFTI)
   # Debian's CMake package for this library names wrong paths.
-  find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)
-  find_library(NIFTI_LIBRARY nifti2 REQUIRED)
-  find_library(ZNZ_LIBRARY znz REQUIRED)
+  kernos_io_finds(NIFTI nifti2_io.h nifti2 nifti)
+  kernos_io_finds(ZNZ znzlib.h znz nifti)
   target_sources(kernos_io PRIVATE image/nifti_read.cpp image/nifti_write.cpp)
-  target_include_directories(kernos_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
   target_compile_definitions(kernos_io PRIVATE HAVE_ZLIB)
-  kernos_io_links(${NIFTI_LIBRARY} ${ZNZ_LIBRARY})
 endif()
 if(Kernos_ENABLE_PNG)
   find_package(PNG REQUIRED)
@@ -124,13 +149,47 @@ if(Kernos_ENABLE_TIFF)
       list(APPEND tiff_libraries ${TIFF_ARCHIVE_${name}})
     endforeach()
   endif()
-  target_sources(kernos_io PRIVATE geo/geotiff_read.cpp geo/geotiff_write.cpp image/tiff_description.cpp
-    image/tiff_file.cpp image/tiff_read_page.cpp image/tiff_stack.cpp image/tiff_write_page.cpp)
+  target_sources(kernos_io PRIVATE geo/geotiff_write.cpp image/ome_xml.cpp image/tiff_description.cpp
+    image/tiff_file.cpp image/tiff_read.cpp image/tiff_read_page.cpp image/tiff_write.cpp image/tiff_write_page.cpp)
   target_include_directories(kernos_io SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
   kernos_io_links(${tiff_libraries})
 endif()
-find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
-find_library(DEFLATE_LIBRARY deflate REQUIRED)
-target_include_directories(kernos_io SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
-kernos_io_links(${DEFLATE_LIBRARY})
+if(Kernos_ENABLE_GDAL)
+  kernos_io_opens(GDAL gdal.h gdal)
+  target_sources(kernos_io PRIVATE geo/crs_gdal.cpp geo/gdal.cpp geo/gdal_raster.cpp geo/geotiff_gdal.cpp geo/point_layer.cpp)
+endif()
+if(Kernos_ENABLE_GDAL OR Kernos_ENABLE_TIFF)
+  kernos_io_finds(PUGIXML pugixml.hpp pugixml)
+endif()
+if(Kernos_ENABLE_NETCDF)
+  kernos_io_opens(NETCDF netcdf.h netcdf)
+  target_sources(kernos_io PRIVATE cf/netcdf_read.cpp cf/netcdf_writer.cpp)
+endif()
+if(Kernos_ENABLE_LAZ)
+  find_path(LASZIP_INCLUDE_DIR laszip/laszip_api.h REQUIRED)
+  find_library(LASZIP_LIBRARY laszip REQUIRED)
+  target_include_directories(kernos_io SYSTEM PRIVATE ${LASZIP_INCLUDE_DIR})
+  if(LASZIP_LIBRARY MATCHES "\\.a$" AND NOT BUILD_SHARED_LIBS)
+    # The one that ./quickstart builds lies in the build tree, so an install takes a copy.
+    install(FILES ${LASZIP_LIBRARY} TYPE LIB RENAME libkernos_laszip.a)
+    target_link_libraries(kernos_io PRIVATE $<BUILD_INTERFACE:${LASZIP_LIBRARY}>
+      INTERFACE $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libkernos_laszip.a>)
+    set_property(GLOBAL APPEND PROPERTY Kernos_FORMAT_LIBRARIES kernos_laszip)
+  else()
+    kernos_io_links(${LASZIP_LIBRARY})
+  endif()
+  target_sources(kernos_io PRIVATE geo/laz.cpp)
+endif()
+if(Kernos_ENABLE_CODECS)
+  kernos_io_finds(ZSTD zstd.h zstd)
+  kernos_io_finds(LZF lzf.h lzf liblzf)
+endif()
+kernos_io_finds(DEFLATE libdeflate.h deflate)
+kernos_io_finds(ISAL isa-l/igzip_lib.h isal)
+if(Kernos_ENABLE_CODECS)
+  # A static Blosc would need each of the compressors that it was built with.
+  list(REMOVE_ITEM CMAKE_FIND_LIBRARY_SUFFIXES ${CMAKE_STATIC_LIBRARY_SUFFIX})
+  kernos_io_finds(BLOSC blosc.h blosc)
+endif()
+target_link_libraries(kernos_io PRIVATE ${CMAKE_DL_LIBS})
 kernos_io_uses(ZLIB::ZLIB ${ZLIB_LIBRARIES})

@@ -8,6 +8,7 @@
 #include "io/base/parallel.hpp"
 #include "io/forest/dataset.hpp"
 #include "io/geo/point_cloud.hpp"
+#include "io/image/image_file.hpp"
 #include "io/image/nifti.hpp"
 #include "io/table/number_rows.hpp"
 #include "io/teletext/capture.hpp"
@@ -15,21 +16,18 @@
 #include "io/tractography/scheme.hpp"
 #include "io/tractography/tractogram.hpp"
 #include "io/tractography/weights.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::io {
 namespace {
 
+/// Of a row-major array.
 template <class T>
 Dense<T> dense(ArrayRef const& array) {
   Dense<T> result{std::vector<T>(array.size()), detail::shape_of(array)};
-  bool const adjacent = array.row_major();
   detail::visit_scalar(array.type, [&]<class Stored>(Stored) {
     for (std::int64_t i = 0; i < array.size(); ++i) {
-      std::int64_t offset = adjacent ? i : 0;
-      for (std::int64_t axis = array.rank - 1, rest = i; !adjacent && axis >= 0;
-           rest /= array.extent[axis--])
-        offset += rest % array.extent[axis] * array.stride[axis];
-      auto const value = static_cast<Stored const*>(array.data)[offset];
+      auto const value = static_cast<Stored const*>(array.data)[i];
       if constexpr (std::is_integral_v<T> && !std::is_same_v<T, Stored>) {
         auto const wide = static_cast<long double>(value);
         if (wide != std::floor(wide) || wide < std::numeric_limits<T>::min() ||
@@ -48,36 +46,62 @@ std::vector<double> numbers_of(Array const& array) { return dense<double>(array.
 }  // namespace
 
 template <class T>
-Dense<T> load_array(std::string const& name) {
-  return naming_file(name, [&] {
-    if (names_hdf5(name)) {
-      auto const named = Hdf5::open(Location::parse(name));
-      if (named.is_dataset() && named.info().shape.size() == 1) return dense<T>(named.read().ref());
+DescribedImage<T> load_image(std::string const& name, ReadOptions const& options) {
+  Variable variable = open_variable(name, options);
+  if (variable.about.axes.size() != 1) variable = as_image(std::move(variable));
+  Block block = variable.read_upright(Box::whole(variable.shape()));
+  // The file's type and T may mark what is missing in different ways.
+  if (!block.missing.given()) block.missing = zeros(variable.shape());
+  auto const flags = block.missing.as<std::uint8_t>();
+  detail::visit_scalar(variable.type, [&]<class Stored>(Stored) {
+    for (std::size_t i = 0; i < flags.size(); ++i) {
+      Stored& value = block.values.as<Stored>()[i];
+      flags[i] |= static_cast<std::uint8_t>(std::isnan(value));
+      if (flags[i] != 0) value = 0;
     }
-    return dense<T>(read_image(name).ref());
   });
+  DescribedImage<T> loaded{
+      naming_file(name, [&] { return dense<T>(block.values.ref()); }), {}, variable.about};
+  if (std::ranges::count(flags, 0) == std::ssize(flags)) return loaded;
+  loaded.missing = dense<std::uint8_t>(block.missing.ref());
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (flags[i] != 0) loaded.image.values[i] = std::numeric_limits<T>::quiet_NaN();
+  }
+  return loaded;
 }
 
-template Dense<std::uint8_t> load_array(std::string const&);
-template Dense<std::int8_t> load_array(std::string const&);
-template Dense<std::uint16_t> load_array(std::string const&);
-template Dense<std::int16_t> load_array(std::string const&);
-template Dense<std::uint32_t> load_array(std::string const&);
-template Dense<std::int32_t> load_array(std::string const&);
-template Dense<std::uint64_t> load_array(std::string const&);
-template Dense<std::int64_t> load_array(std::string const&);
-template Dense<float> load_array(std::string const&);
-template Dense<double> load_array(std::string const&);
+template <class T>
+Dense<T> load_array(std::string const& name, ReadOptions const& options) {
+  auto loaded = load_image<T>(name, options);
+  require_in(name, std::is_floating_point_v<T> || loaded.missing.values.empty(),
+             "has missing values, which integers cannot mark; use load_image");
+  return std::move(loaded.image);
+}
 
-Sources load_sources(std::string const& name, std::string const& fields) {
-  auto const cloud = read_point_cloud(
-      name, {.payload = Payload::values, .fields = fields, .threads = host_threads()});
-  Sources sources{dense<double>(cloud.points.ref()), {}, dense<double>(cloud.known.ref()), {}};
-  for (auto const& field : cloud.fields) sources.fields.push_back(field.name);
-  if (auto const& raster = cloud.raster) {
-    sources.grid = raster->grid;
-    sources.values.shape = {raster->grid.size[1], raster->grid.size[0], std::ssize(cloud.fields)};
-  }
+#define KERNOS_INSTANTIATE(T)                                                    \
+  template DescribedImage<T> load_image(std::string const&, ReadOptions const&); \
+  template Dense<T> load_array(std::string const&, ReadOptions const&);
+KERNOS_INSTANTIATE(std::uint8_t)
+KERNOS_INSTANTIATE(std::int8_t)
+KERNOS_INSTANTIATE(std::uint16_t)
+KERNOS_INSTANTIATE(std::int16_t)
+KERNOS_INSTANTIATE(std::uint32_t)
+KERNOS_INSTANTIATE(std::int32_t)
+KERNOS_INSTANTIATE(std::uint64_t)
+KERNOS_INSTANTIATE(std::int64_t)
+KERNOS_INSTANTIATE(float)
+KERNOS_INSTANTIATE(double)
+
+Sources load_sources(std::string const& name, std::string const& fields,
+                     ReadOptions const& options) {
+  auto const cloud = read_point_cloud({name}, {.payload = Payload::values,
+                                               .fields = fields,
+                                               .reading = options,
+                                               .threads = host_threads()});
+  Sources sources{dense<double>(cloud.points.ref()), cloud.grid, dense<double>(cloud.known.ref()),
+                  cloud.fields, cloud.crs};
+  if (auto const& grid = cloud.grid)
+    sources.values.shape = {grid->size[1], grid->size[0], std::ssize(cloud.fields)};
   return sources;
 }
 
@@ -95,7 +119,7 @@ Dense<double> load_table(std::string const& name, Forest const& forest,
   Dense<double> table{{}, {0, forest.n_features}};
   while (table.shape[0] < source->rows) {
     auto const cells = source->read({columns}, table.shape[0], source->rows);
-    apply_levels(cells, columns, forest);
+    apply_levels(*source, cells, columns, forest);
     auto const values = numbers_of(cells.groups[0]);
     table.values.insert(table.values.end(), values.begin(), values.end());
     table.shape[0] += cells.groups[0].shape()[0];

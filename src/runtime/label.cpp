@@ -30,9 +30,10 @@ LabelOptions for_slabs(LabelOptions options) {
 template <class E>
 class ComponentsOn : public Components {
  public:
-  std::int64_t find(ArrayRef const& image, LabelOptions const& options) override {
+  std::int64_t find(ArrayRef const& image, LabelOptions const& options,
+                    ArrayRef const& missing) override {
     begin(image.rank, options);
-    return whole_.find(E{}, image, options);
+    return whole_.find(E{}, image, options, missing);
   }
 
   void paint(ArrayRef const& labels) override { labeller().paint(E{}, labels); }
@@ -108,11 +109,13 @@ class ComponentsOn : public Components {
         std::make_unique<detail::SlabLabeller<E>>(ranks, own, type, for_slabs(options), measured);
   }
 
-  void label_local(ArrayRef const& slab) override { slabs_->label_local(E{}, slab); }
+  void label_local(ArrayRef const& slab, ArrayRef const& missing) override {
+    slabs_->label_local(E{}, slab, missing);
+  }
   std::int64_t join() override { return slabs_->join(); }
 
-  std::int64_t load(std::int64_t number, ArrayRef const& slab) override {
-    slabs_->load(E{}, number, slab);
+  std::int64_t load(std::int64_t number, ArrayRef const& slab, ArrayRef const& missing) override {
+    slabs_->load(E{}, number, slab, missing);
     return slabs_->labels_before();
   }
 

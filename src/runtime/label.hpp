@@ -25,7 +25,8 @@ class Components {
  public:
   virtual ~Components() = default;
 
-  virtual std::int64_t find(ArrayRef const& image, LabelOptions const& options) = 0;
+  virtual std::int64_t find(ArrayRef const& image, LabelOptions const& options,
+                            ArrayRef const& missing) = 0;
   virtual void paint(ArrayRef const& labels) = 0;
   virtual LabelFaults check(ArrayRef const& labels) = 0;
 
@@ -41,10 +42,10 @@ class Components {
 
   virtual void start_slabs(detail::Ranks& ranks, Shape const& own, ScalarType type,
                            LabelOptions const& options, bool measured) = 0;
-  virtual void label_local(ArrayRef const& slab) = 0;
+  virtual void label_local(ArrayRef const& slab, ArrayRef const& missing) = 0;
   virtual std::int64_t join() = 0;
   /// Returns the labels before those of the slab's rows.
-  virtual std::int64_t load(std::int64_t number, ArrayRef const& slab) = 0;
+  virtual std::int64_t load(std::int64_t number, ArrayRef const& slab, ArrayRef const& missing) = 0;
   virtual void end_pass() = 0;
 };
 

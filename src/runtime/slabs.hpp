@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/variable/variable.hpp"
 #include "runtime/label.hpp"
 
 namespace kernos::runtime {
@@ -15,12 +16,8 @@ struct TablePart {
   Table table;
 };
 
-/// An image that is read to the host some planes at a time.
-struct PlaneReader {
-  Shape shape;
-  ScalarType type;
-  std::function<Array(detail::Interval planes)> read;
-};
+/// An intensity image as Components::measure() takes it: real numbers with NaN, if it may lack any.
+io::Variable as_intensity(io::Variable image);
 
 /// Labels an image with only one slab of it in each rank's memory. All of it is collective.
 class Slabs {
@@ -28,8 +25,8 @@ class Slabs {
   struct Job {
     LabelOptions options;
     std::optional<Measurement> measurement;
-    PlaneReader image;
-    std::optional<PlaneReader> intensity;
+    io::Variable image;
+    std::optional<io::Variable> intensity;
     std::int64_t size = 1;  // the slabs of each rank
     std::function<void(std::int64_t slab)> progress = [](std::int64_t) {};
 
@@ -52,15 +49,16 @@ class Slabs {
   Array paint(ScalarType type);
 
  private:
+  io::Block planes(io::Variable const& image, std::int64_t slab) const;
   void read(std::int64_t slab);
 
   Backend const& backend_;
   Job job_;
   detail::Interval own_;
   std::unique_ptr<Components> components_;
-  Array pixels_;
+  io::Block pixels_;
   Transfers resident_;
-  ArrayRef slab_;
+  ArrayRef slab_, missing_;
   std::int64_t count_ = 0;
 };
 

@@ -16,18 +16,21 @@ Shape InterpolationJob::with_own_axes(Shape block, bool is_start) const {
 Strips::Strips(Backend const& backend, detail::Ranks& ranks, InterpolationJob const& job)
     : backend_(backend),
       job_(job),
+      options_(job.options),
       resident_(backend.transfers()),
       known_(resident_.in(job.sources.known.ref())) {
   auto const& sources = job.sources;
+  options_.nodata = job.method == Method::majority ? io::no_class : std::nan("");
+  options_.output_nodata.reset();
   if (sources.is_part) {
     part_ = make_neighbors(backend, ranks,
                            {resident_.in(sources.points.ref()), known_,
                             resident_.in(sources.places.ref()), job.sphere},
-                           job.method, job.options);
+                           job.method, options_);
   } else {
     auto transfers = backend.transfers();
     index_ = make_neighbors(
-        backend, sources.raster ? Places(sources.raster->grid) : transfers.in(sources.points.ref()),
+        backend, sources.grid ? Places(*sources.grid) : transfers.in(sources.points.ref()),
         job.sphere);
   }
   if (job.targets.leave_one_out || product(job.targets.shape) == 0) return;
@@ -74,15 +77,22 @@ Strip Strips::solve(std::int64_t round) {
 Strip Strips::solve(Shape const& start, Shape const& shape) {
   Strip strip = room_for(start, shape);
   auto transfers = backend_.transfers();
-  auto const targets = targets_of(strip, transfers);
-  Found const found{
-      transfers.out(strip.main.ref()), transfers.out(strip.count.ref()),
-      transfers.out(job_.method == Method::knn ? strip.dist2.ref() : strip.distance.ref()),
-      transfers.out(strip.share.ref())};
+  Array points;
+  auto const targets = targets_of(strip, points, transfers);
+  // To the library, targets that are no grid are a list.
+  Shape const extents =
+      job_.with_own_axes(std::holds_alternative<Grid>(targets) ? shape : Shape{strip.size});
+  auto const out = [&](Array const& array) {
+    return transfers.out(array.given() ? row_major_ref(array.data(), array.type(), extents)
+                                       : ArrayRef{});
+  };
+  Found const found{out(strip.main), out(strip.count),
+                    out(job_.method == Method::knn ? strip.dist2 : strip.distance),
+                    out(strip.share)};
   if (part_) {
     part_->solve(targets, found);
   } else {
-    index_->solve(job_.method, known_by_cell(), targets, found, job_.options);
+    index_->solve(job_.method, known_by_cell(), targets, found, options_);
   }
   transfers.fetch_outputs();
   transfers.release();
@@ -96,10 +106,10 @@ Strip Strips::solve(Shape const& start, Shape const& shape) {
 }
 
 std::vector<PredictionErrors> Strips::cross_validate(IdwSweep const& sweep) const {
-  return index_->cross_validate(known_, sweep, job_.options);
+  return index_->cross_validate(known_, sweep, options_);
 }
 
-Places Strips::targets_of(Strip const& strip, Transfers& transfers) const {
+Places Strips::targets_of(Strip const& strip, Array& points, Transfers& transfers) const {
   auto const& targets = job_.targets;
   if (targets.leave_one_out) return LeaveOneOut{};
   if (targets.grid)
@@ -107,28 +117,26 @@ Places Strips::targets_of(Strip const& strip, Transfers& transfers) const {
                 targets.grid->step,
                 {strip.shape.rbegin(), strip.shape.rend()},
                 {strip.start.rbegin(), strip.start.rend()}};
-  std::int64_t const dims = targets.points.shape()[1];
-  return transfers.in(
-      row_major_ref(targets.points.as<double>().data() + strip.first * dims, {strip.size, dims}));
+  points = targets.points({strip.first, strip.first + strip.size});
+  return transfers.in(points.ref());
 }
 
 /// A table of cells by fields could be taken for a raster that is one cell wide, and has no axis of
 /// fields.
 ArrayRef Strips::known_by_cell() const {
-  auto const& raster = job_.sources.raster;
-  if (!raster || job_.method != Method::idw) return known_;
-  return row_major_ref(known_.data, known_.type,
-                       {raster->grid.size[1], raster->grid.size[0], job_.fields()});
+  auto const& grid = job_.sources.grid;
+  if (!grid || job_.method != Method::idw) return known_;
+  return row_major_ref(known_.data, known_.type, {grid->size[1], grid->size[0], job_.fields()});
 }
 
-/// A cell is a hit on itself, and so is kept already, unless there is smoothing.
+/// A cell is a hit on itself, and so is kept already, unless there is smoothing or it has a twin.
 void Strips::keep_valid_cells(Strip const& strip) const {
-  if (job_.options.smoothing == 0) return;
+  if (job_.options.smoothing == 0 && job_.sources.grid && !job_.sphere) return;
   std::int64_t const fields = job_.fields();
   for (std::int64_t field = 0; field < fields; ++field) {
     for (std::int64_t i = 0; i < strip.size; ++i) {
       double const value = job_.sources.known[(strip.first + i) * fields + field];
-      if (std::isnan(value) || value == job_.options.nodata) continue;
+      if (std::isnan(value) || value == options_.nodata) continue;
       if (job_.method == Method::idw) {
         strip.main.as<double>()[field * strip.size + i] = value;
       } else {
@@ -139,13 +147,13 @@ void Strips::keep_valid_cells(Strip const& strip) const {
 }
 
 void Strips::tally(Strip const& strip) {
-  double const nodata = job_.options.nodata;
+  double const nodata = options_.nodata;
   if (job_.method == Method::knn) {
     for (std::int64_t i = 0; i < strip.size; ++i)
       empty_targets += strip.main.as<std::int64_t>()[i * job_.options.k] < 0;
   } else if (job_.method == Method::idw) {
     for (double const value : strip.main.as<double>().first(strip.size))
-      empty_targets += std::isnan(value) || value == nodata;
+      empty_targets += std::isnan(value);
     if (!job_.targets.leave_one_out) return;
     auto transfers = backend_.transfers();
     auto const flat =

@@ -7,20 +7,22 @@
 
 namespace kernos::runtime {
 
-/// The targets are a grid, points, or the sources themselves, whose grid is then given if they
-/// have one.
 struct Targets {
+  /// Where they lie, in their own reference system.
+  io::Description layout;
+  /// The same in the sources' system: a grid, or else float64 [target, axis] for some of them.
   std::optional<Grid> grid;
-  Array points;
+  std::function<Array(detail::Interval)> points;
   bool leave_one_out = false;
-  /// The sources' own grid, whose valid cells stay as they are.
+  /// They are the sources' own cells, of which the valid ones stay as they are.
   bool fill = false;
   Shape shape;
+  std::vector<io::NamedColumn> columns;  // that their file has besides
 };
 
 struct InterpolationJob {
   Method method = Method::idw;
-  InterpolateOptions options;
+  InterpolateOptions options;  // without their no-data codes, which Strips sets
   std::optional<Sphere> sphere;
   io::PointCloud sources;
   Targets targets;
@@ -35,7 +37,8 @@ struct InterpolationJob {
 };
 
 /// Consecutive targets that make a block of the result, and what was found for them. Each array is
-/// [fields, block] for idw, [block] for majority and [block, k] for knn.
+/// [fields, block] for idw, [block] for majority and [block, k] for knn. A target without a
+/// result has NaN or io::no_class.
 struct Strip {
   Shape start, shape;
   std::int64_t first = 0, size = 0;  // as target numbers
@@ -67,13 +70,14 @@ class Strips {
   std::optional<double> accuracy;
 
  private:
-  Places targets_of(Strip const& strip, Transfers& transfers) const;
+  Places targets_of(Strip const& strip, Array& points, Transfers& transfers) const;
   ArrayRef known_by_cell() const;
   void keep_valid_cells(Strip const& strip) const;
   void tally(Strip const& strip);
 
   Backend const& backend_;
   InterpolationJob const& job_;
+  InterpolateOptions options_;
   std::optional<detail::interpolate::StripPlan> plan_;
   Transfers resident_;
   ArrayRef known_;

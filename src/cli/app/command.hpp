@@ -24,6 +24,8 @@ class Command {
   virtual void declare(Options& options) = 0;
   /// Why ranks cannot share the work with the options given; empty if they can.
   virtual std::string obstacle_to_ranks() const { return about().name + " is not distributed"; }
+  /// Takes over what it can use from the command that has just run on another input.
+  virtual void follow(Command& /*previous*/) {}
   virtual void execute(Run& run) = 0;
 };
 

@@ -7,12 +7,14 @@
 
 #include "cli/app/command.hpp"
 #include "cli/app/config_file.hpp"
+#include "cli/app/each_input.hpp"
 #include "cli/app/run.hpp"
 
 namespace kernos::cli {
 namespace {
 
 struct Entry {
+  std::unique_ptr<Command> (*make)();
   std::unique_ptr<Command> command;
   Options own, common;
   CLI::App* parser = nullptr;
@@ -39,6 +41,17 @@ void add_option(CLI::App& parser, Option& option, std::string const& group) {
   auto const help = concat(option.help, option.is_required ? " (required)"
                                         : shown.empty()    ? ""
                                                            : " (default: " + shown + ")");
+  if (option.many != Option::Many::no) {
+    auto const join = [&option](std::vector<std::string> const& names) {
+      std::string lines;
+      for (auto const& name : names) lines += (lines.empty() ? "" : "\n") + name;
+      assign(option, lines, option.spelling());
+    };
+    parser.add_option_function<std::vector<std::string>>(option.spelling(), join, help)
+        ->type_name("")
+        ->group(group);
+    return;
+  }
   auto* const added = parser.add_option_function<std::string>(
       option.letter != '\0' ? concat("-", option.letter, ",", option.spelling())
                             : option.spelling(),
@@ -112,7 +125,7 @@ std::deque<Entry> declare_commands(CLI::App& app, Settings& settings) {
 
   std::deque<Entry> entries;
   for (auto const make : makers) {
-    Entry& entry = entries.emplace_back(Entry{make(), {}, {}});
+    Entry& entry = entries.emplace_back(Entry{make, make(), {}, {}});
     auto const about = entry.command->about();
     entry.command->declare(entry.own);
     settings.declare(entry.common, about.is_long);
@@ -163,6 +176,25 @@ void execute(Command& command, Run& run) {
   }
 }
 
+void run_once(Entry& entry, Settings const& settings, Ranks& ranks) {
+  require_same_job(ranks, entry, settings);
+  // It may depend on files that only rank 0's host has.
+  auto obstacle = ranks.size() > 1 && ranks.leads() ? entry.command->obstacle_to_ranks() : "";
+  ranks.broadcast(obstacle);
+  if (!obstacle.empty() && !ranks.leads()) return;
+  require_room_to_start();
+  Run run(entry.command->about().name, settings, entry.own,
+          obstacle.empty() ? ranks : Ranks::alone());
+  if (!obstacle.empty()) run.progress().warn("rank 0 works alone: " + obstacle);
+  try {
+    execute(*entry.command, run);
+  } catch (DataError const& error) {
+    // The library knows its arguments' names, and only the command knows their files.
+    throw DataError(run.naming_inputs(without_call(error.what())));
+  }
+  run.finish();
+}
+
 void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> all_names,
                Ranks& ranks) {
   auto const name = entry.command->about().name;
@@ -174,21 +206,20 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
     require<OptionError>(!option.is_required || option.get(), option.spelling(),
                          " is required; see kernos ", name, " --help");
   }
-  require_same_job(ranks, entry, settings);
-  // It may depend on files that only rank 0's host has.
-  auto obstacle = ranks.size() > 1 && ranks.leads() ? entry.command->obstacle_to_ranks() : "";
-  ranks.broadcast(obstacle);
-  if (!obstacle.empty() && !ranks.leads()) return;
-  require_room_to_start();
-  Run run(name, settings, entry.own, obstacle.empty() ? ranks : Ranks::alone());
-  if (!obstacle.empty()) run.progress().warn("rank 0 works alone: " + obstacle);
-  try {
-    execute(*entry.command, run);
-  } catch (DataError const& error) {
-    // The library knows its arguments' names, and only the command knows their files.
-    throw DataError(run.naming_inputs(without_call(error.what())));
+  EachInput const each(entry.own, settings.report);
+  if (!each.is_needed()) return run_once(entry, settings, ranks);
+  for (auto const& input : each.inputs()) {
+    Entry one{entry.make, entry.make(), {}, {}};
+    one.command->declare(one.own);
+    one.command->follow(*entry.command);
+    each.set_up(one.own, input);
+    Settings own = settings;
+    own.report = EachInput::name_for(settings.report, input);
+    own.title = input;
+    // A rank that an obstacle sends away waits here for the next input.
+    ranks.together([&] { run_once(one, own, ranks); });
+    entry.command->follow(*one.command);
   }
-  run.finish();
 }
 
 }  // namespace

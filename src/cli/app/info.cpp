@@ -6,10 +6,10 @@
 #include "cli/app/config_file.hpp"
 #include "cli/app/run.hpp"
 #include "io/base/parallel.hpp"
-#include "io/geo/geotiff.hpp"
+#include "io/cf/cf.hpp"
 #include "io/geo/las.hpp"
+#include "io/geo/point_layer.hpp"
 #include "io/hdf5/hdf5_shared.hpp"
-#include "io/image/image_file.hpp"
 #include "io/image/nifti.hpp"
 #include "io/table/number_rows.hpp"
 #include "io/table/table.hpp"
@@ -19,6 +19,8 @@
 #include "io/tractography/commit_dictionary.hpp"
 #include "io/tractography/scheme.hpp"
 #include "io/tractography/tractogram.hpp"
+#include "io/variable/cells.hpp"
+#include "io/variable/formats.hpp"
 #include "runtime/teletext.hpp"
 
 namespace kernos::cli {
@@ -32,14 +34,19 @@ void describe_build(Run& run) {
   for (auto const& backend : runtime::backends())
     fmt::print("  {:<8}{}\n", backend.name, backend.description());
   auto const both =
-      fmt::format("HDF5, .npy, CSV, {}{}{}", KERNOS_ENABLE_TIFF ? "TIFF, GeoTIFF, " : "",
+      fmt::format("HDF5, .npy, CSV, Zarr, {}{}{}{}{}", KERNOS_ENABLE_NETCDF ? "netCDF, " : "",
+                  KERNOS_ENABLE_TIFF ? "TIFF, OME-TIFF, " : "",
+                  KERNOS_ENABLE_TIFF && KERNOS_ENABLE_GDAL ? "GeoTIFF, COG, " : "",
                   KERNOS_ENABLE_PNG ? "PNG, " : "", KERNOS_ENABLE_NIFTI ? "NIfTI, " : "");
   fmt::print(
-      "reads:  {}XYZ, LAS, .vbi, .tbc, .t42, .t42c, .dat, .tck, .trk, schemes, bvals, bvecs, "
+      "reads:  {}{}MRC, raw, XYZ, LAS, {}.vbi, .tbc, .t42, .t42c, .dat, .tck, .trk, schemes, "
+      "bvals, bvecs, "
       "direction tables, COMMIT dictionaries, TOML\n",
-      both);
+      both, KERNOS_ENABLE_GDAL ? "GDAL's rasters and points, " : "",
+      KERNOS_ENABLE_LAZ ? "LAZ, COPC, " : "");
   fmt::print("writes: {}.vbi, .tbc, .t42, .t42c, .dat, HTML, SRT, .tck, streamline weights, JSON\n",
              both);
+  fmt::print("chunks: gzip{}\n", KERNOS_ENABLE_CODECS ? ", zstd, Blosc, lzf" : "");
   fmt::print("MPI: {}; HDF5: {}\n", KERNOS_ENABLE_MPI ? "yes" : "no",
              io::hdf5_is_parallel() ? "parallel" : "serial");
   if (!KERNOS_ENABLE_COMMIT) fmt::print("built without COMMIT\n");
@@ -72,34 +79,39 @@ void describe_nifti(io::Path const& file) {
              fmt::join(grid.affine, " "));
 }
 
-void describe_image(io::Path const& file) {
-  auto const image = io::read_image(file);
-  auto const& geometry = image.geometry;
-  fmt::print("image of {} pixels, {}{}\n", io::to_string(image.shape()),
-             io::to_string(image.values.type()), image.reversed ? ", first index fastest" : "");
-  if (!geometry.voxel_size.empty()) {
-    fmt::print("  voxel size: {:g}{}{}\n", fmt::join(geometry.voxel_size, " x "),
-               geometry.unit.empty() ? "" : " ", geometry.unit);
-  }
-  if (auto const& dots = geometry.resolution)
+void describe_variable(io::Variable const& variable) {
+  io::Description const& about = variable.about;
+  io::Place const& place = about.place;
+  fmt::print("{}{} of {} pixels, {}{}\n  axes: {}\n",
+             about.name.empty()
+                 ? ""
+                 : concat(variable.source.ends_with("/" + about.name) ? "/" : "", about.name, ": "),
+             place.world == io::World::map ? "raster" : "image", io::to_string(variable.shape()),
+             io::to_string(variable.type), variable.is_reversed ? ", first index fastest" : "",
+             io::describe_axes(about));
+  if (auto const size = io::voxel_size_of(about); !size.empty())
+    fmt::print("  voxel size: {:g}{}{}\n", fmt::join(size, " x "), place.unit.empty() ? "" : " ",
+               place.unit);
+  if (auto const& dots = place.resolution)
     fmt::print("  resolution: {:g} x {:g} per {}\n", dots->x, dots->y,
                dots->metric ? "cm" : "inch");
+  if (place.world == io::World::map) {
+    if (auto const grid = io::grid_of(io::layout_of(about)))
+      fmt::print("  origin: {}\n  step: {}\n", fmt::join(grid->origin, ","),
+                 fmt::join(grid->step, ","));
+    fmt::print("  CRS: {}\n", io::describe(place.crs));
+  }
+  if (auto const unit = io::cf::text_in(about.attributes, "units"); !unit.empty())
+    fmt::print("  unit: {}\n", unit);
+  if (about.nodata) fmt::print("  nodata: {}\n", *about.nodata);
+  if (!about.palette.empty()) fmt::print("  colour table of {} entries\n", about.palette.size());
 }
 
-void describe_tiff(io::Path const& file) {
-  auto const header = io::read_geotiff_header(file);
-  if (!header.placed && header.bands.size() == 1) return describe_image(file);
-  fmt::print("raster of {} columns and {} rows, {}; bands: {}\n", header.grid.size[0],
-             header.grid.size[1], io::to_string(header.type), header.bands.size());
-  if (header.placed)
-    fmt::print("  origin: {}\n  step: {}\n", fmt::join(header.grid.origin, ","),
-               fmt::join(header.grid.step, ","));
-  fmt::print("  CRS: {}\n", header.crs.describe());
-  if (header.nodata) fmt::print("  nodata: {}\n", *header.nodata);
-  for (std::size_t i = 0; i < header.bands.size(); ++i) {
-    if (!header.bands[i].name.empty()) fmt::print("  band {}: {}\n", i, header.bands[i].name);
-  }
-  if (!header.palette.empty()) fmt::print("  colour table of {} entries\n", header.palette.size());
+void describe_layer(io::PointLayer const& layer) {
+  fmt::print("layer of {} points\n  CRS: {}\n", layer.columns.front().values.size(),
+             io::describe(layer.crs));
+  for (auto const& column : layer.columns)
+    fmt::print("  {}: {}\n", column.name, column.labels.empty() ? "numbers" : "text");
 }
 
 void describe_text_table(io::Path const& file) {
@@ -113,7 +125,7 @@ void describe_text_table(io::Path const& file) {
 void describe_las(io::Path const& file) {
   io::LasFile const cloud(file);
   fmt::print("LAS file of {} points\n  CRS: {}\n  columns: {}\n", cloud.size(),
-             cloud.crs().describe(), fmt::join(cloud.names(), ", "));
+             io::describe(cloud.crs()), fmt::join(cloud.names(), ", "));
 }
 
 void describe_tractogram(io::Path const& file) {
@@ -199,19 +211,17 @@ void describe_config(io::Path const& file) {
   for (auto const& [key, text] : entries) fmt::print("  {} = {}\n", key, text);
 }
 
-void describe_file(std::string const& name) {
+void describe_file(std::string const& name, io::ReadOptions reading) {
   std::map<std::string, void (*)(io::Path const&)> const by_extension{
       {".nii", describe_nifti},      {".nii.gz", describe_nifti},   {".tck", describe_tractogram},
       {".scheme", describe_scheme},  {".txt", describe_numbers},    {".dat", describe_table},
       {".vbi", describe_capture},    {".tbc", describe_capture},    {".bin", describe_directions},
-      {".toml", describe_config},    {".npy", describe_image},      {".png", describe_image},
-      {".tif", describe_tiff},       {".tiff", describe_tiff},      {".csv", describe_text_table},
-      {".tsv", describe_text_table}, {".xyz", describe_text_table}, {".las", describe_las},
-      {".laz", describe_las},        {".t42", describe_packets},    {".t42c", describe_packets},
-      {".trk", describe_tractogram}};
+      {".toml", describe_config},    {".csv", describe_text_table}, {".tsv", describe_text_table},
+      {".xyz", describe_text_table}, {".las", describe_las},        {".laz", describe_las},
+      {".t42", describe_packets},    {".t42c", describe_packets},   {".trk", describe_tractogram}};
   auto const location = io::Location::parse(name);
   if (!io::commit_folder_files(location.file).empty()) return describe_commit_folder(location.file);
-  io::open_input(location.file);
+  if (!is_directory(location.file)) io::open_input(location.file);
   // FSL's files often have no extension.
   auto const file_name = io::lower_case(location.file.filename());
   if (file_name.ends_with("bval") || file_name.ends_with("bvals"))
@@ -219,7 +229,14 @@ void describe_file(std::string const& name) {
   if (file_name.ends_with("bvec") || file_name.ends_with("bvecs"))
     return describe_bvecs(location.file);
   auto const known = by_extension.find(io::extension_of(location.file));
-  known != by_extension.end() ? known->second(location.file) : describe_hdf5(location);
+  if (known != by_extension.end()) return known->second(location.file);
+  auto const format = io::format_of(name);
+  if (format == io::Format::hdf5 || (format == io::Format::other && !io::is_for_gdal(name)))
+    return describe_hdf5(location);
+  if (auto const layer = format == io::Format::other ? io::read_point_layer(name) : std::nullopt)
+    return describe_layer(*layer);
+  for (auto const& variable : io::open_variables(name, reading))
+    describe_variable(io::selected(variable, reading.select));
 }
 
 class Info : public Command {
@@ -229,11 +246,16 @@ class Info : public Command {
   }
   void declare(Options& options) override {
     options.input("file", file_, "Any file that Kernos reads").positional();
+    options.table(reading_);
+    options.drop({"raw_shape", "raw_type", "raw_offset"});
   }
-  void execute(Run& run) override { file_.empty() ? describe_build(run) : describe_file(file_); }
+  void execute(Run& run) override {
+    file_.empty() ? describe_build(run) : describe_file(file_, reading_);
+  }
 
  private:
   std::string file_;
+  io::ReadOptions reading_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ Option& Options::add(detail::Option const& value) {
 Option& Options::output(std::string& path, std::string const& help) {
   auto& option = input("output", path, help).with_letter('o');
   option.kind = Option::Kind::output;
-  return option;
+  return option.written();
 }
 
 void Options::drop(std::vector<std::string> const& names) {
@@ -45,6 +45,13 @@ Values Options::values() const {
     if (auto const value = option.get()) values[option.name] = *value;
   }
   return values;
+}
+
+std::vector<std::string> names_in(std::string const& text) {
+  std::vector<std::string> names;
+  std::istringstream lines(text);
+  for (std::string name; std::getline(lines, name);) names.push_back(name);
+  return names;
 }
 
 void assign(Option& option, std::string const& text, std::string const& source) {

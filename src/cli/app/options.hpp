@@ -20,6 +20,8 @@ using Values = std::map<std::string, Value>;
 
 struct Option {
   enum class Kind { value, flag, input, output };
+  /// Whether a positional input may be several: for one job, or each for a job of its own.
+  enum class Many { no, together, each };
 
   std::string name, help, placeholder;
   Kind kind;
@@ -28,6 +30,8 @@ struct Option {
   char letter = '\0';
   bool is_positional = false, is_required = false, given = false;
   bool is_repeatable = false, is_pair = false;
+  Many many = Many::no;
+  bool is_written = false;     // it names a file that is written
   bool may_name_hdf5 = false;  // and is then an input
 
   /// Nothing, if it has no value or stays out of the files.
@@ -40,6 +44,10 @@ struct Option {
   Option& positional() { return is_positional = true, *this; }
   /// A list that may also be given item by item: -m 1 -m 2.
   Option& repeatable() { return is_repeatable = true, *this; }
+  /// Its text then has a name on each line; see names_in().
+  Option& taking(Many how) { return many = how, *this; }
+  /// An output besides -o.
+  Option& written() { return is_written = true, shown_as("FILE"); }
   /// It changes no result, so it stays out of the files, and a resumed run may give another.
   Option& unrecorded() { return is_recorded = false, *this; }
   Option& shown_as(std::string const& text) { return placeholder = text, *this; }
@@ -107,6 +115,9 @@ class Options {
 
   std::list<Option> list_;
 };
+
+/// Those of an input that may be several.
+std::vector<std::string> names_in(std::string const& text);
 
 /// Sets an option from text; `source` names the flag or the key in an error.
 void assign(Option& option, std::string const& text, std::string const& source);

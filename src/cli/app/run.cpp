@@ -117,7 +117,8 @@ std::vector<std::string> Run::inputs() const {
   std::vector<std::string> names;
   for (auto const& option : options_) {
     auto const value = option.get();
-    if (option.kind == Option::Kind::input && value) names.push_back(io::to_string(*value));
+    if (option.kind == Option::Kind::input && value)
+      std::ranges::move(names_in(io::to_string(*value)), std::back_inserter(names));
   }
   return names;
 }
@@ -126,10 +127,8 @@ std::vector<io::Location> Run::input_files() const {
   std::vector<io::Location> files;
   for (auto const& name : inputs()) {
     auto const location = io::Location::parse(name);
-    if (std::error_code ignored; !is_directory(location.file, ignored)) {
-      files.push_back(location);
-      continue;
-    }
+    files.push_back(location);
+    if (std::error_code ignored; !is_directory(location.file, ignored)) continue;
     auto const dictionary = io::commit_folder_files(location.file);
     for (auto const& file : dictionary) files.push_back({file, ""});
     if (!dictionary.empty()) continue;
@@ -145,7 +144,10 @@ std::string Run::naming_inputs(std::string const& message) const {
   };
   return names.empty() || std::ranges::any_of(names, leads)
              ? message
-             : fmt::format("{}: {}", fmt::join(names, ", "), message);
+             : fmt::format(
+                   "{}{}: {}",
+                   fmt::join(std::span(names).first(std::min<std::size_t>(names.size(), 6)), ", "),
+                   names.size() > 6 ? " and others" : "", message);
 }
 
 std::vector<io::Location> Run::files_read() const {
@@ -157,7 +159,9 @@ std::vector<io::Location> Run::files_read() const {
 
 Output& Run::output(std::string const& name, std::vector<std::string> const& extensions,
                     char const* flag) {
-  auto const location = io::Location::parse(name);
+  auto location = io::Location::parse(name);
+  if (io::is_store(location.file) && !location.file.has_filename())
+    location.file = location.file.parent_path();
   bool const hdf5 = io::has_hdf5_extension(location.file);
   auto const extension = hdf5 ? ".h5" : io::extension_of(location.file);
   require<OptionError>(
@@ -166,6 +170,8 @@ Output& Run::output(std::string const& name, std::vector<std::string> const& ext
       fmt::format("{}", fmt::join(extensions, " or ")));
   require<OptionError>(KERNOS_ENABLE_PNG || extension != ".png", "--output is '", name,
                        "', but this Kernos was built without PNG");
+  require<OptionError>(KERNOS_ENABLE_NETCDF || extension != ".nc", "--output is '", name,
+                       "', but this Kernos was built without netCDF");
   return outputs_.add(location);
 }
 
@@ -253,7 +259,8 @@ void Run::finish() {
   outputs_.take_places();
   if (!settings_.checkpoint.empty()) remove(io::behind_links(settings_.checkpoint));
   if (summary_.empty()) return;
-  progress_.say(fmt::format("kernos {}: {}; {:.2f} s on {}{} ({})", command_, summary_,
+  progress_.say(fmt::format("kernos {}: {}{}; {:.2f} s on {}{} ({})", command_,
+                            settings_.title.empty() ? "" : settings_.title + ": ", summary_,
                             seconds_since(start_),
                             ranks_.size() > 1 ? concat(ranks_.size(), " ranks, ") : "",
                             backend().name, backend().description()));

@@ -22,6 +22,7 @@ struct Settings {
   double checkpoint_every = 300;
   bool force = false, quiet = false, resume = false, device_buffers = false;
   std::vector<std::string> kokkos_arguments;
+  std::string title;  // of one among several runs
 
   void declare(Options& options, bool long_job);
   void check() const;
@@ -54,6 +55,9 @@ class Run {
   std::vector<io::Location> input_files() const;
   /// Puts the inputs' names before a message, unless it begins with one.
   std::string naming_inputs(std::string const& message) const;
+
+  /// Notes files that an input draws on, and throws if one of them is an output.
+  void also_reads(std::vector<io::Path> const& files) { outputs_.protect(files); }
 
   /// Throws if another program has changed one of them since the run began.
   void require_unchanged_inputs() const { inputs_.require_unchanged(); }

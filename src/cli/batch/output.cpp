@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "io/variable/formats.hpp"
+
 namespace kernos::cli {
 namespace {
 
@@ -17,8 +19,10 @@ Output::Output(io::Location location, bool force, Place place)
     : location_(std::move(location)), force_(force) {
   io::Path const& path = location_.file;
   std::error_code error;
-  io::require_in(path, !exists(path, error) || is_regular_file(path),
-                 "is not an ordinary file, so it cannot be replaced");
+  bool const is_store = io::is_store(path);
+  io::require_in(
+      path, !exists(path, error) || (is_store ? io::is_zarr(path) : is_regular_file(path)),
+      is_store ? "is not a Zarr store" : "is not an ordinary file", ", so it cannot be replaced");
   SignalsHeld const until_marked;
   if (place == Place::first_in_folder) made_.make(path.parent_path());
   if (place != Place::in_folder) lock_.emplace(path);

@@ -18,6 +18,11 @@ bool same_file(io::Path const& a, io::Path const& b) {
   return equivalent(a, b, missing);
 }
 
+bool lies_in_store(io::Path const& file, io::Path const& store) {
+  return io::is_store(store) && !file.empty() &&
+         true_name(file).string().starts_with((true_name(store) / "").string());
+}
+
 /// A link in the group's own place is replaced, so only those above it count.
 io::Location place_written(io::Location const& output) {
   if (output.path.size() <= 1) return output;
@@ -31,6 +36,7 @@ io::Location place_written(io::Location const& output) {
 
 /// A group may be written into an input file if the input lies outside it.
 bool would_overwrite(io::Location const& output, io::Location const& input) {
+  if (lies_in_store(input.file, output.file)) return true;
   if (!same_file(output.file, input.file)) return false;
   if (output.path.size() <= 1) return true;
   auto const as_group = [](std::string const& path) {
@@ -56,6 +62,15 @@ void Outputs::claim(io::Location const& output) {
   }
   io::require_in(output.file, claimed_.insert(true_name(output.file)).second,
                  "is named for two outputs");
+}
+
+void Outputs::protect(std::vector<io::Path> const& files) {
+  for (auto const& file : files) {
+    inputs_.push_back({file, ""});
+    for (auto const& output : claimed_)
+      io::require_in(file, !same_file(file, output) && !lies_in_store(file, output),
+                     "is an input of this run, so it cannot be an output");
+  }
 }
 
 Output& Outputs::add(io::Location const& location, Output::Place place) {

@@ -15,6 +15,8 @@ class Outputs {
 
   /// Throws if the file is an input, or another output.
   void claim(io::Location const& output);
+  /// Adds to the inputs, and throws if one of these is an output already.
+  void protect(std::vector<io::Path> const& files);
   Output& add(io::Location const& location);
   /// The folder is made if need be, and removed again on failure.
   Output& add_in_folder(io::Path const& folder, std::string const& name);

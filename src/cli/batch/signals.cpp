@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <tuple>
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace kernos::cli {
@@ -15,10 +17,33 @@ std::array<std::atomic<char const*>, 4096> unfinished{};
 std::atomic<bool> held = false;
 std::atomic<int> caught = 0;
 
+/// Removes a file, or a folder and all that it holds, by calls that a handler may make.
+void remove_tree(int parent, char const* name) {
+  if (unlinkat(parent, name, 0) == 0) return;
+#ifdef __GLIBC__
+  int const folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  alignas(dirent64) std::array<char, 1024> entries;
+  for (ssize_t bytes = 0; (bytes = getdents64(folder, entries.data(), entries.size())) > 0;) {
+    for (ssize_t at = 0; at < bytes;) {
+      auto const* const entry = reinterpret_cast<dirent64 const*>(&entries[at]);
+      std::string_view const own = entry->d_name;
+      if (own != "." && own != "..") remove_tree(folder, entry->d_name);
+      at += entry->d_reclen;
+    }
+  }
+  close(folder);
+#endif
+  unlinkat(parent, name, AT_REMOVEDIR);
+}
+
 void remove_unfinished() {
   // Backwards, since a folder is marked before what it holds.
   for (auto slot = unfinished.rbegin(); slot != unfinished.rend(); ++slot) {
-    if (char const* const name = *slot; name != nullptr && unlink(name) != 0) rmdir(name);
+    char const* const name = *slot;
+    if (name == nullptr) continue;
+    // Only a pending store is emptied: a folder that was made for results may hold others' files.
+    if (std::string_view(name).ends_with(".partial")) remove_tree(AT_FDCWD, name);
+    if (unlink(name) != 0) rmdir(name);
   }
 }
 

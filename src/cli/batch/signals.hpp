@@ -16,7 +16,7 @@ void clean_up_on_signals();
 /// cannot be thrown, and a signal handler may call it.
 [[noreturn]] void fail_at_once(std::string_view message);
 
-/// Marks a file, or an empty folder, while it lives.
+/// Marks a file, a pending store or an empty folder, while it lives.
 class Unfinished {
  public:
   explicit Unfinished(io::Path path);

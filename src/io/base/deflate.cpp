@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 
 #include "io/base/mapped_file.hpp"
@@ -11,15 +12,31 @@
 namespace kernos::io {
 namespace {
 
-using Compressor = std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)>;
+/// Returns the length of the stream, or 0 if it does not fit.
+std::size_t deflate(int wrapper, std::span<std::byte const> bytes, std::span<std::byte> out) {
+  // Each thread keeps its own, since making them costs as much as using them.
+  thread_local auto const stream = std::make_unique<isal_zstream>();
+  thread_local std::vector<std::uint8_t> tables(ISAL_DEF_LVL1_DEFAULT);
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 1;
+  stream->level_buf = tables.data();
+  stream->level_buf_size = tables.size();
+  stream->gzip_flag = wrapper;
+  stream->end_of_stream = 1;
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(bytes.data()));
+  stream->avail_in = bytes.size();
+  stream->next_out = reinterpret_cast<std::uint8_t*>(out.data());
+  stream->avail_out = out.size();
+  return isal_deflate_stateless(stream.get()) == COMP_OK ? stream->total_out : 0;
+}
 
-/// Each thread keeps its own, since making one costs as much as using it.
-libdeflate_compressor* compressor_at(int level) {
-  thread_local std::array const levels{
-      Compressor(libdeflate_alloc_compressor(0), libdeflate_free_compressor),
-      Compressor(libdeflate_alloc_compressor(1), libdeflate_free_compressor)};
-  if (!levels.at(level)) throw std::bad_alloc();
-  return levels.at(level).get();
+/// The same for a stream of stored blocks, which ISA-L does not make on request.
+std::size_t store(Wrapper wrapper, std::span<std::byte const> bytes, std::span<std::byte> out) {
+  thread_local std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> const
+      storer(libdeflate_alloc_compressor(0), libdeflate_free_compressor);
+  if (!storer) throw std::bad_alloc();
+  auto const pack = wrapper == Wrapper::gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
+  return pack(storer.get(), bytes.data(), bytes.size(), out.data(), out.size());
 }
 
 auto new_decompressor() {
@@ -37,8 +54,7 @@ bool shrinks(std::span<std::byte const> bytes) {
   if (bytes.size() < 4 * sample.size()) return true;
   for (std::size_t i = 0; i < pieces; ++i)
     std::memcpy(&sample[i * piece], &bytes[bytes.size() / pieces * i], piece);
-  return libdeflate_zlib_compress(compressor_at(1), sample.data(), sample.size(), packed.data(),
-                                  packed.size() * 3 / 4) > 0;
+  return deflate(IGZIP_DEFLATE, sample, std::span(packed).first(packed.size() * 3 / 4)) > 0;
 }
 
 /// Inflates one member after another, and returns the bytes made; -1 if one is damaged or too long.
@@ -65,14 +81,16 @@ std::uint32_t add_to_crc32(std::uint32_t crc, std::span<std::byte const> bytes) 
 }
 
 void compress(Wrapper wrapper, std::span<std::byte const> bytes, std::vector<std::byte>& out) {
-  auto* const compressor = compressor_at(shrinks(bytes) ? 1 : 0);
-  auto const pack = wrapper == Wrapper::gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
   // Not in `out`, whose growth would fill it with zeros first.
   Array const room(
       ScalarType::u8,
-      {static_cast<std::int64_t>(libdeflate_gzip_compress_bound(compressor, bytes.size()))});
-  out.assign(room.data(),
-             room.data() + pack(compressor, bytes.data(), bytes.size(), room.data(), room.bytes()));
+      {static_cast<std::int64_t>(libdeflate_gzip_compress_bound(nullptr, bytes.size()))});
+  bool const is_worth_it = room.bytes() <= UINT32_MAX && shrinks(bytes);
+  std::size_t length =
+      is_worth_it ? deflate(wrapper == Wrapper::gzip ? IGZIP_GZIP : IGZIP_ZLIB, bytes, room.raw())
+                  : 0;
+  if (length == 0) length = store(wrapper, bytes, room.raw());
+  out.assign(room.data(), room.data() + length);
 }
 
 void write_gzip(BulkWriter& file, std::span<std::byte const> bytes) {
@@ -89,7 +107,10 @@ void write_gzip(BulkWriter& file, std::span<std::byte const> bytes) {
   }
 }
 
-bool decompress(std::span<std::byte const> stream, std::span<std::byte> out) {
+bool decompress(Wrapper wrapper, std::span<std::byte const> stream, std::span<std::byte> out) {
+  if (wrapper == Wrapper::gzip)
+    return gunzip({reinterpret_cast<char const*>(stream.data()), stream.size()}, out) ==
+           std::ssize(out);
   return libdeflate_zlib_decompress(new_decompressor().get(), stream.data(), stream.size(),
                                     out.data(), out.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Deflate and its checksum, through libdeflate, which is several times as fast as zlib.
+// Deflate and its checksum. libdeflate inflates several times as fast as zlib, and ISA-L deflates
+// labels five times as fast as libdeflate.
 
 #include <optional>
 
@@ -19,8 +20,8 @@ void compress(Wrapper wrapper, std::span<std::byte const> bytes, std::vector<std
 /// Appends gzip members, which readers take as one stream. All the host's threads compress.
 void write_gzip(BulkWriter& file, std::span<std::byte const> bytes);
 
-/// Whether a zlib stream is sound and fills `out` exactly.
-bool decompress(std::span<std::byte const> stream, std::span<std::byte> out);
+/// Whether a stream is sound and fills `out` exactly.
+bool decompress(Wrapper wrapper, std::span<std::byte const> stream, std::span<std::byte> out);
 
 /// The bytes [offset, offset + size) of what a gzip file holds, as uint8; nothing if it is damaged,
 /// ends sooner or goes on for megabytes. They begin at an address that suits any type.

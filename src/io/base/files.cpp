@@ -25,6 +25,7 @@ int flush_to_disk(Path const& path) {
 }  // namespace
 
 std::string extension_of(Path const& file) {
+  if (!file.has_filename() && file.has_relative_path()) return extension_of(file.parent_path());
   auto const last = lower_case(file.extension().string());
   return last == ".gz" ? lower_case(file.stem().extension().string()) + last : last;
 }
@@ -62,6 +63,11 @@ PendingFile::PendingFile(Path target)
       place_(behind_links(target_)),
       temporary_(place_.parent_path() /
                  concat(".kernos-", std::hex, std::random_device()(), ".partial")) {
+  if (is_store(target_)) {
+    int const error = mkdir(temporary_.c_str(), 0777) == 0 ? 0 : errno;
+    require_in(target_, error == 0, "cannot be written: ", std::strerror(error));
+    return;
+  }
   int const descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
   require_in(target_, descriptor >= 0, "cannot be written: ", std::strerror(errno));
   if (struct stat old{}; stat(place_.c_str(), &old) == 0) {
@@ -71,7 +77,10 @@ PendingFile::PendingFile(Path target)
   close(descriptor);
 }
 
-PendingFile::~PendingFile() { unlink(temporary_.c_str()); }
+PendingFile::~PendingFile() {
+  std::error_code ignored;
+  remove_all(temporary_, ignored);
+}
 
 void PendingFile::write(std::string const& content) const {
   std::ofstream out(temporary_, std::ios::binary);
@@ -92,13 +101,22 @@ void PendingFile::reserve_space() const {
 }
 
 void PendingFile::flush() const {
-  int const error = flush_to_disk(temporary_);
+  int error = flush_to_disk(temporary_);
+  if (is_store(target_)) {
+    for (auto const& part : std::filesystem::recursive_directory_iterator(temporary_)) {
+      if (error == 0) error = flush_to_disk(part);
+    }
+  }
   // EINVAL: the file system has nothing to flush to.
   require_in(target_, error == 0 || error == EINVAL, "cannot be written: ", std::strerror(error));
 }
 
 void PendingFile::take_place() const {
+  // A folder cannot be renamed over another, so the old one steps aside until the new one is there.
+  Path const old = Path(temporary_).replace_extension(".old");
+  bool const is_aside = is_store(target_) && rename(place_.c_str(), old.c_str()) == 0;
   int const error = rename(temporary_.c_str(), place_.c_str()) == 0 ? 0 : errno;
+  if (is_aside) std::ignore = rename(old.c_str(), (error == 0 ? temporary_ : place_).c_str());
   require_in(target_, error == 0, "cannot be written: ", std::strerror(error));
 }
 

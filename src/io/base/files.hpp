@@ -35,6 +35,9 @@ auto naming_file(Path const& file, Read const& read) {
 /// In lower case, with the dot; ".nii.gz" counts as one.
 std::string extension_of(Path const& file);
 
+/// Whether an output of that name is a folder.
+inline bool is_store(Path const& file) { return extension_of(file) == ".zarr"; }
+
 /// Opens for binary reading, or says why it cannot.
 std::ifstream open_input(Path const& file);
 
@@ -47,7 +50,8 @@ Path behind_links(Path file);
 void flush_folder(Path const& folder);
 
 /// A file that is written under another name beside its place, and vanishes unless committed. It
-/// replaces what a link names, not the link, and keeps the old file's permissions.
+/// replaces what a link names, not the link, and keeps the old file's permissions. A Zarr store is
+/// a folder instead.
 class PendingFile {
  public:
   explicit PendingFile(Path target);

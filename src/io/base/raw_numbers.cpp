@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/arrays/scalars.hpp"
-#include "io/base/parallel.hpp"
 
 namespace kernos::io {
 
@@ -39,26 +38,44 @@ Array widen_halves(Array const& halves) {
   return wide;
 }
 
-Array transposed(Array const& array, int threads) {
-  auto const& shape = array.shape();
-  Array result(array.type(), {shape.rbegin(), shape.rend()});
-  std::int64_t const slow = shape.front(), middle = shape.size() == 3 ? shape[1] : 1,
-                     fast = shape.back();
-  constexpr std::int64_t tile = 32;
-  detail::visit_scalar(array.type(), [&]<class T>(T) {
-    T const* const in = array.as<T>().data();
-    T* const out = result.as<T>().data();
-    in_parallel((fast + tile - 1) / tile * middle, threads, [&](std::int64_t part) {
-      std::int64_t const j = part % middle, k0 = part / middle * tile;
-      for (std::int64_t i0 = 0; i0 < slow; i0 += tile) {
-        for (std::int64_t k = k0; k < std::min(k0 + tile, fast); ++k) {
-          for (std::int64_t i = i0; i < std::min(i0 + tile, slow); ++i)
-            out[(k * middle + j) * slow + i] = in[(i * middle + j) * fast + k];
-        }
-      }
-    });
+void fill(ScalarType type, double value, std::int64_t count, std::byte* out) {
+  detail::visit_scalar(type, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    bool const fits = !Limits::is_integer || (value >= static_cast<double>(Limits::min()) &&
+                                              value < static_cast<double>(Limits::max()) + 1);
+    std::fill_n(reinterpret_cast<T*>(out), count, static_cast<T>(fits ? value : 0));
   });
-  return result;
+}
+
+void normalise_flags(Array const& flags) {
+  for (auto& flag : flags.as<std::uint8_t>()) flag = static_cast<std::uint8_t>(flag != 0);
+}
+
+std::string numpy_code(ScalarType type) {
+  return concat(size_of(type) == 1 ? '|' : '<', kind_of(type), size_of(type));
+}
+
+std::optional<RawType> raw_type_of(std::string_view code) {
+  if (code.size() != 3 || code.find_first_of("<>|=") != 0) return {};
+  bool const flag = code.ends_with("b1"), half = code.ends_with("f2");
+  auto const type = type_of_kind(flag || half ? 'u' : code[1], code[2] - '0');
+  return type ? std::optional(RawType{*type, code[0] == '>', half, flag}) : std::nullopt;
+}
+
+std::optional<RawType> raw_type_named(std::string_view name) {
+  if (name == "bool") return raw_type_of("|b1");
+  if (name == "float16") return raw_type_of("<f2");
+  for (int code = 0; code <= static_cast<int>(ScalarType::f64); ++code) {
+    if (auto const type = static_cast<ScalarType>(code); to_string(type) == name)
+      return RawType{type};
+  }
+  return {};
+}
+
+Array RawType::converted(Array bytes) const {
+  if (is_big_endian) swap_bytes(bytes);
+  if (is_flag) normalise_flags(bytes);
+  return is_half ? widen_halves(bytes) : std::move(bytes);
 }
 
 }  // namespace kernos::io

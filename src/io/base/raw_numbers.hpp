@@ -26,7 +26,29 @@ void swap_bytes(Array const& array);
 /// float32 from float16 values that are held as uint16.
 Array widen_halves(Array const& halves);
 
-/// A copy of an array of two or three axes, with the axes reversed.
-Array transposed(Array const& array, int threads);
+/// Writes a value that many times, or 0 if the type cannot hold it.
+void fill(ScalarType type, double value, std::int64_t count, std::byte* out);
+
+/// Makes every byte but 0 a 1. Programs differ in what they store for true.
+void normalise_flags(Array const& flags);
+
+/// A type as a file stores it.
+struct RawType {
+  ScalarType stored;  // uint16 for float16, and uint8 for bool
+  bool is_big_endian = false, is_half = false, is_flag = false;
+
+  ScalarType type() const { return is_half ? ScalarType::f32 : stored; }
+  /// From `stored` to type().
+  Array converted(Array bytes) const;
+};
+
+/// Such as "<u2".
+std::string numpy_code(ScalarType type);
+
+/// From NumPy's code, such as "<u2".
+std::optional<RawType> raw_type_of(std::string_view code);
+
+/// From NumPy's name, such as "uint16".
+std::optional<RawType> raw_type_named(std::string_view name);
 
 }  // namespace kernos::io

@@ -263,7 +263,7 @@ Dataset read_test(std::string const& name, TableOptions selection, Forest const&
   Columns const features = match_features(*source, forest, selection, target);
   if (source->is_csv && !target.empty()) source->is_text[target[0]] = !forest.names.classes.empty();
   auto cells = source->read({features, target}, 0, TableSource::all_rows);
-  apply_levels(cells, features, forest);
+  apply_levels(*source, cells, features, forest);
 
   auto targets = targets_of(*source, cells, target, selection.labels, forest.task);
   if (targets.labels) {

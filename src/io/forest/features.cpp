@@ -1,5 +1,6 @@
 #include "io/forest/features.hpp"
 
+#include <cmath>
 #include <unordered_map>
 
 #include "forest/levels.hpp"
@@ -39,9 +40,15 @@ Columns match_names(TableSource const& source, Columns const& columns,
   Columns found;
   std::string list;
   std::int64_t missing = 0;
-  for (auto const& name : names) {
-    if (auto const column = index.find(name)) {
-      found.push_back(*column);
+  // Bands without a name take the features that are left, in their order, if they are as many.
+  Columns spare;
+  std::ranges::set_intersection(columns, source.nameless, std::back_inserter(spare));
+  if (std::ranges::count_if(names, [&](std::string const& name) { return !index.find(name); }) !=
+      std::ssize(spare))
+    spare.clear();
+  for (auto next = spare.begin(); auto const& name : names) {
+    if (auto const column = index.find(name); column || next != spare.end()) {
+      found.push_back(column ? *column : *next++);
     } else if (++missing <= shown) {
       list += concat(missing > 1 ? ", '" : "'", excerpt(name), "'");
     }
@@ -51,6 +58,26 @@ Columns match_names(TableSource const& source, Columns const& columns,
       " columns: ", list, missing > shown ? concat(" and ", missing - shown, " more") : "",
       columns.size() == names.size() ? "; if they only have other names, give --by-position" : "");
   return found;
+}
+
+/// Changes a column's numbers to the places of the levels that spell them, and the others to NaN.
+/// Returns how many of those it met.
+std::int64_t recode_numbers(Array const& table, std::int64_t column,
+                            std::vector<std::string> const& levels) {
+  auto const recode = [&]<class Real>(std::span<Real> values) {
+    std::unordered_map<Real, Real> places;
+    for (std::size_t i = 0; i < levels.size(); ++i) {
+      if (auto const number = parse_number<double>(levels[i])) places.emplace(*number, i);
+    }
+    std::int64_t unseen = 0;
+    for (auto i = column; i < table.size(); i += table.shape()[1]) {
+      auto const found = places.find(values[i]);
+      unseen += found == places.end() && !std::isnan(values[i]);
+      values[i] = found != places.end() ? found->second : std::numeric_limits<Real>::quiet_NaN();
+    }
+    return unseen;
+  };
+  return table.type() == ScalarType::f32 ? recode(table.as<float>()) : recode(table.as<double>());
 }
 
 }  // namespace
@@ -92,14 +119,23 @@ Columns match_features(TableSource& source, Forest const& forest, TableOptions c
              std::ssize(columns) > forest.n_features ? ", so name the others in --drop" : "");
   for (int feature = 0; feature < std::ssize(columns); ++feature) {
     bool const has_levels = forest.names.levels.contains(feature);
+    require_in(source.name,
+               !source.raster || !has_levels ||
+                   std::ranges::any_of(
+                       forest.names.levels.at(feature),
+                       [](auto const& text) { return parse_number<double>(text).has_value(); }),
+               "has numbers in its band ", source.columns[columns[feature]],
+               ", where the model has text; fit it on the raster's codes");
     if (source.is_csv) source.is_text[columns[feature]] = has_levels;
   }
   return columns;
 }
 
-std::int64_t apply_levels(Cells const& cells, Columns const& columns, Forest const& forest) {
+std::int64_t apply_levels(TableSource const& source, Cells const& cells, Columns const& columns,
+                          Forest const& forest) {
   std::int64_t unseen = 0;
   for (auto const& [feature, levels] : forest.names.levels) {
+    if (source.raster) unseen += recode_numbers(cells.groups[0], feature, levels);
     // A matrix without levels of its own is taken to hold the model's codes.
     if (auto const labels = cells.labels.find(columns[feature]); labels != cells.labels.end())
       unseen += detail::forest::recode(cells.groups[0], feature, labels->second, levels);

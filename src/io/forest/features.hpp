@@ -25,6 +25,7 @@ Columns match_features(TableSource& source, Forest const& forest, TableOptions c
 
 /// Gives the text features of the first group the forest's codes. Returns the number of values that
 /// it has no level for.
-std::int64_t apply_levels(Cells const& cells, Columns const& columns, Forest const& forest);
+std::int64_t apply_levels(TableSource const& source, Cells const& cells, Columns const& columns,
+                          Forest const& forest);
 
 }  // namespace kernos::io

@@ -1,55 +1,36 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
-#include <kernos/types/interpolate.hpp>
-
-#include "io/geo/crs.hpp"
-#include "io/plot/picture.hpp"
+#include "io/variable/variable.hpp"
 
 namespace kernos::io {
 
-struct Band {
-  std::string name;              // may be empty
-  double scale = 1, offset = 0;  // carried through, but not applied, as in GDAL
+/// Whether an image is written to a TIFF of that name as a GeoTIFF.
+inline bool is_geotiff(Path const& file, Description const& about) {
+  auto const kind = extension_of(file.stem());
+  return kind == ".cog" || (kind != ".ome" && about.place.world == World::map);
+}
 
-  bool operator==(Band const&) const = default;
-};
+/// A layout with an axis of bands in front.
+inline Description with_bands(Description layout, std::vector<std::string> const& names) {
+  layout.axes.insert(
+      layout.axes.begin(),
+      {.size = std::ssize(names), .kind = AxisKind::channel, .name = "band", .labels = names});
+  return layout;
+}
 
-/// All of a raster but its cells.
-struct RasterHeader {
-  /// Its origin is a corner even for PixelIsPoint, and its step in y is negative if north is up.
-  Grid grid{{0, 0}, {1, 1}, {0, 0}};
-  bool placed = true;  // false for a plain TIFF, which has that origin and step
-  ScalarType type = ScalarType::f64;
-  std::vector<Band> bands;
-  std::optional<double> nodata;  // rounded as the cells are, so that they compare equal
-  Crs crs;
-  std::vector<Colour> palette;  // for each code; written only for one band of uint8 or uint16
-
-  bool operator==(RasterHeader const&) const = default;
-};
-
-struct Raster {
-  RasterHeader header;
-  Array values;  // [band, y, x], of the header's type
-};
-
-/// Reads no cells. A rotated raster, or one placed only by control points, is refused.
-RasterHeader read_geotiff_header(Path const& file);
-
-Raster read_geotiff(Path const& file);
-
-/// Writes a raster from rows that come in order, in any portions, so that it may exceed memory.
-/// The file is north-up: if the y step is positive, the writer turns the rows over.
+/// Writes a raster from rows that come in order, in any portions, so that it may exceed memory. The
+/// file is north-up: if the y step is positive, the writer turns the rows over. A name that ends in
+/// .cog.tif gives a Cloud Optimized GeoTIFF.
 class GeoTiffWriter {
  public:
-  /// The threads compress. `file` must outlive the writer.
-  GeoTiffWriter(PendingFile const& file, RasterHeader const& header, int threads);
+  /// The axes are band, y and x, of which the last two must be even. `file` must outlive the
+  /// writer.
+  GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type);
   ~GeoTiffWriter();
 
-  /// The next rows: [band, y, x], or [y, x] for one band; row-major, and of the header's type.
+  /// The next rows: [band, y, x], or [y, x] for one band; row-major, and of the writer's type.
   void append(ArrayRef const& rows);
   /// Must be called after the last row, before the file is committed.
   void finish();
@@ -58,5 +39,11 @@ class GeoTiffWriter {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Has GDAL give a finished TIFF the keys of a reference system.
+void add_crs(PendingFile const& file, Crs const& crs);
+
+/// Has GDAL tile a finished GeoTIFF and add overviews, in which classes are not averaged.
+void optimise_for_cloud(PendingFile const& file, bool holds_classes);
 
 }  // namespace kernos::io

@@ -1,15 +1,25 @@
 #include <cmath>
+#include <sstream>
+#include <utility>
 
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
+#include "io/base/parallel.hpp"
+#include "io/cf/cf.hpp"
 #include "io/geo/geotiff.hpp"
-#include "io/geo/geotiff_tags.hpp"
 #include "io/image/tiff_file.hpp"
+#include "io/variable/cells.hpp"
 
 namespace kernos::io {
 namespace {
 
-namespace tag = geotiff_tag;
+/// Those that GeoTIFF and GDAL add to TIFF. They are set here, so that a raster without a reference
+/// system needs no GDAL.
+namespace tag {
+constexpr std::uint32_t pixel_scale = 33550, tie_points = 33922, matrix = 34264, metadata = 42112,
+                        nodata = 42113;
+}
 
 void define_tag(TiffFile const& tiff, std::uint32_t id, TIFFDataType type) {
   TIFFFieldInfo const field{id,
@@ -23,10 +33,8 @@ void define_tag(TiffFile const& tiff, std::uint32_t id, TIFFDataType type) {
   tiff.check(TIFFMergeFieldInfo(tiff, &field, 1) == 0);
 }
 
-template <class T>
-void set_list(TiffFile const& tiff, std::uint32_t id, std::vector<T> const& values) {
-  if (values.empty()) return;
-  define_tag(tiff, id, std::is_integral_v<T> ? TIFF_SHORT : TIFF_DOUBLE);
+void set_list(TiffFile const& tiff, std::uint32_t id, std::vector<double> const& values) {
+  define_tag(tiff, id, TIFF_DOUBLE);
   tiff.set(id, static_cast<int>(values.size()), values.data());
 }
 
@@ -36,49 +44,57 @@ void set_text(TiffFile const& tiff, std::uint32_t id, std::string const& text) {
   tiff.set(id, text.c_str());
 }
 
-bool is_bottom_up(RasterHeader const& header) { return header.placed && header.grid.step[1] > 0; }
+bool is_bottom_up(Description const& about) {
+  return about.place.world == World::map && about.axes[1].direction[0] == 0 &&
+         about.axes[1].direction[1] > 0;
+}
 
-void set_placement(TiffFile const& tiff, RasterHeader const& header) {
-  double x = header.grid.origin[0], y = header.grid.origin[1];
-  double dx = header.grid.step[0], dy = header.grid.step[1];
-  if (is_bottom_up(header)) y += static_cast<double>(header.grid.size[1]) * dy, dy = -dy;
-  x += corner_shift(header.crs) * dx, y += corner_shift(header.crs) * dy;
-  if (dx > 0) {
-    set_list<double>(tiff, tag::pixel_scale, {dx, -dy, 0});
-    set_list<double>(tiff, tag::tie_points, {0, 0, 0, x, y, 0});
+void set_placement(TiffFile const& tiff, Description const& about) {
+  auto [x, y, z] = about.place.origin;
+  WorldVector down = about.axes[1].direction;
+  WorldVector const across = about.axes[2].direction;
+  if (is_bottom_up(about))
+    y += static_cast<double>(about.axes[1].size) * std::exchange(down[1], -down[1]);
+  if (across[0] > 0 && across[1] == 0 && down[0] == 0) {
+    set_list(tiff, tag::pixel_scale, {across[0], -down[1], 0});
+    set_list(tiff, tag::tie_points, {0, 0, 0, x, y, 0});
   } else {
-    set_list<double>(tiff, tag::matrix, {dx, 0, 0, x, 0, dy, 0, y, 0, 0, 0, 0, 0, 0, 0, 1});
+    set_list(tiff, tag::matrix,
+             {across[0], down[0], 0, x, across[1], down[1], 0, y, 0, 0, 0, 0, 0, 0, 0, 1});
   }
 }
 
-std::string escaped(std::string text) {
-  for (auto const& [plain, escape] : xml_escapes) text = replaced(text, plain, escape);
-  return text;
-}
-
-std::string metadata_of(std::vector<Band> const& bands) {
-  std::string items;
-  for (std::size_t sample = 0; sample < bands.size(); ++sample) {
-    auto const add = [&](char const* name, auto const& content) {
-      items += fmt::format("  <Item name=\"{}\" sample=\"{}\" role=\"{}\">{}</Item>\n", name,
-                           sample, lower_case(name), content);
-    };
-    auto const& band = bands[sample];
-    if (!band.name.empty()) add("DESCRIPTION", escaped(escaped(band.name)));
-    if (band.scale != 1 || band.offset != 0) add("OFFSET", band.offset), add("SCALE", band.scale);
+/// The bands' names and unit. GDAL escapes these texts twice.
+std::string metadata_of(Description const& about) {
+  pugi::xml_document document;
+  auto root = document.append_child("GDALMetadata");
+  Axis const& bands = about.axes.front();
+  for (int band = 0; band < bands.size; ++band) {
+    for (auto const& [name, text] :
+         {std::pair{"DESCRIPTION", bands.labels.empty() ? "" : bands.labels[band]},
+          {"UNITTYPE", cf::text_in(about.attributes, "units")}}) {
+      if (text.empty()) continue;
+      auto item = root.append_child("Item");
+      item.append_attribute("name") = name;
+      item.append_attribute("sample") = band;
+      item.append_attribute("role") = lower_case(name).c_str();
+      item.text() = replaced(replaced(text, "&", "&amp;"), "<", "&lt;").c_str();
+    }
   }
-  return items.empty() ? "" : "<GDALMetadata>\n" + items + "</GDALMetadata>\n";
+  std::ostringstream text;
+  if (!root.first_child().empty()) root.print(text, "  ");
+  return text.str();
 }
 
-void set_palette(TiffFile const& tiff, RasterHeader const& header) {
-  if (header.palette.empty() || header.bands.size() != 1 ||
-      (header.type != ScalarType::u8 && header.type != ScalarType::u16))
+void set_palette(TiffFile const& tiff, Description const& about, ScalarType type) {
+  if (about.palette.empty() || about.axes.front().size != 1 ||
+      (type != ScalarType::u8 && type != ScalarType::u16))
     return;
-  std::size_t const size = header.type == ScalarType::u8 ? 1 << 8 : 1 << 16;
+  std::size_t const size = type == ScalarType::u8 ? 1 << 8 : 1 << 16;
   std::vector<std::uint16_t> levels(3 * size);
-  for (std::size_t i = 0; i < std::min(size, header.palette.size()); ++i) {
+  for (std::size_t i = 0; i < std::min(size, about.palette.size()); ++i) {
     for (int channel = 0; channel < 3; ++channel)
-      levels[channel * size + i] = 257 * header.palette[i][channel];
+      levels[channel * size + i] = 257 * about.palette[i][channel];
   }
   tiff.set(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_PALETTE);
   tiff.set(TIFFTAG_COLORMAP, levels.data(), &levels[size], &levels[2 * size]);
@@ -87,29 +103,36 @@ void set_palette(TiffFile const& tiff, RasterHeader const& header) {
 }  // namespace
 
 struct GeoTiffWriter::State {
-  State(PendingFile const& file, RasterHeader const& header, int threads)
-      : type(header.type),
-        shape{std::ssize(header.bands), header.grid.size[1], header.grid.size[0]},
+  State(PendingFile const& pending, Description const& about, ScalarType stored)
+      : file(pending),
+        crs(about.place.crs),
+        holds_classes(about.holds_classes),
+        type(stored),
+        shape(shape_of(about)),
         tiff(file, bytes_of(type, shape), shape[0] * shape[1]),
-        page(tiff, type, shape, threads, is_bottom_up(header)) {}
+        page(tiff, type, shape, host_threads(), is_bottom_up(about)) {}
 
+  PendingFile const& file;
+  Crs crs;
+  bool holds_classes;
   ScalarType type;
   Shape shape;
   TiffFile tiff;
   PageWriter page;
 };
 
-GeoTiffWriter::GeoTiffWriter(PendingFile const& file, RasterHeader const& header, int threads)
-    : state_(std::make_unique<State>(file, header, threads)) {
+GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type)
+    : state_(std::make_unique<State>(file, about, type)) {
   auto const& tiff = state_->tiff;
-  if (header.placed) set_placement(tiff, header);
-  set_list(tiff, tag::keys, header.crs.keys);
-  set_list(tiff, tag::key_numbers, header.crs.numbers);
-  set_text(tiff, tag::key_text, header.crs.text);
-  set_text(tiff, tag::metadata, metadata_of(header.bands));
-  if (auto const value = header.nodata)
+  if (about.place.world == World::map) {
+    require_in(file.target(), is_raster({{about.axes[1], about.axes[2]}, about.place}),
+               "GeoTIFF needs even cells along the last two axes; write .nc");
+    set_placement(tiff, about);
+  }
+  set_text(tiff, tag::metadata, metadata_of(about));
+  if (auto const value = about.nodata)
     set_text(tiff, tag::nodata, std::isnan(*value) ? "nan" : fmt::format("{}", *value));
-  set_palette(tiff, header);
+  set_palette(tiff, about, type);
 }
 
 GeoTiffWriter::~GeoTiffWriter() = default;
@@ -126,6 +149,14 @@ void GeoTiffWriter::append(ArrayRef const& rows) {
   state_->page.append(static_cast<std::byte const*>(rows.data), shape[1]);
 }
 
-void GeoTiffWriter::finish() { state_->page.finish(); }
+void GeoTiffWriter::finish() {
+  state_->page.finish();
+  PendingFile const& file = state_->file;
+  Crs const crs = state_->crs;
+  bool const holds_classes = state_->holds_classes;
+  state_.reset();
+  if (!crs.definition.empty()) add_crs(file, crs);
+  if (extension_of(file.target().stem()) == ".cog") optimise_for_cloud(file, holds_classes);
+}
 
 }  // namespace kernos::io

@@ -1,16 +1,9 @@
 #include "io/geo/las.hpp"
 
-#include <array>
-#include <bitset>
 #include <cmath>
 #include <cstring>
-#include <numeric>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "core/arrays/scalars.hpp"
-#include "io/base/parallel.hpp"
 
 namespace kernos::io {
 namespace {
@@ -22,13 +15,6 @@ T load(char const* from) {
   return value;
 }
 
-template <class T>
-std::vector<T> load_all(std::string_view bytes) {
-  std::vector<T> values(bytes.size() / sizeof(T));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = load<T>(&bytes[i * sizeof(T)]);
-  return values;
-}
-
 /// Where the header has its entries.
 namespace header {
 constexpr int encoding = 6, major = 24, minor = 25, bytes = 94, points_start = 96, records = 100,
@@ -36,61 +22,17 @@ constexpr int encoding = 6, major = 24, minor = 25, bytes = 94, points_start = 9
               least_bytes = 227, late_records_start = 235, late_records = 243, wide_points = 247;
 }
 
-/// For each point format, the least size and where the optional fields lie.
-struct PointFormat {
-  int bytes, time, colour, infrared;
-};
-constexpr std::array<PointFormat, 11> point_formats{{{20, 0, 0, 0},
-                                                     {28, 20, 0, 0},
-                                                     {26, 0, 20, 0},
-                                                     {34, 20, 28, 0},
-                                                     {57, 20, 0, 0},
-                                                     {63, 20, 28, 0},
-                                                     {30, 22, 0, 0},
-                                                     {36, 22, 30, 0},
-                                                     {38, 22, 30, 36},
-                                                     {59, 22, 0, 0},
-                                                     {67, 22, 30, 36}}};
-
-/// The CRS is in the variable-length records, as GeoTIFF keys or as text.
-Crs find_crs(Path const& name, std::string_view file, bool has_late_records) {
-  Crs keyed, spelt;
-  auto const search = [&]<class Length>(Length, std::uint64_t at, std::uint32_t count) {
-    constexpr std::size_t head = 52 + sizeof(Length);
-    for (; count > 0; --count) {
-      require_in(
-          name, at <= file.size() - head && load<Length>(&file[at + 20]) <= file.size() - head - at,
-          "is cut off or damaged in its variable-length records; copy or save it again");
-      auto const content = file.substr(at + head, load<Length>(&file[at + 20]));
-      auto const text = content.substr(0, content.find_last_not_of('\0') + 1);
-      if (file.substr(at + 2).starts_with("LASF_Projection")) {
-        auto const id = load<std::uint16_t>(&file[at + 18]);
-        if (id == 2112) spelt = Crs::from_wkt(text);
-        if (id == 34735) keyed.keys = load_all<std::uint16_t>(content);
-        if (id == 34736) keyed.numbers = load_all<double>(content);
-        if (id == 34737) keyed.text = text;
-      }
-      at += head + content.size();
-    }
-  };
-  search(std::uint16_t{}, load<std::uint16_t>(&file[header::bytes]),
-         load<std::uint32_t>(&file[header::records]));
-  if (has_late_records) {
-    search(std::uint64_t{}, load<std::uint64_t>(&file[header::late_records_start]),
-           load<std::uint32_t>(&file[header::late_records]));
-  }
-  std::ranges::replace(keyed.text, '\0', '|');  // as TIFF ends each text
-  bool const prefers_text = (file[header::encoding] & 16) != 0;
-  return keyed.empty() || (prefers_text && !spelt.empty()) ? spelt : keyed;
+/// Where the description of an extra field has its entries.
+namespace extra {
+constexpr int type = 2, options = 3, name = 4, no_data = 40, scale = 112, origin = 136, bytes = 192;
 }
 
-constexpr std::int64_t part_size = 1 << 16;
+}  // namespace
 
-using ClassSet = std::bitset<256>;
-
-/// All, if none is given.
-ClassSet set_of(std::vector<std::int64_t> const& classes) {
-  ClassSet set = classes.empty() ? ~ClassSet() : ClassSet();
+ClassSet class_set(std::vector<std::int64_t> const& classes) {
+  constexpr int low_noise = 7, high_noise = 18;
+  if (classes.empty()) return ClassSet().set().reset(low_noise).reset(high_noise);
+  ClassSet set;
   for (auto const code : classes) {
     require<OptionError>(code >= 0 && code < 256, "a class is ", code, "; expected 0 to 255");
     set.set(code);
@@ -98,13 +40,11 @@ ClassSet set_of(std::vector<std::int64_t> const& classes) {
   return set;
 }
 
-}  // namespace
-
 double LasFile::Field::of(char const* record) const {
   if (mask != 0) return static_cast<unsigned char>(record[offset]) >> shift & mask;
   auto const stored = detail::visit_scalar(
       type, [&]<class T>(T) { return static_cast<double>(load<T>(record + offset)); });
-  return stored * scale + origin;
+  return stored == missing ? std::nan("") : stored * scale + origin;
 }
 
 LasFile::LasFile(Path const& file) : name_(file), file_(file) {
@@ -113,10 +53,9 @@ LasFile::LasFile(Path const& file) : name_(file), file_(file) {
              "has no valid header; expected a LAS file");
   int const major = load<std::uint8_t>(&bytes[header::major]),
             minor = load<std::uint8_t>(&bytes[header::minor]),
-            format = load<std::uint8_t>(&bytes[header::format]);
-  require_in(file, format < 64,
-             "is compressed (LAZ); unpack it first, as with `pdal translate IN.laz OUT.las` or "
-             "`laszip -i IN.laz -o OUT.las`");
+            format = load<std::uint8_t>(&bytes[header::format]) % 64;
+  format_ = format;
+  is_compressed_ = load<std::uint8_t>(&bytes[header::format]) >= 64;
   require_in(file, major == 1 && minor <= 4 && format < std::ssize(point_formats), "is LAS ", major,
              ".", minor, " with point format ", format,
              "; expected LAS 1.0 to 1.4 with a format up to 10");
@@ -130,18 +69,57 @@ LasFile::LasFile(Path const& file) : name_(file), file_(file) {
   std::uint64_t claimed = minor == 4 ? load<std::uint64_t>(&bytes[header::wide_points]) : 0;
   if (claimed == 0) claimed = load<std::uint32_t>(&bytes[header::points]);
   std::uint64_t const present = (bytes.size() - first_byte_) / record_bytes_;
-  require_in(file, claimed <= present, "is cut off: it has ", present,
+  require_in(file, !is_compressed_ || claimed <= UINT32_MAX, "has ", claimed,
+             " points; the limit for LAZ is 2^32 - 1");
+  require_in(file, is_compressed_ || claimed <= present, "is cut off: it has ", present,
              " points, and its header promises ", claimed, "; copy or save it again");
   size_ = static_cast<std::int64_t>(claimed);
-  crs_ = find_crs(file, bytes, minor == 4);
   list_fields(format);
+  list_extra_bytes(point_formats[format].bytes);
+}
+
+std::string_view LasFile::record(std::string_view owner, int id) const {
+  auto const file = file_.bytes();
+  std::string_view found;
+  auto const search = [&]<class Length>(Length, std::uint64_t at, std::uint32_t count) {
+    constexpr std::size_t head = 52 + sizeof(Length);
+    for (; count > 0; --count) {
+      require_in(
+          name_,
+          at <= file.size() - head && load<Length>(&file[at + 20]) <= file.size() - head - at,
+          "is cut off or damaged in its variable-length records; copy or save it again");
+      auto const content = file.substr(at + head, load<Length>(&file[at + 20]));
+      if (file.substr(at + 2).starts_with(owner) && load<std::uint16_t>(&file[at + 18]) == id)
+        found = content;
+      at += head + content.size();
+    }
+  };
+  search(std::uint16_t{}, load<std::uint16_t>(&file[header::bytes]),
+         load<std::uint32_t>(&file[header::records]));
+  if (file[header::minor] == 4) {
+    search(std::uint64_t{}, load<std::uint64_t>(&file[header::late_records_start]),
+           load<std::uint32_t>(&file[header::late_records]));
+  }
+  return found;
+}
+
+Crs LasFile::crs() const {
+  auto const projection = [&](int id) { return record("LASF_Projection", id); };
+  auto const keys = projection(34735), padded = projection(2112),
+             wkt = trimmed(padded.substr(0, padded.find('\0')));
+  bool const prefers_text = (file_.bytes()[header::encoding] & 16) != 0;
+  return naming_file(name_, [&] {
+    if (wkt.ends_with(']') && (prefers_text || keys.empty())) return crs_from(std::string(wkt));
+    return keys.size() > 8 ? crs_from_keys(keys, projection(34736), projection(34737)) : Crs{};
+  });
+}
+
+void LasFile::add(std::string const& name, Field const& field) {
+  names_.push_back(name);
+  fields_.push_back(field);
 }
 
 void LasFile::list_fields(int format) {
-  auto const add = [&](std::string const& name, Field const& field) {
-    names_.push_back(name);
-    fields_.push_back(field);
-  };
   auto const bits = [](int offset, int shift, int count) {
     return Field{offset, ScalarType::u8, shift, (1 << count) - 1};
   };
@@ -170,75 +148,78 @@ void LasFile::list_fields(int format) {
     add("blue", {has.colour + 4, ScalarType::u16});
   }
   if (has.infrared != 0) add("nir", {has.infrared, ScalarType::u16});
-  names_.emplace_back("index");
+  add("index", {-1});
 }
 
-template <class Take>
-void LasFile::each_point(detail::Interval points, std::int64_t part, Take const& take) const {
-  std::int64_t const first = points.begin + part * part_size;
-  std::int64_t const count = std::min(part_size, points.end - first);
-  auto const records =
-      file_.bytes().substr(first_byte_ + first * record_bytes_, count * record_bytes_);
-  for (std::int64_t i = 0; i < count; ++i) {
-    char const* const record = &records[i * record_bytes_];
-    if (withheld_.of(record) == 0)
-      take(first + i, record, static_cast<std::size_t>(class_.of(record)));
+void LasFile::list_extra_bytes(int offset) {
+  for (auto rest = record("LASF_Spec", 4); rest.size() >= extra::bytes;
+       rest.remove_prefix(extra::bytes)) {
+    // 0 is padding, 1 to 10 are numbers, and the rest are pairs and triples, which LAS has given
+    // up.
+    int const kind = load<std::uint8_t>(&rest[extra::type]),
+              options = load<std::uint8_t>(&rest[extra::options]);
+    Field field{offset, static_cast<ScalarType>((kind + 9) % 10)};
+    offset += kind == 0 ? options : static_cast<int>(size_of(field.type)) * ((kind + 9) / 10);
+    if (kind == 0 || kind > 10 || offset > record_bytes_) continue;
+    char const* const code = &rest[extra::no_data];
+    if ((options & 1) != 0) {
+      field.missing = field.type == ScalarType::f32 ? static_cast<float>(load<double>(code))
+                      : !is_integer(field.type)     ? load<double>(code)
+                      : is_signed_integer(field.type)
+                          ? static_cast<double>(load<std::int64_t>(code))
+                          : static_cast<double>(load<std::uint64_t>(code));
+    }
+    if ((options & 8) != 0) field.scale = load<double>(&rest[extra::scale]);
+    if ((options & 16) != 0) field.origin = load<double>(&rest[extra::origin]);
+    auto const name = rest.substr(extra::name, 32);
+    add(std::string(name.substr(0, name.find('\0'))), field);
   }
-  file_.release(records);
 }
 
-void LasFile::require_a_point(std::vector<std::int64_t> const& classes) const {
-  ClassSet const wanted = set_of(classes);
-  ClassSet found;
-  for (std::int64_t part = 0; part * part_size < size_; ++part) {
-    each_point({0, size_}, part,
-               [&](std::int64_t, char const*, std::size_t code) { found.set(code); });
-    if ((found & wanted).any()) return;
-  }
-  std::vector<int> present;
-  for (int code = 0; code < 256; ++code) {
-    if (found[code]) present.push_back(code);
-  }
-  throw FileError(fmt::format("{}: has no point of class {}; its classes are: {}", name_.string(),
-                              fmt::join(classes, " or "), fmt::join(present, ", ")));
+std::vector<detail::Interval> LasFile::parts_of(detail::Interval points, int threads) const {
+  // LAZ is mostly in chunks of 50,000 points, and a part that begins within one decodes it twice.
+  constexpr std::int64_t chunk = 50000;
+  std::int64_t const length =
+      chunk *
+      (is_compressed_ ? std::clamp<std::int64_t>(points.size() / chunk / threads / 2, 1, 20) : 1);
+  std::vector<detail::Interval> parts;
+  for (std::int64_t begin = points.begin; begin < points.end; begin = parts.back().end)
+    parts.push_back({begin, std::min(points.end, (begin / length + 1) * length)});
+  return parts;
 }
 
-std::vector<Array> LasFile::numbers(std::vector<Columns> const& groups,
-                                    std::vector<std::int64_t> const& classes, int threads,
-                                    detail::Share share) const {
-  ClassSet const wanted = set_of(classes);
-  auto const own = share.of(size_);
-  std::int64_t const parts = (own.size() + part_size - 1) / part_size;
-  std::vector<std::int64_t> first_row(parts + 1);
-  in_parallel(parts, threads, [&](std::int64_t part) {
-    std::int64_t kept = 0;
-    each_point(own, part,
-               [&](std::int64_t, char const*, std::size_t code) { kept += wanted[code]; });
-    first_row[part + 1] = kept;
-  });
-  std::partial_sum(first_row.begin(), first_row.end(), first_row.begin());
-  if (first_row.back() == 0 && !classes.empty()) require_a_point(classes);
-
-  std::vector<Array> arrays;
-  arrays.reserve(groups.size());
-  for (auto const& group : groups)
-    arrays.emplace_back(ScalarType::f64, Shape{first_row.back(), std::ssize(group)});
-  in_parallel(parts, threads, [&](std::int64_t part) {
-    std::int64_t row = first_row[part];
-    each_point(own, part, [&](std::int64_t index, char const* record, std::size_t code) {
-      if (!wanted[code]) return;
-      require_in(name_, row < first_row[part + 1], "was changed while it was read");
-      for (std::size_t g = 0; g < groups.size(); ++g) {
-        double* out = arrays[g].as<double>().data() + row * groups[g].size();
-        for (auto const column : groups[g]) {
-          *out++ =
-              column == fields_.size() ? static_cast<double>(index) : fields_.at(column).of(record);
-        }
+LasFile::Part LasFile::read(detail::Interval points, std::vector<Columns> const& groups,
+                            ClassSet const& wanted, std::int64_t first_index) const {
+  Part part;
+  std::vector<std::string> named;
+  for (auto const& group : groups) {
+    part.groups.emplace_back().reserve(points.size() * group.size());
+    for (auto const column : group) named.push_back(names_.at(column));
+  }
+  std::int64_t index = first_index + points.begin;
+  auto const take = [&](std::string_view records) {
+    for (; !records.empty(); records.remove_prefix(record_bytes_), ++index) {
+      char const* const record = records.data();
+      if (withheld_.of(record) != 0) continue;
+      auto const code = static_cast<std::size_t>(class_.of(record));
+      part.classes.set(code);
+      for (std::size_t g = 0; g < groups.size() && wanted[code]; ++g) {
+        for (auto const column : groups[g])
+          part.groups[g].push_back(fields_[column].offset < 0 ? static_cast<double>(index)
+                                                              : fields_[column].of(record));
       }
-      ++row;
-    });
-  });
-  return arrays;
+    }
+  };
+  if (is_compressed_) {
+    unpack_laz(name_, points, format_, record_bytes_, named, take);
+  } else {
+    auto const records = file_.bytes().substr(first_byte_ + points.begin * record_bytes_,
+                                              points.size() * record_bytes_);
+    take(records);
+    file_.release(records);
+  }
+  for (auto& group : part.groups) group.shrink_to_fit();
+  return part;
 }
 
 }  // namespace kernos::io

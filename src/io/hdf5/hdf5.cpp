@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "io/base/bulk.hpp"
-#include "io/hdf5/hdf5_conventions.hpp"
+#include "io/base/signatures.hpp"
 #include "io/hdf5/hdf5_handles.hpp"
 #include "io/hdf5/hdf5_locks.hpp"
 #include "io/hdf5/result_format.hpp"
@@ -73,11 +73,12 @@ bool has_hdf5_extension(Path const& file) {
 }
 
 Hdf5 Hdf5::open(Path const& file) {
-  refuse_older_formats(file);
+  open_input(file);
   require_no_writer(file);
   LibraryCalls const calls;
   FileAccess const access(file);
   Handle const opened(H5Fopen(file.c_str(), H5F_ACC_RDONLY, access));
+  if (opened < 0) refuse_known_format(file);
   check_hdf5(opened, file.string(), "cannot be read as HDF5");
   return {share(root_of(opened, file)), file, "/"};
 }
@@ -193,6 +194,32 @@ Hdf5 Hdf5::create_dataset(std::string const& path, ScalarType type, Shape const&
   preallocate(descriptor_, static_cast<std::int64_t>(H5Dget_offset(*dataset.id_)),
               static_cast<std::int64_t>(H5Dget_storage_size(*dataset.id_)));
   return dataset;
+}
+
+std::pair<Hdf5, ChunkWriter> Hdf5::create_deflated(std::string const& path, ScalarType type,
+                                                   Shape const& shape) const {
+  LibraryCalls const calls;
+  Shape const chunk = chunk_shape_for(shape);
+  std::vector<hsize_t> const extents(shape.begin(), shape.end()), sides(chunk.begin(), chunk.end());
+  auto const rank = static_cast<int>(shape.size());
+  Handle const space(H5Screate_simple(rank, extents.data(), nullptr));
+  Handle const layout(H5Pcreate(H5P_DATASET_CREATE));
+  if (product(shape) > 0) {
+    H5Pset_chunk(layout, rank, sides.data());
+    H5Pset_deflate(layout, 1);
+  }
+  auto const dataset = child(
+      H5Dcreate2(*id_, path.c_str(), native_type(type), space, LinkOptions(), layout, H5P_DEFAULT),
+      path, "cannot be written");
+  // HDF5 would compress on one thread, so it gets the chunks ready-made.
+  auto const store = [dataset](Box const& box, std::span<std::byte const> stream) {
+    LibraryCalls const own_calls;
+    std::vector<hsize_t> const corner(box.start.begin(), box.start.end());
+    check_hdf5(
+        H5Dwrite_chunk(*dataset.id_, H5P_DEFAULT, 0, corner.data(), stream.size(), stream.data()),
+        dataset.name(), "cannot be written");
+  };
+  return {dataset, ChunkWriter(shape, type, store)};
 }
 
 void Hdf5::write_block(Shape const& start, ArrayRef const& block) const {

@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <kernos/types/description.hpp>
+
 #include "core/ranks/share.hpp"
+#include "io/base/boxes.hpp"
 #include "io/base/files.hpp"
 
 namespace kernos::io {
@@ -30,12 +33,11 @@ bool has_hdf5_extension(Path const& file);
 struct DatasetInfo {
   std::string path;
   Shape shape;
-  std::optional<ScalarType> type;  // none unless it holds numbers
-  std::string other_content;       // if it does not, as in "holds text or records"
-  /// None if the values are scaled. Read as this, integers keep their codes for what is missing.
-  std::optional<ScalarType> stored_type = {};
-  bool reversed = false;  // the axes are stored in reverse
-  bool is_axis = false;   // it gives the coordinates of other datasets
+  std::optional<ScalarType> type;              // none unless it holds numbers
+  std::string other_content;                   // if it does not, as in "holds text or records"
+  std::optional<ScalarType> stored_type = {};  // that of read_stored()
+  bool reversed = false;                       // the axes are stored in reverse
+  bool is_axis = false;                        // it gives the coordinates of other datasets
 };
 
 /// A group or a dataset of an open HDF5 file. Every fault is a FileError that names the place.
@@ -61,8 +63,6 @@ class Hdf5 {
 
   /// This dataset without axes of length 1, the first ones first, while it has more than `rank`.
   Hdf5 squeezed(int rank) const;
-  /// This dataset with its axes in their stored order.
-  Hdf5 as_stored() const;
 
   /// Refuses a dataset of more values than its file can hold. Only a user's array may be sparse.
   void require_stored() const;
@@ -80,6 +80,8 @@ class Hdf5 {
 
   /// Those elements of a dataset, which lie from `start` on.
   Array read_block(Shape const& start, Shape const& shape, ScalarType type) const;
+  /// A box of its stored axes, with none of the conventions applied.
+  Array read_stored(Box const& box) const;
   /// Those along its first axis, in its own type unless one is given.
   Array read_rows(detail::Interval rows, std::optional<ScalarType> type = {}) const;
   /// Whether this is a dataset of strings, of fixed or variable length.
@@ -91,6 +93,8 @@ class Hdf5 {
   bool has_attribute(std::string const& key) const;
   /// Numbers or text; lists of text come joined by commas.
   std::optional<Value> attribute(std::string const& key) const;
+  /// All of text or numbers.
+  Attributes attributes() const;
   /// An attribute as text; empty if it is absent.
   std::string text(std::string const& key) const;
   /// An attribute that must be one number.
@@ -111,6 +115,10 @@ class Hdf5 {
   Hdf5 create_dataset(std::string const& path, ScalarType type, Shape const& shape) const;
   /// Writes a row-major array of this dataset's rank into it, from the element at `start`.
   void write_block(Shape const& start, ArrayRef const& block) const;
+
+  /// A deflated dataset, and what fills it. It cannot be written from several ranks.
+  std::pair<Hdf5, ChunkWriter> create_deflated(std::string const& path, ScalarType type,
+                                               Shape const& shape) const;
 
   void set(std::string const& key, Value const& value) const;
 
@@ -139,7 +147,6 @@ class Hdf5 {
   std::string path_;
   int descriptor_;  // of a file that this process writes alone, or -1
   std::size_t most_axes_ = SIZE_MAX;
-  bool as_stored_ = false;
 };
 
 /// The dataset that "FILE.h5:/path" names. If that is a group, or no path is given, it is the only

@@ -65,6 +65,25 @@ std::optional<Value> Hdf5::attribute(std::string const& key) const {
                              : one_or_all(read_numbers<double>(attribute, count, name()));
 }
 
+Attributes Hdf5::attributes() const {
+  LibraryCalls const calls;
+  Attributes all;
+  for (auto const& key : attribute_names()) {
+    auto const value = attribute(key);
+    if (!value) continue;
+    Handle const type(H5Aget_type(Handle(H5Aopen(*id_, key.c_str(), H5P_DEFAULT))));
+    auto const wide = numbers(key);
+    if (auto const* const text = std::get_if<std::string>(&*value)) {
+      all[key] = *text;
+    } else if (scalar_type(type) == ScalarType::f32) {
+      all[key] = std::vector<float>(wide.begin(), wide.end());
+    } else {
+      all[key] = wide;
+    }
+  }
+  return all;
+}
+
 std::string Hdf5::text(std::string const& key) const {
   return to_string(attribute(key).value_or(std::string()));
 }

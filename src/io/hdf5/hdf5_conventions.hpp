@@ -23,7 +23,4 @@ struct Conventions {
   void follow_netcdf(Hdf5 const& dataset, ScalarType own);
 };
 
-/// Refuses the older formats that share their extensions with MATLAB's and netCDF's HDF5 files.
-void refuse_older_formats(Path const& file);
-
 }  // namespace kernos::io

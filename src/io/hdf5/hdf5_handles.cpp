@@ -76,16 +76,20 @@ hid_t native_type(ScalarType type) {
   return types.at(static_cast<std::size_t>(type));
 }
 
+bool is_flag(hid_t stored) {
+  if (H5Tget_class(stored) == H5T_BITFIELD) return H5Tget_size(stored) == 1;
+  return H5Tget_class(stored) == H5T_ENUM && H5Tget_nmembers(stored) == 2 &&
+         H5Tget_member_index(stored, "TRUE") >= 0;
+}
+
 std::optional<ScalarType> scalar_type(hid_t stored) {
+  if (is_flag(stored)) return ScalarType::u8;
   std::size_t const bytes = H5Tget_size(stored);
   switch (H5Tget_class(stored)) {
     case H5T_ENUM:
-      // h5py's bool
-      if (H5Tget_nmembers(stored) == 2 && H5Tget_member_index(stored, "TRUE") >= 0)
-        return ScalarType::u8;
+
       return scalar_type(Handle(H5Tget_super(stored)));
-    case H5T_BITFIELD:  // PyTables' bool
-      return bytes == 1 ? std::optional(ScalarType::u8) : std::nullopt;
+
     case H5T_FLOAT:
       return bytes <= 4 ? ScalarType::f32 : ScalarType::f64;
     case H5T_INTEGER:

@@ -94,6 +94,9 @@ void check_hdf5(std::int64_t status, std::string const& place, char const* failu
 
 hid_t native_type(ScalarType type);
 
+/// Whether it is the bool of h5py or PyTables.
+bool is_flag(hid_t stored);
+
 /// The type in which a stored one is read; none unless it is a number or an enumeration.
 std::optional<ScalarType> scalar_type(hid_t stored);
 

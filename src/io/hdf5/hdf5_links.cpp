@@ -45,15 +45,41 @@ std::string name_from(Get const& get) {
   return name;
 }
 
+/// With the files' names as they are stored.
+std::vector<Location> virtual_sources(hid_t layout) {
+  std::size_t count = 0;
+  if (H5Pget_layout(layout) == H5D_VIRTUAL) H5Pget_virtual_count(layout, &count);
+  std::vector<Location> sources;
+  sources.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    sources.push_back({name_from(std::bind_front(H5Pget_virtual_filename, layout, i)),
+                       Path("/") / name_from(std::bind_front(H5Pget_virtual_dsetname, layout, i))});
+  }
+  return sources;
+}
+
+/// Looks where HDF5 does for the source of a virtual dataset in `file`.
+Path find_source(Path const& source, Path const& file) {
+  if (source == ".") return file;
+  Path const relative = source.is_absolute() ? source.filename() : source;
+  char const* const prefix = std::getenv("HDF5_VDS_PREFIX");
+  auto folders = split(
+      replaced(prefix != nullptr ? prefix : "", "${ORIGIN}", absolute(file).parent_path().string()),
+      ":");
+  std::erase(folders, "");
+  folders.insert(folders.end(), {file.parent_path(), "."});
+  std::error_code missing;
+  if (source.is_absolute() && exists(source, missing)) return source;
+  for (auto const& folder : folders) {
+    if (exists(folder / relative, missing)) return folder / relative;
+  }
+  return file.parent_path() / source;
+}
+
 void add_stores(hid_t dataset, Path const& file, std::vector<Location>& found) {
   Handle const layout(H5Dget_create_plist(dataset));
-  std::size_t sources = 0;
-  if (H5Pget_layout(layout) == H5D_VIRTUAL) H5Pget_virtual_count(layout, &sources);
-  for (std::size_t i = 0; i < sources; ++i) {
-    auto const other = name_from(std::bind_front(H5Pget_virtual_filename, hid_t{layout}, i));
-    auto const path = name_from(std::bind_front(H5Pget_virtual_dsetname, hid_t{layout}, i));
-    found.push_back({other == "." ? file : file.parent_path() / other, Path("/") / path});
-  }
+  for (auto const& [other, path] : virtual_sources(layout))
+    found.push_back({find_source(other, file), path});
   for (int i = 0; i < H5Pget_external_count(layout); ++i) {
     auto const get = [&](char* name, std::size_t size) {
       H5Pget_external(layout, i, size, name, nullptr, nullptr);
@@ -98,6 +124,21 @@ Location follow_links(Location location) {
     location = std::move(*next);
   }
   return location;
+}
+
+void require_virtual_sources(std::int64_t dataset, std::string const& name) {
+  Path const file = name_from(std::bind_front(H5Fget_name, dataset));
+  std::set<std::pair<Path, std::string>> seen;
+  for (auto const& [other, path] : virtual_sources(Handle(H5Dget_create_plist(dataset)))) {
+    // %b stands for as many files as there are.
+    if (concat(other, path).find("%b") != std::string::npos || !seen.emplace(other, path).second)
+      continue;
+    Path const source = find_source(replaced(other.string(), "%%", "%"), file);
+    Handle const opened(H5Fopen(source.c_str(), H5F_ACC_RDONLY, FileAccess(source)));
+    require_in(name, opened >= 0 && H5Oexists_by_name(opened, path.c_str(), H5P_DEFAULT) > 0,
+               "is a virtual dataset, and its source ", source.string(), ":", path,
+               " cannot be read");
+  }
 }
 
 std::vector<Location> sources_of(Location const& location) {

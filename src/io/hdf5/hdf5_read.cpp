@@ -2,10 +2,11 @@
 
 #include <numeric>
 
-#include "io/base/parallel.hpp"
 #include "io/base/raw_numbers.hpp"
 #include "io/hdf5/hdf5_conventions.hpp"
 #include "io/hdf5/hdf5_direct.hpp"
+#include "io/hdf5/hdf5_filters.hpp"
+#include "io/hdf5/hdf5_links.hpp"
 
 namespace kernos::io {
 namespace {
@@ -69,6 +70,8 @@ bool is_native(hid_t stored, ScalarType type) {
 
 void read_through_library(hid_t dataset, std::string const& name, Shape const& start,
                           hid_t memory_type, Array const& block) try {
+  for (auto const& filter : filters_of(Handle(H5Dget_create_plist(dataset))))
+    register_filter(filter.id);
   Selection const selection(dataset, start, block.shape());
   check_hdf5(
       H5Dread(dataset, memory_type, selection.memory, selection.stored, H5P_DEFAULT, block.data()),
@@ -79,8 +82,8 @@ void read_through_library(hid_t dataset, std::string const& name, Shape const& s
 }
 
 /// A block in the dataset's stored axes, converted to the type.
-Array read_stored(hid_t dataset, std::string const& name, Shape const& start, Shape const& shape,
-                  ScalarType type) {
+Array read_as(hid_t dataset, std::string const& name, Shape const& start, Shape const& shape,
+              ScalarType type) {
   Handle const stored(H5Dget_type(dataset));
   // HDF5 takes 100 ns to convert a float16.
   bool const halves = type == ScalarType::f32 && H5Tget_class(stored) == H5T_FLOAT &&
@@ -89,19 +92,10 @@ Array read_stored(hid_t dataset, std::string const& name, Shape const& start, Sh
   Array block(halves ? ScalarType::u16 : type, shape);
   if (block.size() > 0 && !(verbatim && read_directly(dataset, name, start, block)))
     read_through_library(dataset, name, start, verbatim ? hid_t{stored} : native_type(type), block);
+  if (is_flag(stored) && size_of(type) == 1) normalise_flags(block);
   if (!halves) return block;
   if (H5Tget_order(stored) == H5T_ORDER_BE) swap_bytes(block);
   return widen_halves(block);
-}
-
-/// A block with its axes reversed.
-Array turned(Array block, std::string const& name) {
-  Shape longer = block.shape();
-  std::erase(longer, 1);
-  if (longer.size() < 2) return block;
-  require_in(name, longer.size() <= 3, "has ", longer.size(), " axes; expected at most 3");
-  block.reshape(longer);
-  return transposed(block, host_threads());
 }
 
 }  // namespace
@@ -112,8 +106,8 @@ DatasetInfo Hdf5::info() const {
   check_hdf5(Handle(H5Dget_space(*id_)), name(), "is damaged");
   Conventions const said(*this, own_type(*id_));
   DatasetInfo info{path_, {}, said.value_type, said.other_content};
-  if (!said.packing.scales()) info.stored_type = said.stored_type;
-  info.reversed = said.reversed && !as_stored_;
+  info.stored_type = own_type(*id_);
+  info.reversed = said.reversed;
   info.is_axis = said.is_axis;
   Shape const stored = stored_shape(*id_);
   for (int const axis : logical_axes(stored, info.reversed, most_axes_))
@@ -137,10 +131,11 @@ Hdf5 Hdf5::squeezed(int rank) const {
   return view;
 }
 
-Hdf5 Hdf5::as_stored() const {
-  Hdf5 view = *this;
-  view.as_stored_ = true;
-  return view;
+Array Hdf5::read_stored(Box const& box) const {
+  LibraryCalls const calls;
+  require_sound_extents(*id_, name());
+  require_virtual_sources(*id_, name());
+  return read_as(*id_, name(), box.start, box.shape, own_type(*id_).value_or(ScalarType::u8));
 }
 
 Array Hdf5::read(std::optional<ScalarType> type) const {
@@ -166,8 +161,9 @@ Array Hdf5::read_block(Shape const& start, Shape const& shape, ScalarType type) 
   if (!own || !said.stored_type)
     throw FileError(concat(name(), ": holds ", said.other_content, "; expected numbers"));
   require_sound_extents(*id_, name());
+  require_virtual_sources(*id_, name());
 
-  bool const reversed = said.reversed && !as_stored_;
+  bool const reversed = said.reversed;
   Shape extents = stored_shape(*id_), first(extents.size());
   auto const axes = logical_axes(extents, reversed, most_axes_);
   require_in(name(), axes.size() == shape.size(), "has ", axes.size(), " axes; expected ",
@@ -184,8 +180,8 @@ Array Hdf5::read_block(Shape const& start, Shape const& shape, ScalarType type) 
   bool const as_is = unpack || type == said.stored_type;
   ScalarType const file_type = as_is ? *own : type, meant_type = as_is ? *said.stored_type : type;
   return naming_file(name(), [&] {
-    Array block = read_stored(*id_, name(), first, extents, file_type).recast(meant_type, extents);
-    if (reversed) block = turned(std::move(block), name());
+    Array block = read_as(*id_, name(), first, extents, file_type).recast(meant_type, extents);
+    if (reversed) block = transposed(std::move(block));
     block.reshape(shape);
     return unpack ? unpacked(std::move(block), type, said.packing) : std::move(block);
   });

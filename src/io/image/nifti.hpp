@@ -2,7 +2,7 @@
 
 #include <kernos/types/image_grid.hpp>
 
-#include "io/image/image_file.hpp"
+#include "io/variable/variable.hpp"
 
 namespace kernos::io {
 

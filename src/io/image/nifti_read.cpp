@@ -4,11 +4,9 @@
 #include <zlib.h>
 
 #include "io/base/deflate.hpp"
-#include "io/base/packing.hpp"
-#include "io/base/raw_numbers.hpp"
-#include "io/image/image_formats.hpp"
 #include "io/image/nifti.hpp"
 #include "io/image/nifti_library.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::io {
 namespace {
@@ -40,6 +38,8 @@ Stream open_stream(Path const& file) {
   require_in(file, stream != nullptr, "cannot be read");
   return stream;
 }
+
+bool is_gzip(Path const& file) { return gzdirect(open_stream(file).get()) == 0; }
 
 Header read_header(Path const& file) {
   nifti_set_debug_level(0);
@@ -81,14 +81,26 @@ NiftiPlacement placement_of(nifti_image const& header) {
   return place;
 }
 
-ImageGeometry geometry_of(nifti_image const& header, Shape const& shape) {
-  // Where a time or a channel has taken the place of a dropped axis, nothing is a length.
-  if (!std::equal(shape.rbegin(), shape.rend(), header.dim + 1)) return {};
-  auto const size = grid_of(header).voxel_size;
-  return {{size.begin(), size.begin() + std::ssize(shape)},
-          std::string(header.xyz_units < 4 ? nifti_units.at(header.xyz_units) : ""),
-          placement_of(header),
-          {}};
+Description description_of(nifti_image const& header) {
+  using enum AxisKind;
+  Description about;
+  ImageGrid const grid = grid_of(header);
+  bool const is_placed = header.sform_code > 0 || header.qform_code > 0;
+  about.place.world = is_placed ? World::scanner : World::none;
+  about.place.nifti = placement_of(header);
+  about.place.origin = {grid.affine[3], grid.affine[7], grid.affine[11]};
+  for (int i = 0; i < header.ndim; ++i) {
+    Axis& axis = about.axes.emplace_back(Axis{
+        header.dim[i + 1], std::array{x, y, z, time, channel, other, other}.at(i), {"ijktcvw"[i]}});
+    if (i >= 3) continue;
+    set_step(about, i, grid.voxel_size.at(i),
+             header.xyz_units < 4 ? nifti_units.at(header.xyz_units) : "");
+    for (int d = 0; d < 3 && is_placed; ++d) {
+      axis.direction.at(d) = grid.affine.at(4 * d + i);
+      about.place.origin.at(d) -= axis.direction.at(d) / 2;
+    }
+  }
+  return about;
 }
 
 Shape stored_shape(nifti_image const& header) {
@@ -101,7 +113,7 @@ Shape stored_shape(nifti_image const& header) {
 Array read_voxels(Path const& file, nifti_image const& header) {
   ScalarType const type = type_of(file, header.datatype);
   Shape const shape = stored_shape(header);
-  bool const gzip = gzdirect(open_stream(file).get()) == 0;
+  bool const gzip = is_gzip(file);
   double const claimed = bytes_of(type, shape);
   std::int64_t const offset = header.iname_offset;
   bool const fits = claimed + static_cast<double>(offset) <=
@@ -146,14 +158,14 @@ ImageHeader read_nifti_header(Path const& file) {
   return {grid_of(*header), volumes, placement_of(*header)};
 }
 
-StoredImage read_nifti_image(Path const& file) {
-  Header const header = read_header(file);
-  auto const shape = image_shape(file, stored_shape(*header), true);
-  Array values = read_voxels(file, *header);
-  if (auto const packing = packing_of(*header); packing.scales())
-    values = unpacked(std::move(values), ScalarType::f64, packing);
-  values.reshape(shape);
-  return {std::move(values), true, geometry_of(*header, shape)};
+Variable open_nifti(Path const& file) {
+  std::shared_ptr<nifti_image> const header = read_header(file);
+  RawType const type{type_of(file, header->datatype), header->byteorder != nifti_short_order()};
+  Variable image{file, description_of(*header), type.stored,
+                 read_whole_by([=] { return Block{read_voxels(file, *header)}; }, true), true};
+  if (!is_gzip(file)) image = raw_variable(file, header->iname_offset, type, image.about, true);
+  image.unpack(packing_of(*header));
+  return image;
 }
 
 }  // namespace kernos::io

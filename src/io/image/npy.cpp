@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 
 #include "io/base/bulk.hpp"
-#include "io/base/raw_numbers.hpp"
-#include "io/image/image_formats.hpp"
+#include "io/image/image_writers.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::io {
 namespace {
@@ -48,14 +48,11 @@ Shape shape_in(Path const& file, std::string_view header) {
 
 }  // namespace
 
-StoredImage read_npy(Path const& file) {
+Variable open_npy(Path const& file) {
   auto in = open_input(file);
   auto const header = read_header(file, in);
   auto const code = entry(file, header, "descr", ',');
-  std::optional<ScalarType> type;
-  bool const half = code.ends_with("f2");
-  if (code.size() == 3 && code.find_first_of("<>|=") == 0)
-    type = type_of_kind(code.ends_with("b1") || half ? 'u' : code[1], code[2] - '0');
+  auto const type = raw_type_of(code);
   if (!type) {
     throw FileError(concat(file.string(), ": holds ",
                            code.starts_with('[') ? "records" : concat("the type ", excerpt(code)),
@@ -66,34 +63,21 @@ StoredImage read_npy(Path const& file) {
   bool const reversed = order.starts_with("True");
   require_in(file, reversed || order.starts_with("False"),
              "has a damaged fortran_order; copy or save it again");
-  auto shape = shape_in(file, header);
-  if (reversed) std::ranges::reverse(shape);
-  shape = image_shape(file, shape, reversed);
-  double const claimed = bytes_of(*type, shape);
-  auto const present = static_cast<std::int64_t>(file_size(file)) - in.tellg();
-  require_in(file, claimed <= static_cast<double>(present), "is cut off: it has ", present,
-             " bytes of values, and its header promises ", claimed, "; copy or save it again");
-
-  Array values(*type, shape);
-  read_bytes(file, in.tellg(), values.raw());
-  if (code.front() == '>') swap_bytes(values);
-  return {half ? widen_halves(values) : std::move(values), reversed, {}};
+  return raw_variable(file, in.tellg(), *type, plain_description(shape_in(file, header)), reversed);
 }
 
-void write_npy(PendingFile const& file, StoredImage const& image) {
-  auto const& values = image.values;
-  auto const width = size_of(values.type());
-  auto header = fmt::format("{{'descr': '{}{}{}', 'fortran_order': {}, 'shape': ({}), }}",
-                            width == 1 ? '|' : '<', kind_of(values.type()), width,
-                            image.reversed ? "True" : "False", fmt::join(image.shape(), ", "));
+ImageWriter npy_writer(PendingFile const& file, Shape const& shape, ScalarType type,
+                       bool is_reversed) {
+  auto header =
+      fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}), }}", numpy_code(type),
+                  is_reversed ? "True" : "False", fmt::join(shape, ", "));
   // Ten bytes come before the header, and the values begin at a multiple of 64.
   header.append(63 - (10 + header.size()) % 64, ' ').push_back('\n');
   auto const length = static_cast<char>(header.size());
 
-  BulkWriter out(file);
-  out.write(concat(magic, '\1', '\0', length, '\0', header));
-  out.write(values.raw());
-  out.finish();
+  auto const out = std::make_shared<BulkWriter>(file);
+  out->write(concat(magic, '\1', '\0', length, '\0', header));
+  return {[out](Array const& values) { out->write(values.raw()); }, [out] { out->finish(); }};
 }
 
 }  // namespace kernos::io

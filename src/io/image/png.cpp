@@ -2,15 +2,19 @@
 
 #include <png.h>
 
-#include "io/base/raw_numbers.hpp"
-#include "io/image/image_formats.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::io {
 namespace {
 
 class PngReader {
  public:
-  explicit PngReader(Path const& file) : file_(file), in_(open_input(file)) {
+  /// Reads the header.
+  explicit PngReader(Path const& file) : PngReader(file, open_input(file)) {
+    checked([&] { png_read_info(png, info); });
+  }
+  /// Once this has returned, the destructor runs even if the other constructor throws.
+  PngReader(Path file, std::ifstream in) : file_(std::move(file)), in_(std::move(in)) {
     png = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
                                  [](png_structp, png_const_charp) {});
     info = png_create_info_struct(png);
@@ -52,28 +56,14 @@ class PngReader {
   std::string reason_;
 };
 
-}  // namespace
-
-StoredImage read_png(Path const& file) {
-  PngReader reader(file);
+/// [y, x, sample].
+Array read_samples(PngReader& reader, ScalarType type) {
   auto* const png = reader.png;
   auto* const info = reader.info;
-  reader.checked([&] { png_read_info(png, info); });
-  int const channels = png_get_channels(png, info);
-  require_in(file, channels == 1, channels > 2 ? "is a colour image" : "has an alpha channel",
-             "; expected one value a pixel, so save it as grey or with a palette");
-  std::int64_t const height = png_get_image_height(png, info),
-                     width = png_get_image_width(png, info);
-  double const claimed = static_cast<double>(png_get_rowbytes(png, info)) * height;
-  require_in(file, claimed <= best_deflate_ratio * static_cast<double>(file_size(file)),
-             "is cut off or damaged; its header promises ", height, " x ", width,
-             " pixels, so copy or save it again");
-
-  StoredImage image;
-  image.values =
-      Array(png_get_bit_depth(png, info) == 16 ? ScalarType::u16 : ScalarType::u8, {height, width});
-  auto* const pixels = reinterpret_cast<png_bytep>(image.values.data());
-  auto const row_bytes = width * size_of(image.values.type());
+  std::int64_t const height = png_get_image_height(png, info);
+  Array samples(type, {height, png_get_image_width(png, info), png_get_channels(png, info)});
+  auto* const pixels = reinterpret_cast<png_bytep>(samples.data());
+  auto const row_bytes = samples.bytes() / height;
   reader.checked([&] {
     png_set_packing(png);
     png_set_swap(png);
@@ -83,8 +73,62 @@ StoredImage read_png(Path const& file) {
       png_read_row(png, pixels + row % height * row_bytes, nullptr);
     png_read_end(png, nullptr);
   });
+  return samples;
+}
+
+/// The palette, and the values that are wholly transparent.
+Packing read_colours(PngReader const& reader, Description& about) {
+  int const kind = png_get_color_type(reader.png, reader.info);
+  png_colorp colours = nullptr;
+  png_bytep alphas = nullptr;
+  png_color_16p clear = nullptr;
+  int count = 0;
+  about.holds_classes = kind == PNG_COLOR_TYPE_PALETTE;
+  if (about.holds_classes) png_get_PLTE(reader.png, reader.info, &colours, &count);
+  for (int i = 0; i < count; ++i)
+    about.palette.push_back({colours[i].red, colours[i].green, colours[i].blue});
+  Packing packing;
+  if (png_get_tRNS(reader.png, reader.info, &alphas, &count, &clear) == 0) return packing;
+  if (kind == PNG_COLOR_TYPE_GRAY) packing.missing.push_back(clear->gray);
+  for (int i = 0; about.holds_classes && i < count; ++i) {
+    if (alphas[i] == 0) packing.missing.push_back(i);
+  }
+  return packing;
+}
+
+}  // namespace
+
+Variable open_png(Path const& file) {
+  PngReader const reader(file);
+  auto* const png = reader.png;
+  auto* const info = reader.info;
+  std::int64_t const height = png_get_image_height(png, info),
+                     width = png_get_image_width(png, info);
+  double const claimed = static_cast<double>(png_get_rowbytes(png, info)) * height;
+  require_in(file, claimed <= best_deflate_ratio * static_cast<double>(file_size(file)),
+             "is cut off or damaged; its header promises ", height, " x ", width,
+             " pixels, so copy or save it again");
+
+  Variable image{file,
+                 {{{height, AxisKind::y, "y"}, {width, AxisKind::x, "x"}}},
+                 png_get_bit_depth(png, info) == 16 ? ScalarType::u16 : ScalarType::u8};
+  int const channels = png_get_channels(png, info);
+  bool const has_alpha = image.may_lack = channels % 2 == 0;
+  if (channels > 2)
+    image.about.axes.push_back(
+        {.size = 3, .kind = AxisKind::channel, .name = "c", .labels = {"red", "green", "blue"}});
+  image.read = read_whole_by([=, type = image.type, shape = image.shape()] {
+    PngReader own(file);
+    Block block{read_samples(own, type)};
+    require_in(file, block.values.shape() == Shape{height, width, channels},
+               "was changed while it was read");
+    if (has_alpha) block = without_alpha(std::move(block.values), 2);
+    block.reshape(shape);
+    return block;
+  });
+  image.unpack(read_colours(reader, image.about));
   double const x = png_get_x_pixels_per_meter(png, info), y = png_get_y_pixels_per_meter(png, info);
-  if (x > 0 && y > 0) image.geometry.resolution = {x / 100, y / 100, true};
+  if (x > 0 && y > 0) image.about.place.resolution = {x / 100, y / 100, true};
   return image;
 }
 

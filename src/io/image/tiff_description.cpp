@@ -5,90 +5,113 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/image/image_formats.hpp"
+#include "io/variable/selection.hpp"
 
 namespace kernos::io {
 namespace {
 
-std::string plain_unit(std::string_view unit) {
-  for (auto const* spelling : {"micron", "microns", "\\u00B5m", "&#181;m", "\xB5m", "µm", "μm"}) {
-    if (unit == spelling) return "um";
-  }
-  return unit == "meter" ? "m" : unit == "pixel" ? "" : std::string(unit);
+/// libtiff rounds a resolution to float, so its inverse is good to six digits.
+double pixel_size(TiffFile const& tiff, std::uint32_t tag, double usual) {
+  double const resolution = tiff.get<float>(tag);
+  return resolution > 0 ? parse_number<double>(fmt::format("{:.6g}", 1 / resolution)).value_or(0)
+                        : usual;
 }
 
-/// Only the axes longer than 1, and then the page's.
-Shape stack_shape(std::initializer_list<std::string_view> counts, std::int64_t height,
-                  std::int64_t width) {
-  Shape shape;
-  for (auto const count : counts) {
-    if (auto const extent = parse_number<std::int64_t>(count).value_or(1); extent > 1)
-      shape.push_back(extent);
-  }
-  shape.insert(shape.end(), {height, width});
-  return shape;
-}
-
-TiffDescription parse_imagej(std::string_view text, std::int64_t height, std::int64_t width) {
+void follow_imagej(TiffFile const& tiff, std::string_view text, TiffPage const& page,
+                   TiffDescription& found) {
   auto const entry = [&](char const* key) { return after(text, concat('\n', key, '='), '\n'); };
-  TiffDescription found;
-  found.shape = stack_shape({entry("frames"), entry("slices"), entry("channels")}, height, width);
-  if (found.shape.size() == 2) found.shape = stack_shape({entry("images")}, height, width);
-  if (found.shape.size() == 2 && entry("slices") == "1") found.shape.insert(found.shape.begin(), 1);
-  found.unit = plain_unit(entry("unit"));
-  found.resolution_in_unit = !entry("unit").empty() || !entry("spacing").empty();
-  found.voxel_size[0] = std::abs(parse_number<double>(entry("spacing")).value_or(0));
-  return found;
+  auto const count = [&](char const* key) {
+    return parse_number<std::int64_t>(entry(key)).value_or(1);
+  };
+  found.add_axis({count("frames"), AxisKind::time, "t"});
+  found.add_axis({count("slices"), AxisKind::z, "z"});
+  found.add_axis({count("channels"), AxisKind::channel, "c"});
+  if (found.about.axes.size() == 2 && page.samples == 1)
+    found.add_axis({count("images"), AxisKind::z, "z"});
+  if (entry("unit").empty() && entry("spacing").empty()) return;
+  auto const unit = [&](char const* key) { return entry(entry(key).empty() ? "unit" : key); };
+  double const dx = pixel_size(tiff, TIFFTAG_XRESOLUTION, 1);
+  found.set_step(AxisKind::x, dx, unit("unit"));
+  found.set_step(AxisKind::y, pixel_size(tiff, TIFFTAG_YRESOLUTION, dx), unit("yunit"));
+  found.set_step(AxisKind::z, std::abs(parse_number<double>(entry("spacing")).value_or(1)),
+                 unit("zunit"));
 }
 
-TiffDescription parse_ome(std::string_view text, std::int64_t height, std::int64_t width) {
-  auto const entry = [&](std::string const& key) { return after(text, " " + key + "=\"", '"'); };
-  auto const unit_of = [&](char axis) {
-    auto const unit = entry(concat("PhysicalSize", axis, "Unit"));
-    return unit.empty() ? "um" : plain_unit(unit);
-  };
-  TiffDescription found;
-  found.shape = stack_shape({entry("SizeT"), entry("SizeZ"), entry("SizeC")}, height, width);
-  found.in_one_file = false;
-  found.unit = unit_of('X');
-  for (int axis = 0; axis < 3; ++axis) {
-    char const name = "ZYX"[axis];
-    double const size = parse_number<double>(entry(concat("PhysicalSize", name))).value_or(0);
-    found.voxel_size[axis] = unit_of(name) == found.unit ? size
-                                                         : size * micrometres_in(unit_of(name)) /
-                                                               micrometres_in(found.unit);
+void follow_tifffile(std::string_view text, TiffPage const& page, TiffDescription& found) {
+  Shape shape;
+  for (auto const& extent : split(after(text, "\"shape\": [", ']'), ","))
+    shape.push_back(parse_number<std::int64_t>(extent).value_or(0));
+  auto const letters = lower_case(std::string(after(text, "\"axes\": \"", '"')));
+  std::int64_t const h = page.height, w = page.width, s = page.samples;
+  // Programs that crop or resample often copy the description unchanged.
+  for (Shape const& last : {s == 1 ? Shape{h, w} : Shape{s, h, w}, Shape{h, w, s}}) {
+    if (std::ranges::min(shape) < 1 || shape.size() < last.size() ||
+        !std::equal(last.rbegin(), last.rend(), shape.rbegin()))
+      continue;
+    for (std::size_t i = 0; i < shape.size() - last.size(); ++i) {
+      std::string const name =
+          letters.size() == shape.size() && letters[i] != 'q' && letters[i] != 'i'
+              ? letters.substr(i, 1)
+              : "";
+      AxisKind const kind = kind_named(name);
+      found.about.axes.insert(
+          found.about.axes.end() - 2,
+          {shape[i], kind == AxisKind::unknown && !name.empty() ? AxisKind::other : kind, name});
+    }
+    found.has_last_axis = s == 1 && last.size() == 3;
+    return;
   }
-  return found;
 }
 
 }  // namespace
 
-TiffDescription parse_description(std::string_view text, std::int64_t height, std::int64_t width) {
-  if (text.starts_with("ImageJ=")) return parse_imagej(text, height, width);
-  if (text.find("<OME") != std::string_view::npos) return parse_ome(text, height, width);
-  TiffDescription found;
-  for (auto const& extent : split(after(text, "\"shape\": [", ']'), ","))
-    found.shape.push_back(parse_number<std::int64_t>(extent).value_or(0));
-  // Programs that crop or resample often copy the description unchanged.
-  Shape long_axes = found.shape, page{height, width};
-  std::erase(long_axes, 1);
-  std::erase(page, 1);
-  if (std::ranges::min(found.shape) < 1 || long_axes.size() < page.size() ||
-      !std::equal(page.rbegin(), page.rend(), long_axes.rbegin()))
-    found.shape.clear();
+void TiffDescription::set_step(AxisKind kind, double step, std::string_view unit) {
+  auto const axis = std::ranges::find(about.axes, kind, &Axis::kind);
+  if (axis != about.axes.end()) io::set_step(about, axis - about.axes.begin(), step, unit);
+}
+
+TiffDescription parse_description(TiffFile const& tiff, TiffPage const& page) {
+  std::string_view const text = tiff.get<char const*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  TiffDescription found(page);
+  text.starts_with("ImageJ=") ? follow_imagej(tiff, text, page, found)
+                              : follow_tifffile(text, page, found);
+  double const x = tiff.get<float>(TIFFTAG_XRESOLUTION), y = tiff.get<float>(TIFFTAG_YRESOLUTION);
+  auto const unit = tiff.get<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
+  if (voxel_size_of(found.about).empty() && x > 0 && y > 0 && unit != RESUNIT_NONE)
+    found.about.place.resolution = {x, y, unit == RESUNIT_CENTIMETER};
   return found;
 }
 
-std::string imagej_description(Shape const& shape, ImageGeometry const& geometry) {
+std::string description_for(Description const& about) {
+  auto const size = voxel_size_of(about);
+  Axis const& first = about.axes.front();
+  if (size.empty() && !is_not_space(first))
+    return fmt::format("{{\"shape\": [{}]}}", fmt::join(shape_of(about), ", "));
   std::string text = "ImageJ=1.11a\n";
-  if (shape.size() == 3)
-    text += fmt::format("images={0}\nslices={0}\nspacing={1}\n", shape[0], geometry.voxel_size[0]);
-  auto const& unit = geometry.unit;
-  return text + fmt::format("unit={}\n", unit.empty() ? "pixel" : unit == "um" ? "micron" : unit);
+  if (about.axes.size() == 3) {
+    text += fmt::format("images={0}\n{1}={0}\n", first.size,
+                        first.kind == AxisKind::time ? "frames"
+                        : is_not_space(first)        ? "channels"
+                                                     : "slices");
+    if (!is_not_space(first)) text += fmt::format("spacing={}\n", size[0]);
+  }
+  auto const& unit = about.place.unit;
+  return size.empty() ? text
+                      : text + fmt::format("unit={}\n", unit.empty()   ? "pixel"
+                                                        : unit == "um" ? "micron"
+                                                                       : unit);
 }
 
-std::string shape_description(Shape const& shape) {
-  return fmt::format("{{\"shape\": [{}]}}", fmt::join(shape, ", "));
+std::int64_t choose_image(Path const& file, std::vector<std::string> const& names,
+                          std::string& selection) {
+  auto const given = take_entry(selection, {"p", "position", "series"});
+  auto const index =
+      index_named(given.value_or(names.size() == 1 ? "0" : "?"), std::ssize(names), names);
+  if (index) return *index;
+  throw FileError(concat(file.string(), ": has ", names.size(),
+                         " separate images, such as stage positions",
+                         names.front().empty() ? "" : " (" + listed(names, 12) + ")",
+                         "; choose one with --select p=0 to p=", names.size() - 1));
 }
 
 }  // namespace kernos::io

@@ -3,24 +3,50 @@
 // TIFF knows only pages. ImageJ, OME and tifffile put a stack's axes and voxel size in the first
 // page's description, each in its own way.
 
-#include "io/image/image_file.hpp"
+#include "io/image/tiff_file.hpp"
+#include "io/variable/variable.hpp"
 
 namespace kernos::io {
 
-struct TiffDescription {
-  Shape shape;                         // empty if none is given
-  bool in_one_file = true;             // an OME image may go on in other files
-  bool resolution_in_unit = false;     // x and y are left to the resolution tags
-  std::array<double, 3> voxel_size{};  // z, y, x; 0 where none is given
-  std::string unit;
+/// A file's page, counted without thumbnails and masks.
+struct PageNumber {
+  Path file;
+  std::int64_t page;
 };
 
-TiffDescription parse_description(std::string_view text, std::int64_t height, std::int64_t width);
+struct TiffDescription {
+  /// The axes along which the pages lie, and then y and x; only those two if nothing is said.
+  Description about;
+  std::vector<PageNumber> pages{};  // empty if they are this file's, in their order
 
-/// ImageJ's, which needs a voxel size.
-std::string imagej_description(Shape const& shape, ImageGeometry const& geometry);
+  bool has_last_axis = false;  // of length 1, after x
 
-/// tifffile's, which has only the shape.
-std::string shape_description(Shape const& shape);
+  explicit TiffDescription(TiffPage const& page)
+      : about{{{page.height, AxisKind::y, "y"}, {page.width, AxisKind::x, "x"}}} {}
+
+  /// Puts it before y. As in tifffile, one of length 1 is left out.
+  void add_axis(Axis const& axis) {
+    if (axis.size > 1) about.axes.insert(about.axes.end() - 2, axis);
+  }
+  /// Does nothing if there is no such axis.
+  void set_step(AxisKind kind, double step, std::string_view unit);
+};
+
+/// ImageJ's or tifffile's, from the current page.
+TiffDescription parse_description(TiffFile const& tiff, TiffPage const& page);
+
+/// ImageJ's if there is a voxel size or an axis that is not space, and otherwise tifffile's.
+std::string description_for(Description const& about);
+
+inline bool is_ome(std::string_view text) { return text.find("<OME") != std::string_view::npos; }
+
+/// The image that the selection's `p` chooses, or the only one.
+TiffDescription parse_ome(Path const& file, std::string_view xml, std::string& selection);
+
+std::string ome_xml_for(Description const& about, ScalarType type);
+
+/// The selection's `p` among a file's separate images, which must be given if there are several.
+std::int64_t choose_image(Path const& file, std::vector<std::string> const& names,
+                          std::string& selection);
 
 }  // namespace kernos::io

@@ -53,7 +53,8 @@ class TiffFile {
 struct TiffPage {
   std::int64_t height = 0, width = 0, samples = 1;
   int bits = 8;
-  char kind = 'u';  // as NumPy's
+  char kind = 'u';         // as NumPy's
+  bool has_alpha = false;  // as its last sample
 
   bool operator==(TiffPage const&) const = default;
 };
@@ -61,19 +62,24 @@ struct TiffPage {
 /// Describes the current page, and checks that the file can hold what it claims.
 TiffPage inspect_page(TiffFile const& tiff);
 
-/// The type that read_page gives: the smallest that holds a sample, and uint16 for float16.
+/// The type that read_rows gives: the smallest that holds a sample, and uint16 for float16.
 ScalarType stored_type(TiffPage const& page);
-
-/// Decodes the current page as [sample, y, x]. Blocks that a sparse file leaves out get `blank`.
-void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out,
-               int threads);
 
 /// The height of the current page's strips or tiles.
 std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page);
 
-/// As read_page, for some rows. They begin with a block, and end with one or with the page.
-void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
-               std::int64_t row_count, double blank, std::byte* out, int threads);
+/// Whether the current page leaves out any of them.
+bool is_sparse(TiffFile const& tiff, TiffPage const& page);
+
+/// Some rows of a page, as [sample, y, x]. They begin with a block, and end with one or with the
+/// page.
+struct PageRows {
+  std::byte* data;
+  std::int64_t first_row, rows;
+  std::uint8_t* absent = nullptr;  // if given, gets 1 in the blocks that are left out, which hold 0
+};
+
+void read_rows(TiffFile const& tiff, TiffPage const& page, PageRows const& to, int threads);
 
 /// Writes one page, in deflated strips, from rows that come in any portions.
 class PageWriter {

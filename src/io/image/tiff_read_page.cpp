@@ -1,7 +1,5 @@
 #include <cstring>
-#include <limits>
 
-#include "core/arrays/scalars.hpp"
 #include "core/ranks/share.hpp"
 #include "io/base/bulk.hpp"
 #include "io/base/parallel.hpp"
@@ -80,23 +78,6 @@ void unpack(std::uint8_t const* row, int bits, std::int64_t first, std::int64_t 
   }
 }
 
-/// With 0 if the type cannot hold the value.
-void fill(ScalarType type, double value, std::int64_t count, std::byte* out) {
-  detail::visit_scalar(type, [&]<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    bool const fits = !Limits::is_integer || (value >= static_cast<double>(Limits::min()) &&
-                                              value < static_cast<double>(Limits::max()) + 1);
-    std::fill_n(reinterpret_cast<T*>(out), count, static_cast<T>(fits ? value : 0));
-  });
-}
-
-/// Some rows of a page, as [sample, y, x].
-struct Destination {
-  std::byte* data;
-  std::int64_t first_row, rows;
-  double blank;
-};
-
 /// Whether the file has the samples as memory is to have them.
 bool is_verbatim(TiffFile const& tiff, TiffPage const& page) {
   return tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
@@ -105,7 +86,7 @@ bool is_verbatim(TiffFile const& tiff, TiffPage const& page) {
 }
 
 void read_blocks(TiffFile const& tiff, TiffPage const& page, std::span<std::int64_t const> wanted,
-                 Destination const& to) {
+                 PageRows const& to) {
   if (tiff.get<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
     tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);  // not subsampled YCbCr
   Blocks const blocks(tiff, page);
@@ -126,8 +107,11 @@ void read_blocks(TiffFile const& tiff, TiffPage const& page, std::span<std::int6
              (((plane + sample) * to.rows + y - to.first_row + row) * page.width + x) * bytes;
     };
     if (TIFFGetStrileByteCount(tiff, block) == 0) {
-      for (std::int64_t i = 0; i < blocks.samples * rows; ++i)
-        fill(stored_type(page), to.blank, columns, place(i / rows, i % rows));
+      for (std::int64_t i = 0; i < blocks.samples * rows; ++i) {
+        std::byte* const run = place(i / rows, i % rows);
+        std::memset(run, 0, columns * bytes);
+        if (to.absent != nullptr) std::memset(to.absent + (run - to.data) / bytes, 1, columns);
+      }
     } else if (verbatim) {  // often one strip for the whole page, which threads can share only so
       read_bytes(tiff.name(), TIFFFileno(tiff),
                  static_cast<std::int64_t>(TIFFGetStrileOffset(tiff, block)),
@@ -148,13 +132,18 @@ void read_blocks(TiffFile const& tiff, TiffPage const& page, std::span<std::int6
 
 TiffPage inspect_page(TiffFile const& tiff) {
   auto const format = tiff.get<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-  TiffPage const page{tiff.get<std::uint32_t>(TIFFTAG_IMAGELENGTH),
-                      tiff.get<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
-                      tiff.get<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1),
-                      tiff.get<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1),
-                      format == SAMPLEFORMAT_IEEEFP ? 'f'
-                      : format == SAMPLEFORMAT_INT  ? 'i'
-                                                    : 'u'};
+  std::uint16_t extras = 0;
+  std::uint16_t const* meanings = nullptr;
+  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &meanings);
+  TiffPage page{tiff.get<std::uint32_t>(TIFFTAG_IMAGELENGTH),
+                tiff.get<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+                tiff.get<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1),
+                tiff.get<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1),
+                format == SAMPLEFORMAT_IEEEFP ? 'f'
+                : format == SAMPLEFORMAT_INT  ? 'i'
+                                              : 'u'};
+  page.has_alpha =
+      page.samples > 1 && extras > 0 && meanings[extras - 1] != EXTRASAMPLE_UNSPECIFIED;
   bool const small = page.bits > 0 && (page.kind == 'u' ? page.bits <= 16 : page.bits == 16);
   require_in(tiff.name(),
              format <= SAMPLEFORMAT_VOID &&
@@ -191,22 +180,23 @@ std::int64_t rows_of_block(TiffFile const& tiff, TiffPage const& page) {
   return Blocks(tiff, page).height;
 }
 
-void read_page(TiffFile const& tiff, TiffPage const& page, double blank, std::byte* out,
-               int threads) {
-  read_rows(tiff, page, 0, page.height, blank, out, threads);
+bool is_sparse(TiffFile const& tiff, TiffPage const& page) {
+  for (std::int64_t block = Blocks(tiff, page).count; block-- > 0;) {
+    if (TIFFGetStrileByteCount(tiff, block) == 0) return true;
+  }
+  return false;
 }
 
-void read_rows(TiffFile const& tiff, TiffPage const& page, std::int64_t first_row,
-               std::int64_t row_count, double blank, std::byte* out, int threads) {
+void read_rows(TiffFile const& tiff, TiffPage const& page, PageRows const& to, int threads) {
   Blocks const blocks(tiff, page);
   std::vector<std::int64_t> wanted;
   for (std::int64_t block = 0; block < blocks.count; ++block) {
-    if (blocks.top(block) >= first_row && blocks.top(block) < first_row + row_count)
+    if (blocks.top(block) >= to.first_row && blocks.top(block) < to.first_row + to.rows)
       wanted.push_back(block);
   }
-  Destination const to{out, first_row, row_count, blank};
+
   auto const parts = std::min<std::int64_t>(
-      {threads, std::ssize(wanted), page.samples * row_count * page.width >> 18});
+      {threads, std::ssize(wanted), page.samples * to.rows * page.width >> 18});
   if (parts <= 1) return read_blocks(tiff, page, wanted, to);
   auto const directory = TIFFCurrentDirOffset(tiff);
   in_parallel(parts, threads, [&](std::int64_t part) {

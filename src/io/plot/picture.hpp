@@ -2,14 +2,11 @@
 
 // Pictures to look at. Of an array with more than two axes, the middle slice is shown.
 
-#include <array>
+#include <kernos/types/description.hpp>
 
 #include "io/base/files.hpp"
 
 namespace kernos::io {
-
-/// Red, green and blue.
-using Colour = std::array<std::uint8_t, 3>;
 
 /// Never dark, and distinct for any eight million codes in a row.
 Colour label_colour(double code);

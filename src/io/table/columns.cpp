@@ -1,5 +1,7 @@
 #include "io/table/columns.hpp"
 
+#include "core/arrays/scalars.hpp"
+
 namespace kernos::io {
 
 std::optional<std::size_t> find_column(std::vector<std::string> const& names,
@@ -19,12 +21,20 @@ std::size_t require_column(Path const& file, std::vector<std::string> const& nam
   }
   auto const number = parse_number<std::size_t>(name).value_or(names.size());
   if (number < names.size()) return number;
-  constexpr std::size_t shown = 60;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(shown, names.size()); ++i)
-    list += (i > 0 ? ", " : "") + excerpt(names[i]);
-  if (names.size() > shown) list += concat(" and ", names.size() - shown, " more");
-  throw FileError(concat(file.string(), ": has no column '", name, "'; its columns are ", list));
+  throw FileError(
+      concat(file.string(), ": has no column '", name, "'; its columns are ", listed(names)));
+}
+
+Array columns_of(Array const& matrix, Columns const& columns) {
+  std::int64_t const rows = matrix.shape()[0], width = matrix.shape()[1];
+  Array picked(matrix.type(), {rows, std::ssize(columns)});
+  detail::visit_scalar(matrix.type(), [&]<class T>(T) {
+    T* out = picked.as<T>().data();
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (auto const column : columns) *out++ = matrix.as<T>()[row * width + column];
+    }
+  });
+  return picked;
 }
 
 }  // namespace kernos::io

@@ -21,4 +21,7 @@ std::optional<std::size_t> find_column(std::vector<std::string> const& names,
 std::size_t require_column(Path const& file, std::vector<std::string> const& names,
                            std::string_view name);
 
+/// Some columns of a matrix, in its type.
+Array columns_of(Array const& matrix, Columns const& columns);
+
 }  // namespace kernos::io

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "io/base/signatures.hpp"
 #include "io/table/table_numbers.hpp"
 
 namespace kernos::io {
@@ -99,6 +100,7 @@ std::vector<std::string> names_above(NumberRows const& table,
 
 NumberRows read_number_rows(Path const& file, int least_columns) {
   auto content = read_file(file);
+  if (is_regular_file(file)) refuse_known_format(file);
   require_in(file, content.find('\0') == std::string::npos,
              "is UTF-16 or binary; expected numbers saved as UTF-8 or ASCII text");
   if (content.starts_with("\xEF\xBB\xBF")) content.erase(0, 3);

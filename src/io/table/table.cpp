@@ -236,27 +236,10 @@ std::int64_t Table::line_of(std::int64_t row) const {
   return table.line_at(cursor.position());
 }
 
-TextColumn Table::text(std::size_t column) const {
-  auto const& table = *content_;
-  require_in(table.name, column < names().size(), "has no column ", column);
-  std::vector<std::int32_t> codes(rows());
-  std::vector<Labels> local(table.parts.size());
-  in_parallel(std::ssize(table.parts), table.threads, [&](std::int64_t i) {
-    table.each_cell(table.parts[i], [&](Cursor& cursor, std::int64_t row, std::size_t at) {
-      auto const cell = cursor.cell();
-      if (at == column)
-        codes[row] = is_missing(cell.text) ? -1 : local[i].code_of(cell.unescaped());
-    });
-  });
-
-  Labels all;
-  for (std::size_t i = 0; i < local.size(); ++i) {
-    std::vector<std::int32_t> global;
-    for (auto const& label : std::exchange(local[i], {}).list) global.push_back(all.code_of(label));
-    for (auto& code : std::span(codes).subspan(table.parts[i].first_row, table.parts[i].rows))
-      code = code < 0 ? code : global[code];
-  }
-  return {std::move(all.list), std::move(codes)};
+std::string Table::with_point(std::string const& text) const {
+  auto pointed = replaced(text, ",", ".");
+  return !content_->layout.style.point_is_decimal() && parse_number<double>(pointed) ? pointed
+                                                                                     : text;
 }
 
 }  // namespace kernos::io

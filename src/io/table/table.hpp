@@ -7,12 +7,6 @@
 
 namespace kernos::io {
 
-/// A column of text, with each distinct value held once.
-struct TextColumn {
-  std::vector<std::string> labels;  // in the order of their first rows
-  std::vector<std::int32_t> codes;  // for each row, a place in `labels`; -1 if it is missing
-};
-
 /// Some rows of some columns, of numbers or of text.
 struct Cells {
   std::vector<Array> groups;  // [row, column], with NaN where a value is missing
@@ -41,7 +35,8 @@ class Table {
   /// reads them all. A cell that is no number is a FileError that names its line and column.
   std::vector<Array> numbers(std::vector<Columns> const& groups) const;
 
-  TextColumn text(std::size_t column) const;
+  /// A cell's text, with a decimal point if it is a number with a decimal comma.
+  std::string with_point(std::string const& text) const;
 
   /// As numbers(), but the columns marked in `as_text` are coded. It reads from a row at which an
   /// earlier call ended, or 0, and ends at a convenient one after `wanted` rows or more.

@@ -4,6 +4,8 @@
 #include <set>
 #include <span>
 
+#include "io/base/signatures.hpp"
+
 namespace kernos::io {
 namespace {
 
@@ -229,6 +231,7 @@ std::vector<std::string> default_names(std::span<Row const> rows, std::size_t co
 
 TableLayout find_layout(Path const& file, std::string_view text,
                         std::vector<std::string> const& known_names) {
+  refuse_known_format(file);
   require_in(file, text.substr(0, 1 << 12).find('\0') == text.npos,
              "is UTF-16 or binary; expected a table saved as CSV in UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);

@@ -2,35 +2,11 @@
 
 #include <utility>
 
-#include "core/arrays/scalars.hpp"
-#include "io/geo/geotiff_reader.hpp"
-#include "io/image/image_formats.hpp"
+#include "io/variable/fields.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::io {
 namespace {
-
-/// The narrower of float32 and float64 that holds every value of a type.
-ScalarType real_type_for(ScalarType type) {
-  return type == ScalarType::f32 || size_of(type) <= 2 ? ScalarType::f32 : ScalarType::f64;
-}
-
-/// Some columns of a matrix with any strides, with NaN for `nodata`.
-Array pick(ArrayRef const& from, Columns const& columns, std::optional<double> nodata = {}) {
-  Array picked(real_type_for(from.type), {from.extent[0], std::ssize(columns)});
-  double const blank = nodata.value_or(std::numeric_limits<double>::quiet_NaN());
-  detail::visit_scalar(from.type, [&]<class T>(T) {
-    using Real = std::conditional_t<std::is_same_v<T, float> || sizeof(T) <= 2, float, double>;
-    Real* out = picked.as<Real>().data();
-    for (std::int64_t row = 0; row < from.extent[0]; ++row) {
-      T const* const values = static_cast<T const*>(from.data) + row * from.stride[0];
-      for (auto const column : columns) {
-        auto const value = static_cast<Real>(values[column * from.stride[1]]);
-        *out++ = value == blank ? std::numeric_limits<Real>::quiet_NaN() : value;
-      }
-    }
-  });
-  return picked;
-}
 
 std::vector<std::string> numbered(std::int64_t count) {
   std::vector<std::string> names(count);
@@ -103,11 +79,11 @@ class MatrixSource : public TableSource {
                                  {std::min(wanted, rows - first_row), std::ssize(columns)}, type_);
     });
     Cells cells{std::vector<Array>(groups.size()), levels_};
-    for (std::size_t i = groups.size(); i-- > 1;) cells.groups[i] = pick(block.ref(), groups[i]);
+    for (std::size_t i = groups.size(); i-- > 1;) cells.groups[i] = columns_of(block, groups[i]);
     bool const whole =
         groups[0].size() == columns.size() &&
         std::ranges::adjacent_find(groups[0], std::greater_equal()) == groups[0].end();
-    cells.groups[0] = whole ? std::move(block) : pick(block.ref(), groups[0]);
+    cells.groups[0] = whole ? std::move(block) : columns_of(block, groups[0]);
     return cells;
   }
 
@@ -125,44 +101,49 @@ class MatrixSource : public TableSource {
 /// Gives whole rows of the raster.
 class RasterSource : public TableSource {
  public:
-  explicit RasterSource(Path const& file) : reader_(file) {
-    auto const& header = reader_.header();
+  RasterSource(std::string const& file, Fields fields) : fields_(std::move(fields)) {
     name = file;
-    raster = header;
-    rows = header.grid.size[0] * header.grid.size[1];
-    for (auto const& band : header.bands) columns.push_back(band.name);
-    has_names = std::ranges::count(columns, "") == 0;
-    if (!has_names) columns = numbered(std::ssize(columns));
+    raster = fields_.layout();
+    require_in(file, fields_.layout().axes.size() == 2, "has cells along ",
+               describe_axes(fields_.layout()), "; expected rows and columns");
+    rows = product(shape_of(fields_.layout()));
+    columns = numbered(std::ssize(fields_.names()));
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      if (fields_.is_named(i)) columns[i] = fields_.names()[i];
+      if (!fields_.is_named(i)) nameless.push_back(i);
+    }
+    has_names = nameless.size() < columns.size();
     is_text.resize(columns.size());
+    for (auto const& variable : fields_.variables()) {
+      if (real_type_for(variable.type) == ScalarType::f64) type_ = ScalarType::f64;
+      files.insert(files.end(), variable.files.begin(), variable.files.end());
+    }
   }
 
   Cells read(std::vector<Columns> const& groups, std::int64_t first_row,
              std::int64_t wanted) override {
-    auto const& header = reader_.header();
-    std::int64_t const width = header.grid.size[0];
-    std::int64_t const lines = std::clamp<std::int64_t>(wanted / width, 1, header.grid.size[1]);
-    if (first_row == end_) {
-      strip_ = reader_.read(lines);
-      begin_ = std::exchange(end_, end_ + strip_.shape()[1] * width);
-    }
-    ArrayRef const part{strip_.data() + (first_row - begin_) * size_of(strip_.type()),
-                        strip_.type(),
-                        2,
-                        {std::min(lines * width, end_ - first_row), std::ssize(columns)},
-                        {1, end_ - begin_}};
     Cells cells;
-    for (auto const& group : groups) cells.groups.push_back(pick(part, group, header.nodata));
+    for (auto const& group : groups)
+      cells.groups.push_back(fields_.read(group, lines_from(first_row, wanted), type_));
     return cells;
   }
 
   std::int64_t skip(std::int64_t first_row, std::int64_t wanted) override {
-    return read({Columns{}}, first_row, wanted).groups[0].shape()[0];
+    return lines_from(first_row, wanted).size() * fields_.layout().axes[1].size;
   }
 
  private:
-  GeoTiffReader reader_;
-  Array strip_;  // the cells [begin_, end_) of each band
-  std::int64_t begin_ = 0, end_ = 0;
+  /// They end with a strip or a tile if they reach one's end, so that few are decoded twice.
+  detail::Interval lines_from(std::int64_t first_row, std::int64_t wanted) const {
+    std::int64_t const height = fields_.layout().axes[0].size,
+                       width = fields_.layout().axes[1].size;
+    std::int64_t const block = fields_.variables().front().rows_together, begin = first_row / width;
+    std::int64_t const end = begin + std::clamp<std::int64_t>(wanted / width, 1, height - begin);
+    return {begin, end < height && end / block * block > begin ? end / block * block : end};
+  }
+
+  Fields fields_;
+  ScalarType type_ = ScalarType::f32;
 };
 
 }  // namespace
@@ -177,10 +158,21 @@ std::vector<std::string> text_beside(Path const& file, Hdf5 const& dataset,
 
 std::unique_ptr<TableSource> open_source(std::string const& name, Reading const& reading,
                                          std::vector<std::string> const& known_names) {
-  auto const location = Location::parse(name);
-  if (location.is_hdf5()) return std::make_unique<MatrixSource>(name, reading);
-  if (is_tiff(extension_of(location.file))) return std::make_unique<RasterSource>(location.file);
-  return std::make_unique<CsvSource>(location.file, reading.threads, known_names);
+  Format const format = format_of(name);
+  if (format == Format::hdf5) return std::make_unique<MatrixSource>(name, reading);
+  if (format == Format::table || (format == Format::other && !is_for_gdal(name)))
+    return std::make_unique<CsvSource>(name, reading.threads, known_names);
+  require_in(name, format != Format::npy && format != Format::las,
+             "is not a table or a raster; save it as CSV or HDF5");
+  ReadOptions options{reading.select};
+  auto variables = open_variables(name, options);
+  // Without a place, netCDF's two axes are those of a table.
+  auto const is_on_map = [](Variable const& one) {
+    return one.about.place.world == World::map && cell_axes_of(one.about).size() == 2;
+  };
+  if (format == Format::netcdf && std::ranges::none_of(variables, is_on_map))
+    return std::make_unique<MatrixSource>(name, reading);
+  return std::make_unique<RasterSource>(name, Fields(name, std::move(variables), options.select));
 }
 
 }  // namespace kernos::io

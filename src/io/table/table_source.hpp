@@ -3,7 +3,6 @@
 #include <functional>
 #include <limits>
 
-#include "io/geo/geotiff.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/table/table.hpp"
 
@@ -17,8 +16,7 @@ class TableSource {
   virtual ~TableSource() = default;
 
   /// Some rows of each group of columns, as float32 or float64. They begin at row 0 or where the
-  /// last call ended, and are about as many as wanted; at least one, if any is left. A raster is
-  /// read only once.
+  /// last call ended, and are about as many as wanted; at least one, if any is left.
   virtual Cells read(std::vector<Columns> const& groups, std::int64_t first_row,
                      std::int64_t wanted) = 0;
 
@@ -41,7 +39,9 @@ class TableSource {
   bool has_row_names = false;  // in its first column
   /// Which columns read() takes as text. For a CSV file this is a guess, and may be changed.
   std::vector<bool> is_text;
-  std::optional<RasterHeader> raster;
+  std::optional<Description> raster;  // its layout
+  Columns nameless;                   // a raster's bands without a description
+  std::vector<Path> files;            // others that it draws on
 };
 
 struct Reading {
@@ -49,6 +49,7 @@ struct Reading {
   /// Is told what a header's claim would take of the memory, and may refuse it.
   std::function<void(std::string const& what, double bytes)> admit = [](std::string const&,
                                                                         double) {};
+  std::string select{};  // along the axes of a raster
 };
 
 /// By the name's extension. `known_names` help to find a CSV file's header.

@@ -91,7 +91,7 @@ std::optional<std::int64_t> TrkReader::stated_count() const {
   return count_ > 0 ? std::optional(count_) : std::nullopt;
 }
 
-std::pair<ImageGrid, Affine> TrkReader::along(Affine const& affine) const {
+std::pair<ImageGrid, Affine> TrkReader::along(Affine const& affine, bool as_nibabel) const {
   auto const theirs = order_of(affine), own = order_.empty() ? theirs : order_;
   ImageGrid grid{{}, {}, affine};
   Affine to_index{};
@@ -99,20 +99,32 @@ std::pair<ImageGrid, Affine> TrkReader::along(Affine const& affine) const {
     for (int to = 0; to < 3; ++to) {
       if (letters.find(own[from]) / 2 != letters.find(theirs[to]) / 2) continue;
       bool const flipped = own[from] != theirs[to];
-      grid.size[to] = stored_.size[from], grid.voxel_size[to] = stored_.voxel_size[from];
-      to_index[4 * to + from] = (flipped ? -1 : 1) / stored_.voxel_size[from];
-      to_index[4 * to + 3] = (flipped ? static_cast<double>(stored_.size[from]) : 0) - 0.5;
+      int const row = as_nibabel ? from : to, column = as_nibabel ? to : from;
+      grid.size[row] = stored_.size[from];
+      grid.voxel_size[row] = stored_.voxel_size[from];
+      to_index[4 * row + column] = (flipped ? -1 : 1) / stored_.voxel_size[column];
+      to_index[4 * row + 3] = (flipped ? static_cast<double>(stored_.size[from]) : 0) - 0.5;
     }
   }
   return {grid, to_index};
 }
 
 std::optional<ImageGrid> TrkReader::grid() const {
-  return has_affine_ ? std::optional(along(stored_.affine).first) : std::nullopt;
+  return has_affine_ ? std::optional(along(stored_.affine, true).first) : std::nullopt;
 }
 
 PointFrame TrkReader::frame_on(ImageGrid const& image) const {
-  auto const [grid, to_index] = along(has_affine_ ? stored_.affine : image.affine);
+  // Where the voxel order exchanges axes, nibabel exchanges them the other way than the format
+  // says. The header's extents then tell which was meant.
+  Affine const& affine = has_affine_ ? stored_.affine : image.affine;
+  auto const ours = along(affine, false), nibabels = along(affine, true);
+  bool const as_nibabel = has_affine_ && detail::same_voxels(nibabels.first, image);
+  require_in(file_,
+             as_nibabel || !has_affine_ || ours.second == nibabels.second ||
+                 detail::same_voxels(ours.first, image),
+             "has the voxel order ", order_, " and an affine in the order ", order_of(affine),
+             ", which programs read differently, and is not on the image's grid; save it as .tck");
+  auto const& [grid, to_index] = as_nibabel ? nibabels : ours;
   bool const same =
       detail::same_voxels(grid, image) && detail::nearly_equal(grid.affine, image.affine);
   require_in(file_, same || has_affine_, "has ", describe_size(grid),

@@ -25,7 +25,7 @@ class TrkReader : public TractogramReader {
   std::int64_t next_record(std::vector<char>& bytes);
   /// The header's grid, with its axes in the order of an affine's, and the map from the points to
   /// it.
-  std::pair<ImageGrid, Affine> along(Affine const& affine) const;
+  std::pair<ImageGrid, Affine> along(Affine const& affine, bool as_nibabel) const;
 
   Path file_;
   std::ifstream in_;

@@ -1,6 +1,5 @@
 #include "cli/jobs/forest/model.hpp"
 #include "cli/jobs/forest/stream.hpp"
-#include "io/image/image_formats.hpp"
 
 namespace kernos::cli {
 namespace forest {
@@ -17,12 +16,15 @@ class Predict : public Command {
     options.input("model", model_, "From kernos forest fit").positional().required();
     options
         .input("table", table_,
-               "A CSV file, FILE.h5[:/path] with a sample in each row, or a GeoTIFF of bands")
+               "A CSV file, FILE.h5[:/path] with a sample in each row, or a raster of bands; "
+               "several need {} in the output")
         .positional()
+        .taking(Option::Many::each)
         .required();
     options
         .output(output_,
-                "FILE.h5[:/group]; for a table FILE.csv; for a raster FILE.tif or FILE.png")
+                "FILE.h5[:/group]; for a table FILE.csv; for a raster FILE.tif, FILE.cog.tif or "
+                "FILE.png")
         .required();
     options
         .add("extras", extras_,
@@ -30,33 +32,46 @@ class Predict : public Command {
         .placeholder = "A,...";
     declare_table(options, selection_,
                   {"target", "labels", "features", "categorical", "sample_weight"});
+    options.table(reading_);
+    options.drop({"raw_shape", "raw_type", "raw_offset"});
     options.add("portion_bytes", portion_bytes_,
                 "About how much of the table and the result is in memory at once");
   }
 
   std::string obstacle_to_ranks() const override { return ""; }
 
+  void follow(Command& previous) override { loaded_ = dynamic_cast<Predict&>(previous).loaded_; }
+
   void execute(Run& run) override {
     require<OptionError>(portion_bytes_ >= 1, "--portion-bytes is ", portion_bytes_,
                          "; expected 1 or more");
-    bool const is_raster = io::is_tiff(io::extension_of(table_));
     Extras extras = listed_extras();
-    auto const& output = is_raster ? run.output(output_, {".h5", ".tif", ".tiff", ".png"})
-                                   : run.output(output_, {".h5", ".csv"});
-    auto const forest = read_model(run, model_);
+    auto const& output = run.output(output_, {".h5", ".csv", ".tif", ".tiff", ".png"});
+    if (!loaded_ || loaded_->name != model_)
+      loaded_ = std::make_shared<Loaded>(Loaded{model_, read_model(run, model_)});
+    Forest const& forest = loaded_->forest;
     bool const classifies = forest.task == ForestTask::classification;
     require<OptionError>(classifies || !extras.probability,
                          "--extras has probability, but the model is for regression");
-    extras.probability |= classifies && extras_ != "none" && (output.is_hdf5() || !is_raster);
 
-    auto const source = run.timed(Phase::read, [&] {
-      return io::open_source(table_, reading_of(run), forest.names.features);
-    });
+    io::Reading reading = reading_of(run);
+    reading.select = reading_.select;
+    auto const source = run.timed(
+        Phase::read, [&] { return io::open_source(table_, reading, forest.names.features); });
+    run.also_reads(source->files);
+    bool const is_raster = source->raster.has_value();
+    require<OptionError>(is_raster || reading.select.empty(), "--select is given, but ", table_,
+                         " is a table");
+    require<OptionError>(output.is_hdf5() || is_raster != (io::extension_of(output_) == ".csv"),
+                         "--output is '", output_, "'; expected a name that ends in .h5 or ",
+                         is_raster ? ".tif or .tiff or .png" : ".csv");
+    extras.probability |= classifies && extras_ != "none" && (output.is_hdf5() || !is_raster);
     auto const columns = io::match_features(*source, forest, selection_);
     auto const& backend = run.backend();
-    auto const predictor =
-        run.timed(Phase::compute, [&] { return runtime::make_predictor(backend, forest); });
-    Stream stream(run, *source, columns, forest, *predictor, extras, portion_bytes_);
+    if (!loaded_->predictor)
+      loaded_->predictor =
+          run.timed(Phase::compute, [&] { return runtime::make_predictor(backend, forest); });
+    Stream stream(run, *source, columns, forest, *loaded_->predictor, extras, portion_bytes_);
     write_predictions(run, output, stream);
     for (auto* const count : {&stream.empty_cells, &stream.unseen_levels})
       *count = run.ranks().sum(*count);
@@ -88,6 +103,15 @@ class Predict : public Command {
     return extras;
   }
 
+  /// A model serves all the inputs of a run.
+  struct Loaded {
+    std::string name;
+    Forest forest;
+    std::unique_ptr<runtime::Predictor> predictor{};
+  };
+
+  std::shared_ptr<Loaded> loaded_;
+  io::ReadOptions reading_;
   std::string model_, table_, output_, extras_;
   io::TableOptions selection_;
   double portion_bytes_ = 0x1p27;

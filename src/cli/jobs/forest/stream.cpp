@@ -34,7 +34,7 @@ Predictions Stream::room_for(std::int64_t rows) const {
 Portion Stream::predict_next() {
   auto const table = run_.timed(Phase::read, [&] {
     auto cells = source_.read({columns_}, done_, portion_rows_);
-    unseen_levels += apply_levels(cells, columns_, forest_);
+    unseen_levels += apply_levels(source_, cells, columns_, forest_);
     return std::move(cells.groups[0]);
   });
   Portion portion{room_for(table.shape()[0]), done_, table.shape()[0]};

@@ -2,7 +2,12 @@
 
 #include "cli/jobs/forest/stream.hpp"
 #include "core/arrays/scalars.hpp"
+#include "io/cf/cf.hpp"
+#include "io/geo/geotiff.hpp"
+#include "io/hdf5/hdf5_variable.hpp"
+#include "io/plot/picture.hpp"
 #include "io/table/csv_writer.hpp"
+#include "io/variable/cells.hpp"
 
 namespace kernos::cli::forest {
 namespace {
@@ -53,7 +58,7 @@ std::vector<std::string> names_of_columns(Stream const& stream) {
 /// The shape of so many rows of an array. A raster's cells keep their rows and columns.
 Shape placed(Stream const& stream, std::int64_t rows, Array const& array) {
   auto const& raster = stream.source().raster;
-  Shape shape = raster ? Shape{rows / raster->grid.size[0], raster->grid.size[0]} : Shape{rows};
+  Shape shape = raster ? Shape{rows / raster->axes[1].size, raster->axes[1].size} : Shape{rows};
   shape.insert(shape.end(), array.shape().begin() + 1, array.shape().end());
   return shape;
 }
@@ -80,8 +85,11 @@ void lay_out(io::Hdf5 const& group, Stream const& stream) {
   if (!raster) return;
   auto const prediction = group.at("prediction");
   if (!forest.classes.empty()) prediction.set("nodata", std::int64_t{stream.no_class()});
-  prediction.set("origin", raster->grid.origin);
-  prediction.set("step", raster->grid.step);
+  io::write_description(prediction, *raster);
+  if (auto const grid = io::grid_of(*raster)) {
+    prediction.set("origin", grid->origin);
+    prediction.set("step", grid->step);
+  }
 }
 
 void write_csv(io::PendingFile const& file, int threads, Stream& stream) {
@@ -102,34 +110,29 @@ void write_csv(io::PendingFile const& file, int threads, Stream& stream) {
 }
 
 /// A map of classes alone takes bytes if they fit; any other holds real numbers.
-io::RasterHeader map_header(Stream const& stream, io::RasterHeader header) {
+io::cf::Typed describe_map(Stream const& stream, io::Description const& layout) {
   auto const& forest = stream.forest();
-  header.bands.clear();
-  header.palette.clear();
-  for (auto const& name : names_of_columns(stream)) header.bands.push_back({name});
+  auto names = names_of_columns(stream);
   for (std::size_t i = 0; i < forest.names.classes.size(); ++i)
-    header.bands[0].name +=
-        concat(i == 0 ? ": " : ", ", forest.classes[i], " ", forest.names.classes[i]);
-  if (forest.classes.empty() || header.bands.size() > 1) {
-    header.type = ScalarType::f64, header.nodata = std::nan("");
-  } else if (forest.classes.front() < 0 || forest.classes.back() >= 255) {
-    header.type = ScalarType::i32, header.nodata = stream.no_class();
-  } else {
-    header.type = ScalarType::u8, header.nodata = 255;
-    for (int code = 0; code < 255; ++code) header.palette.push_back(io::label_colour(code));
-  }
-  return header;
+    names[0] += concat(i == 0 ? ": " : ", ", forest.classes[i], " ", forest.names.classes[i]);
+  io::Description about = io::with_bands(layout, names);
+  about.holds_classes = !forest.classes.empty();
+  bool const is_real = forest.classes.empty() || names.size() > 1;
+  bool const fits_bytes = !is_real && forest.classes.front() >= 0 && forest.classes.back() < 255;
+  about.nodata = is_real ? std::nan("") : fits_bytes ? 255 : stream.no_class();
+  for (int code = 0; code < 255 && fits_bytes; ++code)
+    about.palette.push_back(io::label_colour(code));
+  return {about, is_real ? ScalarType::f64 : fits_bytes ? ScalarType::u8 : ScalarType::i32};
 }
 
-void write_map(io::PendingFile const& file, int threads, Stream& stream,
-               io::RasterHeader const& source) {
-  auto const header = map_header(stream, source);
-  io::GeoTiffWriter writer(file, header, threads);
+void write_map(io::PendingFile const& file, Stream& stream, io::Description const& layout) {
+  auto const map = describe_map(stream, layout);
+  std::int64_t const width = layout.axes[1].size;
+  io::GeoTiffWriter writer(file, map.about, map.type);
   stream.each_in_order([&](Portion const& portion) {
     auto const columns = columns_of(portion);
-    Array const cells(header.type, {std::ssize(columns), portion.rows / header.grid.size[0],
-                                    header.grid.size[0]});
-    detail::visit_scalar(header.type, [&]<class T>(T) {
+    Array const cells(map.type, {std::ssize(columns), portion.rows / width, width});
+    detail::visit_scalar(map.type, [&]<class T>(T) {
       T* out = cells.as<T>().data();
       for (auto const& column : columns) {
         double const blank = !is_integer(column.type) ? std::nan("")
@@ -137,7 +140,7 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
                                                       : -1;
         for (std::int64_t row = 0; row < portion.rows; ++row) {
           auto const value = detail::element<double>(column, row * column.stride[0]);
-          *out++ = static_cast<T>(value == blank ? header.nodata.value_or(0) : value);
+          *out++ = static_cast<T>(value == blank ? map.about.nodata.value_or(0) : value);
         }
       }
     });
@@ -147,8 +150,8 @@ void write_map(io::PendingFile const& file, int threads, Stream& stream,
 }
 
 /// Of every n-th row and column, if the raster is large.
-void write_picture(io::PendingFile const& file, Stream& stream, io::RasterHeader const& source) {
-  std::int64_t const width = source.grid.size[0], height = source.grid.size[1];
+void write_picture(io::PendingFile const& file, Stream& stream, io::Description const& layout) {
+  std::int64_t const width = layout.axes[1].size, height = layout.axes[0].size;
   std::int64_t const step = 1 + (std::max(width, height) - 1) / 4096;
   std::vector<double> shown;
   stream.each_in_order([&](Portion const& portion) {
@@ -189,7 +192,7 @@ void write_predictions(Run& run, Output const& output, Stream& stream) {
     if (!raster) return write_csv(output.file(), run.file_threads(), stream);
     if (io::extension_of(output.location().file) == ".png")
       return write_picture(output.file(), stream, *raster);
-    write_map(output.file(), run.file_threads(), stream, *raster);
+    write_map(output.file(), stream, *raster);
   });
 }
 

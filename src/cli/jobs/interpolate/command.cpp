@@ -6,6 +6,7 @@
 #include <malloc.h>
 #endif
 
+#include "cli/jobs/interpolate/frames.hpp"
 #include "cli/jobs/interpolate/limits.hpp"
 #include "cli/jobs/interpolate/places.hpp"
 #include "cli/jobs/interpolate/writers.hpp"
@@ -26,9 +27,11 @@ void give_back_freed_blocks() {
 /// For each field.
 std::vector<std::int64_t> count_missing(io::PointCloud const& sources) {
   if (sources.known.type() == ScalarType::i32)
-    return {std::ranges::count(sources.known.as<std::int32_t>(), sources.nodata)};
+    return {std::ranges::count(sources.known.as<std::int32_t>(), io::no_class)};
   std::vector<std::int64_t> missing(sources.fields.size());
   auto const values = sources.known.as<double>();
+  if (missing.size() == 1)
+    return {std::ranges::count_if(values, [](double x) { return std::isnan(x); })};
   for (std::size_t at = 0; at < values.size();) {
     for (auto& count : missing) count += std::isnan(values[at++]);
   }
@@ -45,27 +48,36 @@ class Interpolate : public Command {
   void declare(Options& options) override {
     options
         .input("source", source_,
-               "CSV or XYZ text, LAS, GeoTIFF, or FILE.h5[:/group] with points, and values or "
-               "classes")
+               "A table, a layer of points, lidar tiles, a raster, netCDF, or FILE.h5[:/group] "
+               "with points")
         .positional()
+        .taking(Option::Many::together)
         .required();
-    options.output(output_, "FILE.tif, FILE.csv, FILE.h5[:/group], or a map FILE.png").required();
+    options
+        .output(output_,
+                "FILE.tif, FILE.cog.tif, FILE.nc, FILE.csv, FILE.h5[:/group], or a map FILE.png")
+        .required();
     targets_.declare(options);
     options.table(method_);
+    options.at("method").help += " (default: idw, or majority for a raster of classes)";
     options.table(job_.options);
     options.rebind("nodata", request_.nodata).help += " (default: the source's, or NaN)";
+    options.table(request_.reading);
+    options.drop({"raw_shape", "raw_type", "raw_offset"});
     options.add("coords", request_.coords, "Columns of the coordinates (default: x,y)")
         .placeholder = "X,Y[,Z]";
-    options.add("fields", request_.fields, "Columns or bands, by name or number (default: all)")
+    options
+        .add("fields", request_.fields,
+             "Columns, bands or variables, by name or number (default: all)")
         .placeholder = "A,...";
-    options.add("point_classes", request_.point_classes, "Of LAS points, such as 2 for ground");
-    options.add("epsg", epsg_, "The source's reference system, if its file has none");
-    options.add("sphere", on_sphere_, "Take longitude and latitude, and measure along arcs");
-    options.add("sphere_radius", sphere_.radius, "In the unit of --radius and --smoothing");
+    options.add("point_classes", request_.point_classes,
+                "Of LAS points, such as 2 for ground (default: all but noise)");
+    frame_.declare(options);
     options.add("extras", extras_, "Also write any of count, distance and share").placeholder =
         "A,...";
-    options.choice("type", job_.type, "float64|float32",
-                   "Of the values in a GeoTIFF or an HDF5 file");
+    options.choice(
+        "type", job_.type, "float64|float32",
+        "Of the values in any output but CSV (default: float64, or a raster's own with --k 1)");
     options.add("sweep_k", sweep_k_, "With --leave-one-out: write the errors for each of these k");
     options.add("sweep_power", sweep_.power, "And for each of these powers");
     options.add("strip_bytes", strip_bytes_,
@@ -82,20 +94,22 @@ class Interpolate : public Command {
   void execute(Run& run) override {
     check_usage();
     auto const& output = run.output(output_, extensions());
-    job_.count |= output.is_hdf5() && job_.method != Method::knn;
     run.timed(Phase::read, [&] { read_inputs(run); });
+    check_usage();  // the source may have chosen the method
+    settle_nodata();
+    job_.count |= output.is_hdf5() && job_.method != Method::knn;
     if (!sweeps() && run.leads()) check_output(output, job_);
     if (!sweeps()) require_room_for_result(output, job_);
 
     auto const& backend = run.backend();
     auto strips = run.timed(Phase::compute, [&] { return Strips(backend, run.ranks(), job_); });
     auto const outcome = sweeps() ? sweep(run, output, strips) : interpolate(run, output, strips);
-    run.summarise(concat(total_, job_.sources.raster ? " cells" : " points",
+    run.summarise(concat(total_, job_.sources.layout ? " cells" : " points",
                          dropped_ > 0 ? concat(" (", dropped_, " dropped)") : "", outcome));
     if (in_degrees_) {
       run.progress().warn(
-          "the coordinates look like degrees, and were taken as a plane; --sphere measures along "
-          "the Earth");
+          "the coordinates look like degrees, but nothing says so, and they were taken as a plane; "
+          "--sphere measures along the Earth");
     }
   }
 
@@ -103,8 +117,9 @@ class Interpolate : public Command {
   bool sweeps() const { return !sweep_k_.empty() || !sweep_.power.empty(); }
 
   std::vector<std::string> extensions() const {
-    if (sweeps() || job_.method == Method::knn || !targets_.may_be_grid()) return {".h5", ".csv"};
-    return {".h5", ".csv", ".tif", ".tiff", ".png"};
+    if (sweeps() || job_.method == Method::knn) return {".h5", ".csv"};
+    if (!targets_.may_be_grid()) return {".h5", ".csv", ".nc"};
+    return {".h5", ".csv", ".nc", ".tif", ".tiff", ".png"};
   }
 
   /// Everything that can be refused before a large source is read.
@@ -126,38 +141,57 @@ class Interpolate : public Command {
                          "--method knn takes neither --fill nor --min-per-quadrant");
     require<OptionError>(!sweeps() || (targets_.leave_one_out && job_.method == Method::idw),
                          "--sweep-k and --sweep-power need --leave-one-out and --method idw");
-    require<OptionError>(request_.coords.empty() || io::has_columns(source_) ||
-                             (!targets_.points.empty() && io::has_columns(targets_.points)),
-                         "--coords is given, but no input is a table or a LAS file");
-    require<OptionError>(on_sphere_ || sphere_.radius == Sphere{}.radius,
-                         "--sphere-radius needs --sphere");
     require<OptionError>(strip_bytes_.value_or(1) >= 1, "--strip-bytes is ",
                          strip_bytes_.value_or(1), "; expected 1 or more");
   }
 
+  /// The user's code, or else the one that all the source's fields have.
+  void settle_nodata() {
+    auto const& variables = job_.sources.variables;
+    auto const given = job_.options.output_nodata ? job_.options.output_nodata : request_.nodata;
+    auto const own = variables.empty() ? std::nullopt : variables.front().nodata;
+    bool const is_common =
+        std::ranges::count(variables, own, &io::Description::nodata) == std::ssize(variables);
+    job_.nodata = given.value_or(is_common ? own.value_or(std::nan("")) : std::nan(""));
+    job_.is_nodata_given = given && !std::isnan(*given);
+    if (job_.method != Method::majority) return;
+    char const* const flag = job_.options.output_nodata ? "--output-nodata is " : "--nodata is ";
+    require<OptionError>(!job_.is_nodata_given || io::is_class(job_.nodata), flag, job_.nodata,
+                         "; expected a whole number that fits 32 bits");
+    if (!io::is_class(job_.nodata)) job_.nodata = io::no_class;
+    require<OptionError>(
+        !job_.is_nodata_given || job_.nodata == io::no_class ||
+            std::ranges::count(job_.sources.known.as<std::int32_t>(), job_.nodata) == 0,
+        flag, job_.nodata, ", which is one of the classes");
+  }
+
   void read_inputs(Run& run) {
-    auto const crs = epsg_ ? io::Crs::from_epsg(*epsg_) : io::Crs{};
+    auto const crs = frame_.check();
     request_.threads = run.file_threads();
-    request_.payload = job_.method == Method::idw        ? io::Payload::values
+    request_.keeps_columns = targets_.leave_one_out && !sweeps();
+    request_.payload = !run.options().given("method")    ? io::Payload::either
+                       : job_.method == Method::idw      ? io::Payload::values
                        : job_.method == Method::majority ? io::Payload::classes
                                                          : io::Payload::nothing;
     request_.admit = [&](std::int64_t count, bool are_cells) {
       admit_sources(count, are_cells, request_.payload);
     };
     if (!replicate_) request_.share = run.ranks().share();
-    auto& sources = job_.sources = io::read_point_cloud(source_, request_);
+    auto& sources = job_.sources = io::read_point_cloud(names_in(source_), request_);
+    run.also_reads(sources.files);
+    if (sources.payload == io::Payload::classes) job_.method = method_.method = Method::majority;
     if (sources.is_part) give_back_freed_blocks();
-    if (epsg_) sources.crs = crs;
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
-    auto const extent = sources.raster
-                            ? Extent(sources.raster->grid)
-                            : Extent(sources.points.as<double>(), sources.dims(), holders);
-    job_.targets = targets_.place(sources, extent, request_);
-    job_.options.nodata = sources.nodata;
+    auto const extent = sources.grid ? Extent(*sources.grid)
+                                     : Extent(sources.points.as<double>(), sources.dims(), holders);
+    frame_.settle_crs(sources, crs, extent);
+    job_.targets = targets_.place(sources, extent, request_, frame_.on_plane, holders);
+    job_.sphere = frame_.sphere_for(job_, extent);
+    frame_.on_sphere = job_.sphere.has_value();
     // Each strip takes a pass over the sources, so a large source gets large strips.
     job_.strip_bytes = strip_bytes_.value_or(std::max(0x1p27, 16.0 * holders.max(sources.size())));
-    if (on_sphere_) check_sphere(sources, extent), job_.sphere = sphere_;
-    in_degrees_ = !on_sphere_ && looks_like_degrees(sources, extent);
+    in_degrees_ = !job_.sphere && !frame_.on_plane && sources.crs.definition.empty() &&
+                  extent.looks_like_degrees();
     std::int64_t const filtered = holders.sum(sources.filtered);
     total_ = holders.sum(sources.size()) + filtered;
     dropped_ = extent.dropped + filtered;
@@ -171,6 +205,10 @@ class Interpolate : public Command {
     auto missing = count_missing(sources);
     holders.reduce(missing.data(), std::ssize(missing), detail::Reduction::sum);
     run.count("values_missing", missing);
+    // Copying the cells of a whole raster takes none, and strips that stay in the cache are
+    // quicker.
+    if (job_.options.k == 1 && sources.grid && !job_.sphere && missing == Shape{0} && run.on_cpu())
+      job_.strip_bytes = strip_bytes_.value_or(0x1p22 * run.file_threads());
     if (!sources.labels.empty())
       run.count("labels", fmt::format("{}", fmt::join(sources.labels, ",")));
   }
@@ -219,17 +257,15 @@ class Interpolate : public Command {
     run.count("best_power", best_power);
     run.count("rmse", best_rmse);
     return fmt::format(", {} settings; for {} the least rmse is {:.4g}, at k {} and power {}",
-                       count, job_.sources.fields.front().name, best_rmse[0], best_k[0],
-                       best_power[0]);
+                       count, job_.sources.fields.front(), best_rmse[0], best_k[0], best_power[0]);
   }
 
   std::string source_, output_, extras_;
   TargetOptions targets_;
   io::PointRequest request_;
-  std::optional<std::int64_t> epsg_;
+  FrameOptions frame_;
   std::optional<double> strip_bytes_;
-  bool on_sphere_ = false, in_degrees_ = false, replicate_ = false;
-  Sphere sphere_;
+  bool in_degrees_ = false, replicate_ = false;
   std::vector<std::int64_t> sweep_k_;
   IdwSweep sweep_;
   std::int64_t total_ = 0, dropped_ = 0;

@@ -20,11 +20,12 @@ void require_room_for_result(Output const& output, Job const& job) {
 
   auto const extension = io::extension_of(output.location().file);
   bool const narrow = job.method == Method::idw && job.value_type() == ScalarType::f32;
-  if (output.is_hdf5()) output.require_room(what, targets * numbers * (narrow ? 4 : width));
+  if (output.is_hdf5() || (extension == ".nc" && job.method == Method::idw))
+    output.require_room(what, targets * numbers * (narrow ? 4 : width));
   // A coordinate has a digit or more, and every cell a comma.
   if (extension == ".csv") output.require_room(what, targets * (numbers + 2 * job.sources.dims()));
 
-  double const in_row = job.targets.grid ? static_cast<double>(shape.back()) : 1;
+  double const in_row = shape.size() > 1 ? static_cast<double>(shape.back()) : 1;
   double const at_once = job.targets.leave_one_out ? targets : in_row;
   double const heads = extension == ".csv" ? 100 * numbers : 0;
   require_memory(concat("the least strip of ", what), at_once * numbers * width + heads);

@@ -2,34 +2,44 @@
 
 #include <cmath>
 
+#include "cli/jobs/interpolate/frames.hpp"
+#include "io/variable/formats.hpp"
+
 namespace kernos::cli::interpolate {
 namespace {
 
-/// Kernos does not reproject.
-void adopt_crs(io::PointCloud& sources, io::Crs const& crs, std::string const& file) {
-  io::require_in(file, !crs.epsg() || !sources.crs.epsg() || crs.epsg() == sources.crs.epsg(),
-                 "is in ", crs.describe(), ", but the source is in ", sources.crs.describe(),
-                 "; reproject one of them first");
-  if (sources.crs.empty()) sources.crs = crs;
+/// Returns whether their coordinates were chosen among columns.
+bool read_targets(std::string const& name, io::PointCloud const& sources,
+                  io::PointRequest const& request, Targets& targets) {
+  auto const format = io::format_of(name);
+  if (format == io::Format::hdf5 ||
+      (format == io::Format::netcdf && !io::Location::parse(name).path.empty())) {
+    Array const points = io::find_dataset(name, 2, 2).read(ScalarType::f64);
+    io::require_in(name, points.shape()[1] == sources.dims(), "is ", io::to_string(points.shape()),
+                   "; expected ", sources.dims(), " coordinates in each row, as the source has");
+    targets.layout = io::layout_of(points, sources.axes, {});
+    return false;
+  }
+  auto const coords = request.coords.empty() && sources.dims() == 3 ? "x,y,z" : request.coords;
+  auto cloud = io::read_point_cloud(
+      {name},
+      {.coords = coords, .are_targets = true, .keeps_columns = true, .threads = request.threads});
+  require<OptionError>(!cloud.layout || cloud.layout->axes.size() == 1, "--targets is '", name,
+                       "'; expected points. For a raster's cells, use --like");
+  targets.layout =
+      cloud.layout ? *cloud.layout : io::layout_of(cloud.points, cloud.axes, cloud.crs);
+  targets.columns = std::move(cloud.columns);
+  return cloud.has_columns;
 }
 
-Array read_targets(std::string const& name, io::PointCloud& sources,
-                   io::PointRequest const& request) {
-  Array points;
-  if (io::names_hdf5(name)) {
-    points = io::find_dataset(name, 2, 2).read(ScalarType::f64);
-  } else {
-    require<OptionError>(io::has_columns(name), "--targets is '", name,
-                         "'; expected points. For a raster's cells, use --like");
-    auto const coords = request.coords.empty() && sources.dims() == 3 ? "x,y,z" : request.coords;
-    auto cloud = io::read_point_cloud(name, {.coords = coords, .threads = request.threads});
-    adopt_crs(sources, cloud.crs, name);
-    points = std::move(cloud.points);
-  }
-  require<FileError>(points.shape()[1] == sources.dims(), name, ": is ",
-                     io::to_string(points.shape()), "; expected ", sources.dims(),
-                     " coordinates in each row, as the source has");
-  return points;
+/// A grid's axes take the names of the source's coordinates.
+io::Description layout_of(Grid const& grid, io::PointCloud const& sources) {
+  runtime::check_grid(grid, sources.dims());
+  io::Description layout = io::layout_of(grid, sources.crs);
+  for (int d = 0; d < sources.dims() && sources.has_columns; ++d)
+    layout.axes[sources.dims() - 1 - d].name = sources.axes[d];
+  if (sources.layout) layout.place.grid_mapping = sources.layout->place.grid_mapping;
+  return layout;
 }
 
 }  // namespace
@@ -39,8 +49,9 @@ void TargetOptions::declare(Options& options) {
   options.add("step", grid.step, "The cell sizes; a negative y is north-up");
   options.add("size", grid.size, "The cells along each axis");
   options.add("resolution", resolution, "Or: a north-up grid of such cells over the source");
-  options.input("like", like, "Or: the grid of this GeoTIFF");
-  options.input("targets", points, "Or: points, as a table, a LAS file or an HDF5 array");
+  options.input("like", like, "Or: the cells of this raster or netCDF file");
+  options.input("targets", points,
+                "Or: points, as a table, a layer, lidar, stations or an HDF5 array");
   options.add("leave_one_out", leave_one_out, "Or: each source, predicted from the others");
   options.add("fill", fill, "Or: the voids of a raster; its valid cells stay");
   options.add("max_cells", max_cells, "Refuse a larger grid");
@@ -63,39 +74,37 @@ void TargetOptions::check() const {
 }
 
 Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
-                             io::PointRequest const& request) const {
-  Targets targets{{}, {}, leave_one_out, fill, {sources.size()}};
-  require<OptionError>(!fill || sources.raster, "--fill needs a raster as the source");
+                             io::PointRequest const& request, bool on_plane, Ranks& holders) const {
+  Targets targets;
+  targets.leave_one_out = leave_one_out;
+  targets.fill = fill;
+  bool uses_coords = sources.has_columns;
+  require<OptionError>(!fill || sources.layout, "--fill needs a raster as the source");
   if (leave_one_out || fill) {
-    if (sources.raster) targets.grid = sources.raster->grid;
+    targets.layout =
+        sources.layout ? *sources.layout : io::layout_of(sources.points, sources.axes, {});
+    targets.layout.place.crs = sources.crs;
+    targets.columns = std::move(sources.columns);
   } else if (resolution) {
-    targets.grid = covering_grid(extent.low, extent.high, *resolution, max_cells);
+    Extent box = extent;
+    if (sources.crs.geographic && !on_plane && !sources.grid && sources.dims() == 2)
+      box.wrap_longitudes(sources.points.as<double>(), holders);
+    if (sources.is_lidar) box.snap_to(*resolution);
+    targets.layout = layout_of(covering_grid(box.low, box.high, *resolution, max_cells), sources);
   } else if (!like.empty()) {
-    auto const header = io::read_geotiff_header(like);
-    runtime::require_modest({header.grid.size.begin(), header.grid.size.end()}, max_cells);
-    adopt_crs(sources, header.crs, like);
-    targets.grid = header.grid;
+    targets.layout = io::read_layout(like);
+    Shape const shape = shape_of(targets.layout);
+    runtime::require_modest({shape.rbegin(), shape.rend()}, max_cells);
   } else if (!points.empty()) {
-    targets.points = read_targets(points, sources, request);
-    targets.shape = {targets.points.shape()[0]};
+    uses_coords |= read_targets(points, sources, request, targets);
   } else {
-    targets.grid = grid;
+    targets.layout = layout_of(grid, sources);
   }
-  if (targets.grid) targets.shape = runtime::check_grid(*targets.grid, sources.dims());
+  require<OptionError>(request.coords.empty() || uses_coords,
+                       "--coords is given, but no input is a table or a LAS file");
+  bring_together(sources, extent, targets, like + points);
+  if (targets.grid) runtime::check_grid(*targets.grid, sources.dims());
   return targets;
-}
-
-void check_sphere(io::PointCloud const& sources, Extent const& extent) {
-  if (!sources.raster) return;  // the library names the row of a point
-  double const overshoot = std::abs(sources.raster->grid.step[1]);
-  require<DataError>(extent.low[1] >= -90 - overshoot && extent.high[1] <= 90 + overshoot,
-                     "y runs from ", extent.low[1], " to ", extent.high[1],
-                     "; --sphere expects latitudes, from -90 to 90");
-}
-
-bool looks_like_degrees(io::PointCloud const& sources, Extent const& extent) {
-  if (!sources.crs.empty()) return sources.crs.geographic();
-  return extent.looks_like_degrees(io::lower_case(sources.axes[1]).starts_with("lat"));
 }
 
 }  // namespace kernos::cli::interpolate

@@ -18,14 +18,10 @@ struct TargetOptions {
   /// Checks what it can before the sources are read.
   void check() const;
   bool may_be_grid() const { return points.empty(); }
-  /// May give the sources the reference system of a raster that the targets are like.
-  Targets place(io::PointCloud& sources, Extent const& extent,
-                io::PointRequest const& request) const;
+  /// May give the sources the reference system of the targets' file. `holders` are the ranks that
+  /// have a part of the sources each.
+  Targets place(io::PointCloud& sources, Extent const& extent, io::PointRequest const& request,
+                bool on_plane, Ranks& holders) const;
 };
-
-/// Throws if the sources cannot be longitudes and latitudes.
-void check_sphere(io::PointCloud const& sources, Extent const& extent);
-
-bool looks_like_degrees(io::PointCloud const& sources, Extent const& extent);
 
 }  // namespace kernos::cli::interpolate

@@ -40,13 +40,11 @@ void write_sweep(Run& run, Output const& output, Job const& job, IdwSweep const&
       group.at("sweep").set("names", field_names(job));
     });
   }
-  std::vector<std::string> names;
-  names.reserve(job.sources.fields.size());
-  for (auto const& band : job.sources.fields) names.push_back(band.name);
+
   auto const column = [&](auto const& values) { return row_major_ref(values.data(), {n}); };
   run.timed(Phase::write, [&] {
     io::CsvWriter writer(output.file(), {"field", "k", "power", "rmse", "mae", "bias", "count"}, 1);
-    writer.append({{column(field), names},
+    writer.append({{column(field), job.sources.fields},
                    {column(k)},
                    {column(power)},
                    {column(figures["rmse"])},

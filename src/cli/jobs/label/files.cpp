@@ -5,9 +5,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/image/image_formats.hpp"
+#include "io/geo/geotiff.hpp"
+#include "io/hdf5/hdf5_variable.hpp"
 #include "io/plot/picture.hpp"
 #include "io/table/csv_writer.hpp"
+#include "io/variable/formats.hpp"
 
 namespace kernos::cli::label {
 namespace {
@@ -47,41 +49,107 @@ void append_parts(io::CsvWriter& writer, Parcel<io::ArrayRef> const& all) {
   }
 }
 
+/// Takes the labels of the next planes, and the rows of the regions that begin in them.
+using Sink = std::function<void(std::int64_t first_plane, io::Array const& labels,
+                                std::int64_t labels_before, Table const& table)>;
+
+io::Shape along_first_axis(std::int64_t first, io::Array const& array) {
+  io::Shape start(array.shape().size());
+  start[0] = first;
+  return start;
+}
+
+void describe(io::Hdf5 const& dataset, Labels const& labels) {
+  io::write_description(dataset, labels.about);
+  dataset.set("count", labels.count);
+}
+
+void lay_out_table(io::Hdf5 const& group, Table const& like, std::int64_t rows) {
+  for (auto const& [name, array] : like) {
+    io::Shape shape = array.shape();
+    shape[0] = rows;
+    group.create_dataset("stats/" + name, array.type(), shape);
+  }
+}
+
+/// On one rank. `like` has the table's columns, and give(sink) hands over all the planes in order.
+void write_in_order(Run& run, Labels const& labels, bool is_reversed, Table const& like,
+                    std::function<void(Sink const&)> const& give) {
+  if (!labels.output.is_hdf5()) {
+    return run.timed(Phase::write, [&] {
+      auto const writer =
+          io::image_writer(labels.output.file(), labels.about, labels.type, is_reversed);
+      give([&](std::int64_t, io::Array const& planes, std::int64_t, Table const&) {
+        writer.append(planes);
+      });
+      writer.finish();
+    });
+  }
+  run.write_hdf5(labels.output, [&](io::Hdf5 const& group) {
+    auto created = group.create_deflated("labels", labels.type, shape_of(labels.about));
+    describe(created.first, labels);
+    lay_out_table(group, like, labels.count);
+    give([&](std::int64_t, io::Array const& planes, std::int64_t before, Table const& table) {
+      created.second.append(planes);
+      for (auto const& [name, array] : table)
+        group.at("stats/" + name).write_block(along_first_axis(before, array), array.ref());
+    });
+  });
+}
+
+/// Ranks write their parts of a dataset alone, which HDF5 does not allow with compression.
+void write_on_ranks(Run& run, Labels const& labels, Table const& like,
+                    std::function<void(Sink const&)> const& give) {
+  auto const lay_out = [&](io::Hdf5 const& group) {
+    describe(group.create_dataset("labels", labels.type, shape_of(labels.about)), labels);
+    lay_out_table(group, like, labels.count);
+  };
+  run.write_hdf5(labels.output, lay_out, [&](Blocks const& blocks) {
+    give([&](std::int64_t first, io::Array const& planes, std::int64_t before, Table const& table) {
+      blocks.write("labels", along_first_axis(first, planes), planes.ref());
+      for (auto const& [name, array] : table)
+        blocks.write("stats/" + name, along_first_axis(before, array), array.ref());
+    });
+  });
+}
+
 }  // namespace
 
-io::StoredImage read_labels(std::string const& name) {
-  auto const location = io::Location::parse(name);
-  if (!location.is_hdf5()) return io::read_image(name);
-  auto const named = io::Hdf5::open(location);
+io::Variable open_labels(std::string const& name) {
+  if (io::format_of(name) != io::Format::hdf5) return io::open_variable(name);
+  auto const named = io::Hdf5::open(io::Location::parse(name));
   bool const is_result = !named.is_dataset() && named.has("labels");
-  return io::read_image(is_result ? named.at("labels").name() : name);
+  return io::open_variable(is_result ? named.at("labels").name() : name);
 }
 
-io::StoredImage labels_for(Output const& output, io::StoredImage const& image,
-                           io::ScalarType type) {
-  auto const extension = io::extension_of(output.location().file);
-  bool const reversed = io::is_nifti(extension) || (extension == ".npy" && image.reversed);
-  auto shape = image.shape();
-  if (reversed) std::ranges::reverse(shape);
-  return {io::Array(type, shape), reversed, image.geometry};
+Labels::Labels(Output const& to, io::Variable const& image, io::ScalarType stored,
+               std::int64_t number)
+    : output(to),
+      about{.axes = image.about.axes,
+            .place = image.about.place,
+            .name = "labels",
+            .holds_classes = true},
+      type(stored),
+      count(number) {}
+
+std::string obstacle_to_writing(io::Path const& file, io::Description const& about, bool on_ranks) {
+  auto const extension = io::extension_of(file);
+  if (io::has_hdf5_extension(file) || extension == ".csv") return "";
+  if (on_ranks) return "ranks write only .h5 and .csv files together";
+  if (extension == ".png" || io::stores_reversed(file, false))
+    return "a picture or a NIfTI image is written whole";
+  bool const has_bands =
+      extension.starts_with(".tif") && io::is_geotiff(file, about) && about.axes.size() == 3;
+  return has_bands ? "a GeoTIFF's bands are written whole" : "";
 }
 
-void write_labels(Run& run, Output const& output, io::StoredImage const& labels, std::int64_t count,
+void write_labels(Run& run, Labels const& labels, io::StoredImage const& image,
                   Table const& table) {
-  if (output.is_hdf5()) {
-    run.write_hdf5(output, [&](io::Hdf5 const& group) {
-      io::write_image(group, "labels", labels).set("count", count);
-      if (table.empty()) return;
-      auto const stats = group.create_group("stats");
-      for (auto const& [name, array] : table) stats.write(name, array.ref());
-    });
-    return;
-  }
-  run.timed(Phase::write, [&] {
-    if (io::extension_of(output.location().file) == ".png")
-      return io::write_label_picture(output.file(), labels.ref());
-    io::write_image(output.file(), labels, run.file_threads());
-  });
+  if (io::extension_of(labels.output.location().file) == ".png")
+    return run.timed(Phase::write,
+                     [&] { io::write_label_picture(labels.output.file(), image.ref()); });
+  write_in_order(run, labels, image.is_reversed, table,
+                 [&](Sink const& sink) { sink(0, image.values, 0, table); });
 }
 
 void write_csv(Run& run, Output const& output, std::vector<TablePart> const& parts) {
@@ -103,52 +171,35 @@ void write_csv(Run& run, Output const& output, std::vector<TablePart> const& par
   });
 }
 
-void write_slabs(Run& run, runtime::Slabs& slabs, io::ImageDataset const& image,
-                 Output const* labels, io::ScalarType type, Output const* csv) {
+void write_slabs(Run& run, runtime::Slabs& slabs, std::optional<Labels> const& labels,
+                 Output const* csv) {
   auto const load = [&](std::int64_t slab) {
     return run.timed(Phase::compute, [&] { return slabs.load(slab); });
   };
-  auto const write = [](Blocks const& blocks, std::string const& name, std::int64_t first,
-                        io::Array const& array) {
-    io::Shape start(array.shape().size());
-    start[0] = first;
-    blocks.write(name, start, array.ref());
-  };
   std::vector<TablePart> parts;  // kept only for a CSV file
   parts.push_back(load(0));
-  auto const each_slab = [&](Blocks const* blocks) {
+  auto const each_slab = [&](Sink const& sink) {
     for (std::int64_t slab = 0; slab < slabs.size(); ++slab) {
       if (csv == nullptr && slab > 0) parts.clear();
       if (slab > 0) parts.push_back(load(slab));
-      if (blocks == nullptr) continue;
-      write(*blocks, "labels", slabs.planes_of(slab).begin,
-            run.timed(Phase::compute, [&] { return slabs.paint(type); }));
-      for (auto const& [name, array] : parts.back().table)
-        write(*blocks, "stats/" + name, parts.back().labels_before, array);
+      if (!labels) continue;
+      sink(slabs.planes_of(slab).begin,
+           run.timed(Phase::compute, [&] { return slabs.paint(labels->type); }),
+           parts.back().labels_before, parts.back().table);
     }
   };
-  auto const lay_out = [&](io::Hdf5 const& group) {
-    auto const dataset = group.create_dataset("labels", type, image.shape);
-    io::write_geometry(dataset, image.geometry);
-    dataset.set("count", slabs.count());
-    for (auto const& [name, array] : parts.front().table) {
-      io::Shape shape = array.shape();
-      shape[0] = slabs.count();
-      group.create_dataset("stats/" + name, array.type(), shape);
-    }
-  };
-  if (labels != nullptr) {
-    run.write_hdf5(*labels, lay_out, [&](Blocks const& blocks) { each_slab(&blocks); });
+  if (!labels) {
+    each_slab({});
+  } else if (run.ranks().size() > 1) {
+    write_on_ranks(run, *labels, parts.front().table, each_slab);
   } else {
-    each_slab(nullptr);
+    write_in_order(run, *labels, false, parts.front().table, each_slab);
   }
   if (csv != nullptr) write_csv(run, *csv, parts);
 }
 
 std::string describe_faults(LabelFaults const& faults, io::Shape const& shape) {
-  io::Shape place(shape.size());
-  auto rest = faults.first_wrong;
-  for (auto axis = shape.size(); axis-- > 0; rest /= shape[axis]) place[axis] = rest % shape[axis];
+  io::Shape const place = io::unravelled(faults.first_wrong, shape);
   std::vector<std::string> kinds;
   for (auto const& [kind, count] :
        {std::pair("neighbours that belong together but differ, from both sides",

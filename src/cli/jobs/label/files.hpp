@@ -11,22 +11,31 @@ namespace kernos::cli::label {
 using runtime::Table;
 using runtime::TablePart;
 
-/// As io::read_image, but a result of this command stands for its labels.
-io::StoredImage read_labels(std::string const& name);
+/// As io::open_variable, but a result of this command stands for its labels.
+io::Variable open_labels(std::string const& name);
 
-/// Labels that are laid out as the output's format stores them, so that none is copied.
-io::StoredImage labels_for(Output const& output, io::StoredImage const& image, io::ScalarType type);
+/// The labels of an image, and how they are stored.
+struct Labels {
+  Labels(Output const& to, io::Variable const& image, io::ScalarType stored, std::int64_t number);
+
+  Output const& output;
+  io::Description about;
+  io::ScalarType type;
+  std::int64_t count;
+};
+
+/// Why a file of that name cannot be written in slabs; empty if it can.
+std::string obstacle_to_writing(io::Path const& file, io::Description const& about, bool on_ranks);
 
 /// Writes a whole image's labels, and in an HDF5 file the table too.
-void write_labels(Run& run, Output const& output, io::StoredImage const& labels, std::int64_t count,
-                  Table const& table);
+void write_labels(Run& run, Labels const& labels, io::StoredImage const& image, Table const& table);
 
 /// Writes the parts of all ranks, of which each has at least one. Collective.
 void write_csv(Run& run, Output const& output, std::vector<TablePart> const& parts);
 
-/// Makes the last pass over the slabs. Either output may be null. Collective.
-void write_slabs(Run& run, runtime::Slabs& slabs, io::ImageDataset const& image,
-                 Output const* labels, io::ScalarType type, Output const* csv);
+/// Makes the last pass over the slabs. Either output may be left out. Collective.
+void write_slabs(Run& run, runtime::Slabs& slabs, std::optional<Labels> const& labels,
+                 Output const* csv);
 
 /// One line that says what is wrong, and where first.
 std::string describe_faults(LabelFaults const& faults, io::Shape const& shape);

@@ -7,7 +7,16 @@ from spack_repo.builtin.build_systems.cmake import CMakePackage
 from spack_repo.builtin.build_systems.cuda import CudaPackage
 from spack_repo.builtin.build_systems.rocm import ROCmPackage
 
-FORMATS = ("nifti", "onnx", "png", "tiff")
+FORMATS = {
+    "codecs": "Chunks in zstd, Blosc and lzf",
+    "gdal": "Geodata, and reference systems",
+    "laz": "LAZ and COPC files",
+    "netcdf": "netCDF files",
+    "nifti": "NIfTI files",
+    "onnx": "ONNX files",
+    "png": "PNG files",
+    "tiff": "TIFF files",
+}
 
 # The root of Kernos's checkout, unless this recipe has been copied into another repository.
 CHECKOUT = (Path(__file__).resolve().parent / "../../../../..").resolve()
@@ -37,8 +46,8 @@ class Kernos(CMakePackage, CudaPackage, ROCmPackage):
     variant("fortran", default=False, description="The Fortran module")
     variant("python", default=False, description="The Python package")
     variant("hdf5", default=True, description="Kernos::io and the kernos command")
-    for _format in FORMATS:
-        variant(_format, default=True, when="+hdf5", description=f"{_format.upper()} files")
+    for _format, _description in FORMATS.items():
+        variant(_format, default=True, when="+hdf5", description=_description)
 
     conflicts("+cuda", when="cuda_arch=none", msg="Give a cuda_arch")
     conflicts("+rocm", when="amdgpu_target=none", msg="Give an amdgpu_target")
@@ -83,9 +92,17 @@ class Kernos(CMakePackage, CudaPackage, ROCmPackage):
         depends_on("hdf5~mpi", when="~mpi")
         depends_on("zlib-api")
         depends_on("libdeflate@1.14:1")
+        depends_on("isa-l@2.30:2")
         depends_on("fmt@9:12 +pic")
         for _headers in ("cli11@2.1:2.7", "nlohmann-json@3.11:3.12", "tomlplusplus@3.3:3.4"):
             depends_on(_headers, type="build")
+    for _codec in ("c-blosc@1.21", "liblzf@3.6", "zstd@1.5"):
+        depends_on(_codec, when="+codecs")
+    depends_on("gdal@3.6:3", when="+gdal")
+    depends_on("pugixml@1.13:1", when="+gdal")
+    depends_on("pugixml@1.13:1", when="+tiff")
+    depends_on("laszip@3.4.3:3", when="+laz")
+    depends_on("netcdf-c@4.9:4 +shared", when="+netcdf")
     depends_on("nifti-clib", when="+nifti")
     depends_on("protozero", type="build", when="+onnx")
     depends_on("libpng@1.6", when="+png")

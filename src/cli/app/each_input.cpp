@@ -1,0 +1,85 @@
+#include "cli/app/each_input.hpp"
+
+#include <set>
+
+#include "io/hdf5/hdf5.hpp"
+
+namespace kernos::cli {
+namespace {
+
+std::string text_of(Option const& option) {
+  return io::to_string(option.value.get().value_or(std::string()));
+}
+
+bool names_file(Option const& option) {
+  return option.is_written || option.kind == Option::Kind::input;
+}
+
+std::pair<io::Path, std::string> place_of(std::string const& name) {
+  auto const [file, path] = io::Location::parse(name);
+  std::error_code unreachable;
+  return {weakly_canonical(absolute(file), unreachable), path};
+}
+
+}  // namespace
+
+EachInput::EachInput(Options const& options, std::string const& report) : options_(options) {
+  std::map<std::string, std::string> patterns{{"--report", report}};
+  for (auto const& option : options) {
+    if (option.many == Option::Many::each) inputs_ = names_in(text_of(option));
+    if (option.is_written) patterns[option.spelling()] = text_of(option);
+    is_needed_ |= names_file(option) && text_of(option).find("{}") != std::string::npos;
+  }
+  is_needed_ = inputs_.size() > 1 || (is_needed_ && !inputs_.empty());
+  if (inputs_.size() < 2) return;
+
+  std::set<io::Path> read;
+  for (auto const& input : inputs_) {
+    for (auto const& option : options) {
+      if (option.kind == Option::Kind::input)
+        read.insert(
+            place_of(option.many == Option::Many::each ? input : name_for(text_of(option), input))
+                .first);
+    }
+  }
+  std::map<std::pair<io::Path, std::string>, std::string> written;
+  for (auto const& [flag, pattern] : patterns) {
+    if (pattern.empty()) continue;
+    require<OptionError>(pattern.find("{}") != std::string::npos, "there are ", inputs_.size(),
+                         " inputs, so ", flag, " needs {} for the name of each, as in out/{}",
+                         io::extension_of(io::Location::parse(pattern).file));
+    for (auto const& input : inputs_) {
+      auto const name = name_for(pattern, input);
+      auto const [other, is_new] = written.emplace(place_of(name), input);
+      require<OptionError>(is_new, other->second, " and ", input, " would both be written to ",
+                           name);
+      require<OptionError>(!other->first.second.empty() || !read.contains(other->first.first), name,
+                           " is an input, so it cannot be an output");
+    }
+  }
+}
+
+void EachInput::set_up(Options& fresh, std::string const& input) const {
+  for (auto const& option : options_) {
+    auto const value = option.value.get();
+    if (!option.given || !value) continue;
+    Option& own = fresh.at(option.name);
+    own.value.set(option.many == Option::Many::each ? input
+                  : names_file(option)              ? name_for(text_of(option), input)
+                                                    : *value,
+                  option.spelling());
+    own.given = true;
+    own.kind = option.kind;
+  }
+}
+
+std::string EachInput::name_for(std::string const& pattern, std::string const& input) {
+  io::Path const file = io::Location::parse(input).file;
+  std::string name = (file.has_filename() ? file : file.parent_path()).filename();
+  name.resize(name.size() - io::extension_of(name).size());
+  if (auto const kind = io::extension_of(name); kind == ".ome" || kind == ".cog")
+    name.resize(name.size() - kind.size());
+  return io::replaced(pattern, "{}", name);
+}
+
+}  // namespace kernos::cli
