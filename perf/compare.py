@@ -30,6 +30,7 @@ MODULES = {
     "forest": "F1 F2 F3 F4 F5",
     "commit": "C1",
     "commands": "W1 W2 W3 W4 W5 C2",
+    "files": "W6 W8 W9 W10",
     "small": "S1 S2 S3 S4 S5",
 }
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
