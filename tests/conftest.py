@@ -8,7 +8,10 @@ import h5py
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LACKS = "was built without (COMMIT|TIFF)|--backend is (openmp|serial); this Kernos was built for"
+LACKS = (
+    "was built without (COMMIT|TIFF|GDAL|netCDF|LAZ)"
+    "|--backend is (openmp|serial); this Kernos was built for"
+)
 
 
 def pytest_addoption(parser):

@@ -115,24 +115,84 @@ def test_a_scale_factor_outside_netcdf_is_not_applied(kernos):
     assert_same_labels(kernos, "a.h5:/image", ARRAYS["image"])
 
 
-def test_label_keeps_the_fill_value_of_classes(kernos):
+def test_the_fill_value_of_classes_is_no_class(kernos):
     save_each("a.nc", np.uint8, {"image": ARRAYS["image"]}, {"_FillValue": np.uint8(2)})
-    assert_same_labels(kernos, "a.nc", ARRAYS["image"])
+    assert_same_labels(kernos, "a.nc", ARRAYS["image"] % 2)
 
 
 @pytest.mark.parametrize(
     ("name", "start", "text"),
-    [("a.mat", b"MATLAB 5.0 MAT-file", "'-v7.3'"), ("a.nc", b"CDF\1", "nccopy -k nc4")],
+    [
+        ("a.mat", b"MATLAB 5.0 MAT-file", "'-v7.3'"),
+        ("a.h5", b"CDF\1", "nccopy -k nc4"),
+        ("a.csv", b"PK\3\4\0", "Excel's .xlsx"),
+        ("a.parquet", b"PAR1\x15\0", "is Parquet; save the table as CSV"),
+        ("a.czi", b"ZISRAWFILE\0", "is Zeiss CZI"),
+        ("a.csv.gz", gzip.compress(b"x,y\n1,2\n", mtime=0), "is compressed with gzip"),
+    ],
 )
-def test_older_formats_are_named(kernos, name, start, text):
+def test_other_formats_are_named(kernos, name, start, text):
     Path(name).write_bytes(start.ljust(200))
+    kernos.fails(1, text, "label -o o.h5", name)
     for line in "info {0}", "forest fit {0} --target 0 -o o.h5", "interpolate {0} --fill -o o.h5":
         kernos.fails(1, text, line.format(name))
 
 
 def test_a_missing_filter_is_named(kernos):
-    save_each("a.h5", arrays={"image": np.zeros((8, 8))}, compression="lzf")
-    kernos.fails(1, "the filter 32000 (lzf)", "label a.h5 -o o.h5", env={"HDF5_PLUGIN_PATH": "."})
+    with h5py.File("a.h5", "w") as file:
+        options = {"chunks": (8, 8), "compression": 32004, "allow_unknown_filter": True}
+        file.create_dataset("image", (8, 8), "u1", **options).id.write_direct_chunk((0, 0), b"lz4")
+    kernos.fails(1, "the filter 32004", "label a.h5 -o o.h5", env={"HDF5_PLUGIN_PATH": "."})
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"fletcher32": True}])
+def test_lzf_needs_no_plugin(kernos, options, monkeypatch):
+    """h5py stores a chunk that does not shrink as it is."""
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", ".")
+    image = np.repeat(ARRAYS["image"], 9, axis=2).astype("u2")
+    image[0] = np.random.default_rng(0).integers(0, 2**16, image[0].shape)
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("a", data=image, chunks=(1, 20, 100), compression="lzf", **options)
+    assert_same_labels(kernos, "a.h5", image)
+
+
+@pytest.mark.parametrize(("number", "codec"), [(32001, "Blosc"), (32015, "Zstd")])
+@pytest.mark.parametrize("rows", [8, 4])
+def test_blosc_and_zstd_need_no_plugin(kernos, number, codec, rows, monkeypatch):
+    """With a chunk left out, the library reads the dataset through our filter."""
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", ".")
+    encode = getattr(pytest.importorskip("numcodecs"), codec)().encode
+    image = np.zeros((8, 40), "i4")
+    image[:rows] = np.arange(40) // 3
+    with h5py.File("a.h5", "w") as file:
+        options = {"chunks": (4, 40), "compression": number, "allow_unknown_filter": True}
+        dataset = file.create_dataset("a", image.shape, image.dtype, **options)
+        for row in range(0, rows, 4):
+            dataset.id.write_direct_chunk((row, 0), encode(image[row : row + 4]))
+    assert_same_labels(kernos, "a.h5", image)
+
+
+def test_a_virtual_dataset_needs_its_sources(kernos):
+    Path("scan").mkdir()
+    layout = h5py.VirtualLayout((2, 4, 4), "u1")
+    for i in range(2):
+        save(f"scan/part{i}.h5", plane=np.ones((4, 4), "u1"))
+        layout[i] = h5py.VirtualSource(f"part{i}.h5", "plane", (4, 4))
+    with h5py.File("scan/stack.h5", "w") as file:
+        file.create_virtual_dataset("stack", layout)
+    assert_same_labels(kernos, "scan/stack.h5", np.ones((2, 4, 4)))
+    save("scan/part1.h5", other=[1])
+    kernos.fails(1, "its source scan/part1.h5:/plane", "label scan/stack.h5 -o o.h5")
+    Path("scan/part1.h5").unlink()
+    kernos.fails(1, "its source scan/part1.h5:/plane", "label scan/stack.h5 -o o.h5")
+
+
+def test_any_byte_but_zero_is_true(kernos):
+    mask = np.array([[255, 1, 7, 0, 1]] * 2, "u1")
+    np.save("a.npy", mask.view(bool))
+    save("a.h5", mask=mask.view(bool))
+    for name in "a.npy", "a.h5":
+        assert_same_labels(kernos, name, mask > 0)
 
 
 def test_a_file_that_is_being_written_is_named(kernos):

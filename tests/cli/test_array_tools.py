@@ -47,6 +47,7 @@ def test_netcdf4(kernos, form, dtype, options, attrs):
 @pytest.mark.parametrize("encoding", [{}, {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}])
 def test_xarray(kernos, engine, encoding):
     xarray = pytest.importorskip("xarray")
+    pytest.importorskip(engine.replace("netcdf4", "netCDF4"))
     arrays = {k: ([f"{k}_{i}" for i in range(a.ndim)], a) for k, a in WITH_GAPS.items()}
     encodings = {name: {**encoding, "zlib": True} for name in arrays}
     xarray.Dataset(arrays).to_netcdf("a.nc", engine=engine, encoding=encodings)

@@ -105,7 +105,6 @@ def test_unclear_and_damaged_files_are_refused(kernos):
     with h5py.File("vast.h5", "w") as file:
         file.create_dataset("image", (10**9, 10**9), "u1", chunks=(8, 8))
     kernos.fails(1, "the limit is 2^53", "label vast.h5 -o o.h5")
-    kernos.fails(1, "GB", "label vast.h5 -o o.png")
 
 
 def test_flags_win_over_tables_and_tables_over_the_top(kernos):

@@ -79,12 +79,12 @@ def test_tables_in_and_out(kernos, survey):
     line = "interpolate soil.csv --targets wells.csv --radius 2 --force -o o.csv"
     kernos(line, "--extras count")
     assert rows("o.csv") == [
-        ["x", "y", "Zinc", "lead", "Zinc_count", "lead_count"],
-        ["1.5", "0.5", "1.2", "10", "2", "1"],
-        ["50", "50", "", "", "0", "0"],
+        ["X", "Y", "Zinc", "lead", "Zinc_count", "lead_count", "name"],
+        ["1.5", "0.5", "1.2", "10", "2", "1", "near"],
+        ["50", "50", "", "", "0", "0", "far"],
     ]
     kernos(line, "--method majority --fields use --extras share")
-    assert [row[2:] for row in rows("o.csv")] == [["use", "use_share"], ["wood", "0.8"], ["", ""]]
+    assert [row[2:4] for row in rows("o.csv")] == [["use", "use_share"], ["wood", "0.8"], ["", ""]]
     kernos(line, "--method majority --fields zinc")
     assert [row[2] for row in rows("o.csv")] == ["Zinc", "1", ""]
     kernos(line, "--method knn --k 2")
@@ -194,8 +194,8 @@ def test_degrees_taken_as_a_plane_get_a_warning(kernos, survey):
     write_geotiff("world.tif", np.ones((2, 2)), (0, 2), 1, 4326)
     for source in ("named.csv", "bare.xyz", "world.tif", "soil.csv", "dem.tif"):
         line = f"interpolate {source} --resolution 1 -o o.h5 --force --quiet"
-        assert (b"look like degrees" in kernos(line).stderr) == (source[0] in "nbw")
-        assert kernos(line, "--sphere").stderr == b""
+        assert (b"look like degrees" in kernos(line).stderr) == (source == "bare.xyz")
+        assert kernos(line, "--plane").stderr == b""
 
 
 @pytest.mark.parametrize(
@@ -279,7 +279,9 @@ def test_no_source_gives_no_data(kernos):
         (1, "x is 0.5 at point 0", "soil.csv --resolution 1 --method majority --fields x"),
         (1, "survey.h5: has 3 candidates", "soil.csv --targets survey.h5"),
         (2, "use --like", "soil.csv --targets dem.tif"),
-        (1, "reproject one of them", "soil.csv --like dem.tif --epsg 28992"),
+        (1, "but the command line says Amersfoort", "dem.tif --fill --epsg 28992"),
+        (1, "--sphere expects longitudes", "dem.tif --fill --sphere"),
+        (2, "'EPSG:99' is not a reference system", "soil.csv --resolution 1 --crs 99"),
         (1, "has the latitude 100", "soil.csv --resolution 1 --sphere --coords x,4 --fields 2"),
         (2, "--fill needs a raster", "soil.csv --fill"),
         (2, "is not a LAS file", "soil.csv --resolution 1 --point-classes 2"),

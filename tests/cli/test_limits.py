@@ -26,10 +26,10 @@ SPARSE = {
     "too_wide": (2, 2**30 + 1),
 }
 TOO_LARGE = {
-    "label vast.h5:/plane -o o.tif": "100000 x 100000 pixels whole needs 80 GB",
+    "label vast.h5:/plane -o o.nii": "100000 x 100000 pixels whole needs 80 GB",
     "label vast.h5:/planes -o o.csv": "a slab of 1 x 100000 x 100000 pixels needs 40 GB",
-    "label vast.h5:/world -o o.h5": "needs at least 32.4 PB for the labels",
-    "label vast.npy -o o.h5": "needs 10 GB",
+    "label vast.h5:/world -o o.npy": "needs at least 32.4 PB for the labels",
+    "label vast.npy -o o.png": "whole needs 50 GB",
     "interpolate vast.h5:/many --method knn --resolution 1 -o o.h5": "sources needs 16 GB",
     "interpolate vast.h5:/too_many --resolution 1 -o o.h5": "the limit is 2^31 - 1",
     "interpolate in.h5 --targets vast.h5:/many/points -o o.h5": "needs 8 GB",
@@ -83,9 +83,9 @@ def refusal(kernos, *words, **options):
 def test_the_refusal_gives_the_size(kernos, line):
     if "model.h5" in line:
         kernos(FIT.replace("o.h5", "model.h5"), "--n-estimators 1")
-    if "npy" in line:
+    if "vast.npy" in line:
         np.lib.format.open_memmap("vast.npy", "w+", "u1", (10**5, 10**5))
-    if "needs 8 GB" in TOO_LARGE[line] or "npy" in line:
+    if "needs 8 GB" in TOO_LARGE[line]:
         kernos.skip_unless_memory_can_be_capped()
     assert TOO_LARGE[line] in refusal(kernos, line, "--memory-bytes 1e9", **capped())
 
@@ -113,7 +113,7 @@ def test_the_first_streamlines_tell_what_all_need(kernos):
 @pytest.mark.parametrize(("kind", "name"), [("RLIMIT_AS", "-v"), ("RLIMIT_DATA", "-d")])
 def test_a_ulimit_counts(kernos, kind, name):
     kernos.skip_unless_memory_can_be_capped()
-    line = "label vast.h5:/plane -o o.tif --threads 1"
+    line = "label vast.h5:/plane -o o.nii --threads 1"
     assert f"of 1 GB (ulimit {name})" in refusal(kernos, line, **capped(getattr(resource, kind)))
 
 
@@ -126,7 +126,7 @@ def test_a_cgroup_above_the_process_counts(kernos):
         Path("cgroup", name).write_text("900000000\n")
     script = 'mount --bind cgroup /sys/fs/cgroup && exec "$@"'
     kernos.launcher = ["unshare", "-rm", "sh", "-c", script, "sh"]
-    assert "of 900 MB (the cgroup's limit)" in refusal(kernos, "label vast.h5:/plane -o o.tif")
+    assert "of 900 MB (the cgroup's limit)" in refusal(kernos, "label vast.h5:/plane -o o.nii")
 
 
 def test_an_image_past_the_memory_is_labelled_in_slabs(kernos):

@@ -10,7 +10,7 @@ import pytest
 from option_tables import BODIES, ROW, TABLES
 
 COMMANDS = {
-    "label": ["LabelOptions", "MeasureOptions"],
+    "label": ["LabelOptions", "MeasureOptions", "ReadOptions"],
     "interpolate": ["InterpolateOptions", "NeighborOptions"],
     "match": ["MatchOptions"],
     "teletext deconvolve": ["DeconvolveOptions", "CaptureOptions"],

@@ -25,20 +25,29 @@ find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(fmt REQUIRED)
 find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)
-file(GENERATE OUTPUT include/kernos/config.hpp CONTENT "#define KERNOS_VERSION \"fuzzed\"\n")
+find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf REQUIRED)
 
+# The formats that other libraries parse are left out.
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+foreach(part CODECS IO NIFTI PNG TIFF)
+  set(Kernos_ENABLE_${part} ON)
+endforeach()
+file(READ ${root}/src/cmake/config.hpp.in config)
+string(CONFIGURE "${config}" config @ONLY)
+file(GENERATE OUTPUT include/kernos/config.hpp CONTENT "${config}")
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/src/io/*.cpp ${root}/src/teletext/pages/*.cpp)
-set(unused "absent|canvas|chart|cloud|csv|export|geotiff_write|mapped|onnx|shared|treelite|weights")
+set(unused "canvas|chart|csv|export|gdal|inputs|laz|mapped|netcdf|onnx|point_|shared|treelite|weights")
 list(FILTER parsers EXCLUDE REGEX "/io/([a-z0-9]+/)?[^/]*(${unused})[^/]*$")
 
 add_executable(kernos_fuzz ${harnesses} file_on_heap.cpp ${parsers}
-  ${root}/src/core/check.cpp ${root}/src/forest/model.cpp)
+  ${root}/src/core/affine.cpp ${root}/src/core/arrays/array.cpp ${root}/src/core/check.cpp
+  ${root}/src/core/options.cpp ${root}/src/core/value.cpp ${root}/src/commit/groups.cpp
+  ${root}/src/forest/model.cpp ${root}/src/teletext/cards.cpp )
 target_compile_features(kernos_fuzz PRIVATE cxx_std_20)
 target_compile_definitions(kernos_fuzz PRIVATE
   KERNOS_STORED="${root}/tests/stored" HAVE_ZLIB _GLIBCXX_ASSERTIONS)
 target_include_directories(kernos_fuzz PRIVATE
-  ${root}/include ${root}/src ${PROJECT_BINARY_DIR}/include ${NIFTI_INCLUDE_DIR})
+  ${root}/include ${root}/src ${PROJECT_BINARY_DIR}/include ${NIFTI_INCLUDE_DIR} ${LZF_INCLUDE_DIR})
 target_precompile_headers(kernos_fuzz PRIVATE
   <algorithm> <filesystem> <fstream> <functional> <map> <sstream> <variant> <fmt/format.h>)
 
@@ -49,4 +58,5 @@ target_compile_options(kernos_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only 
 set_source_files_properties(${root}/src/teletext/pages/text_model.cpp PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=fuzzer SKIP_PRECOMPILE_HEADERS ON)
 target_link_options(kernos_fuzz PRIVATE ${sanitizers} LINKER:--gc-sections)
-target_link_libraries(kernos_fuzz PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF fmt::fmt deflate gomp nifti2 znz)
+target_link_libraries(kernos_fuzz PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF fmt::fmt blosc deflate gomp
+  isal lzf nifti2 pugixml znz zstd)

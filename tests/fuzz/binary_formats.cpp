@@ -16,15 +16,17 @@ Harness const dat("dat", [](Bytes bytes) {
 
 Harness const las("las", [](Bytes bytes) {
   io::LasFile const file(file_with(bytes, "points.las"));
-  expect(!file.crs().describe().empty(), "words for the CRS");
+  accepts([&] { file.crs(); });
+  // LASzip's own decoding is not ours to fuzz.
+  if ((bytes[104] & 0xC0) != 0) return;
   io::Columns all(file.names().size());
   std::iota(all.begin(), all.end(), 0);
-  auto const points = [&](std::vector<std::int64_t> const& classes, detail::Share share) {
-    return file.numbers({all}, classes, 1, share).front().shape().front();
+  auto const values = [&](std::vector<std::int64_t> const& classes, detail::Share share) {
+    return file.read(share.of(file.size()), {all}, io::class_set(classes)).groups.front().size();
   };
-  auto const whole = points({}, {});
-  expect(points({}, {0, 2}) + points({}, {1, 2}) == whole, "the same points on two ranks");
-  expect(points({2, 9}, {}) <= whole, "no more points in two classes than in all");
+  auto const whole = values({}, {});
+  expect(values({}, {0, 2}) + values({}, {1, 2}) == whole, "the same points on two ranks");
+  expect(values({2, 9}, {}) <= whole, "no more points in two classes than in all");
 });
 
 /// The number of points in each streamline, as that many ranks read them.

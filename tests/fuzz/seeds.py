@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import json
 import pickle
 import struct
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -32,20 +34,26 @@ def npy():
 
 
 def las():
-    def record(number, content, length="H"):
-        head = struct.pack(f"<2x16sH{length}32x", b"LASF_Projection", number, len(content))
+    def record(number, content, length="H", owner=b"LASF_Projection"):
+        head = struct.pack(f"<2x16sH{length}32x", owner, number, len(content))
         return head + content
 
     keys = struct.pack("<12H", 1, 1, 0, 2, 1024, 0, 1, 2, 2048, 0, 1, 4326)
-    early = record(34735, keys) + record(34736, bytes(8)) + record(34737, b"WGS 84\0")
+    extra = struct.pack("<2xBB32s4xq64xd16xd48x", 4, 25, b"height", -9, 0.5, 1)
+    early = (
+        record(4, extra, owner=b"LASF_Spec")
+        + record(34735, keys)
+        + record(34736, bytes(8))
+        + record(34737, b"WGS 84\0")
+    )
     for minor, form, width, wkt in (
-        (2, 3, 34, b""),
+        (2, 3, 36, b""),
         (4, 8, 38, WKT),
         (4, 6, 30, b'GEOGCRS["c",ID["other",1]]'),
     ):
         header, start = bytearray(375), 375 + len(early)
         struct.pack_into("<4s2xH16x2B", header, 0, b"LASF", 16, 1, minor)
-        struct.pack_into("<HIIBHI20x3d", header, 94, 375, start, 3, form, width, 3, 1, 1, 1)
+        struct.pack_into("<HIIBHI20x3d", header, 94, 375, start, 4, form, width, 3, 1, 1, 1)
         struct.pack_into("<QIQ", header, 235, start + 3 * width, 1, 3)
         yield header + early + bytes([2]) * 3 * width + record(2112, wkt, "Q")
 
@@ -130,7 +138,12 @@ def images():
     yield written(write_geotiff, np.eye(3, dtype="f4"), (5, 5), 2, nodata=-9)
     yield tiff(2, {270: b"ImageJ=1\nimages=2\nslices=2\nspacing=2\nunit=micron\n\0", 282: [2]})
     yield tiff(1, {257: [8], 279: [128], 270: b"ImageJ=1\nimages=2\nframes=1\nchannels=1\n\0"})
-    ome = b'<OME SizeZ="2" SizeT="1" PhysicalSizeX="2" PhysicalSizeZ="3" PhysicalSizeZUnit="nm"\0'
+    ome = b'<OME><Image Name="a"><Pixels DimensionOrder="XYZCT" SizeX="16" SizeY="16" SizeZ="2" '
+    ome += b'PhysicalSizeX="2" PhysicalSizeZ="3" PhysicalSizeZUnit="nm"><Channel Name="b"/>'
+    ome += b'<TiffData IFD="1" FirstZ="0"/><TiffData IFD="0" FirstZ="1" PlaneCount="1">'
+    ome += b'<UUID FileName="old.tif"/></TiffData></Pixels></Image></OME>\0'
+    ome = ome.replace(b'FirstZ="0"/>', b'FirstZ="0"><UUID FileName="old.tif"/></TiffData>')
+    yield tiff(1, {256: [4], 277: [4], 262: [2], 338: [2]})
     yield tiff(2, {270: ome, 254: [0]})
     yield tiff(2, {270: b'{"shape": [2, 1, 16, 16]}\0', 322: [16], 323: [16]})
     yield tiff(1, {258: [2], 262: [3], 320: 12 * [999], 34264: tuple(np.eye(4).ravel())})
@@ -147,12 +160,75 @@ def images():
     yield (second + struct.pack("<24x8dq", *8 * [1], 544)).ljust(544, b"\0") + bytes(8)
 
 
+def mrc():
+    for order, mode, group in ("<", 1, 1), (">", 12, 401):
+        words = [
+            2,
+            2,
+            4,
+            mode,
+            0,
+            0,
+            0,
+            2,
+            2,
+            2,
+            *3 * [0x40000000],
+            0,
+            0,
+            0,
+            2,
+            1,
+            3,
+            0,
+            0,
+            0,
+            group,
+            8,
+        ]
+        yield struct.pack(f"{order}24i", *words).ljust(1024 + 8 + 32, b"\0")
+
+
+def zarr():
+    def store(*files):
+        """Each file is the number of its name in the harness, and its content."""
+        texts = [(n, c if isinstance(c, bytes) else json.dumps(c).encode()) for n, c in files]
+        return b"".join(b"<next>%d%s" % text for text in texts)
+
+    def array(shape, names, codecs, **attributes):
+        grid = {"name": "regular", "configuration": {"chunk_shape": shape}}
+        keys = {"name": "default", "configuration": {"separator": "."}}
+        about = {"node_type": "array", "shape": shape, "data_type": "uint8", "fill_value": 1}
+        about |= {"chunk_grid": grid, "chunk_key_encoding": keys, "codecs": codecs}
+        return about | {"dimension_names": names, "attributes": attributes}
+
+    old = {"shape": [3, 4], "chunks": [2, 2], "dtype": ">i2", "order": "F", "fill_value": 7}
+    old |= {"compressor": {"id": "zlib"}, "filters": None}
+    axes = [{"name": name, "type": "space", "unit": "meter"} for name in "yx"]
+    level = {"path": "v", "coordinateTransformations": [{"scale": [2, 3]}, {"translation": [1, 1]}]}
+    ome = {"multiscales": [{"axes": axes, "datasets": [level]}], "omero": {"channels": []}}
+    yield store((1, {}), (2, ome), (4, old), (6, zlib.compress(bytes(8))))
+    named = {"_ARRAY_DIMENSIONS": ["lat", "lon"], "scale_factor": 2, "valid_range": [0, 9]}
+    yield store((1, {}), (4, old), (5, named))
+    inner = [{"name": "transpose", "configuration": {"order": [1, 0]}}, "bytes"]
+    shards = {"chunk_shape": [2, 1], "codecs": inner, "index_codecs": ["bytes"]}
+    sharded = [{"name": "sharding_indexed", "configuration": shards}]
+    yield store(
+        (0, {"node_type": "group"}),
+        (3, array([2, 2], ["y", "x"], sharded, coordinates="x y", _FillValue="AAAAAAAA8D8=")),
+        (7, b"ab" + struct.pack("<4q", 0, 2, -1, -1)),
+        (8, array([2], ["x"], ["bytes"], units="degrees_east")),
+        (9, array([2], ["y"], ["bytes"], units="degrees_north")),
+    )
+
+
 def unedited(files):
     """The first byte of a list of edits chooses a file of tests/stored."""
     return lambda: (bytes([i]) for i in range(files))
 
 
 SEEDS = {make.__name__: make for make in (npy, las, tck, trk, dat, folder, text, packets, images)}
+SEEDS |= {"mrc": mrc, "zarr": zarr}
 SEEDS |= {"forest": unedited(2), "dictionary": unedited(1), "checkpoint": unedited(3)}
 
 

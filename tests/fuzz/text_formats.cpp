@@ -19,11 +19,13 @@ void read_table(Path const& file, std::vector<std::string> const& known_names) {
   accepts([&] { io::require_column(file, table.names(), "y"); });
   if (table.rows() > 0) expect(table.line_of(table.rows() - 1) >= table.rows(), "a line for a row");
 
-  auto const [labels, codes] = table.text(all.back());
-  for (auto const code : codes) expect(code >= -1 && code < std::ssize(labels), "a known label");
   auto const cells = table.cells({all}, as_text, 0, table.rows());
   expect(cells.groups.front().shape().front() == table.rows(), "every row");
-  expect(!as_text.back() || cells.labels.at(all.back()) == labels, "the same labels both ways");
+  for (std::int64_t row = 1; as_text.back() && row <= table.rows(); ++row) {
+    expect(!(cells.groups.front()[row * std::ssize(all) - 1] >=
+             static_cast<double>(cells.labels.at(all.back()).size())),
+           "a known label");
+  }
 }
 
 /// The first byte chooses the reader.

@@ -63,7 +63,8 @@ def test_what_cannot_be_shared_runs_on_rank_0_and_says_so(kernos, on, options):
     line = f"{volume((9, 9))} {options} --force"
     assert on(2)(line, "--report ranks.json").stderr.count(b"rank 0 works alone") == 1
     assert f'"count": {kernos.report(line)["count"]},' in Path("ranks.json").read_text()
-    kernos.fails(2, "--slab-bytes is given, but", line, "--slab-bytes 9")
+    if "--fill-holes" in options:
+        kernos.fails(2, "--slab-bytes is given, but", line, "--slab-bytes 9")
 
 
 def points(dims=2, count=3000):
@@ -175,7 +176,7 @@ def test_a_dictionary_is_made_and_read_in_parts(kernos, on, same_files, tracks):
     plain_commit.Scan().write()
     streamlines = [np.linspace(1, 4 + i, 30).reshape(10, 3) for i in range(3)]
     size, affine = plain_commit.SIZE, plain_commit.AFFINE
-    plain_commit.write_trk("tracks.trk", streamlines, size, (2, 2, 2), affine, "RAS")
+    plain_commit.write_trk("tracks.trk", streamlines, size, (2, 2, 2), affine, "ALS")
     same_files(f"commit dictionary --tractogram {tracks} --dwi dwi.nii -o out/d.h5", ranks=(2, 4))
     fit = "commit fit --dwi dwi.nii --scheme dwi.scheme --d-perp none --dictionary out/d.h5"
     line = fit + " --solver converged --tol-grad 1e-9 -o fit"

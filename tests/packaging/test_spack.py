@@ -39,6 +39,7 @@ def test_each_variant_configures(cache, run, tmp_path, changes):
     for variant, program in (("mpi", "mpicxx"), ("fortran", "gfortran")):
         if variants[variant] and not shutil.which(program):
             pytest.skip(f"+{variant} needs {program}")
+    words += [f"-D{name}={value}" for name, value in cache.items() if name.startswith("LASZIP_")]
     run("cmake", "-S", ROOT, "-B", tmp_path, *words, f"-DKokkos_DIR={cache['Kokkos_DIR']}")
     config = (tmp_path / "include/kernos/config.hpp").read_text()
     for name, on in re.findall(r"KERNOS_ENABLE_(\w+) (\d)", config):

@@ -53,6 +53,27 @@ def test_any_layout_and_type_gives_the_same(random, change):
     assert_array_equal(kernos.label(change(image)), label(image))
 
 
+def test_what_is_masked_is_missing(random):
+    image = np.ma.array(random.integers(1, 4, (20, 70)), mask=random.random((20, 70)) < 0.3)
+    expected = label(image.filled(0))
+    assert_array_equal(kernos.label(image), expected)
+    assert_array_equal(kernos.label(image.astype("f4").filled(np.nan)), expected)
+    regions = kernos.Components()
+    regions.find(np.ones(image.shape))
+    assert regions.measure(intensity=image)["intensity_sum"].tolist() == [image.sum()]
+
+    index = kernos.NeighborIndex([[0.0, 0], [1, 0], [3, 0]])
+    values = np.ma.array([-9, 5, 7], mask=[True, False, False])
+    for method in "idw", "majority":
+        assert index.interpolate(values, [[0.0, 0]], k=1, method=method).tolist() == [5]
+
+
+def test_any_byte_but_zero_is_true():
+    image = np.array([[1, 255, 0, 2]], "u1").view(bool)
+    assert kernos.label(image).tolist() == [[1, 1, 0, 2]]
+    assert kernos.label(image, background=1).tolist() == [[0, 0, 1, 0]]
+
+
 def test_arrays_cross_without_a_copy(xp, random):
     image = xp(random.integers(0, 2, (2000, 4000), np.int32))[:, ::2].T
     if xp.name == "numpy":

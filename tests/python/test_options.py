@@ -33,8 +33,8 @@ SPELLINGS = {"lambda": "lambda_", "radius": "distance_upper_bound", "seed": "ran
 
 
 def test_each_row_is_a_keyword():
-    # pandas reads the tables.
-    assert CALLS.keys() == TABLES.keys() - {"TableOptions"}
+    # Python's own libraries read the tables and the images.
+    assert CALLS.keys() == TABLES.keys() - {"TableOptions", "ReadOptions"}
     for table, calls in CALLS.items():
         for call in calls:
             names = {*inspect.signature(call).parameters, "task"}

@@ -35,7 +35,7 @@ def options_of(case):
         for key in OPTIONS.split()
         if key in given
     ]
-    words += ["--sphere"] * ("sphere_radius" in given)
+    words += ["--sphere" if "sphere_radius" in given else "--plane"]
     words += ["--leave-one-out"] * (given["target"] == "loo")
     if given["target"] == "points":
         words += ["--targets", Path(f"{case.file.filename}:{case.name}/targets")]
@@ -120,7 +120,11 @@ def test_topomcs_job_is_one_command(kernos, folder):
     kernos("interpolate", source, "--method majority --k 11 --power 1 --resolution 6 -o 6m.tif")
     (info, cells), (source_info, _) = read_with_gdal("6m.tif"), read_with_gdal(source)
     assert info["size"] == [3390, 2200]
-    assert info["coordinateSystem"] == source_info["coordinateSystem"]
+    # GDAL gives a name to the datum's own system, which the source leaves unknown.
+    assert (
+        len({i["coordinateSystem"]["wkt"].split("CONVERSION")[1] for i in (info, source_info)}) == 1
+    )
+    assert "World Geodetic System 1984" in info["coordinateSystem"]["wkt"]
     assert (info["bands"][0]["type"], info["bands"][0]["noDataValue"]) == ("Byte", 0)
     case = h5py.File(folder / "augusta.h5")["cases/to_6m"]
     x, y = ((case.attrs["origin"] - info["geoTransform"][0::3]) / [6, -6]).astype(int)

@@ -29,6 +29,12 @@ def check_run(kernos, file, run):
     if "intensity_sum" in run:
         measures += ["--intensity", Path(f"{file}:{run.parent.name}/intensity")]
     result = kernos.result(*line, *measures)
+    if run.parent["image"].dtype.kind == "f" and np.isnan(run.parent["image"]).any():
+        # SciPy makes regions of NaN, which is missing here.
+        kept = np.where(np.isnan(run.parent["image"]), 0, run["labels"])
+        np.testing.assert_array_equal(result["labels"], np.searchsorted(np.unique(kept), kept))
+        return
+
     assert result["labels"].attrs["count"] == given["count"], run.name
     assert crc32(result["labels"]) == given["crc32"], run.name
     for name, expected in run.items():

@@ -79,6 +79,19 @@ void takes_each_option(std::function<int(kernos_options const*)> const& call) {
   }
 }
 
+void leave_out_what_is_masked() {
+  std::array<std::uint8_t, 6> marks{0, 0, 0, 0, 0, 1};
+  kernos_array const missing{marks.data(), KERNOS_UINT8, KERNOS_HOST, 2, {3, 2}, {}};
+  kernos_components* regions = nullptr;
+  ASSERT_EQ(kernos_components_create(&regions), KERNOS_OK);
+  ASSERT_EQ(kernos_components_find_masked(regions, &table, &missing, nullptr, nullptr), KERNOS_OK);
+  ASSERT_EQ(kernos_components_paint(regions, &labels), KERNOS_OK);
+  EXPECT_EQ(wholes, (std::array<std::int32_t, 6>{0, 1, 1, 0, 2, 0}));
+  expect_refusal(kernos_components_find_masked(regions, &table, &classes, nullptr, nullptr),
+                 KERNOS_DATA_ERROR, "missing");
+  kernos_components_free(regions);
+}
+
 void take_every_option() {
   takes_each_option<kernos::LabelOptions>(
       [](auto* given) { return kernos_label(&table, &labels, nullptr, given); });
@@ -136,6 +149,7 @@ TEST(CInterface, RefusesWhatItCannotDoFromBeforeItsStartToAfterItsEnd) {
   ASSERT_EQ(kernos_initialize(), KERNOS_OK);
   ASSERT_EQ(kernos_initialize(), KERNOS_OK);
   refuse_bad_arrays();
+  leave_out_what_is_masked();
   take_every_option();
 
   kernos_forest* forest = nullptr;

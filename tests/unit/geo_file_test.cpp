@@ -7,40 +7,20 @@
 #include "in_folder.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/geo/las.hpp"
+#include "io/geo/point_cloud.hpp"
+#include "io/variable/formats.hpp"
 #include "tiff_bytes.hpp"
 
 namespace kernos::test {
 namespace {
 
 using namespace std::string_literals;
-using io::Crs;
+using io::Shape;
 
 Doubles values_of(io::Array const& array) {
   Doubles values(array.size());
   for (std::int64_t i = 0; i < array.size(); ++i) values[i] = array[i];
   return values;
-}
-
-TEST(Crs, AnEpsgCodeKnowsItsKind) {
-  for (int const code : {4326, 4269, 4258, 6318, 7844})
-    EXPECT_EQ(Crs::from_epsg(code).describe(), io::concat("EPSG:", code, ", geographic"));
-  for (int const code : {2154, 3857, 4087, 4647, 28992, 32612})
-    EXPECT_EQ(Crs::from_epsg(code).describe(), io::concat("EPSG:", code, ", projected"));
-  EXPECT_EQ(Crs().describe(), "none");
-  EXPECT_TRUE(fails_with<OptionError>("is 102100", [] { Crs::from_epsg(102100); }));
-}
-
-TEST(Crs, WktGivesItsOwnCodeOrItsText) {
-  auto const base = R"(GEOGCS["NAD83",AUTHORITY["EPSG","4269"]])"s;
-  EXPECT_EQ(Crs::from_wkt(base), Crs::from_epsg(4269));
-  EXPECT_EQ(Crs::from_wkt(R"(COMPD_CS["c",PROJCS["p",)" + base +
-                          R"(,AUTHORITY["EPSG","26910"]],VERT_CS["v",AUTHORITY["EPSG","5703"]]])"),
-            Crs::from_epsg(26910));
-  EXPECT_EQ(Crs::from_wkt(R"(PROJCRS["p",ID["EPSG",2154]])"), Crs::from_epsg(2154));
-  auto const own = Crs::from_wkt(R"(PROJCS["mine",)" + base + "]");
-  EXPECT_EQ(own.describe(), "user-defined, projected");
-  EXPECT_NE(own.text.find("mine"), std::string::npos);
-  EXPECT_TRUE(Crs::from_wkt(R"(GEOGCS["mine"])").geographic());
 }
 
 class GeoFiles : public InFolder {};
@@ -51,11 +31,14 @@ void put(std::string& file, std::size_t at, std::vector<T> const& values) {
 }
 
 /// Point i lies at (100 + i / 2, 200 - i, i / 4) and has class i % 3; point 4 is withheld.
-std::string las(char minor, char format, std::uint32_t count) {
+std::string las(char minor, char format, std::uint32_t count, bool has_crs = false) {
   bool const wide = format >= 6;
   std::uint16_t const head = minor == 4 ? 375 : 227, record = 41;
   auto const crs =
-      wide ? R"(GEOGCS["g",AUTHORITY["EPSG","4326"]])"s + '\0' : bytes(Crs::from_epsg(32612).keys);
+      wide
+          ? R"(GEOGCS["g",DATUM["d",SPHEROID["s",6378137,298]],PRIMEM["p",0],UNIT["degree",0.0174532925199433]])"s +
+                '\0'
+          : bytes(Shorts{1, 1, 0, 3, 1024, 0, 1, 1, 3072, 0, 1, 32612, 0, 0, 0, 0});
   std::string file(head + 54, '\0');
   file.replace(0, 4, "LASF");
   put<char>(file, 24, {1, minor});
@@ -65,7 +48,7 @@ std::string las(char minor, char format, std::uint32_t count) {
   put(file, 105, Shorts{record});
   put(file, wide ? 247 : 107, Longs{count});
   put(file, 131, Doubles{0.5, 1, 0.25, 100, 200, 0});
-  file.replace(head + 2, 15, "LASF_Projection");
+  if (has_crs) file.replace(head + 2, 15, "LASF_Projection");
   put(file, head + 18,
       Shorts{static_cast<std::uint16_t>(wide ? 2112 : 34735),
              static_cast<std::uint16_t>(crs.size())});
@@ -81,155 +64,185 @@ std::string las(char minor, char format, std::uint32_t count) {
   return file;
 }
 
+io::PointCloud read_las(std::string const& file, std::string const& fields, Shape const& classes,
+                        int threads = 1) {
+  return io::read_point_cloud({file}, {.payload = io::Payload::values,
+                                       .coords = "x,y,z",
+                                       .fields = fields,
+                                       .point_classes = classes,
+                                       .threads = threads});
+}
+
 TEST_F(GeoFiles, LasPointsAreScaledAndFiltered) {
   for (auto const& [minor, format] : {std::pair<char, char>{2, 1}, {2, 3}, {4, 6}, {4, 8}}) {
-    io::LasFile const cloud(save("a.las", las(minor, format, 8)));
-    EXPECT_EQ(cloud.crs().epsg(), format >= 6 ? 4326 : 32612);
-    auto const column = [&](char const* name) {
-      return io::require_column("", cloud.names(), name);
-    };
-    auto const read = cloud.numbers({{0, 1, 2}, {column("gps_time"), column("index")}}, {1}, 2);
-    EXPECT_EQ(values_of(read[0]), (Doubles{100.5, 199, 0.25, 103.5, 193, 1.75}));
-    EXPECT_EQ(values_of(read[1]), (Doubles{0.5, 1, 3.5, 7}));
-    EXPECT_EQ(values_of(cloud.numbers({{column("classification")}}, {}, 1)[0]),
+    auto const file = save("a.las", las(minor, format, 8, KERNOS_ENABLE_GDAL));
+    auto const cloud = read_las(file, "gps_time,index", {1}, 2);
+    EXPECT_EQ(values_of(cloud.points), (Doubles{100.5, 199, 0.25, 103.5, 193, 1.75}));
+    EXPECT_EQ(values_of(cloud.known), (Doubles{0.5, 1, 3.5, 7}));
+    EXPECT_EQ(values_of(read_las(file, "classification", {}).known),
               (Doubles{0, 1, 2, 0, 2, 0, 1}));
+    if (!KERNOS_ENABLE_GDAL) continue;
+    EXPECT_EQ(cloud.crs.geographic, format >= 6);
+    EXPECT_EQ(io::epsg_of(cloud.crs).value_or(0), format >= 6 ? 0 : 32612);
   }
 }
 
 TEST_F(GeoFiles, LasPointsKeepTheirOrderOnManyThreads) {
   Doubles expected;
   for (int i = 2; i < 200000; i += 3) expected.push_back(200 - i);
-  io::LasFile const cloud(save("a.las", las(4, 6, 200000)));
-  EXPECT_TRUE(values_of(cloud.numbers({{1}}, {2}, 3)[0]) == expected);
+  EXPECT_TRUE(values_of(read_las(save("a.las", las(4, 6, 200000)), "y", {2}, 3).known) == expected);
 }
 
 TEST_F(GeoFiles, BadLasFilesAreRefused) {
   auto const refused = [&](std::string const& content, std::string const& text) {
-    return fails_with<FileError>(
-        "a.las: " + text, [&] { io::LasFile(save("a.las", content)).numbers({{0}}, {9}, 1); });
+    return fails_with<FileError>("a.las: " + text,
+                                 [&] { read_las(save("a.las", content), "z", {9}); });
   };
   auto const whole = las(4, 6, 3);
   EXPECT_TRUE(refused(whole, "has no point of class 9; its classes are: 0, 1, 2"));
-  EXPECT_TRUE(refused(las(2, static_cast<char>(128 + 1), 3), "is compressed (LAZ); unpack"));
+  EXPECT_TRUE(refused(
+      las(2, static_cast<char>(128 + 1), 3).substr(0, 320),
+      KERNOS_ENABLE_LAZ ? "is cut off or damaged" : "this Kernos was built without LAZ; unpack"));
   for (std::size_t size = 0; size < whole.size(); ++size)
     EXPECT_TRUE(refused(whole.substr(0, size), size < 227 ? "has no valid header" : "is cut off"));
 }
 
-#if KERNOS_ENABLE_TIFF
-constexpr std::uint16_t scale_tag = 33550, tie_tag = 33922, matrix_tag = 34264, keys_tag = 34735,
-                        nodata_tag = 42113;
-using Pair = std::vector<double>;
+#if KERNOS_ENABLE_TIFF && KERNOS_ENABLE_GDAL
+constexpr std::uint16_t scale_tag = 33550, tie_tag = 33922, keys_tag = 34735, nodata_tag = 42113;
+
+struct Raster {
+  io::Description about;
+  Doubles values;  // NaN where missing
+
+  explicit Raster(std::string const& file) {
+    auto const variable = io::open_variable(file);
+    about = variable.about;
+    values =
+        values_of(with_nan(variable.read(io::Box::whole(variable.shape())), io::ScalarType::f64));
+  }
+
+  Grid grid() const { return io::grid_of(io::layout_of(about)).value_or(Grid{}); }
+};
 
 /// Gives the writer that many rows at a time.
-io::Raster round_trip(io::Path const& path, io::RasterHeader const& header, io::Array const& values,
-                      std::int64_t portion) {
+Raster round_trip(io::Path const& path, io::Description const& about, Doubles const& cells,
+                  std::int64_t portion) {
   io::PendingFile const file(path);
-  io::GeoTiffWriter writer(file, header, 3);
-  auto const width = header.grid.size[0], height = header.grid.size[1];
-  auto const bands = std::ssize(header.bands);
-  auto const row_bytes = width * size_of(header.type);
-  for (std::int64_t y = 0; y < height; y += portion) {
-    auto const rows = std::min(portion, height - y);
-    io::Array const part(header.type, {bands, rows, width});
-    for (std::int64_t band = 0; band < bands; ++band) {
-      std::memcpy(part.data() + band * rows * row_bytes,
-                  values.data() + (band * height + y) * row_bytes, rows * row_bytes);
-    }
-    writer.append(part.ref());
-  }
+  io::GeoTiffWriter writer(file, about, io::ScalarType::f64);
+  Shape const shape = shape_of(about);
+  for (std::int64_t y = 0; y < shape[1]; y += portion)
+    writer.append(io::cropped({cells, shape},
+                              {{0, y, 0}, {shape[0], std::min(portion, shape[1] - y), shape[2]}})
+                      .ref());
   writer.finish();
-  return io::read_geotiff(file.path());
+  file.commit();
+  return Raster(path);
 }
 
 TEST_F(GeoFiles, ARasterSurvivesInAnyPortions) {
-  io::RasterHeader header;
-  header.grid.size = {1000, 70};
-  header.grid.origin = {178440.1, 333760.7};
-  header.bands = {{"zinc <ppm> & \"more\""}, {"", 0.1, -5}};
-  header.nodata = -99999;
-  header.crs = Crs::from_wkt(R"(PROJCS["mine"])");
-  header.crs.numbers = {298.25, 6378137};
+  auto const crs = io::crs_from("+proj=aea +lat_0=30 +lon_0=10 +lat_1=43 +lat_2=62 +datum=WGS84");
+  std::vector<std::string> const names{"zinc <ppm> & \"more\"", ""};
   Doubles cells(140000);
   std::iota(cells.begin(), cells.end(), 0.5);
   for (std::int64_t const portion : {1, 7, 16, 37, 70}) {
-    header.grid.step = {portion == 7 ? -40.0 : 40.0, -0.3};
-    auto const back = round_trip(folder / "a.tif", header, {cells, {2, 70, 1000}}, portion);
-    EXPECT_TRUE(back.header == header) << portion;
-    EXPECT_TRUE(values_of(back.values) == cells) << portion;
+    Grid const grid{{178440.1, 333760.7}, {portion == 7 ? -40.0 : 40.0, -0.3}, {1000, 70}};
+    auto about = io::with_bands(io::layout_of(grid, crs), names);
+    about.nodata = -99999;
+    about.attributes["units"] = "mg/kg";
+    auto const back =
+        round_trip(folder / (portion == 16 ? "a.cog.tif" : "a.tif"), about, cells, portion);
+    EXPECT_TRUE(back.grid() == grid) << portion;
+    EXPECT_EQ(back.about.axes.front().labels, names);
+    EXPECT_EQ(back.about.nodata, about.nodata);
+    EXPECT_TRUE(back.about.attributes == about.attributes);
+    EXPECT_FALSE(back.about.place.crs.definition.empty() ||
+                 io::contradict(back.about.place.crs, crs));
+    EXPECT_TRUE(back.values == cells) << portion;
   }
 }
 
 TEST_F(GeoFiles, RowsFromTheSouthAreTurnedOver) {
-  io::RasterHeader header;
-  header.grid.size = {1000, 70};
-  header.bands.resize(2);
+  auto const about = io::with_bands(io::layout_of(Grid{{0, 0}, {1, 1}, {1000, 70}}, {}), {"", ""});
   Doubles cells, turned;
   for (int row = 0; row < 140; ++row) {
     cells.insert(cells.end(), 1000, row);
     turned.insert(turned.end(), 1000, (row < 70 ? 69 : 209) - row);
   }
   for (std::int64_t const portion : {3, 70}) {
-    auto const back = round_trip(folder / "a.tif", header, {cells, {2, 70, 1000}}, portion);
-    EXPECT_EQ(back.header.grid.origin, (Pair{0, 70}));
-    EXPECT_EQ(back.header.grid.step, (Pair{1, -1}));
-    EXPECT_TRUE(values_of(back.values) == turned) << portion;
+    auto const back = round_trip(folder / "a.tif", about, cells, portion);
+    EXPECT_TRUE(back.grid() == (Grid{{0, 70}, {1, -1}, {1000, 70}}));
+    EXPECT_TRUE(back.values == turned) << portion;
   }
 }
 
-TEST_F(GeoFiles, AColourTableAndPixelIsPointSurvive) {
+TEST_F(GeoFiles, PixelIsPointGivesCentres) {
   auto const page = PageBytes(1, 2, 8, {"\1\2"})
                         .with(scale_tag, Doubles{10, 20, 0})
                         .with(tie_tag, Doubles{1, 2, 0, 100, 200, 0})
                         .with(keys_tag, Shorts{1, 1, 0, 1, 1025, 0, 1, 2});
-  auto raster = io::read_geotiff(save("a.tif", tiff_bytes({page}, true)));
-  EXPECT_EQ(raster.header.grid.origin, (Pair{85, 250}));
-  EXPECT_EQ(raster.header.grid.step, (Pair{10, -20}));
-  raster.header.palette.assign(256, {1, 128, 255});
-  EXPECT_TRUE(round_trip(folder / "b.tif", raster.header, raster.values, 1).header ==
-              raster.header);
+  EXPECT_TRUE(Raster(save("a.tif", tiff_bytes({page}, true))).grid() ==
+              (Grid{{85, 250}, {10, -20}, {2, 1}}));
 }
 
-TEST_F(GeoFiles, BandsAreSeparatedAndLeftOutBlocksAreNoData) {
+TEST_F(GeoFiles, BandsAreSeparatedAndLeftOutBlocksAreMissing) {
   auto const page =
       PageBytes(1, 17, 8,
                 {std::string(256, '\0').replace(0, 4, "\1\2\3\4") + std::string(256, 1), ""})
           .with(tag::samples, Shorts{2})
           .with(tag::tile_width, Shorts{16})
-          .with(tag::tile_height, Shorts{16})
-          .with(nodata_tag, "255\0"s);
-  auto const raster = io::read_geotiff(save("a.tif", tiff_bytes({page})));
+          .with(tag::tile_height, Shorts{16});
   Doubles expected(34);
   expected[0] = 1, expected[1] = 3, expected[17] = 2, expected[18] = 4;
-  expected[16] = expected[33] = 255;
-  EXPECT_EQ(values_of(raster.values), expected);
-  EXPECT_FALSE(raster.header.placed);
+  expected[16] = expected[33] = -1;
+  for (auto const& form :
+       {page, page.with(nodata_tag, "255\0"s), page.with(scale_tag, Doubles{1, 1, 0})}) {
+    auto values = Raster(save("a.tif", tiff_bytes({form}))).values;
+    std::ranges::replace_if(
+        values, [](double x) { return std::isnan(x); }, -1);
+    EXPECT_EQ(values, expected);
+  }
 }
 
 TEST_F(GeoFiles, NoDataIsRoundedAsTheCellsAre) {
-  for (auto const& [text, cell] : {std::pair{"-0.1", -0.1F}, {"-3.40282e+38", -0x1.fffffep127F}}) {
+  for (auto const& [text, cell] : {std::pair{"-0.1", -0.1F},
+                                   {"-3.40282e+38", -0x1.fffffep127F},
+                                   {"-3.40282e+38", -3.40282e+38F}}) {
     auto const page = PageBytes(1, 1, 32, {bytes<float>({cell})})
                           .with(tag::format, Shorts{3})
                           .with(nodata_tag, text + "\0"s);
-    auto const raster = io::read_geotiff(save("a.tif", tiff_bytes({page})));
-    EXPECT_EQ(raster.header.nodata, raster.values[0]);
+    EXPECT_TRUE(std::isnan(Raster(save("a.tif", tiff_bytes({page}))).values[0]));
   }
 }
 
 TEST_F(GeoFiles, RastersOffAGridAndUnfinishedOnesAreRefused) {
-  auto const refused = [&](std::uint16_t id, Doubles const& numbers, char const* text) {
-    auto const file = save("a.tif", tiff_bytes({PageBytes(1, 1, 8, {"a"}).with(id, numbers)}));
-    return fails_with<FileError>(text, [&] { io::read_geotiff_header(file); });
-  };
-  EXPECT_TRUE(refused(matrix_tag, Doubles(16, 1), "a.tif: is rotated"));
-  EXPECT_TRUE(refused(tie_tag, Doubles(18, 1), "a.tif: is placed only by control points"));
+  auto const pinned =
+      save("a.tif", tiff_bytes({PageBytes(1, 1, 8, {"a"}).with(tie_tag, Doubles(18, 1))}));
+  EXPECT_TRUE(fails_with<FileError>("a.tif: is placed only by control points",
+                                    [&] { io::read_layout(pinned); }));
 
-  io::RasterHeader header;
-  header.grid.size = {2, 2};
-  header.bands.resize(1);
   io::PendingFile const file(folder / "b.tif");
-  io::GeoTiffWriter writer(file, header, 1);
+  io::GeoTiffWriter writer(file,
+                           io::with_bands(io::layout_of(Grid{{0, 0}, {1, 1}, {2, 2}}, {}), {""}),
+                           io::ScalarType::f64);
   writer.append(io::Array(Doubles{1, 2}, {1, 2}).ref());
   EXPECT_TRUE(fails_with<FileError>("given 1 of its 2 rows", [&] { writer.finish(); }));
+}
+
+/// The second grid crosses the date line, and the third holds a pole.
+TEST(Reprojection, InterpolatedRowsAreWithinAMillionthOfACell) {
+  for (auto const& [code, grid] :
+       {std::pair{"EPSG:32633", Grid{{3e5, 6e6}, {30, -9000}, {3000, 5}}},
+        {"EPSG:32660", {{5e5, 5e6}, {500, -9000}, {1500, 5}}},
+        {"EPSG:3413", {{-5e5, 3e4}, {1000, -9000}, {1000, 7}}}}) {
+    auto const layout = io::layout_of(grid, io::crs_from(code));
+    auto const change = io::reprojection(layout.place.crs, io::wgs84());
+    detail::Interval const cells{grid.size[0], io::product(grid.size)};
+    auto const quick = io::reprojected_centres(layout, cells, change),
+               exact = io::centres_of(layout, cells);
+    io::reprojection(io::wgs84(), layout.place.crs)(quick);
+    for (std::int64_t i = 0; i < exact.size(); ++i)
+      ASSERT_NEAR(quick[i], exact[i], 2e-6 * grid.step[0]) << code << " " << i;
+  }
 }
 #endif
 

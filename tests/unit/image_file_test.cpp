@@ -11,7 +11,9 @@
 #include "core/arrays/scalars.hpp"
 #include "in_folder.hpp"
 #include "io/base/parallel.hpp"
+#include "io/hdf5/hdf5_variable.hpp"
 #include "io/plot/picture.hpp"
+#include "io/variable/formats.hpp"
 #include "tiff_bytes.hpp"
 
 namespace kernos::test {
@@ -20,7 +22,24 @@ namespace {
 using namespace std::string_literals;
 using io::ScalarType;
 using io::Shape;
-using io::StoredImage;
+
+struct StoredImage : io::StoredImage {
+  io::Description about = {};
+
+  Shape shape() const { return detail::shape_of(ref()); }
+};
+
+StoredImage image_of(io::Array values, bool reversed = false) {
+  StoredImage image{{{std::move(values)}, reversed}};
+  image.about = io::plain_description(image.shape());
+  image.about.name = "image";
+  return image;
+}
+
+StoredImage read_image(std::string const& name, std::string const& selection = "") {
+  auto const variable = io::as_image(io::open_variable(name, {selection}));
+  return {io::read_image(variable), variable.about};
+}
 
 /// In logical scan order.
 Doubles pixels_of(StoredImage const& image) {
@@ -36,7 +55,7 @@ Doubles pixels_of(StoredImage const& image) {
 }
 
 StoredImage noise(ScalarType type, Shape const& stored, bool reversed = false) {
-  StoredImage image{{type, stored}, reversed, {}};
+  StoredImage image = image_of({type, stored}, reversed);
   std::mt19937_64 random(1);
   detail::visit_scalar(type, [&]<class T>(T) {
     for (T& value : image.values.as<T>()) value = static_cast<T>(random());
@@ -59,18 +78,27 @@ std::string npy(std::string const& type, std::string const& shape, std::string c
 class ImageFiles : public InFolder {
  protected:
   io::Path write(std::string const& name, StoredImage const& image) const {
-    io::PendingFile file(folder / name);
+    io::PendingFile const file(folder / name);
+    bool const reversed = io::stores_reversed(name, image.is_reversed);
+    io::Array values(image.values.type(), image.values.shape());
+    std::ranges::copy(image.values.raw(), values.data());
+    if (reversed != image.is_reversed) values = io::transposed(std::move(values));
     if (io::has_hdf5_extension(name)) {
-      io::write_image(io::Hdf5::create(file), "image", image);
+      auto [dataset, chunks] =
+          io::Hdf5::create(file).create_deflated("image", values.type(), values.shape());
+      io::write_description(dataset, image.about);
+      chunks.append(values);
     } else {
-      io::write_image(file, image, 3);
+      auto const writer = io::image_writer(file, image.about, values.type(), reversed);
+      writer.append(values);
+      writer.finish();
     }
     file.commit();
     return file.target();
   }
 
   StoredImage read(std::string const& name, std::string const& content) const {
-    return io::read_image(save(name, content));
+    return read_image(save(name, content));
   }
 
   /// In one line that names the file, and with nothing printed.
@@ -98,7 +126,7 @@ TEST_F(ImageFiles, EveryTypeAndOrderSurvivesEveryFormat) {
         for (bool const reversed : {false, true}) {
           SCOPED_TRACE(io::concat(name, " ", type, " ", io::to_string(shape), " ", reversed));
           auto const image = noise(static_cast<ScalarType>(type), shape, reversed);
-          auto const back = io::read_image(write(name, image));
+          auto const back = read_image(write(name, image));
           EXPECT_EQ(back.values.type(), image.values.type());
           EXPECT_EQ(back.shape(), image.shape());
           EXPECT_EQ(pixels_of(back), pixels_of(image));
@@ -108,10 +136,41 @@ TEST_F(ImageFiles, EveryTypeAndOrderSurvivesEveryFormat) {
   }
 }
 
+TEST_F(ImageFiles, ASelectionGivesThatPartInEveryFormat) {
+  auto names = written_names();
+  names.emplace_back("a.zarr");
+  if (KERNOS_ENABLE_NETCDF) names.emplace_back("a.nc");
+  if (KERNOS_ENABLE_TIFF) names.emplace_back("a.ome.tif");
+  std::mt19937_64 random(1);
+  for (auto const& name : names) {
+    for (bool const reversed : {false, true}) {
+      auto const image = noise(ScalarType::u16, {5, 600, 530}, reversed);
+      auto const all = pixels_of(image);
+      auto const file = write(name, image);
+      for (int trial = 0; trial < 4; ++trial) {
+        io::Box box = io::Box::whole(image.shape());
+        std::string selection;
+        for (int axis = 0; axis < 3; ++axis) {
+          if (random() % 3 == 0) continue;
+          box.start[axis] = static_cast<std::int64_t>(random() % box.shape[axis]);
+          box.shape[axis] =
+              1 + static_cast<std::int64_t>(random() % (box.shape[axis] - box.start[axis]));
+          selection +=
+              io::concat(axis, "=", box.start[axis], ":", box.start[axis] + box.shape[axis], ",");
+        }
+        auto const part = read_image(file, selection);
+        EXPECT_EQ(part.shape(), box.shape) << name << " " << selection;
+        EXPECT_TRUE(pixels_of(part) == pixels_of(image_of(io::cropped({all, image.shape()}, box))))
+            << name << " " << selection;
+      }
+    }
+  }
+}
+
 TEST_F(ImageFiles, LongAxesAndManyStripsSurvive) {
   auto const image = noise(ScalarType::u16, {40000, 70});  // past NIfTI-1's extents
   for (auto const& name : written_names())
-    EXPECT_TRUE(pixels_of(io::read_image(write(name, image))) == pixels_of(image)) << name;
+    EXPECT_TRUE(pixels_of(read_image(write(name, image))) == pixels_of(image)) << name;
 }
 
 TEST_F(ImageFiles, ThreadsShareOutPagesOrStrips) {
@@ -120,7 +179,7 @@ TEST_F(ImageFiles, ThreadsShareOutPagesOrStrips) {
   for (Shape const& shape : {Shape{7, 5, 4}, Shape{2, 1000, 800}}) {
     auto const image = noise(ScalarType::u8, shape);
     for (auto const& name : written_names())
-      EXPECT_TRUE(pixels_of(io::read_image(write(name, image))) == pixels_of(image)) << name;
+      EXPECT_TRUE(pixels_of(read_image(write(name, image))) == pixels_of(image)) << name;
   }
   io::set_host_threads(usual);
 }
@@ -130,9 +189,7 @@ TEST_F(ImageFiles, TwoThreadsMayUseHdf5) {
   auto const survives = [&](std::string const& name) {
     bool same = true;
     for (int i = 0; i < 200; ++i) {
-      io::PendingFile const file(folder / name);
-      io::write_image(io::Hdf5::create(file), "image", image);
-      same &= pixels_of(io::read_image(file.path().string() + ":/image")) == pixels_of(image);
+      same &= pixels_of(read_image(write(name, image))) == pixels_of(image);
     }
     return same;
   };
@@ -146,11 +203,10 @@ TEST_F(ImageFiles, TheVoxelSizePassesBetweenFormats) {
     if (name == "a.npy") continue;
     for (Doubles const& size : {Doubles{2.5, 0.25, 0.125}, {0.5, 4}}) {
       auto image = noise(ScalarType::u8, Shape(size.size(), 3));
-      image.geometry.voxel_size = size;
-      image.geometry.unit = "um";
-      auto const back = io::read_image(write(name, image)).geometry;
-      EXPECT_EQ(back.voxel_size, size) << name;
-      EXPECT_EQ(back.unit, "um") << name;
+      for (std::size_t i = 0; i < size.size(); ++i) io::set_step(image.about, i, size[i], "micron");
+      auto const back = read_image(write(name, image)).about;
+      EXPECT_EQ(io::voxel_size_of(back), size) << name;
+      EXPECT_EQ(back.place.unit, "um") << name;
     }
   }
 }
@@ -183,9 +239,9 @@ TEST_F(ImageFiles, OnlySurplusAxesOfLengthOneAreDropped) {
             (Shape{2, 3, 2}));
   EXPECT_EQ(read("a.npy", npy("'|u1'", "(0, 3)", "")).shape(), (Shape{0, 3}));
   EXPECT_TRUE(refused("a.npy", npy("'|u1'", "(2, 2, 2, 2)", "1234567890123456"),
-                      "is 2 x 2 x 2 x 2; expected an image with 2 or 3 axes, so save one channel"));
+                      "is 2 x 2 x 2 x 2; expected an image with 2 or 3 axes, so choose along one"));
   EXPECT_TRUE(refused("a.npy", npy("'|u1'", "(3,)", "123"), "2 or 3 axes"));
-  EXPECT_EQ(io::read_image(write("a.h5", noise(ScalarType::u8, {2, 1, 3, 4}))).shape(),
+  EXPECT_EQ(read_image(write("a.h5", noise(ScalarType::u8, {2, 1, 3, 4}))).shape(),
             (Shape{2, 3, 4}));
 }
 
@@ -195,20 +251,26 @@ TEST_F(ImageFiles, NiftiKeepsItsPlacement) {
     auto image = noise(ScalarType::i16, {2, 3, width}, true);
     io::NiftiPlacement const place{
         1, 4, {0.5, 0.5, -0.5}, {-90, 12, 7}, -1, 3, {0, 2, 0, -9, 1, 0, 0, 8, 0, 0, -3, 7}};
-    image.geometry = {{1, 2, 3}, "mm", place, {}};
-    EXPECT_TRUE(io::read_image(write("a.nii.gz", image)).geometry == image.geometry) << width;
+    for (std::size_t i = 0; i < 3; ++i) {
+      image.about.axes[i].kind = io::kind_named({"xyz"[i]});
+      io::set_step(image.about, i, 1 + static_cast<double>(i), "mm");
+    }
+    image.about.place.nifti = place;
+    auto const back = read_image(write("a.nii.gz", image)).about;
+    EXPECT_TRUE(back.place.nifti == place) << width;
+    EXPECT_EQ(io::voxel_size_of(back), (Doubles{1, 2, 3}));
   }
 }
 
 TEST_F(ImageFiles, NiftiScalingGivesRealNumbers) {
-  auto content = io::read_file(write("a.nii", {{Shorts{1, 6}, {1, 2}}, true, {}}));
+  auto content = io::read_file(write("a.nii", image_of({Shorts{1, 6}, {1, 2}}, true)));
   constexpr int slope_at = 112, dims_at = 40;
   EXPECT_EQ(read("a.nii", content.replace(slope_at, 8, bytes<float>({1, 0}))).values.type(),
             ScalarType::u16);
   EXPECT_EQ(pixels_of(read("a.nii", content.replace(slope_at, 8, bytes<float>({0.5, -4})))),
             (Doubles{-3.5, -1}));
-  EXPECT_TRUE(refused("a.nii", content.replace(dims_at, 10, bytes(Shorts{4, 2, 3, 4, 5})),
-                      "is 2 x 3 x 4 x 5; expected"));
+  EXPECT_TRUE(
+      refused("a.nii", content.replace(dims_at, 10, bytes(Shorts{4, 1, 1, 1, 2})), "--select t=0"));
 }
 
 TEST_F(ImageFiles, AGzipChecksumIsCompared) {
@@ -250,8 +312,8 @@ TEST_F(ImageFiles, ImageJMayDescribeAStackInOneDirectory) {
   auto const image = read("a.tif", stack(3));
   EXPECT_EQ(image.shape(), (Shape{3, 1, 2}));
   EXPECT_EQ(pixels_of(image), (Doubles{1, 2, 3, 4, 5, 600}));
-  EXPECT_EQ(image.geometry.voxel_size, (Doubles{2.5, 1, 1}));
-  EXPECT_EQ(image.geometry.unit, "um");
+  EXPECT_EQ(io::voxel_size_of(image.about), (Doubles{2.5, 1, 1}));
+  EXPECT_EQ(image.about.place.unit, "um");
   EXPECT_TRUE(refused("a.tif", stack(3000), "is cut off"));
 }
 
@@ -268,23 +330,26 @@ TEST_F(ImageFiles, TiffsThatAreNoStackAreRefused) {
             (Shape{2, 1, 2}));
   EXPECT_TRUE(refused("a.tif",
                       tiff_bytes({PageBytes(1, 1, 8, {"rgb"}).with(tag::samples, Shorts{3})}),
-                      "is a colour image"));
-  for (auto const* text : {"ImageJ=1.53\nimages=4\nchannels=2\nslices=2\n",
-                           R"(<OME><Pixels SizeC="2" SizeZ="2">)", R"({"shape": [2, 2, 3, 2]})"}) {
+                      "--select c=0"));
+  for (auto const* text :
+       {"ImageJ=1.53\nimages=4\nchannels=2\nslices=2\n",
+        R"(<OME><Image><Pixels SizeC="2" SizeZ="2" SizeX="2" SizeY="3"/></Image></OME>)",
+        R"({"shape": [2, 2, 3, 2], "axes": "ZCYX"})"}) {
     std::vector pages(4, PageBytes(3, 2, 8, {"abcdef"}).with(tag::description, text + "\0"s));
-    EXPECT_TRUE(refused("a.tif", tiff_bytes(pages), "is 2 x 2 x 3 x 2; expected")) << text;
+    EXPECT_TRUE(refused("a.tif", tiff_bytes(pages), "has the axes z = 2, c = 2, y = 3, x = 2"))
+        << text;
   }
   EXPECT_TRUE(refused("a.tif", tiff_bytes({{2000000000, 2000000000, 8, {"ab"}}}), "damaged"));
 }
 
 TEST_F(ImageFiles, TiffCompressesWhatShrinks) {
-  EXPECT_LT(file_size(write("a.tif", {{Longs(1000000, 7), {1000, 1000}}, false, {}})), 100000U);
+  EXPECT_LT(file_size(write("a.tif", image_of({Longs(1000000, 7), {1000, 1000}}))), 100000U);
 }
 
 TEST_F(ImageFiles, TiffKeepsAScansResolution) {
   auto image = noise(ScalarType::u8, {2, 2});
-  image.geometry.resolution = {300, 600, false};
-  EXPECT_TRUE(io::read_image(write("a.tif", image)).geometry == image.geometry);
+  image.about.place.resolution = {300, 600, false};
+  EXPECT_TRUE(read_image(write("a.tif", image)).about.place == image.about.place);
 }
 #endif
 
@@ -316,7 +381,7 @@ TEST_F(ImageFiles, PngGivesStoredValues) {
 }
 
 TEST_F(ImageFiles, BadPngsAreRefused) {
-  EXPECT_TRUE(refused("a.png", png({1, 1}, 8, 2, 0, "\0rgb"s), "is a colour image"));
+  EXPECT_TRUE(refused("a.png", png({1, 1}, 8, 2, 0, "\0rgb"s), "c = 3 (red, green, blue)"));
   EXPECT_TRUE(refused("a.png", png({2000000, 2000000}, 8, 0, 0, "\0"s), "promises"));
   auto const whole = png({1, 1}, 8, 0, 0, "\0\1"s);
   for (std::size_t size = 0; size < whole.size(); ++size)
@@ -330,7 +395,7 @@ TEST_F(ImageFiles, APictureFollowsTheLogicalAxes) {
     return io::read_file(file.path());
   };
   auto const reversed = noise(ScalarType::u8, {4, 5, 6}, true);
-  EXPECT_EQ(draw(reversed), draw({{pixels_of(reversed), reversed.shape()}, false, {}}));
+  EXPECT_EQ(draw(reversed), draw(image_of({pixels_of(reversed), reversed.shape()})));
 }
 #endif
 

@@ -1,9 +1,13 @@
 // The readers with which a C++ program runs each job from files.
 
+#include <cmath>
+
 #include <kernos/config.hpp>
 #include <kernos/io.hpp>
 
 #include "in_folder.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/image/image_file.hpp"
 #include "io/image/nifti.hpp"
 #include "io/tractography/tck.hpp"
 
@@ -16,14 +20,39 @@ using Texts = std::vector<std::string>;
 
 TEST_F(Inputs, AnImageComesInItsLogicalOrderAndInATypeThatHoldsIt) {
   io::PendingFile const file(folder / "image.npy");
-  io::write_image(file,
-                  {io::Array(std::vector<std::int16_t>{1, 2, 3, 4, 5, 300}, {3, 2}), true, {}});
+  auto const writer =
+      io::image_writer(file, io::plain_description({2, 3}), io::ScalarType::i16, true);
+  writer.append(io::Array(std::vector<std::int16_t>{1, 2, 3, 4, 5, 300}, {3, 2}));
+  writer.finish();
   file.commit();
   auto const image = io::load_array<float>(folder / "image.npy");
   EXPECT_EQ(image.shape, (io::Shape{2, 3}));
   EXPECT_EQ(image.values, (std::vector<float>{1, 3, 5, 2, 4, 300}));
   EXPECT_TRUE(fails_with<FileError>("image.npy: has the value 300, which uint8 cannot hold",
                                     [&] { io::load_array<std::uint8_t>(folder / "image.npy"); }));
+}
+
+TEST_F(Inputs, AnImageComesWithWhatIsMissingAndItsAxes) {
+  io::PendingFile const file(folder / "a.h5");
+  auto root = io::Hdf5::create(file);
+  {
+    auto const dataset = root.write(
+        "v", io::Array(std::vector<std::int16_t>{1, 2, 3, 4, 5, -9, 7, 8}, {2, 2, 2}).ref());
+    dataset.set("_FillValue", std::int64_t{-9});
+    dataset.set("axis_names", std::string("t,y,x"));
+  }
+  std::move(root).close();
+  file.commit();
+  std::string const name = folder / "a.h5";
+  auto const step = io::load_image<std::uint8_t>(name, {.select = "t=1"});
+  EXPECT_EQ(step.image.values, (std::vector<std::uint8_t>{5, 0, 7, 8}));
+  EXPECT_EQ(step.missing.values, (std::vector<std::uint8_t>{0, 1, 0, 0}));
+  EXPECT_EQ(step.description.axes.front().kind, io::AxisKind::y);
+  EXPECT_TRUE(std::isnan(io::load_array<float>(name, {.select = "t=-1"}).values[1]));
+  EXPECT_EQ(io::load_array<std::uint8_t>(name, {.select = "t=0"}).values.size(), 4U);
+  EXPECT_TRUE(fails_with<FileError>(
+      "has missing values", [&] { io::load_array<std::int16_t>(name, {.select = "t=:"}); }));
+  EXPECT_TRUE(fails_with<FileError>("--select t=0", [&] { io::load_array<float>(name); }));
 }
 
 TEST_F(Inputs, SourcesHaveTheirFields) {

@@ -1,3 +1,6 @@
+#include <cstring>
+#include <numeric>
+
 #include "interpolate_support.hpp"
 
 namespace kernos::test {
@@ -222,6 +225,61 @@ TYPED_TEST(Interpolate, FieldsShareASearchOnlyIfTheSameSourcesAreMissing) {
       survey.values.push_back((field >> source & 1) != 0 ? not_a_number : source);
   }
   check_means(survey, Solver<TypeParam>(survey).means());
+}
+
+TYPED_TEST(Interpolate, ManyFieldsHaveTheBitsOfEachAlone) {
+  constexpr Index fields = 19, side = 150, sources = side * side, targets = 90 * 70;
+  Grid const raster{{0, 0}, {1, 1}, {side, side}}, grid{{-4, 3}, {1.3, 0.5}, {90, 70}};
+  for (int seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    std::vector<double> places(2 * sources), values(sources * fields);
+    for (double& x : places) x = side * random.uniform();
+    for (double& value : values)
+      value = random.uniform() < 0.05 * (seed % 2) ? not_a_number : random.uniform();
+    Buffer<double, TypeParam> const points(places), known(values), together(fields * targets),
+        alone(targets);
+    InterpolateOptions const options{.k = random.one_of({1, 4, 12}),
+                                     .radius = random.one_of({infinity, 1.5})};
+    auto const check = [&](auto const& from) {
+      interpolate_idw(TypeParam{}, from, known.view(sources, fields), grid,
+                      together.view(fields, targets), options);
+      auto const all = together.host();
+      for (Index field = 0; field < fields; ++field) {
+        interpolate_idw(TypeParam{}, from,
+                        Kokkos::subview(known.view(sources, fields), Kokkos::ALL, field), grid,
+                        alone.flat, options);
+        ASSERT_EQ(std::memcmp(alone.host().data(), &all[field * targets], 8 * targets), 0) << field;
+      }
+    };
+    seed < 4 ? check(points.view(sources, 2)) : check(raster);
+  }
+}
+
+TYPED_TEST(Interpolate, TheCellThatIsCopiedIsTheNearest) {
+  constexpr Index side = 40, targets = 4000;
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Grid const raster{{random.one_of({0.0, 5e5, 1e13}), -7},
+                      {0.3, random.one_of({-0.1, 0.3, 900.0})},
+                      {side, side}};
+    std::vector<double> places, numbers(side * side);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    for (Index i = 0; i < 2 * targets; ++i) {
+      double const cells = std::floor(50 * random.uniform()) - 5 +
+                           random.one_of({0.0, 1e-13, -3e-4, random.uniform()});
+      places.push_back(raster.origin[i % 2] + cells * raster.step[i % 2]);
+    }
+    Buffer<double, TypeParam> const points(places), values(numbers), copied(targets),
+        counted(targets);
+    Buffer<std::int32_t, TypeParam> const count(targets);
+    interpolate_idw(TypeParam{}, raster, values.flat, points.view(targets, 2), copied.flat,
+                    {.k = 1});
+    interpolate_idw(TypeParam{}, raster, values.flat, points.view(targets, 2), counted.flat,
+                    {.k = 1}, {.count = count.flat});
+    ASSERT_EQ(copied.host(), counted.host());
+  }
 }
 
 TYPED_TEST(Interpolate, NodataIsRoundedAsTheValuesWere) {

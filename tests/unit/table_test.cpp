@@ -148,10 +148,10 @@ TEST_F(Tables, ALongTableReadsTheSameOnAnyThreads) {
   for (int const threads : {1, 3}) {
     auto const read = table(text, threads);
     EXPECT_TRUE(numbers(read, {"id"}) == ids);
-    auto const notes = read.text(1);
-    EXPECT_EQ(notes.labels.size(), 4U);
-    EXPECT_EQ(notes.codes[20000], 3);
-    EXPECT_EQ(notes.codes[29999], 29999 % 3);
+    auto const notes = read.cells({{1}}, {false, true}, 0, read.rows());
+    EXPECT_EQ(notes.labels.at(1).size(), 4U);
+    EXPECT_EQ(notes.groups[0][20000], 3);
+    EXPECT_EQ(notes.groups[0][29999], 29999 % 3);
   }
   auto const line = std::ranges::count(text, '\n') + 1;
   auto const bad = table(text + "oops,\n" + text.substr(8) + "later,\n", 3);
@@ -172,8 +172,10 @@ TEST_F(Tables, WrittenTextIsNoFormula) {
             "\"'@name\",value\n\"'=1+1\",500000\n\"a,\"\"b\"\"\",0.1\n-5,\nplain,-1e-300\n,NA\n");
   io::Table const back(file.path(), 1);
   EXPECT_EQ(back.names(), (Names{"@name", "value"}));
-  EXPECT_EQ(back.text(0).labels, labels);
-  EXPECT_EQ(back.text(0).codes, codes);
+  auto const cells = back.cells({{0}}, {true, false}, 0, back.rows());
+  EXPECT_EQ(cells.labels.at(0), labels);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(cells.groups[0][i], i);
+  EXPECT_TRUE(std::isnan(cells.groups[0][4]));
 }
 
 TEST_F(Tables, WrittenNumbersReadBackExactly) {

@@ -110,7 +110,7 @@ TEST_F(TextFiles, RowNamesAreNoGroups) {
 }
 
 TEST_F(TextFiles, RowNamesAreNoFieldToInterpolate) {
-  auto const cloud = io::read_point_cloud(save("a.csv", ",x,y,zinc\n0,1,2,3\n1,4,5,6\n"),
+  auto const cloud = io::read_point_cloud({save("a.csv", ",x,y,zinc\n0,1,2,3\n1,4,5,6\n")},
                                           {.payload = io::Payload::values});
   EXPECT_EQ(numbers_of(cloud.known), (Numbers{3, 6}));
 }
