@@ -225,13 +225,39 @@ struct Blend {
     bool const too_few = has_too_few(counts);
     // The mean of one value, as weight * value / weight, would be rounded.
     bool const is_copy = has_hit(counts, nearest_d2) || (counts.taken == 1 && !too_few);
-    for (int i = 0; i < field_count; ++i) {
+    int i = 0;
+    if constexpr (requires { neighbors.list; }) {
+      if (!is_copy && !too_few && fields == nullptr) i = put_blocks_of_means(target, neighbors);
+      for (int field = 0; field < i && (count != nullptr || distance != nullptr); ++field)
+        put_extras(field * targets + target, counts.taken, nearest_d2);
+    }
+    for (; i < field_count; ++i) {
       int const field = field_at(i);
       result[field * targets + target] = is_copy   ? value(counts.first.index, field)
                                          : too_few ? no_result
                                                    : mean(neighbors, nearest_d2, field);
       put_extras(field * targets + target, counts.taken, nearest_d2);
     }
+  }
+
+  /// As mean(), with a lane for each of eight adjacent fields. Returns how many fields are done.
+  template <class Id>
+  KOKKOS_FORCEINLINE_FUNCTION int put_blocks_of_means(Index target,
+                                                      WeightedList<Id> const& neighbors) const {
+    constexpr int block = 8;
+    int first = 0;
+    for (; first + block <= field_count; first += block) {
+      double total = 0, weighted[block] = {};
+      neighbors.each([&](WeightedNeighbor const& next) {
+        double const* const own = values + Index{next.index} * fields_per_source + first;
+        total += next.weight;
+        for (int i = 0; i < block; ++i) weighted[i] += next.weight * own[i];
+      });
+      for (double& sum : weighted) sum /= total;
+      double* const out = result + first * targets + target;
+      for (Index i = 0, stride = targets; i < block; ++i) out[i * stride] = weighted[i];
+    }
+    return first;
   }
 
   template <class Neighbors>

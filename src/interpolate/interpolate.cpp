@@ -3,6 +3,7 @@
 // pipeline.
 
 #include <cmath>
+#include <numeric>
 
 #include "core/arrays/packing.hpp"
 #include "interpolate/problem.hpp"
@@ -57,6 +58,30 @@ Presence presence_of(E const& exec, Vector<std::int32_t const, E> const& classes
   return {nullptr, 0, classes.data(), nodata};
 }
 
+/// Where many fields lack different sources, as under moving clouds, one search takes all of them
+/// as whole. A mean that met a missing value is then NaN, and only its target is searched again.
+template <class E>
+void solve_groups(E const& exec, Problem const& problem, Blend const& blend,
+                  std::vector<FieldGroup> const& groups) {
+  if (groups.size() < 3 || !is_nan(blend.nodata) || blend.k == 0 || blend.has_quadrants() ||
+      blend.distance != nullptr || blend.count != nullptr) {
+    for (auto const& group : groups) solve_fields(exec, problem, blend, group);
+    return;
+  }
+  FieldGroup all{std::vector<int>(blend.fields_per_source), {}};
+  std::iota(all.fields.begin(), all.fields.end(), 0);
+  solve_fields(exec, problem, blend, all);
+  char const* const name = "kernos::interpolate::met_missing";
+  auto const pending = allocate<std::uint8_t>(exec, name, blend.targets);
+  for (auto const& group : groups) {
+    if (group.presence.everywhere()) continue;
+    double const* const means = blend.result + group.fields.front() * blend.targets;
+    auto const mark = KOKKOS_LAMBDA(Index i) { return Index{pending(i) = is_nan(means[i])}; };
+    if (sum_of<Index>(exec, name, Cheap{blend.targets}, mark) > 0)
+      solve_fields(exec, problem, blend, group, pending.data());
+  }
+}
+
 }  // namespace
 
 template <class E>
@@ -103,7 +128,7 @@ void interpolate_idw(E const& exec, Sources const& sources, ArrayRef const& valu
   auto const groups = problem.takes_nearest_cells() && blend.fields_per_source == 1
                           ? std::vector<FieldGroup>{{{0}, {blend.values, 1, nullptr, blend.nodata}}}
                           : group_fields(exec, blend, problem.source_count);
-  for (auto const& group : groups) solve_fields(exec, problem, blend, group);
+  solve_groups(exec, problem, blend, groups);
   outputs.finish(exec);
 }
 

@@ -16,12 +16,41 @@ struct NearestLine {
   KOKKOS_FORCEINLINE_FUNCTION static NearestLine to(Raster const& raster, int d, double at) {
     Axis const& axis = raster.axes[d];
     double const own = raster.nearest_cell(d, at), offset = axis.centre(own) - at;
-    bool const goes_on = own == 0 || (own < axis.last() && offset * axis.step < 0);
-    double const first = goes_on ? own : own - 1;
+    double const first =
+        max(min(own - static_cast<double>(!(offset * axis.step < 0)), axis.last() - 1), 0.0);
     double const a = square(axis.centre(first) - at),
                  b = axis.size > 1 ? square(axis.centre(first + 1) - at) : infinity;
-    return {min(a, b), a == b ? a + square(axis.step) : max(a, b),
+    return {min(a, b), max(a, b) + only_if(a == b, square(axis.step)),
             static_cast<Index>(first) + Index{b < a}};
+  }
+};
+
+/// A point that lies well within a cell is nearest to that cell, and no distance need be taken.
+struct InnerCell {
+  static constexpr double margin = 0x1p-12;  // of a cell, and far more than rounding can move
+  double per_step[2] = {};                   // 0 if the raster's numbers are too extreme for that
+
+  static InnerCell of(Raster const& raster, double radius2) {
+    double const x = std::abs(raster.axes[0].step), y = std::abs(raster.axes[1].step);
+    bool is_sure =
+        min(x, y) > 1e-100 && max(x, y) < min(1e100, 1024 * min(x, y)) && radius2 >= x * x + y * y;
+    for (Axis const& axis : {raster.axes[0], raster.axes[1]})
+      is_sure &= std::abs(axis.origin / axis.step) + std::abs(axis.first) + axis.last() < 0x1p32;
+    return is_sure ? InnerCell{{1 / raster.axes[0].step, 1 / raster.axes[1].step}} : InnerCell{};
+  }
+
+  /// -1 if there is none.
+  KOKKOS_FORCEINLINE_FUNCTION Index at(Raster const& raster, double const* point) const {
+    Index cell = 0;
+    for (int d = 1; d >= 0; --d) {
+      Axis const& axis = raster.axes[d];
+      double const cells = (point[d] - axis.origin) * per_step[d] - axis.first;
+      double const whole = std::floor(cells);
+      if (!(std::abs(cells - whole - 0.5) < 0.5 - margin) || whole < 0 || whole > axis.last())
+        return -1;
+      cell = cell * axis.size + static_cast<Index>(whole);
+    }
+    return cell;
   }
 };
 
@@ -34,12 +63,15 @@ struct OneNeighbor {
   }
 };
 
+/// If it `copies`, there is one field of values, and nothing else is wanted.
+template <bool copies>
 struct NearestCells {
   Raster raster;
   TargetSlots targets;
   Blend blend;
   NearestLine const* columns;  // of a grid
   Index stretch;               // the targets that one thread takes
+  InnerCell inner = InnerCell::of(raster, blend.radius2);
 
   KOKKOS_FORCEINLINE_FUNCTION Index width() const {
     return targets.is_grid() ? targets.axes[0].size : targets.placed;
@@ -54,7 +86,9 @@ struct NearestCells {
     if (!(min(x.next_d2 + y.d2, x.d2 + y.next_d2) > nearest.d2) || nearest.d2 > blend.radius2 ||
         !raster.presence(nearest.index))
       return 1;
-    if (blend.method == Method::knn) {
+    if constexpr (copies) {
+      blend.result[target] = blend.values[nearest.index];
+    } else if (blend.method == Method::knn) {
       blend.put_neighbor(target, 0, nearest);
     } else {
       blend.combine(target, OneNeighbor{nearest}, {nearest, 1});
@@ -76,8 +110,14 @@ struct NearestCells {
     }
     for (Index slot = begin; slot < end; ++slot) {
       double const* const at = self.targets.coordinates + 2 * slot;
-      left += self.solve(self.targets.output_by_slot ? slot : self.targets.order[slot],
-                         NearestLine::to(self.raster, 0, at[0]),
+      Index const target = self.targets.output_by_slot ? slot : self.targets.order[slot];
+      Index const cell = copies ? self.inner.at(self.raster, at) : -1;
+      if (cell >= 0 && self.targets.pending[target] != 0 && self.raster.presence(cell)) {
+        self.blend.result[target] = self.blend.values[cell];
+        self.targets.pending[target] = 0;
+        continue;
+      }
+      left += self.solve(target, NearestLine::to(self.raster, 0, at[0]),
                          NearestLine::to(self.raster, 1, at[1]));
     }
     return left;
@@ -96,12 +136,15 @@ Index take_nearest_cells(E const& exec, Raster const& raster, TargetSlots const&
       exec, name, Cheap{length(columns)}, KOKKOS_LAMBDA(Index x) {
         columns(x) = NearestLine::to(raster, 0, across.centre(static_cast<double>(x)));
       });
-  NearestCells const kernel{raster, targets, blend, columns.data(),
-                            Tuning<E>::stencil_cells_per_thread};
-  return sum_of<Index>(
-      exec, name,
-      (targets.is_grid() ? targets.axes[1].size : 1) * ceil_div(kernel.width(), kernel.stretch),
-      kernel);
+  Index const stretch = Tuning<E>::stencil_cells_per_thread;
+  auto const run = [&](auto const& kernel) {
+    Index const rows = targets.is_grid() ? targets.axes[1].size : 1;
+    return sum_of<Index>(exec, name, rows * ceil_div(kernel.width(), stretch), kernel);
+  };
+  bool const copies = blend.method == Method::idw && blend.fields_per_source == 1 &&
+                      blend.min_count <= 1 && blend.count == nullptr && blend.distance == nullptr;
+  return copies ? run(NearestCells<true>{raster, targets, blend, columns.data(), stretch})
+                : run(NearestCells<false>{raster, targets, blend, columns.data(), stretch});
 }
 
 #define KERNOS_INSTANTIATE(E) \

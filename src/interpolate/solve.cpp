@@ -124,8 +124,11 @@ template <class E>
 std::vector<FieldGroup> group_fields(E const& exec, Blend const& blend, Index sources) {
   char const* const name = "kernos::interpolate::missing";
   // One pass in the order of memory is far quicker than one for each field.
-  Presence const any{blend.values, 1, nullptr, blend.nodata};
-  auto const lacks = KOKKOS_LAMBDA(Index i) { return Index{!any(i)}; };
+  double const* const values = blend.values;
+  double const nodata = blend.nodata;
+  auto const lacks = KOKKOS_LAMBDA(Index i) {
+    return Index{is_nan(values[i])} | Index{values[i] == nodata};
+  };
   if (blend.fields_per_source > 1 &&
       sum_of<Index>(exec, name, Cheap{sources * blend.fields_per_source}, lacks) == 0) {
     std::vector<int> all(blend.fields_per_source);

@@ -70,6 +70,20 @@ template <class E>
 TargetSlots arrange_points(E const& exec, PointSet<E> const& points, Workspace& memory,
                            bool sorts) {
   auto const exists = KOKKOS_LAMBDA(Index i) { return points.exists(i); };
+  if (!sorts) {
+    // Mostly all are finite, and one pass will do.
+    char const* const name = "kernos::interpolate::targets";
+    auto const ids = allocate<std::uint32_t>(exec, name, points.size());
+    auto const copy = allocate<double>(exec, name, length(points.coordinates));
+    auto const keep = KOKKOS_LAMBDA(Index i) {
+      ids(i) = static_cast<std::uint32_t>(i);
+      for (int d = 0; d < points.dims; ++d) copy(i * points.dims + d) = points(i, d);
+      return Index{points.exists(i)};
+    };
+    if (sum_of<Index>(exec, name, Cheap{points.size()}, keep) == length(ids))
+      return TargetSlots::sorted(memory.keep(copy), memory.keep(ids), length(ids));
+  }
+
   auto const ids = sorts ? morton_order(exec, points).ids
                          : indices_where<std::uint32_t>(exec, "kernos::interpolate::finite_targets",
                                                         points.size(), exists);

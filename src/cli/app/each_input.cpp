@@ -36,7 +36,7 @@ EachInput::EachInput(Options const& options, std::string const& report) : option
   std::set<io::Path> read;
   for (auto const& input : inputs_) {
     for (auto const& option : options) {
-      if (option.kind == Option::Kind::input)
+      if (option.kind == Option::Kind::input && !text_of(option).empty())
         read.insert(
             place_of(option.many == Option::Many::each ? input : name_for(text_of(option), input))
                 .first);

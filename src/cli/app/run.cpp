@@ -127,12 +127,14 @@ std::vector<io::Location> Run::input_files() const {
   std::vector<io::Location> files;
   for (auto const& name : inputs()) {
     auto const location = io::Location::parse(name);
-    files.push_back(location);
-    if (std::error_code ignored; !is_directory(location.file, ignored)) continue;
-    auto const dictionary = io::commit_folder_files(location.file);
-    for (auto const& file : dictionary) files.push_back({file, ""});
-    if (!dictionary.empty()) continue;
-    for (auto const* const table : io::table_files) files.push_back({location.file / table, ""});
+    std::vector<io::Path> parts;
+    if (std::error_code ignored; is_directory(location.file, ignored)) {
+      parts = io::commit_folder_files(location.file);
+      if (parts.empty() && exists(location.file / *std::begin(io::table_files), ignored))
+        for (auto const* const table : io::table_files) parts.push_back(location.file / table);
+    }
+    if (parts.empty()) files.push_back(location);
+    for (auto const& part : parts) files.push_back({part, ""});
   }
   return files;
 }

@@ -1,6 +1,7 @@
 #include "cli/batch/checkpoint.hpp"
 
 #include <csignal>
+#include <set>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -13,15 +14,19 @@ namespace {
 
 volatile std::sig_atomic_t signalled = 0;
 
-std::string checksum_of(io::Path const& file) {
+std::uint32_t add_content(std::uint32_t crc, io::Path const& file) {
+  if (is_directory(file)) {
+    for (auto const& part : std::set<io::Path>(std::filesystem::directory_iterator(file), {}))
+      crc = add_content(crc, part);
+    return crc;
+  }
   auto in = io::open_input(file);
   io::require_in(file, is_regular_file(file),
                  "is a pipe or a device; a checkpoint needs inputs that can be read again");
   std::vector<char> block(1 << 20);
-  std::uint32_t crc = 0;
   while (in.read(block.data(), std::ssize(block)).gcount() > 0)
     crc = io::add_to_crc32(crc, std::as_bytes(std::span(block).first(in.gcount())));
-  return fmt::format("{:08x}", crc);
+  return crc;
 }
 
 /// Inputs count by their content, so that a job may move between machines.
@@ -34,7 +39,8 @@ io::Origin origin_of(Run const& run) {
           option.kind == Option::Kind::input ? io::Location::parse(text).path : text;
   }
   std::vector<std::string> checksums;
-  for (auto const& input : run.input_files()) checksums.push_back(checksum_of(input.file));
+  for (auto const& input : run.input_files())
+    checksums.push_back(fmt::format("{:08x}", add_content(0, input.file)));
   origin["input_checksums"] = fmt::format("{}", fmt::join(checksums, ","));
   return origin;
 }

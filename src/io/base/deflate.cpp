@@ -54,7 +54,7 @@ bool shrinks(std::span<std::byte const> bytes) {
   if (bytes.size() < 4 * sample.size()) return true;
   for (std::size_t i = 0; i < pieces; ++i)
     std::memcpy(&sample[i * piece], &bytes[bytes.size() / pieces * i], piece);
-  return deflate(IGZIP_DEFLATE, sample, std::span(packed).first(packed.size() * 3 / 4)) > 0;
+  return deflate(IGZIP_DEFLATE, sample, std::span(packed).first(packed.size() / 2)) > 0;
 }
 
 /// Inflates one member after another, and returns the bytes made; -1 if one is damaged or too long.

@@ -76,6 +76,19 @@ LasFile::LasFile(Path const& file) : name_(file), file_(file) {
   size_ = static_cast<std::int64_t>(claimed);
   list_fields(format);
   list_extra_bytes(point_formats[format].bytes);
+  if (is_compressed_ && size_ > 0) require_chunk_table();
+}
+
+/// LASzip crashes when it seeks without one. Its place stands before the points, or at the end of a
+/// file that was written to a pipe.
+void LasFile::require_chunk_table() const {
+  auto const bytes = file_.bytes(), method = record("laszip encoded", 22204);
+  if (method.size() < 2 || load<std::uint16_t>(method.data()) < 2) return;
+  auto const last = std::ssize(bytes) - 8;
+  auto place = first_byte_ <= last ? load<std::int64_t>(&bytes[first_byte_]) : 0;
+  if (place == -1) place = load<std::int64_t>(&bytes[last]);
+  require_in(name_, place > first_byte_ + 8 && place <= last,
+             "is cut off or damaged: it lacks its table of chunks; copy or save it again");
 }
 
 std::string_view LasFile::record(std::string_view owner, int id) const {

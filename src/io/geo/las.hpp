@@ -58,6 +58,7 @@ class LasFile {
   void add(std::string const& name, Field const& field);
   void list_fields(int format);
   void list_extra_bytes(int offset);
+  void require_chunk_table() const;
   /// The content of a variable-length record; empty if there is none.
   std::string_view record(std::string_view owner, int id) const;
 

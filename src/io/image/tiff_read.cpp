@@ -42,7 +42,7 @@ std::vector<Page> pages_in(Path const& file) {
                      TIFFCurrentDirOffset(tiff),
                      form,
                      is_sparse(tiff, form),
-                     text.starts_with("{\"shape\"")});
+                     text.starts_with('{') && text.find("\"shape\"") != std::string_view::npos});
   } while (tiff.next_page());
   require_in(file, !pages.empty(), "has only thumbnails; expected a full image");
   return pages;

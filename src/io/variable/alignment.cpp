@@ -91,6 +91,11 @@ Variable aligned(Variable second, Variable const& first) {
     }
     if (length(axis.direction) > 0) cell = std::min(cell, length(axis.direction));
   }
+  // A plane of a stack keeps no depth when it is saved.
+  for (int d = 0; d < 3 && own.place.world == World::stage; ++d) {
+    if (std::ranges::all_of(own.axes, [d](Axis const& axis) { return axis.direction[d] == 0; }))
+      origin[d] = own.place.origin[d];
+  }
   bool const same_positions = std::ranges::equal(
       own.place.positions, other.place.positions,
       [](Position const& a, Position const& b) { return are_near(a.values, b.values, 1e-4); });
