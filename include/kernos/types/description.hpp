@@ -105,11 +105,11 @@ struct Description {
 };
 
 struct ReadOptions {
-  KERNOS_OPTION(std::string, select, "",
+  KERNOS_OPTION(std::string, select, {},
                 "Take an index, a name or a range along axes, such as c=1,t=0,z=100:200");
   KERNOS_OPTION(std::vector<std::int64_t>, raw_shape, {},
                 "Read a file without a header, of these extents, the slowest first", .least = 1);
-  KERNOS_OPTION(std::string, raw_type, "",
+  KERNOS_OPTION(std::string, raw_type, {},
                 "Its type, such as uint16 or float32, or uint16be if it is big-endian");
   KERNOS_OPTION(std::int64_t, raw_offset, 0, "The bytes before its values", .least = 0);
 };

@@ -24,7 +24,8 @@ class Array {
 
   template <class T>
   Array(std::vector<T> const& values, Shape shape) : Array(scalar_type_of<T>(), std::move(shape)) {
-    std::copy_n(values.begin(), size(), as<T>().begin());
+    std::copy_n(values.begin(), std::min<std::int64_t>(size(), std::ssize(values)),
+                as<T>().begin());
   }
 
   /// False for a default Array.

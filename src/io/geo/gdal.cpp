@@ -77,7 +77,7 @@ void require_local_sources(Path const& file, int depth = 0) {
       require_local_sources(source, depth + 1);
     }
   };
-  check(check, document, 0);
+  check(check, document.root(), 0);
 }
 
 }  // namespace

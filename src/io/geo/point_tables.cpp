@@ -46,6 +46,7 @@ void read_table(Path const& file, PointRequest const& request, PointCloud& cloud
   request.admit(table.rows(), false);
   auto const& names = table.names();
   std::vector<bool> is_numeric;
+  is_numeric.reserve(names.size());
   for (std::size_t column = 0; column < names.size(); ++column)
     is_numeric.push_back(table.is_numeric(column));
   auto const [coordinates, fields, others] =
@@ -79,6 +80,7 @@ void read_layer(Path const& file, PointLayer layer, PointRequest const& request,
   require_in(file, rows > 0, "has no points");
   Names names;
   std::vector<bool> is_numeric;
+  is_numeric.reserve(names.size());
   for (auto const& column : layer.columns) {
     names.push_back(column.name);
     is_numeric.push_back(column.labels.empty());

@@ -79,7 +79,7 @@ TiffDescription parse_ome(Path const& file, std::string_view xml, std::string& s
   pugi::xml_document document;
   auto const parsed = document.load_buffer(xml.data(), xml.size());
   require_in(file, parsed, "has damaged OME-XML: ", parsed.description());
-  auto const root = child(document, "OME");
+  auto const root = child(document.root(), "OME");
   if (std::string const other = child(root, "BinaryOnly").attribute("MetadataFile").value();
       !other.empty()) {
     Path const companion = file.parent_path() / Path(other).filename();

@@ -52,6 +52,7 @@ int sense_of(Axis const& own, Axis const& other) {
 std::string describe_place(Description const& about) {
   if (!about.place.positions.empty()) return "at positions of its own";
   std::vector<std::string> steps;
+  steps.reserve(about.axes.size());
   for (auto const& axis : about.axes)
     steps.push_back(fmt::format("({:g})", fmt::join(axis.direction, ", ")));
   return fmt::format("{} from ({:.9g}) in steps of {}{}", to_string(shape_of(about)),

@@ -127,6 +127,7 @@ Array centres_of(Description const& layout, detail::Interval cells) {
 
 std::vector<std::string> coordinate_names(Description const& layout) {
   std::vector<std::string> names;
+  names.reserve(layout.place.positions.size());
   for (auto const& position : layout.place.positions) names.push_back(position.name);
   for (auto axis = layout.axes.rbegin();
        layout.place.positions.empty() && axis != layout.axes.rend(); ++axis)
