@@ -1,6 +1,9 @@
 """Small stand-ins for the files that the manual's commands read, beside those of the demo."""
 
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 from forest_files import write_csv
 from geo_samples import write_geotiff, write_las
@@ -24,11 +27,40 @@ def write_images(random):
     write_geotiff("labels.tif", np.array([[1, 0, 2], [1, 0, 2]], "u1"), CORNER, 1)
 
 
+def write_microscopy(random):
+    tifffile, zarr = map(pytest.importorskip, ("tifffile", "zarr"))
+    cells = random.integers(0, 1200, (2, 2, 8, 8), "u2")
+    for folder in "masks", "raw", "wells":
+        Path(folder).mkdir()
+    for name, channels in zip("ab", cells, strict=True):
+        tifffile.imwrite(f"masks/{name}.tif", (channels[0] > 900).astype("u1"))
+        tifffile.imwrite(f"raw/{name}.tif", channels[1])
+        tifffile.imwrite(f"wells/{name}.ome.tif", channels, metadata={"axes": "CYX"})
+    group = zarr.open("cells.ome.zarr", mode="w")
+    group["0"] = cells
+    kinds = {"t": "time", "c": "channel", "y": "space", "x": "space"}
+    axes = [{"name": name, "type": kind} for name, kind in kinds.items()]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [{"path": "0"}]}]
+    group.attrs["omero"] = {"channels": [{"label": "DAPI"}, {"label": "GFP"}]}
+
+
+def write_swath(random):
+    xarray = pytest.importorskip("xarray")
+    y, x = np.mgrid[:6, :5]
+    east, north = {"units": "degrees_east"}, {"units": "degrees_north"}
+    places = {"lon": (("y", "x"), x + y / 9, east), "lat": (("y", "x"), 40 + y + x / 9, north)}
+    xarray.Dataset({"sst": (("y", "x"), random.random(x.shape))}, places).to_netcdf("swath.nc")
+    places = {"lon": ("lon", [1.0, 2, 3], east), "lat": ("lat", [41.0, 42], north)}
+    xarray.Dataset({"cells": (("lat", "lon"), np.zeros((2, 3)))}, places).to_netcdf("grid.nc")
+
+
 def write_surveys(random):
     x, y, a, b = random.uniform(0, 400, (4, 100)).round(1)
     write_table("soil.csv", x=x + 180_000, y=y + 330_000, zinc=a, lead=b)
     write_table("rain.csv", x=x, y=y, rain=a)
     write_las("lidar.las", [*zip(x / 20, y / 20, a, random.integers(1, 3, 100), strict=True)])
+    Path("tiles").mkdir()
+    pytest.importorskip("laspy").read("lidar.las").write("tiles/a.laz")
     write_geotiff("nlcd.tif", random.choice([11, 41, 82], (8, 8)).astype("u1"), CORNER, 30)
     heights = np.where(random.random((8, 8)) < 0.2, -9999, random.random((8, 8)))
     write_geotiff("dem.tif", heights.astype("f4"), CORNER, 30, nodata=-9999)
@@ -57,5 +89,6 @@ def write_scan(random):
 
 def write_all():
     """Into the current folder."""
-    for write in (write_images, write_surveys, write_tables, write_scan):
+    images = write_images, write_microscopy, write_swath
+    for write in (*images, write_surveys, write_tables, write_scan):
         write(np.random.default_rng(0))

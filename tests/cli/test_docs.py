@@ -73,7 +73,8 @@ def samples(demo, tmp_path_factory):
     """Each file that a page may read, by its name."""
     with contextlib.chdir(folder := tmp_path_factory.mktemp("samples")):
         manual_files.write_all()
-    return {file.name: file for file in (*demo.iterdir(), *folder.iterdir()) if file.is_file()}
+    files = *filter(Path.is_file, demo.iterdir()), *folder.iterdir()
+    return {file.name: file for file in files}
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,8 @@ def test_each_shell_snippet_runs(page, lines, program, demo, samples, lacks, tmp
         (tmp_path / "inputs").symlink_to(ROOT / "inputs")
         written = set(re.findall(r"(?:-o|-out_assignments) ([\w.]+)(?![\w.:])", script))
         for name in set(re.findall(r"[\w.]+", script)) & set(samples) - written:
-            shutil.copy(samples[name], tmp_path)
+            copy = shutil.copytree if samples[name].is_dir() else shutil.copy
+            copy(samples[name], tmp_path / name)
 
     done = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", SLURM + script],

@@ -89,8 +89,8 @@ def test_tables_in_and_out(kernos, survey):
     assert [row[2] for row in rows("o.csv")] == ["Zinc", "1", ""]
     kernos(line, "--method knn --k 2")
     assert rows("o.csv")[:2] == [
-        ["x", "y", "index_1", "index_2", "dist2_1", "dist2_2"],
-        ["1.5", "0.5", "0", "1", "1", "4"],
+        ["X", "Y", "index_1", "index_2", "dist2_1", "dist2_2", "name"],
+        ["1.5", "0.5", "0", "1", "1", "4", "near"],
     ]
 
 

@@ -72,7 +72,8 @@ def test_a_case_is_within_tolerance(kernos, folder, stem, name):
     elif "sphere" in name:
         np.testing.assert_allclose(result["values"], case["expected"], rtol=1e-9)
     else:
-        assert_values(result["values"], case["expected"])
+        # Some targets of "upsample" miss a cell's centre only by the rounding of their coordinates.
+        assert_values(result["values"], case["expected"], 1e-11 if "upsample" in name else 1e-12)
     for figure in set(FIGURES) & set(case.attrs):
         np.testing.assert_allclose(result["values"].attrs[figure], case.attrs[figure], rtol=1e-9)
 
