@@ -5,7 +5,9 @@
 
 #include "core/arch/expand_runs.hpp"
 #include "core/arch/integer_lanes.hpp"
+#include "core/arch/matrix_unit.hpp"
 #include "core/arch/streaming.hpp"
+#include "core/parallel/team.hpp"
 #include "support.hpp"
 
 namespace kernos::test {
@@ -48,7 +50,99 @@ TYPED_TEST(Waves, LanesSeeEachOthersStoresAfterABarrier) {
   }
 }
 
+struct UseSubGroup {
+  int* results;  // [item, lane, 4]
+
+  template <class Group>
+  KOKKOS_FUNCTION void operator()(Group group, Index item) const {
+    int* const own = results + (item * Group::size + group.lane()) * 4;
+    own[0] = group.exclusive_sum(group.lane() + 1, own[1]);
+    own[2] = group.max(group.lane() ^ 1) + group.shuffle(3 * group.lane(), Group::size - 1);
+    own[3] = static_cast<int>(group.ballot(group.lane() == item % Group::size));
+  }
+};
+
+TYPED_TEST(Waves, ASubGroupScansReducesAndVotes) {
+  constexpr int items = 9, size = detail::sub_group_size<TypeParam>;
+  Buffer<int, TypeParam> const results(Index{items} * size * 4);
+  detail::for_each_sub_group(TypeParam{}, "test", items, UseSubGroup{results.flat.data()});
+  std::vector<int> expected;
+  for (int i = 0; i < items * size; ++i) {
+    int const lane = i % size;
+    expected.insert(expected.end(), {lane * (lane + 1) / 2, size * (size + 1) / 2,
+                                     ((size - 1) | 1) + 3 * (size - 1), 1 << i / size % size});
+  }
+  EXPECT_EQ(results.host(), expected);
+}
+
+TEST(Arch, AHalfIsANearestOne) {
+  for (float const exact : {0.0F, -1.5F, 2047.0F, 65504.0F, 0x1p-24F, -0x3FFp-24F})
+    EXPECT_EQ(detail::Half::of(exact).value(), exact);
+  EXPECT_EQ(detail::Half::of(1).bits, 0x3C00);
+  EXPECT_EQ(detail::Half::of(4099).value(), 4100);
+  EXPECT_EQ(detail::Half::of(-4097).value(), -4096);
+}
+
 #if KERNOS_HAS_GPU
+/// Two blocks by one, on the matrix unit (item 0) and by its twin.
+template <class Element>
+struct MultiplyBlocks {
+  using Part = detail::Fragment<Element>;
+  float const* rows;  // [3 blocks, 8, 32 bytes' worth]
+  double* products;   // [item, 16, 8]
+
+  KOKKOS_FUNCTION Element value(int block, int lane, int i) const {
+    float const given = rows[(32 * block + lane) * Part::size + i];
+    if constexpr (Part::size == 1) {
+      return given;
+    } else {
+      return detail::Half::of(given);
+    }
+  }
+
+  KOKKOS_FUNCTION void operator()(detail::SubGroup<32> lanes, Index item) const {
+    using Pair = detail::FragmentPair<Element>;
+    int const lane = lanes.lane();
+    Element left[2 * Part::size], right[Part::size];
+    for (int i = 0; i < Part::size; ++i) {
+      left[Pair::place_of(0, i)] = value(0, lane, i);
+      left[Pair::place_of(1, i)] = value(1, lane, i);
+      right[i] = value(2, lane, i);
+    }
+    Pair const a[1] = {detail::reinterpret_bits<Pair>(left)};
+    Part const b[1] = {detail::reinterpret_bits<Part>(right)};
+    typename Part::Sum sums[2][1][2] = {{{1, 1}}, {{1, 1}}};
+    item == 0 ? add_block_products(lanes, a, b, sums)
+              : add_block_products_by_lanes(lanes, a, b, sums);
+    for (int i = 0; i < 4; ++i)
+      products[item * 128 + i / 2 * 64 + 2 * lane + i % 2] = sums[i / 2][0][i % 2];
+  }
+};
+
+template <class Element>
+void check_block_products() {
+  using E = Kokkos::DefaultExecutionSpace;
+  constexpr int depth = 32 / sizeof(Element);
+  Random random(1);
+  std::vector<float> rows(24 * depth);
+  for (float& value : rows) value = static_cast<float>(random.below(64) - 30) / 8;
+  Buffer<float, E> const placed(rows);
+  Buffer<double, E> const products(256);
+  detail::for_each_sub_group(E{}, "test", 2,
+                             MultiplyBlocks<Element>{placed.flat.data(), products.flat.data()});
+  std::vector<double> expected(256, 1);
+  for (int i = 0; i < 256; ++i) {
+    for (int d = 0; d < depth; ++d)
+      expected[i] += rows[i % 128 / 8 * depth + d] * rows[(16 + i % 8) * depth + d];
+  }
+  EXPECT_EQ(products.host(), expected);
+}
+
+TEST(Arch, TheMatrixUnitsAndTheirTwinMultiplyBlocks) {
+  check_block_products<detail::Half>();
+  check_block_products<double>();
+}
+
 TEST(Arch, AWaveIsAsWideAsKokkosSays) {
   EXPECT_EQ(Kokkos::TeamPolicy<>::vector_length_max(), detail::wave_size);
 }

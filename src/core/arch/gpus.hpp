@@ -52,6 +52,18 @@ Gpu gpu_of([[maybe_unused]] E const& exec) {
   }
 }
 
+/// The bytes that are free on the current GPU, or 0 if there is none.
+inline std::size_t free_gpu_memory() {
+  std::size_t free = 0;
+  [[maybe_unused]] std::size_t total = 0;
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (cudaMemGetInfo(&free, &total) != cudaSuccess) free = 0;
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (hipMemGetInfo(&free, &total) != hipSuccess) free = 0;
+#endif
+  return free;
+}
+
 /// An instance whose copies overlap the kernels of `exec`. A CPU has no such thing.
 template <class E>
 E second_instance(E const& exec) {

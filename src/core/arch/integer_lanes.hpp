@@ -45,6 +45,16 @@ KOKKOS_FORCEINLINE_FUNCTION V add_short_products(V sum, V a, V b) {
   }
 }
 
+inline Lanes<float, integer_width> to_floats(Words words) {
+  Lanes<float, integer_width> floats{};
+#if KERNOS_INTEGER_BYTES >= 32
+  KERNOS_X86_UNARY("vcvtdq2ps", floats, words);
+#else
+  for (int l = 0; l < integer_width; ++l) set_lane(floats, l, static_cast<float>(lane(words, l)));
+#endif
+  return floats;
+}
+
 /// Lanes 0, 2, 4, ... of a and then of b; or with Odd, lanes 1, 3, 5, ...
 template <bool Odd, class V>
 KOKKOS_FORCEINLINE_FUNCTION V alternate_lanes(V a, V b) {

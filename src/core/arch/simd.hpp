@@ -85,6 +85,15 @@ KOKKOS_FORCEINLINE_FUNCTION void store(T* to, V const& lanes) {
   }
 }
 
+/// Keeps GCC from loading a vector again at each use.
+template <class V>
+KOKKOS_FORCEINLINE_FUNCTION V in_register(V lanes) {
+#if KERNOS_SIMD_BYTES >= 32
+  if constexpr (!is_single_lane<V>) asm("" : "+v"(lanes));
+#endif
+  return lanes;
+}
+
 /// Loads W floats or 32-bit integers as doubles.
 template <int W, class T>
 KOKKOS_FORCEINLINE_FUNCTION Lanes<double, W> load_as_double(T const* from) {

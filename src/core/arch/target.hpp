@@ -32,6 +32,16 @@
 #define KERNOS_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// For a GPU's loops of unknown length: one whose loads should overlap, and one whose body fills the
+// registers.
+#if KERNOS_SIMD_BYTES == 0
+#define KERNOS_UNROLL_SOME _Pragma("unroll 8")
+#define KERNOS_NO_UNROLL _Pragma("unroll 1")
+#else
+#define KERNOS_UNROLL_SOME
+#define KERNOS_NO_UNROLL
+#endif
+
 // An operand that may be a vector register or memory. Given the choice, Clang always takes memory.
 #ifdef __clang__
 #define KERNOS_SOURCE "v"

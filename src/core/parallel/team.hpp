@@ -9,6 +9,7 @@
 #include <memory>
 #include <new>
 
+#include "core/arch/sub_group.hpp"
 #include "core/parallel/launch.hpp"
 
 namespace kernos::detail {
@@ -226,6 +227,26 @@ void for_each_team(E const& exec, char const* name, Cheap items, std::size_t byt
     }
   }
   for_each_team<Size>(exec, name, items.n, bytes, body);
+}
+
+template <class E, class Body>
+struct SubGroupKernel {
+  using Group = SubGroup<sub_group_size<E>>;
+  static constexpr int groups = cpu_or_gpu<E>(1, 4), threads = groups * Group::size;
+  Body body;
+  Index n;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Team<E, threads>& team) const {
+    Index const item = team.item() * groups + team.rank() / Group::size;
+    if (item < n) body(Group(team.rank()), item);
+  }
+};
+
+/// Runs body(SubGroup, item) for each of n items.
+template <class E, class Body>
+void for_each_sub_group(E const& exec, char const* name, Index n, Body const& body) {
+  using Kernel = SubGroupKernel<E, Body>;
+  for_each_team<Kernel::threads>(exec, name, ceil_div(n, Kernel::groups), 0, Kernel{body, n});
 }
 
 }  // namespace kernos::detail
