@@ -16,8 +16,9 @@ add_library(kernos
   interpolate/search_brute_force.cpp interpolate/search_raster.cpp interpolate/search_stencils.cpp
   interpolate/search_tiles.cpp interpolate/search_walks.cpp interpolate/solve.cpp
   interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp interpolate/grids.cpp
-  match/build_bvh.cpp match/filter.cpp match/find_nearest.cpp match/match.cpp
-  match/pattern_table.cpp match/search_bvh.cpp
+  match/build_bvh.cpp match/clear_queries.cpp match/duplicates.cpp match/filter.cpp
+  match/find_nearest.cpp match/frame.cpp match/match.cpp match/refine.cpp match/rounding.cpp
+  match/search_bvh.cpp
   teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp
   teletext/adaptive/lock.cpp teletext/compatible/engine.cpp teletext/compatible/front_end.cpp
   teletext/compatible/plan.cpp teletext/deconvolve.cpp teletext/pages/select.cpp

@@ -95,7 +95,7 @@ int best_column(std::span<Row const> rows, int window) {
 /// Halves the rows again and again, at powers of two, until they are leaves.
 template <class E>
 void sort_into_tree(E const& exec, std::span<Row> rows, int window) {
-  for (auto size = std::bit_ceil(rows.size()); size > tile_patterns; size /= 2) {
+  for (auto size = std::bit_ceil(rows.size()); size > fan_out; size /= 2) {
     for_each(exec, "kernos::match::split", ceil_div(std::ssize(rows), size), [=](Index i) {
       auto const part = rows.subspan(i * size, min(size, rows.size() - i * size));
       if (part.size() <= size / 2) return;
@@ -114,31 +114,29 @@ std::int32_t word_of(Bytes const& bytes, int word) {
 }
 
 void store_box(QuantisedBvh::Table const& boxes, int words, Index number, Box const& box) {
-  auto* const first =
-      &boxes(number / tile_patterns * 2 * words * tile_patterns + number % tile_patterns);
+  auto* const first = &boxes(number / fan_out * 2 * words * fan_out + number % fan_out);
   for (int word = 0; word < words; ++word) {
-    first[2 * word * tile_patterns] = word_of(box.low, word);
-    first[(2 * word + 1) * tile_patterns] = word_of(box.high, word);
+    first[2 * word * fan_out] = word_of(box.low, word);
+    first[(2 * word + 1) * fan_out] = word_of(box.high, word);
   }
 }
 
 /// Places past the last row get a score that no search reaches.
 void store_pattern(QuantisedBvh const& bvh, Index place, Row const& row, bool real) {
-  auto* const first =
-      &bvh.leaves(place / tile_patterns * (bvh.words + 1) * tile_patterns + place % tile_patterns);
+  auto* const first = &bvh.leaves(place / fan_out * (bvh.words + 1) * fan_out + place % fan_out);
   int norm2 = 0;
   for (int const value : row.bytes) norm2 += square(value);
   for (int word = 0; word < bvh.words; ++word)
-    first[word * tile_patterns] = word_of(row.bytes, word) ^ static_cast<std::int32_t>(0x80808080);
-  first[bvh.words * tile_patterns] = real ? -(norm2 + 1) / 2 : -(1 << 29);
+    first[word * fan_out] = word_of(row.bytes, word) ^ static_cast<std::int32_t>(0x80808080);
+  first[bvh.words * fan_out] = real ? -(norm2 + 1) / 2 : -(1 << 29);
   bvh.patterns(place) = row.pattern;
 }
 
 void store_node(QuantisedBvh const& bvh, std::span<Row const> rows, Index node) {
   Box whole;
-  for (Index leaf = node * tile_patterns; leaf < (node + 1) * tile_patterns; ++leaf) {
+  for (Index leaf = node * fan_out; leaf < (node + 1) * fan_out; ++leaf) {
     Box box;
-    for (Index place = leaf * tile_patterns; place < (leaf + 1) * tile_patterns; ++place) {
+    for (Index place = leaf * fan_out; place < (leaf + 1) * fan_out; ++place) {
       Row const& row = rows[min(place, std::ssize(rows) - 1)];
       store_pattern(bvh, place, row, place < std::ssize(rows));
       box.include(row.bytes);
@@ -153,33 +151,42 @@ void store_node(QuantisedBvh const& bvh, std::span<Row const> rows, Index node) 
 }  // namespace
 
 template <class E>
-QuantisedBvh build_bvh(E const& exec, PatternTable<E> const& table) {
-  QuantisedBvh bvh;
-  if (table.count < 2 * node_patterns || table.count > most_patterns ||
-      table.window > max_bvh_columns ||
-      !choose_grid(bvh, table.exact.data(), table.count, table.window))
+QuantisedBvh build_bvh(E const& exec, Problem const& problem, float const* bias) {
+  Index const all = problem.patterns.count;
+  int const window = problem.window;
+  if (all < 2 * node_patterns || all > most_patterns || window > max_bvh_columns || problem.k > 1 ||
+      problem.measure != MatchMeasure::squared_distance)
     return {};
-  auto const storage = allocate<Row>(exec, "kernos::match::rows", table.count);
-  std::span const rows(storage.data(), storage.size());
-  for (Index j = 0; j < table.count; ++j)
-    rows[j] = rounded(bvh, &table.exact(j * table.window), table.window, j);
-  sort_into_tree(exec, rows, table.window);
+  QuantisedBvh bvh;
+  bvh.window = window;
+  bvh.exact = allocate<double>(exec, "kernos::match::patterns", all * window);
+  for (Index j = 0; j < all; ++j) problem.patterns.read(j, 0, window, &bvh.exact(j * window));
+  if (!choose_grid(bvh, bvh.exact.data(), all, window)) return {};
+  auto const storage = allocate<Row>(exec, "kernos::match::rows", all);
+  Index count = 0;
+  for (Index j = 0; j < all; ++j) {
+    if (bias[j] < infinity) storage(count++) = rounded(bvh, &bvh.exact(j * window), window, j);
+  }
+  if (count < node_patterns) return {};
+  std::span const rows(storage.data(), count);
+  sort_into_tree(exec, rows, window);
 
-  bvh.nodes = static_cast<int>(ceil_div(table.count, node_patterns));
-  bvh.words = static_cast<int>(ceil_div(table.window, 4));
+  bvh.nodes = static_cast<int>(ceil_div(count, node_patterns));
+  bvh.words = static_cast<int>(ceil_div(window, 4));
   Index const places = Index{bvh.nodes} * node_patterns;
   auto const words = [&](Index n) { return filled<std::int32_t>(exec, "kernos::match::bvh", n); };
   bvh.patterns = words(places);
   bvh.leaves = words(places * (bvh.words + 1));
-  bvh.leaf_boxes = words(places / tile_patterns * 2 * bvh.words);
-  bvh.node_boxes = words(round_up(bvh.nodes, tile_patterns) * 2 * bvh.words);
+  bvh.leaf_boxes = words(places / fan_out * 2 * bvh.words);
+  bvh.node_boxes = words(round_up(bvh.nodes, fan_out) * 2 * bvh.words);
   for_each(exec, "kernos::match::store_nodes", bvh.nodes,
            [&](Index node) { store_node(bvh, rows, node); });
   fence(exec, "kernos::match::build_bvh");
   return bvh;
 }
 
-#define KERNOS_INSTANTIATE(E) template QuantisedBvh build_bvh(E const&, PatternTable<E> const&);
+#define KERNOS_INSTANTIATE(E) \
+  template QuantisedBvh build_bvh(E const&, Problem const&, float const*);
 KERNOS_FOR_EACH_CPU_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::match

@@ -11,39 +11,40 @@
 // bytes is within e of the true one. So if some pattern lies at the distance d in bytes, the truly
 // nearest lies within d + 2 e in bytes. Float64 decides among the patterns in that ball.
 
-#include "match/pattern_table.hpp"
+#include "core/parallel/launch.hpp"
+#include "match/rows.hpp"
 
 namespace kernos::detail::match {
 
-/// A leaf holds one tile of 16 patterns, and a node holds 16 leaves.
-inline constexpr int node_patterns = tile_patterns * tile_patterns;
+/// A leaf holds 16 patterns, and a node holds 16 leaves.
+inline constexpr int fan_out = 16, node_patterns = fan_out * fan_out;
 inline constexpr int max_bvh_columns = 32;
 
 struct QuantisedBvh {
   using Table = Vector<std::int32_t, Kokkos::HostSpace>;
 
   int nodes = 0;  // none if the table does not suit
+  int window = 0;
   int words = 0;  // of four columns each
   std::array<double, max_bvh_columns> origin{};
   double scale = 1;  // a byte is (value - origin) * scale, rounded
   double error = 0;  // the furthest that this moves a pattern
 
-  Table patterns;    // [leaf, lane]: the pattern's number
+  Vector<double, Kokkos::HostSpace> exact;  // [pattern, column]
+  Table patterns;                           // [leaf, lane]: the pattern's number
   Table leaves;      // [leaf, words + 1, lane]: its bytes less 128, then -|p|^2 / 2
   Table leaf_boxes;  // [node, word, low or high, lane]
   Table node_boxes;  // [node / 16, word, low or high, lane]
 };
 
-/// Stands for the index of a query that the BVH leaves to the filter.
-inline constexpr std::int32_t unresolved = -2;
-
-/// E is a CPU back end, here and below.
+/// Leaves out the patterns whose bias is infinite. E is a CPU back end, here and below.
 template <class E>
-QuantisedBvh build_bvh(E const& exec, PatternTable<E> const& table);
+QuantisedBvh build_bvh(E const& exec, Problem const& problem, float const* bias);
 
+/// Marks the queries that it leaves to the filter as unresolved.
 template <class E>
-void search_bvh(E const& exec, QuantisedBvh const& bvh, PatternTable<E> const& table,
-                Queries<E> const& queries, std::int32_t* index, double* distance);
+void search_bvh(E const& exec, QuantisedBvh const& bvh, Rows const& queries,
+                Answers const& answers);
 
 #define KERNOS_FOR_EACH_CPU_SPACE(X) KERNOS_WITH_OPENMP(X) KERNOS_WITH_SERIAL(X)
 

@@ -1,9 +1,11 @@
-// The float32 filter: a brute-force scan that scores every query against every pattern, blocked
-// like a matrix product. It stores no scores but two for each query: the least, with its tile, and
-// the least in any other tile. If these are more than the margin apart (see pattern_table.hpp), the
-// nearest pattern must be in that tile.
+// The filter: a tiled matrix product of the rounded queries and patterns, which keeps the least
+// bound of each tile. A piece of work is a block of queries and a span of patterns, so that few
+// queries fill the processor as well as many. Only the innermost loops differ: a GPU uses its
+// matrix units, and a CPU has a query in each SIMD lane.
 
 #include "match/filter.hpp"
+
+#include <bit>
 
 #include "core/parallel/team.hpp"
 #include "match/tuning.hpp"
@@ -11,167 +13,284 @@
 namespace kernos::detail::match {
 namespace {
 
-/// Each lane or thread scores Q queries against P patterns at a time, like a matrix product that
-/// keeps only minima. With Terms known, the queries stay in registers and the table passes through
-/// scratch memory; with Terms = 0 both are read from the cache.
-template <class E, int Terms>
-struct Filter {
-  using Batch = QueryBatch<E>;
-  using Workers = Team<E, Batch::threads>;
-  static constexpr int W = Batch::W, Q = Batch::per_thread;
-  static constexpr int P = W >= 16 ? 8 : 4;
-  static constexpr int staged_tiles = 8;
-  static constexpr int staged_floats = Terms > 0 ? staged_tiles*(Terms + 1) * tile_patterns : 0;
-  static constexpr int next_query = Batch::threads * W;
-  using Real = Lanes<float, W>;
-  using Four = Packet<float, 4>;
+constexpr int cpu_patterns_together = KERNOS_SIMD_BYTES == 64 ? 8 : 4;
 
-  PatternTable<E> table;
-  Batch batch;
+template <class E, class Element>
+struct Operands {
+  Rounded<E, Element> patterns;
+  Batch<E, Element> batch;
+  int tile_size, window;
+  Index block = 0, span = 0;  // the queries and patterns of a piece
 
-  struct Running {
-    Real least[Q], runner_up[Q];
-    Lanes<std::int32_t, W> tile[Q];
-  };
-
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(Workers& team) const {
-    float* const staged = team.template scratch<float>(staged_floats);
-    for (int offset = 0; offset < Batch::group; offset += Batch::threads * Q * W) {
-      score_queries(team, team.item() * Batch::group + offset + team.rank() * W, staged);
-    }
+  Index pieces() const { return blocks() * spans(); }
+  KOKKOS_FUNCTION int blocks() const {
+    return static_cast<int>(ceil_div(batch.range.count, block));
   }
+  KOKKOS_FUNCTION int spans() const { return static_cast<int>(ceil_div(patterns.padded, span)); }
 
-  KOKKOS_FORCEINLINE_FUNCTION void score_queries(Workers& team, Index first, float* staged) const {
-    float const* const values = batch.values_of(first);
-    auto const read = [&](int term, int q) {
-      return load<W>(values + Index{term} * Batch::group + q * next_query);
-    };
-    Real held[max(Terms, 1)][Q];
-    Running running;
-    KERNOS_UNROLL
-    for (int q = 0; q < Q; ++q) {
-      running.least[q] = running.runner_up[q] = broadcast<Real>(static_cast<float>(infinity));
-      running.tile[q] = Lanes<std::int32_t, W>{};
-      KERNOS_UNROLL
-      for (int term = 0; term < Terms; ++term) held[term][q] = read(term, q);
-    }
-
-    Index const tile_floats = Terms > 0 ? (Terms + 1) * tile_patterns : table.tile_floats();
-    for (int begin = 0; begin < table.tiles; begin += staged_tiles) {
-      auto const tiles = static_cast<int>(min<Index>(staged_tiles, table.tiles - begin));
-      float const* const slab =
-          stage(team, table.filter.data() + begin * tile_floats, tiles * tile_floats, staged);
-      for (int t = 0; t < tiles; ++t) {
-        score_tile(slab + t * tile_floats, begin + t, running, [&](int term, int q) {
-          return Terms > 0 ? held[Terms > 0 ? term : 0][q] : read(term, q);
-        });
-      }
-    }
-    store_best_two(running, first);
-  }
-
-  /// Returns where the team is to read these floats of the table.
-  KOKKOS_FORCEINLINE_FUNCTION static float const* stage(Workers& team, float const* slab,
-                                                        Index floats, float* staged) {
-    if constexpr (Terms == 0) return slab;
-    team.barrier();
-    team.each(static_cast<int>(floats / 4), [&](int i) {
-      reinterpret_cast<Four*>(staged)[i] = reinterpret_cast<Four const*>(slab)[i];
-    });
-    team.barrier();
-    return staged;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void store_best_two(Running const& running, Index first) const {
-    KERNOS_UNROLL
-    for (int q = 0; q < Q; ++q) {
-      for (int l = 0; l < W; ++l) {
-        BestTwoScores& best = batch.best_two(first + Index{q} * next_query + l);
-        best.least = lane(running.least[q], l);
-        best.runner_up = lane(running.runner_up[q], l);
-        best.tile = lane(running.tile[q], l);
-      }
-    }
-  }
-
-  template <class Query>
-  KOKKOS_FORCEINLINE_FUNCTION void score_tile(float const* tile, std::int32_t number,
-                                              Running& running, Query const& query) const {
-    int const terms = Terms > 0 ? Terms : table.terms;
-    Real least[Q];
-    KERNOS_UNROLL
-    for (int first = 0; first < tile_patterns; first += P) {
-      auto const row = [&](Index term) -> Packet<float, P> const& {
-        return *reinterpret_cast<Packet<float, P> const*>(tile + term * tile_patterns + first);
-      };
-      Real score[Q][P];
-      each_pair([&](int q, int p) { score[q][p] = broadcast<Real>(row(terms).at[p]); });
-      auto const add_term = [&](int term) {
-        std::conditional_t<is_gpu<E>, Packet<float, P>, Packet<float, P> const&> const factors =
-            row(term);
-        each_pair([&](int q, int p) {
-          score[q][p] = multiply_add(query(term, q), broadcast<Real>(factors.at[p]), score[q][p]);
-        });
-      };
-      KERNOS_UNROLL
-      for (int term = 0; term < Terms; ++term) add_term(term);
-      for (int term = Terms; term < terms; ++term) add_term(term);
-      each_pair([&](int q, int p) {
-        least[q] = first + p == 0 ? score[q][p] : least_of(score[q][p], least[q]);
-      });
-    }
-    KERNOS_UNROLL
-    for (int q = 0; q < Q; ++q) {
-      running.runner_up[q] = least_of(running.runner_up[q], max(least[q], running.least[q]));
-      running.tile[q] =
-          least[q] < running.least[q] ? broadcast<Lanes<std::int32_t, W>>(number) : running.tile[q];
-      running.least[q] = least_of(least[q], running.least[q]);
-    }
-  }
-
-  template <class Body>
-  KOKKOS_FORCEINLINE_FUNCTION static void each_pair(Body const& body) {
-    KERNOS_UNROLL
-    for (int p = 0; p < P; ++p) {
-      KERNOS_UNROLL
-      for (int q = 0; q < Q; ++q) body(q, p);
-    }
-  }
-
-  /// The minimum, in the form that is one instruction on each kind of processor. The forms treat
-  /// NaN differently, but scores are NaN only where the margin is infinite.
-  KOKKOS_FORCEINLINE_FUNCTION static Real least_of(Real a, Real b) {
-    if constexpr (W == 1) {
-      return std::fmin(a, b);
-    } else {
-      return min(a, b);
-    }
+  /// Cuts the patterns into spans of about `wanted`, or less if that would give too few pieces.
+  void divide(Index wanted, Index multiple, Index least_pieces) {
+    Index const parts = max(ceil_div(patterns.padded, wanted), ceil_div(least_pieces, blocks()));
+    span = round_up(ceil_div(patterns.padded, parts), multiple);
   }
 };
 
-constexpr int max_held_terms = 24;
+/// Each sub-group multiplies R blocks of queries by a panel of patterns at a time, in its
+/// registers. It reads the fragments straight from the cache, which the team's sub-groups share, so
+/// it never waits for them. `Short` is for a window of one step, and tiles that span whole panels.
+template <class E, class Element, bool Short>
+struct OnMatrixUnits : Operands<E, Element> {
+  using Score = typename Format<Element>::Score;
+  using Part = Fragment<Element>;
+  using Pair = FragmentPair<Element>;
+  using Table = Rounded<E, Element>;
+  static constexpr int threads = Tuning<E>::filter_threads, groups = threads / 32;
+  static constexpr int panel = Table::panel, step_parts = panel * fragments_per_row;
+  static constexpr int R = 32 / sizeof(Score), C = panel / block_rows, rows = R * block_rows;
+  // Pieces that run at the same time share this many blocks, and so the second-level cache.
+  static constexpr int blocks_together = 16;
 
-template <int Terms, class E>
-void launch(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch) {
-  if constexpr (Terms > 0) {
-    if (table.terms != Terms)
-      return launch<(Terms < max_held_terms ? Terms + 2 : 0)>(exec, table, batch);
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Team<E, threads>& team) const {
+    SubGroup<32> const lanes(team.rank());
+    int const blocks = this->blocks(), spans = this->spans();
+    auto const piece = static_cast<int>(team.item()), across = static_cast<int>(this->block) / rows;
+    int const first_block = piece / (blocks_together * spans) * blocks_together;
+    int const band = min(blocks_together, blocks - first_block), rest = piece - first_block * spans;
+    int const group = team.rank() / 32, own = static_cast<int>(this->span) / (groups / across);
+    int const query = ((first_block + rest % band) * across + group % across) * rows;
+    Index const begin = rest / band * this->span + group / across * own;
+    if (query < this->batch.range.count)
+      score(lanes, query, begin, min(begin + own, this->patterns.padded));
   }
-  using Kernel = Filter<E, Terms>;
-  for_each_team<QueryBatch<E>::threads>(
-      exec, "kernos::match::filter", ceil_div(batch.count, QueryBatch<E>::group),
-      scratch_bytes<float>(Kernel::staged_floats), Kernel{table, batch});
-}
+
+  template <class T, int N>
+  KOKKOS_FORCEINLINE_FUNCTION static void fetch(T const* from, T (&to)[N]) {
+    KERNOS_UNROLL
+    for (int i = 0; i < N; ++i) to[i] = from[i * 32];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void score(SubGroup<32> const& lanes, int query, Index begin,
+                                         Index end) const {
+    Table const& patterns = this->patterns;
+    int const lane = lanes.lane(), steps = patterns.pitch / Table::step_columns;
+    int const query_stride = this->batch.query_stride, tile_stride = this->batch.tile_stride,
+              tile_size = this->tile_size;
+    auto const* const left = reinterpret_cast<Pair*>(this->batch.queries.at(query, 0)) + lane;
+    auto const* right = reinterpret_cast<Part*>(patterns.at(begin, 0)) + lane;
+    auto const* biases = reinterpret_cast<Packet<Score, 2>*>(patterns.bias + begin) + lane % 4;
+    Score* out = this->batch.bounds + Index{query + lane / 4} * query_stride +
+                 (begin / tile_size + lane % 4) * tile_stride;
+    if (begin >= end) return;
+
+    Score least[R];
+    for (Score& bound : least) bound = static_cast<Score>(infinity);
+    Pair a[R / 2];
+    Part b[C];
+    fetch(left, a);
+    fetch(right, b);
+    Packet<Score, 2> bias[C];
+    auto const fetch_biases = [&] {
+      KERNOS_UNROLL
+      for (int c = 0; c < C; ++c) bias[c] = biases[c * fragments_per_row];
+      biases += panel / 2;
+    };
+    fetch_biases();
+    int seen = 0;  // of the current tile's patterns
+    for (auto panels = static_cast<int>((end - begin) / panel); panels > 0; --panels) {
+      Score sums[R][C][2];
+      KERNOS_UNROLL
+      for (int i = 0; i < 2 * R * C; ++i)
+        sums[i / 2 % R][i / 2 / R][i % 2] = bias[i / 2 / R].at[i % 2];
+      if constexpr (Short) fetch_biases();
+      // The next step's fragments are on their way during each product. Panels follow each other,
+      // and the table has a spare step and spare biases after its last.
+      for (int step = 1; step <= (Short ? 1 : steps); ++step) {
+        Pair next_a[R / 2];
+        Part next_b[C];
+        if constexpr (!Short) fetch(left + (step < steps ? step : 0) * (step_parts / 2), next_a);
+        fetch(right += step_parts, next_b);
+        add_block_products(lanes, a, b, sums);
+        if constexpr (!Short) memcpy(a, next_a, sizeof a);
+        memcpy(b, next_b, sizeof b);
+      }
+      if constexpr (!Short) fetch_biases();
+      KERNOS_UNROLL
+      for (int c = 0; c < C; ++c) {
+        KERNOS_UNROLL
+        for (int r = 0; r < R; ++r)
+          least[r] = std::fmin(least[r], std::fmin(sums[r][c][0], sums[r][c][1]));
+        seen += 2;
+        if ((Short && c + 1 < C) || seen < tile_size) continue;
+        KERNOS_UNROLL
+        for (int r = 0; r < R; ++r) {
+          out[r * block_rows * query_stride] = least[r];
+          least[r] = static_cast<Score>(infinity);
+        }
+        out += fragments_per_row * tile_stride;
+        seen = 0;
+      }
+    }
+  }
+
+  void launch(E const& exec) {
+    Index const steps = this->patterns.pitch / Table::step_columns;
+    // While the queries fit the cache, all the sub-groups can share the same patterns.
+    int const across = steps <= 8 && this->batch.range.count > 4 * rows ? groups : 2;
+    Index const multiple = groups / across * max(panel, fragments_per_row * this->tile_size);
+    this->block = across * rows;
+    this->divide(groups / across * panel * ceil_div(128, steps), multiple, 1024);
+    for_each_team<threads, 0, Short ? 2 : 1>(exec, "kernos::match::filter", this->pieces(), 0,
+                                             *this);
+  }
+};
+
+/// A thread multiplies V vectors of queries by a few patterns at a time, in its registers. A word
+/// is what a lane takes of a row at once: two shorts, or one real.
+template <class E, class Element, int V>
+struct InSimdLanes : Operands<E, Element> {
+  using Score = typename Format<Element>::Score;
+  static constexpr bool integers = Format<Element>::is_integer;
+  using Word = std::conditional_t<integers, std::int32_t, Element>;
+  static constexpr int W = integers ? integer_width : simd_width<Score, E>,
+                       P = cpu_patterns_together;
+  static constexpr int rows = V * W;
+  using Sums = Lanes<Word, W>;
+  using Scores = Lanes<Score, W>;
+
+  int words() const { return integers ? (this->window + 1) / 2 : this->window; }
+
+  static Word word_of(Element const* row, int word) {
+    Word value;
+    memcpy(&value, row + word * (sizeof(Word) / sizeof(Element)), sizeof value);
+    return value;
+  }
+
+  void operator()(Team<E, 1>& team) const {
+    Index const first = team.item() % this->blocks() * this->block;
+    Index const count = min(this->block, this->batch.range.count - first);
+    Index const begin = team.item() / this->blocks() * this->span;
+    Index const end = min(begin + this->span, this->patterns.padded);
+    int const words = this->words();
+    auto* const columns = team.template scratch<Word>(0);  // [group of rows, word, row]
+    for (Index i = 0; i < round_up(count, rows); ++i) {
+      Element const* const row = this->batch.queries.at(first + min(i, count - 1), 0);
+      Word* const to = columns + i / rows * rows * words + i % rows;
+      for (int word = 0; word < words; ++word) to[word * rows] = word_of(row, word);
+    }
+    Index const cached =
+        round_up(ceil_div(Tuning<E>::cached_bytes, words * sizeof(Word)), max(P, this->tile_size));
+    for (Index part = begin; part < end; part += cached) {
+      for (Index i = 0; i < count; i += rows) {
+        score(columns + i * words, first + i, static_cast<int>(min<Index>(rows, count - i)), part,
+              min(part + cached, end));
+      }
+    }
+  }
+
+  [[gnu::noinline]] void score(Word const* columns, Index query, int queries, Index begin,
+                               Index end) const {
+    Rounded<E, Element> const patterns = this->patterns;
+    Index const pitch = this->batch.query_stride, row_pitch = patterns.pitch;
+    int const words = this->words(), last_of_tile = this->tile_size - 1;
+    Score* out = this->batch.bounds + query * pitch + begin / this->tile_size;
+    Scores least[V], units[V]{};
+    for (Scores& bounds : least) bounds = broadcast<Scores>(static_cast<Score>(infinity));
+    for (int i = 0; i < queries; ++i)
+      set_lane(units[i / W], i % W, this->batch.queries.unit[query + i]);
+
+    for (Index first = begin; first < end; first += P) {
+      Element const* const row = patterns.at(first, 0);
+      Sums sums[P][V] = {};
+      for (int word = 0; word < words; ++word) {
+        Sums values[V];
+        KERNOS_UNROLL
+        for (int v = 0; v < V; ++v) values[v] = in_register(load<W>(columns + word * rows + v * W));
+        KERNOS_UNROLL
+        for (int p = 0; p < P; ++p) {
+          auto const factor = broadcast<Sums>(word_of(row + p * row_pitch, word));
+          KERNOS_UNROLL
+          for (int v = 0; v < V; ++v) {
+            if constexpr (integers) {
+              sums[p][v] = add_short_products(sums[p][v], values[v], factor);
+            } else {
+              sums[p][v] = multiply_add(values[v], factor, sums[p][v]);
+            }
+          }
+        }
+      }
+      KERNOS_UNROLL
+      for (int p = 0; p < P; ++p) {
+        auto const bias = broadcast<Scores>(patterns.bias[first + p]);
+        KERNOS_UNROLL
+        for (int v = 0; v < V; ++v) {
+          if constexpr (integers) {
+            Scores const products = to_floats(sums[p][v]) * units[v];
+            auto const unit = broadcast<Scores>(patterns.unit[first + p]);
+            least[v] = min(least[v], multiply_add(products, unit, bias));
+          } else {
+            least[v] = min(least[v], sums[p][v] + bias);
+          }
+        }
+        if ((~(first + p) & last_of_tile) != 0) continue;
+        Score bounds[rows];
+        KERNOS_UNROLL
+        for (int v = 0; v < V; ++v) {
+          store(bounds + v * W, least[v]);
+          least[v] = broadcast<Scores>(static_cast<Score>(infinity));
+        }
+        for (int i = 0; i < queries; ++i) out[i * pitch] = bounds[i];
+        ++out;
+      }
+    }
+  }
+
+  void launch(E const& exec) {
+    Index const count = this->batch.range.count, padded = this->patterns.padded;
+    Index const bytes = words() * Index{sizeof(Word)};
+    Index const threads = count * padded * bytes > 1 << 21 ? exec.concurrency() : 1;
+    Index const largest = clamp<Index>(4 * Tuning<E>::cached_bytes / bytes, rows, 256);
+    this->block = round_up(ceil_div(count, ceil_div(count, largest)), rows);
+    this->divide(padded, max(P, this->tile_size), threads > 1 ? 8 * threads : 1);
+    for_each_alone(exec, "kernos::match::filter", this->pieces(), this->block * bytes, *this);
+  }
+};
 
 }  // namespace
 
 template <class E>
-void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch) {
-  launch<Tuning<E>::least_held_terms>(exec, table, batch);
+Tiles<E> Tiles<E>::of(Problem const& problem) {
+  Index const patterns = problem.patterns.count;
+  double const best =
+      Tuning<E>::tile_factor * std::sqrt(double(patterns) / problem.k) / (problem.window + 32);
+  auto const size =
+      static_cast<int>(std::bit_floor(unsigned(clamp<double>(best, least_size, most_size))));
+  int const together = is_gpu<E> ? Rounded<E, double>::panel : cpu_patterns_together;
+  return {size, static_cast<int>(round_up(patterns, max(together, interleaved * size)) / size)};
 }
 
-#define KERNOS_INSTANTIATE(E) \
-  template void run_filter(E const&, PatternTable<E> const&, QueryBatch<E> const&);
+template <class E, class Element>
+void run_filter(E const& exec, Rounded<E, Element> const& patterns, Tiles<E> const& tiles,
+                int window, Batch<E, Element> const& batch) {
+  Operands<E, Element> const operands{patterns, batch, tiles.size, window};
+  if constexpr (is_gpu<E>) {
+    if constexpr (Format<Element>::is_half) {
+      if (window <= patterns.step_columns && tiles.size * fragments_per_row >= patterns.panel)
+        return OnMatrixUnits<E, Element, true>{operands}.launch(exec);
+    }
+    OnMatrixUnits<E, Element, false>{operands}.launch(exec);
+  } else if (batch.range.count <= InSimdLanes<E, Element, 1>::rows) {
+    InSimdLanes<E, Element, 1>{operands}.launch(exec);
+  } else {
+    InSimdLanes<E, Element, 2>{operands}.launch(exec);
+  }
+}
+
+#define KERNOS_INSTANTIATE_FOR(E, Element)                                             \
+  template void run_filter(E const&, Rounded<E, Element> const&, Tiles<E> const&, int, \
+                           Batch<E, Element> const&);
+#define KERNOS_INSTANTIATE(E)                     \
+  template Tiles<E> Tiles<E>::of(Problem const&); \
+  KERNOS_INSTANTIATE_FOR(E, Narrow<E>) KERNOS_INSTANTIATE_FOR(E, double)
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::match

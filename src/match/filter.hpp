@@ -1,38 +1,46 @@
 #pragma once
 
-#include "core/arch/simd.hpp"
-#include "match/pattern_table.hpp"
-#include "match/tuning.hpp"
+#include "match/rounding.hpp"
 
 namespace kernos::detail::match {
 
-/// The filter's result for one query.
-struct BestTwoScores {
-  float least, runner_up;  // the least scores of the best tile and of all the others
-  std::int32_t tile;
-  float margin;  // NaN if the query is not finite
-};
-
-/// A batch of centred and scaled queries, in the groups that one team takes.
+/// The filter keeps only the least bound of each tile of patterns. A tile is what one lane sees in
+/// a row: on a CPU adjacent patterns, and on a GPU every fourth pair of them.
 template <class E>
-struct QueryBatch {
-  static constexpr int threads = Tuning<E>::filter_threads;
-  static constexpr int W = simd_width<float, E>;
-  static constexpr int per_thread = Tuning<E>::filter_queries_per_lane;
-  static constexpr int group = Tuning<E>::filter_queries_per_team;
+struct Tiles {
+  static constexpr int least_size = cpu_or_gpu<E>(1, 2), most_size = 64;
+  static constexpr int interleaved = cpu_or_gpu<E>(1, fragments_per_row);
 
-  Index first = 0, count = 0;
-  int terms = 0;
-  Vector<float, E> values;  // [group, term, query]
-  Vector<BestTwoScores, E> best_two;
+  int size = 1;  // a power of two
+  int count = 0;
 
-  KOKKOS_FUNCTION float* values_of(Index query) const {
-    return &values(query / group * terms * group + query % group);
+  static Tiles of(Problem const& problem);
+
+  Index padded_patterns() const { return Index{count} * size; }
+
+  KOKKOS_FORCEINLINE_FUNCTION int pattern(int tile, int i) const {
+    if constexpr (!is_gpu<E>) return tile * size + i;
+    int const lane = tile & (interleaved - 1);
+    return (tile - lane) * size + (i >> 1) * block_rows + 2 * lane + (i & 1);
   }
 };
 
-/// Scores every query of the batch against every pattern, and keeps only its best two scores.
-template <class E>
-void run_filter(E const& exec, PatternTable<E> const& table, QueryBatch<E> const& batch);
+/// Rounded queries, and what the filter finds for them.
+template <class E, class Element>
+struct Batch {
+  QueryRange range;
+  Rounded<E, Element> queries;
+  QueryLimit* limits;
+  /// Each tile's, and then spare room. They are [tile, query] where a GPU first gives a query one
+  /// thread, and else [query, tile].
+  typename Format<Element>::Score* bounds;
+  int query_stride, tile_stride;
+
+  KOKKOS_FUNCTION bool is_by_tile() const { return is_gpu<E> && tile_stride > 1; }
+};
+
+template <class E, class Element>
+void run_filter(E const& exec, Rounded<E, Element> const& patterns, Tiles<E> const& tiles,
+                int window, Batch<E, Element> const& batch);
 
 }  // namespace kernos::detail::match

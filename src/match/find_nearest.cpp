@@ -1,203 +1,192 @@
-// The whole search. On a CPU the BVH answers the queries that it can. The rest go through the
-// filter in batches, and are then refined in float64: within the best tile if the runner-up's score
-// is beyond the margin, and otherwise over the whole table, by a team for each such ambiguous
-// query.
-//
-// A pattern is skipped only if its score exceeds another pattern's by more than the margin, so
-// neither the nearest pattern nor one tied with it is ever skipped. Each thread visits its patterns
-// in rising order and a team takes the lowest index among equals, so ties go to the lowest index.
-// An atomic counter lists the ambiguous queries in any order, which is harmless because each writes
-// only its own result.
+// The whole search, as steps that each answer the queries that they can: the BVH on a CPU, then the
+// filter in 16 bits, and last the filter in float64. Every step decides by the same float64
+// measure, so the answers do not depend on which one gave them.
 
-#include "core/parallel/team.hpp"
-#include "match/filter.hpp"
+#include "core/arrays/packing.hpp"
+#include "match/duplicates.hpp"
+#include "match/refine.hpp"
 #include "match/searcher.hpp"
 #include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 namespace {
 
-constexpr std::int32_t no_pattern = std::numeric_limits<std::int32_t>::max();
+/// Sorting the patterns into boxes pays from about this many queries on.
+constexpr Index many_queries = 2000;
+/// What a workspace may lose to the alignment of its buffers.
+constexpr Index slack = 1 << 13;
 
-struct Nearest {
-  double distance = infinity;
-  std::int32_t index = no_pattern;
-  float least_score = static_cast<float>(infinity);
-};
-
-template <class E>
-struct Refine {
-  using Batch = QueryBatch<E>;
-  static constexpr int threads = Tuning<E>::refine_threads;
-  using Workers = Team<E, threads>;
-
-  PatternTable<E> table;
-  Queries<E> queries;
-  Vector<Index, E> chosen;  // if not empty, only these queries are searched
-  Batch batch;
-  Vector<std::int32_t, E> index;
-  Vector<double, E> distance;
-  Vector<std::int32_t, E>
-      ambiguous;  // their count, then the queries that the best tile leaves ambiguous
-
-  KOKKOS_FUNCTION Index query_of(Index i) const {
-    return chosen.data() ? chosen(batch.first + i) : batch.first + i;
-  }
-
-  /// Centres and scales a query. Its scores stay infinite, and so ambiguous, unless the filter
-  /// runs.
-  KOKKOS_FUNCTION void prepare(Index i) const {
-    double norm2 = 0;
-    bool finite = true;
-    for (int d = 0; d < table.terms; ++d) {
-      double value = 0;
-      if (i < batch.count && d < table.window) {
-        double const given = queries(query_of(i), table.start + d);
-        finite &= is_finite(given);
-        value = table.normalised(given, d);
-      }
-      batch.values_of(i)[Index{d} * Batch::group] = static_cast<float>(value);
-      norm2 += square(value);
-    }
-    auto const unknown = static_cast<float>(infinity);
-    batch.best_two(i) =
-        BestTwoScores{unknown, unknown, 0,
-                      finite ? table.margin(std::sqrt(norm2)) : static_cast<float>(not_a_number)};
-    if (i == 0) ambiguous(0) = 0;
-  }
-
-  /// Scores a tile again, and measures the patterns that come within the margin of the least score.
-  KOKKOS_FORCEINLINE_FUNCTION void search_tile(Index i, Index tile, float margin,
-                                               Nearest& nearest) const {
-    constexpr int W = simd_width<float, E>, vectors = tile_patterns / W;
-    using Row = Packet<float, tile_patterns>;
-    auto const* const rows =
-        reinterpret_cast<Row const*>(&table.filter(tile * table.tile_floats()));
-    Row scores = rows[table.terms];
-    for (int d = 0; d < table.terms; ++d) {
-      auto const value = broadcast<Lanes<float, W>>(batch.values_of(i)[Index{d} * Batch::group]);
-      std::conditional_t<is_gpu<E>, Row, Row const&> const factors = rows[d];
-      KERNOS_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        store(scores.at + v * W,
-              multiply_add(value, load<W>(factors.at + v * W), load<W>(scores.at + v * W)));
-      }
-    }
-    float const limit = nearest.least_score + margin;
-    unsigned close = 0;
-    KERNOS_UNROLL
-    for (int p = 0; p < tile_patterns; ++p) close |= unsigned{!(scores.at[p] > limit)} << p;
-    if (close == 0) return;
-    KERNOS_UNROLL
-    for (int p = 0; p < tile_patterns; ++p)
-      nearest.least_score = min(scores.at[p], nearest.least_score);
-    for (; close != 0; close &= close - 1) {
-      Index const pattern = tile * tile_patterns + countr_zero(close);
-      if (pattern >= table.count) return;
-      double const d2 = table.exact_distance(
-          pattern, [&](int d) { return queries(query_of(i), table.start + d); });
-      if (d2 < nearest.distance || nearest.index == no_pattern) {
-        nearest.distance = d2;
-        nearest.index = static_cast<std::int32_t>(pattern);
-      }
-    }
-  }
-
-  KOKKOS_FUNCTION void put(Index i, std::int32_t pattern, double d2) const {
-    index(query_of(i)) = pattern;
-    if (distance.data()) distance(query_of(i)) = d2;
-  }
-
-  KOKKOS_FUNCTION void search_best_tile(Index i) const {
-    BestTwoScores const best = batch.best_two(i);
-    if (is_nan(best.margin)) return put(i, -1, not_a_number);
-    if (best.runner_up > best.least + best.margin) {
-      Nearest nearest{infinity, no_pattern, best.least};
-      search_tile(i, best.tile, best.margin, nearest);
-      if (nearest.distance < infinity) return put(i, nearest.index, nearest.distance);
-    }
-    ambiguous(1 + Kokkos::atomic_fetch_add(&ambiguous(0), 1)) = static_cast<std::int32_t>(i);
-  }
-
-  /// A team shares the whole table for one ambiguous query.
-  KOKKOS_FUNCTION void search_all(Workers& team) const {
-    Index const i = ambiguous(1 + team.item());
-    BestTwoScores const best = batch.best_two(i);
-    Nearest nearest{infinity, no_pattern, best.least};
-    team.each(table.tiles, [&](Index tile) { search_tile(i, tile, best.margin, nearest); });
-    double const least = team.min(nearest.distance);
-    std::int32_t const first = team.min(nearest.distance == least ? nearest.index : no_pattern);
-    // If even the least distance overflows, all are tied.
-    if (team.leader()) put(i, least < infinity ? first : 0, least);
-  }
-};
+/// The filter reads one step, and one panel of biases, past the last.
+template <class E, class Element>
+Rounded<E, Element> take_rounded(E const& exec, Workspace& memory, Index count, Index padded,
+                                 int window) {
+  using Table = Rounded<E, Element>;
+  int const pitch = Table::pitch_for(window);
+  return {count,
+          padded,
+          pitch,
+          memory.take<Element>(exec, "kernos::match::rounded",
+                               padded * pitch + Table::panel * Table::step_columns),
+          memory.take<float>(exec, "kernos::match::units", is_gpu<E> ? 0 : padded),
+          memory.take<typename Table::Score>(exec, "kernos::match::biases", padded + Table::panel)};
+}
 
 template <class E>
-void filter_and_refine(E const& exec, PatternTable<E> const& table, Queries<E> const& queries,
-                       Vector<Index, E> const& chosen, Vector<std::int32_t, E> const& index,
-                       Vector<double, E> const& distance) {
-  Index const count = chosen.data() ? length(chosen) : queries.count;
-  using Batch = QueryBatch<E>;
-  using Workers = typename Refine<E>::Workers;
-  constexpr Index batch_floats = Tuning<E>::batch_floats;
-  Index const capacity = round_up(min(count, 1 + batch_floats / (table.terms + 5)), Batch::group);
-  Refine<E> refine{table,
-                   queries,
-                   chosen,
-                   Batch{0, 0, table.terms,
-                         allocate<float>(exec, "kernos::match::queries", capacity * table.terms),
-                         allocate<BestTwoScores>(exec, "kernos::match::best_two", capacity)},
-                   index,
-                   distance,
-                   allocate<std::int32_t>(exec, "kernos::match::ambiguous", 1 + capacity)};
+Rows copy_of(E const& exec, Workspace& memory, ArrayRef patterns, Problem const& problem) {
+  patterns.data = const_cast<void*>(problem.patterns.data);
+  patterns.extent[1] = problem.window;
+  auto const* const room =
+      memory.take<std::byte>(exec, "kernos::match::patterns",
+                             patterns.size() * static_cast<Index>(size_of(patterns.type)));
+  ArrayRef const own = row_major_ref(room, patterns.type, shape_of(patterns));
+  copy(exec, patterns, own);
+  return Rows::of(own);
+}
 
-  for (Batch& batch = refine.batch; batch.first < count; batch.first += capacity) {
-    batch.count = min(capacity, count - batch.first);
-    for_each(
-        exec, "kernos::match::prepare", round_up(batch.count, Batch::group),
-        KOKKOS_LAMBDA(Index i) { refine.prepare(i); });
-    if (batch.count >= Tuning<E>::least_filtered_queries) run_filter(exec, table, batch);
-    for_each(
-        exec, "kernos::match::search_best_tile", batch.count,
-        KOKKOS_LAMBDA(Index i) { refine.search_best_tile(i); });
-    for_each_team<Refine<E>::threads>(
-        exec, "kernos::match::search_all", read_element(exec, refine.ambiguous, 0), 0,
-        KOKKOS_LAMBDA(Workers & team) { refine.search_all(team); });
+template <class E>
+void refuse_pattern(E const& exec, Problem const& problem, int start, int pattern) {
+  Rows const patterns = problem.patterns;
+  Index const column = find_first(
+      exec, "kernos::match::find_fault", problem.window,
+      KOKKOS_LAMBDA(Index d) { return !is_finite(patterns(pattern, static_cast<int>(d))); });
+  throw DataError(
+      concat("kernos::match: pattern ", pattern, " is not finite in column ", start + column));
+}
+
+/// Filters and refines the queries, a batch at a time. Returns whether any is left unresolved.
+template <class E, class Element>
+bool search(E const& exec, Searcher<E> const& searcher, Rounded<E, Element> const& patterns,
+            QueryRange const& all, Answers const& answers) {
+  using Table = Rounded<E, Element>;
+  using Score = typename Table::Score;
+  Problem const& problem = searcher.problem;
+  int const pitch = bounds_pitch(searcher.tiles.count, problem.k);
+  Index const bytes_per_query =
+      Table::bytes_per_row(problem.window) + sizeof(QueryLimit) + pitch * sizeof(Score);
+  Index const room = Index{Tuning<E>::batch_bytes} * (is_gpu<E> ? 1 : exec.concurrency());
+  Index const fitting = max(room / bytes_per_query,
+                            clamp<Index>((1 << 29) / bytes_per_query, 1, Tuning<E>::least_batch));
+  Index const capacity = round_up(ceil_div(all.count, ceil_div(all.count, fitting)), Table::panel);
+
+  Workspace memory;
+  memory.expect(exec, "kernos::match::batch", capacity * bytes_per_query + slack);
+  Batch<E, Element> batch{all,
+                          take_rounded<E, Element>(exec, memory, 0, capacity, problem.window),
+                          memory.take<QueryLimit>(exec, "kernos::match::limits", capacity),
+                          memory.take<Score>(exec, "kernos::match::bounds", capacity * pitch),
+                          pitch,
+                          1};
+  if (Format<Element>::is_half && capacity >= Tuning<E>::least_queries_for_threads &&
+      problem.k == 1 && problem.window <= Table::step_columns &&
+      problem.measure == MatchMeasure::squared_distance) {
+    batch.query_stride = 1;
+    batch.tile_stride = static_cast<int>(capacity);
   }
-  fence(exec, "kernos::match::find_nearest");
+  int* const gave_up = Format<Element>::is_double
+                           ? nullptr
+                           : memory.take_filled<int>(exec, "kernos::match::gave_up", 1);
+  for (QueryRange& range = batch.range; range.first < all.count; range.first += capacity) {
+    batch.queries.count = range.count = min(capacity, all.count - range.first);
+    batch.queries.padded = round_up(range.count, Table::panel);
+    round_queries(exec, problem, searcher.frame, range, batch.queries, batch.limits);
+    run_filter(exec, patterns, searcher.tiles, problem.window, batch);
+    if constexpr (Format<Element>::is_half) {
+      if (batch.is_by_tile())
+        answer_clear_queries(exec, problem, patterns, searcher.tiles, batch, answers);
+    }
+    refine(exec, problem, patterns, searcher.shrinks, searcher.tiles, batch, answers, gave_up);
+  }
+  int left = 0;
+  if (gave_up != nullptr) download(exec, gave_up, 1, &left);
+  fence(exec, "kernos::match::search");
+  return left != 0;
+}
+
+template <class E>
+Vector<Index, E> unresolved_of(E const& exec, Index queries, int k, Answers answers) {
+  return indices_where<Index>(
+      exec, "kernos::match::unresolved", queries,
+      KOKKOS_LAMBDA(Index i) { return answers.index[i * k] == unresolved; });
 }
 
 }  // namespace
 
 template <class E>
-Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, int start, int end,
-                          [[maybe_unused]] Index queries) {
-  Searcher<E> searcher{make_table(exec, patterns, start, end), {}};
+Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, MatchOptions const& options,
+                          Index queries) {
+  Index const count = patterns.extent[0];
+  int const window = options.end - options.start;
+  Searcher<E> made;
+  made.start = options.start;
+  made.problem = {Rows::of(patterns).from_column(options.start), window, options.k,
+                  options.measure};
+  made.tiles = Tiles<E>::of(made.problem);
+  Index const padded = made.tiles.padded_patterns();
+  Index const copied = queries == any_queries ? count * window * size_of(patterns.type) : 0;
+  Index const shrinks = options.measure == MatchMeasure::cosine ? count : 0;
+
+  Workspace &kept = *(made.memory = std::make_shared<Workspace>()), spare;
+  kept.expect(exec, "kernos::match::table",
+              copied + padded * made.rounded.bytes_per_row(window) + shrinks * sizeof(double) +
+                  Frame::bytes(window) + slack);
+  spare.expect(exec, "kernos::match::preparing",
+               Frame::sampled_rows * sizeof(double) * window + count * sizeof(std::uint32_t) +
+                   bytes_of_dropping(count) + slack);
+  if (copied > 0) made.problem.patterns = copy_of(exec, kept, patterns, made.problem);
+  if (shrinks > 0) made.shrinks = kept.take<double>(exec, "kernos::match::shrinks", shrinks);
+  made.frame = choose_frame(exec, kept, spare, made.problem);
+  made.rounded = take_rounded<E, Narrow<E>>(exec, kept, count, padded, window);
+
+  PatternNotes const notes{made.shrinks,
+                           spare.take<std::uint32_t>(exec, "kernos::match::hashes", count),
+                           spare.take_filled<int>(exec, "kernos::match::fault", 1, count)};
+  round_patterns(exec, made.problem, made.frame, made.rounded, notes);
+  int fault = 0;
+  download(exec, notes.first_fault, 1, &fault);
+  if (fault < count) refuse_pattern(exec, made.problem, options.start, fault);
+  // Few queries gain less than the search for repeats costs.
+  if (queries == any_queries || queries > 8)
+    drop_duplicates(exec, spare, made.problem, notes.hash, made.rounded.bias);
+  fence(exec, "kernos::match::make_searcher");
+
   // On a GPU, neighbouring threads would open different boxes.
   if constexpr (!is_gpu<E>) {
-    if (queries >= many_queries) searcher.bvh = build_bvh(exec, searcher.table);
+    if (queries == any_queries || queries >= many_queries)
+      made.bvh = build_bvh(exec, made.problem, made.rounded.bias);
   }
-  return searcher;
+  return made;
 }
 
 template <class E>
-void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& queries,
-                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance) {
-  auto const is_left = KOKKOS_LAMBDA(Index i) { return index(i) == unresolved; };
+void find_nearest(E const& exec, Searcher<E> const& searcher, Rows const& queries,
+                  Answers const& answers) {
+  Problem const& problem = searcher.problem;
+  QueryRange range{queries.from_column(searcher.start), nullptr, 0, queries.count};
   Vector<Index, E> left;
-  if (searcher.bvh.nodes > 0 && queries.count > 0) {
-    if constexpr (!is_gpu<E>)
-      search_bvh(exec, searcher.bvh, searcher.table, queries, index.data(), distance.data());
-    left = indices_where<Index>(exec, "kernos::match::unresolved", queries.count, is_left);
-    if (length(left) == 0) return;
+  auto const keep_unresolved = [&] {
+    left = unresolved_of(exec, queries.count, problem.k, answers);
+    range.chosen = left.data();
+    range.count = length(left);
+  };
+  if constexpr (!is_gpu<E>) {
+    if (searcher.bvh.nodes > 0 && range.count > 0) {
+      search_bvh(exec, searcher.bvh, range.rows, answers);
+      keep_unresolved();
+    }
   }
-  filter_and_refine(exec, searcher.table, queries, left, index, distance);
+  if (range.count == 0 || !search(exec, searcher, searcher.rounded, range, answers)) return;
+
+  keep_unresolved();
+  Workspace memory;
+  auto const wide = take_rounded<E, double>(exec, memory, searcher.rounded.count,
+                                            searcher.rounded.padded, problem.window);
+  round_patterns(exec, problem, searcher.frame, wide, {.dropped = searcher.rounded.bias});
+  search(exec, searcher, wide, range, answers);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                     \
-  template Searcher<E> make_searcher(E const&, ArrayRef const&, int, int, Index); \
-  template void find_nearest(E const&, Searcher<E> const&, Queries<E> const&,     \
-                             Vector<std::int32_t, E> const&, Vector<double, E> const&);
+#define KERNOS_INSTANTIATE(E)                                                                \
+  template Searcher<E> make_searcher(E const&, ArrayRef const&, MatchOptions const&, Index); \
+  template void find_nearest(E const&, Searcher<E> const&, Rows const&, Answers const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::match

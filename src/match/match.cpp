@@ -9,24 +9,20 @@ namespace {
 
 constexpr char const* call = "kernos::match";
 
-template <class E>
-Queries<E> queries_of(ArrayRef const& queries, Index width, Index stride) {
+Rows queries_of(ArrayRef const& queries, Index width, Index stride) {
   if (stride > 0) {
     require<DataError>(queries.rank == 1, call, ": queries is ", to_string(shape_of(queries)),
                        "; with a stride, expected one signal");
-    return {queries,
-            count_slices(queries.extent[0], width, stride),
-            stride * queries.stride[0],
-            queries.stride[0],
-            {}};
+    return {queries.data, queries.type, count_slices(queries.extent[0], width, stride),
+            stride * queries.stride[0], queries.stride[0]};
   }
   require_matrix(call, "queries", queries, "a query");
   require_shape(call, "queries", queries, {{queries.extent[0], width}});
-  return {queries, queries.extent[0], queries.stride[0], queries.stride[1], {}};
+  return Rows::of(queries);
 }
 
-/// Checks the patterns and the window, and returns the window's end.
-int window_end(ArrayRef const& patterns, MatchOptions const& options) {
+/// Checks the patterns and the options, and fills in the window's end.
+MatchOptions checked(ArrayRef const& patterns, MatchOptions options) {
   require_matrix(call, "patterns", patterns, "a pattern");
   Index const count = patterns.extent[0], width = patterns.extent[1];
   require<DataError>(count >= 1 && count <= Index{1} << 30 && width >= 1 && width <= Index{1} << 20,
@@ -37,17 +33,23 @@ int window_end(ArrayRef const& patterns, MatchOptions const& options) {
                        ": the window is [", options.start, ", ", end,
                        "); expected 0 <= start < end <= ", width);
   check_ranges(call, options);
-  return end;
+  require<OptionError>(options.k <= count, call, ": k is ", options.k, "; expected at most ", count,
+                       ", the number of patterns");
+  options.end = end;
+  return options;
 }
 
 template <class E>
-void search(E const& exec, Searcher<E> const& searcher, Queries<E> const& asked,
-            ArrayRef const& index, ArrayRef const& distance) {
-  require_shape(call, "index", index, {{asked.count}});
-  require_shape(call, "distance", distance, {{asked.count}});
+void search(E const& exec, Searcher<E> const& searcher, Rows const& asked, ArrayRef const& index,
+            ArrayRef const& distance) {
+  int const k = searcher.problem.k;
+  for (auto const& [name, output] : {std::pair{"index", index}, {"distance", distance}}) {
+    bool const flat = k == 1 && output.rank != 2;
+    require_shape(call, name, output, {flat ? Shape{asked.count} : Shape{asked.count, k}});
+  }
   PackedOutput<std::int32_t, E> const indices(exec, "kernos::match::index", index);
   PackedOutput<double, E> const distances(exec, "kernos::match::distance", distance);
-  find_nearest(exec, searcher, asked, indices.view, distances.view);
+  find_nearest(exec, searcher, asked, {indices.view.data(), distances.view.data()});
   indices.finish(exec);
   distances.finish(exec);
 }
@@ -65,25 +67,24 @@ std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef cons
                                                     MatchOptions const& options) {
   Region const region("kernos::Matcher");
   return std::make_shared<MatcherState<E>>(
-      MatcherState<E>{make_searcher(exec, patterns, options.start, window_end(patterns, options)),
-                      patterns.extent[1], options.stride});
+      MatcherState<E>{make_searcher(exec, patterns, checked(patterns, options)), patterns.extent[1],
+                      options.stride});
 }
 
 template <class E>
 void nearest(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
              ArrayRef const& index, ArrayRef const& distance) {
   Region const region(call);
-  search(exec, state.searcher, queries_of<E>(queries, state.width, state.stride), index, distance);
+  search(exec, state.searcher, queries_of(queries, state.width, state.stride), index, distance);
 }
 
 template <class E>
 void nearest(E const& exec, ArrayRef const& patterns, ArrayRef const& queries,
              ArrayRef const& index, ArrayRef const& distance, MatchOptions const& options) {
   Region const region(call);
-  int const end = window_end(patterns, options);
-  auto const asked = queries_of<E>(queries, patterns.extent[1], options.stride);
-  search(exec, make_searcher(exec, patterns, options.start, end, asked.count), asked, index,
-         distance);
+  auto const complete = checked(patterns, options);
+  auto const asked = queries_of(queries, patterns.extent[1], options.stride);
+  search(exec, make_searcher(exec, patterns, complete, asked.count), asked, index, distance);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                               \

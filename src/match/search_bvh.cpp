@@ -6,6 +6,7 @@
 // pattern within the final bound has been scored. A query is left to the filter if it is not
 // finite, lies far outside the grid, has too many candidates, or is pruned too little to gain.
 
+#include <algorithm>
 #include <numeric>
 #include <span>
 
@@ -16,18 +17,21 @@
 namespace kernos::detail::match {
 namespace {
 
-constexpr int W = integer_width;
+constexpr int W = integer_width, least_group = 128;
 constexpr std::int32_t largest = std::numeric_limits<std::int32_t>::max();
 /// More near ties than this, and the filter decides faster.
 constexpr int most_candidates = 48;
 
-/// One thread's work lists. Each has room for an extra tile, because whole vectors are stored.
+/// And likewise if the boxes leave more than one leaf in this many.
+constexpr int leaves_for_each_scored = KERNOS_INTEGER_BYTES == 64 ? 3 : 5;
+
+/// One thread's work lists. Each has room for an extra leaf, because whole vectors are stored.
 struct Lists {
   std::int32_t* node_distances;
   std::int32_t *opened, *leaf_distances;  // nodes, and the distances to their leaves
   std::int32_t* scored;                   // leaves
 
-  static Index list_size(QuantisedBvh const& bvh) { return (Index{bvh.nodes} + 2) * tile_patterns; }
+  static Index list_size(QuantisedBvh const& bvh) { return (Index{bvh.nodes} + 2) * fan_out; }
   static std::size_t bytes(QuantisedBvh const& bvh) {
     return scratch_bytes<std::int32_t>(4 * list_size(bvh));
   }
@@ -102,16 +106,16 @@ class Search {
     set_query(query);
     best_ = runner_up_ = broadcast<Words>(-largest);
     opened_ = scored_ = 0;
-    for (int l = 0; l < tile_patterns; l += W)
-      store(lists_.scored + l, lane_ids_ + start_node * tile_patterns + l);
-    score_up_to(tile_patterns);
+    for (int l = 0; l < fan_out; l += W)
+      store(lists_.scored + l, lane_ids_ + start_node * fan_out + l);
+    score_up_to(fan_out);
     measure_other_nodes(start_node);
     int done = -1;
     for (int const eighths : {3, 8}) {
       int const limit = bound_ * eighths / 8;
       open_nodes(done, limit);
       int const end = choose_leaves(done, limit);
-      if (KERNOS_INTEGER_BYTES < 64 && end > nodes_ * tile_patterns / 2) return false;
+      if (end > fan_out + nodes_ * fan_out / leaves_for_each_scored) return false;
       score_up_to(end);
       done = max(done, limit);
     }
@@ -134,9 +138,9 @@ class Search {
     }
     // Each lane keeps only its best pattern. In the rare case that a lane had a second candidate,
     // the leaves are scored again.
-    for (int i = 0; i < scored_ * tile_patterns && count <= most_candidates; i += W) {
-      int const leaf = lists_.scored[i / tile_patterns], l = i % tile_patterns;
-      add(scores_of(leaf, l), broadcast<Words>(leaf * tile_patterns + l));
+    for (int i = 0; i < scored_ * fan_out && count <= most_candidates; i += W) {
+      int const leaf = lists_.scored[i / fan_out], l = i % fan_out;
+      add(scores_of(leaf, l), broadcast<Words>(leaf * fan_out + l));
     }
     return count;
   }
@@ -150,11 +154,11 @@ class Search {
 
   /// Lower bounds on the squared distances from the query to the W boxes from i on.
   [[gnu::always_inline]] Words box_distances(std::int32_t const* boxes, std::size_t i) const {
-    boxes += i / tile_patterns * 2 * N * tile_patterns + i % tile_patterns;
+    boxes += i / fan_out * 2 * N * fan_out + i % fan_out;
     Words sum{};
     for (int word = 0; word < N; ++word) {
-      sum = add_squared_gaps(sum, query_[word], load<W>(boxes + 2 * word * tile_patterns),
-                             load<W>(boxes + (2 * word + 1) * tile_patterns));
+      sum = add_squared_gaps(sum, query_[word], load<W>(boxes + 2 * word * fan_out),
+                             load<W>(boxes + (2 * word + 1) * fan_out));
     }
     return sum;
   }
@@ -182,9 +186,9 @@ class Search {
       end += choose(load<W>(lists_.node_distances + i), lane_ids_ + i, above, limit,
                     lists_.opened + end);
     for (; opened_ < end; ++opened_) {
-      for (int l = 0; l < tile_patterns; l += W) {
-        store(lists_.leaf_distances + opened_ * tile_patterns + l,
-              box_distances(leaf_boxes_, lists_.opened[opened_] * tile_patterns + l));
+      for (int l = 0; l < fan_out; l += W) {
+        store(lists_.leaf_distances + opened_ * fan_out + l,
+              box_distances(leaf_boxes_, lists_.opened[opened_] * fan_out + l));
       }
     }
   }
@@ -193,10 +197,10 @@ class Search {
   [[gnu::always_inline]] int choose_leaves(int above, int limit) const {
     int end = scored_;
     for (int n = 0; n < opened_; ++n) {
-      for (int l = 0; l < tile_patterns; l += W) {
-        end += choose(load<W>(lists_.leaf_distances + n * tile_patterns + l),
-                      lane_ids_ + (lists_.opened[n] * tile_patterns + l), above, limit,
-                      lists_.scored + end);
+      for (int l = 0; l < fan_out; l += W) {
+        end +=
+            choose(load<W>(lists_.leaf_distances + n * fan_out + l),
+                   lane_ids_ + (lists_.opened[n] * fan_out + l), above, limit, lists_.scored + end);
       }
     }
     return end;
@@ -205,21 +209,21 @@ class Search {
   /// The scores of a leaf's W patterns from l on; a higher score is nearer. The squared distance is
   /// constant_ - 2 score, or one less.
   [[gnu::always_inline]] Words scores_of(Index leaf, int l) const {
-    auto const* const bytes = leaf_bytes_ + leaf * (N + 1) * tile_patterns + l;
-    Words score = load<W>(bytes + N * tile_patterns);
+    auto const* const bytes = leaf_bytes_ + leaf * (N + 1) * fan_out + l;
+    Words score = load<W>(bytes + N * fan_out);
     for (int word = 0; word < N; ++word)
-      score = add_byte_products(score, query_[word], load<W>(bytes + word * tile_patterns));
+      score = add_byte_products(score, query_[word], load<W>(bytes + word * fan_out));
     return score;
   }
 
   [[gnu::always_inline]] void score_up_to(int end) {
-    KOKKOS_ASSERT(scored_ <= end && end <= (nodes_ + 1) * tile_patterns);
+    KOKKOS_ASSERT(scored_ <= end && end <= (nodes_ + 1) * fan_out);
     for (int i = scored_; i < end; ++i) {
       int const leaf = lists_.scored[i];
-      for (int l = 0; l < tile_patterns; l += W) {
+      for (int l = 0; l < fan_out; l += W) {
         Words const score = scores_of(leaf, l);
         runner_up_ = max(runner_up_, min(score, best_));
-        best_place_ = score > best_ ? broadcast<Words>(leaf * tile_patterns + l) : best_place_;
+        best_place_ = score > best_ ? broadcast<Words>(leaf * fan_out + l) : best_place_;
         best_ = max(best_, score);
       }
     }
@@ -244,16 +248,16 @@ struct BvhKernel {
   static constexpr int largest_group = 1024;
 
   QuantisedBvh const& bvh;
-  PatternTable<E> const& table;
-  Queries<E> const& queries;
+  Rows const& queries;
+  Index begin, end;
   std::int32_t* index;
   double* distance;
   int group;
 
   /// Each step takes the whole group, so that one query's slow sums overlap with the next's.
   void operator()(Team<E, 1>& team) const {
-    Index const first = team.item() * group;
-    auto const count = static_cast<int>(min<Index>(group, queries.count - first));
+    Index const first = begin + team.item() * group;
+    auto const count = static_cast<int>(min<Index>(group, end - first));
     Search<N> search(bvh, Lists(bvh, team.template scratch<std::int32_t>(0)));
     RoundedQuery<N> rounded[largest_group];
     std::uint16_t start_node[largest_group], order[largest_group];
@@ -284,8 +288,7 @@ struct BvhKernel {
     double values[few][4 * N] = {};
     for (int done = 0; done < count; done += few) {
       int const n = min(few, count - done);
-      for (int i = 0; i < n; ++i)
-        queries.read(first + done + i, table.start, table.window, values[i]);
+      for (int i = 0; i < n; ++i) queries.read(first + done + i, 0, bvh.window, values[i]);
       for (int i = 0; i < n; ++i) use(done + i, values[i]);
     }
   }
@@ -302,12 +305,15 @@ struct BvhKernel {
   }
 
   double measure(double const* query, Index pattern) const {
-    return table.exact_distance(pattern, [&](int d) { return query[d]; });
+    double const* const values = &bvh.exact(pattern * bvh.window);
+    double sum = 0;
+    for (int d = 0; d < bvh.window; ++d) sum += square(query[d] - values[d]);
+    return sum;
   }
 
   std::int32_t nearest_of(Index number, std::int32_t const* found, int count) const {
     double query[4 * N];
-    queries.read(number, table.start, table.window, query);
+    queries.read(number, 0, bvh.window, query);
     std::pair nearest{infinity, largest};
     for (int c = 0; c < count; ++c)
       nearest = std::min(nearest, {measure(query, found[c]), found[c]});
@@ -316,31 +322,38 @@ struct BvhKernel {
 };
 
 template <int N, class E>
-void launch(E const& exec, QuantisedBvh const& bvh, PatternTable<E> const& table,
-            Queries<E> const& queries, std::int32_t* index, double* distance) {
+void launch(E const& exec, QuantisedBvh const& bvh, Rows const& queries, Index begin, Index end,
+            Answers const& answers) {
   if constexpr (4 * N < max_bvh_columns) {
-    if (bvh.words > N) return launch<N + 1>(exec, bvh, table, queries, index, distance);
+    if (bvh.words > N) return launch<N + 1>(exec, bvh, queries, begin, end, answers);
   }
   using Kernel = BvhKernel<E, N>;
   auto const group = static_cast<int>(
-      clamp<Index>(queries.count / (4 * exec.concurrency()), 128, Kernel::largest_group));
-  Kernel const kernel{bvh, table, queries, index, distance, group};
+      clamp<Index>((end - begin) / (4 * exec.concurrency()), least_group, Kernel::largest_group));
+  Kernel const kernel{bvh, queries, begin, end, answers.index, answers.distance, group};
   char const* const name = "kernos::match::bvh";
-  for_each_alone(exec, name, ceil_div(queries.count, group), Lists::bytes(bvh), kernel);
+  for_each_alone(exec, name, ceil_div(end - begin, group), Lists::bytes(bvh), kernel);
   fence(exec, name);
 }
 
 }  // namespace
 
 template <class E>
-void search_bvh(E const& exec, QuantisedBvh const& bvh, PatternTable<E> const& table,
-                Queries<E> const& queries, std::int32_t* index, double* distance) {
-  launch<1>(exec, bvh, table, queries, index, distance);
+void search_bvh(E const& exec, QuantisedBvh const& bvh, Rows const& queries,
+                Answers const& answers) {
+  // If it fails on many of the first queries, it is not tried on the rest.
+  Index const first = Index{2 * least_group} * exec.concurrency(),
+              tried = queries.count > 4 * first ? first : 0;
+  if (tried > 0) launch<1>(exec, bvh, queries, 0, tried, answers);
+  if (3 * std::count(answers.index, answers.index + tried, unresolved) > tried) {
+    fill(exec, answers.index + tried, queries.count - tried, unresolved);
+  } else {
+    launch<1>(exec, bvh, queries, tried, queries.count, answers);
+  }
 }
 
-#define KERNOS_INSTANTIATE(E)                                                     \
-  template void search_bvh(E const&, QuantisedBvh const&, PatternTable<E> const&, \
-                           Queries<E> const&, std::int32_t*, double*);
+#define KERNOS_INSTANTIATE(E) \
+  template void search_bvh(E const&, QuantisedBvh const&, Rows const&, Answers const&);
 KERNOS_FOR_EACH_CPU_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::match

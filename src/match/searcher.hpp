@@ -1,27 +1,37 @@
 #pragma once
 
+#include <memory>
+
 #include "match/bvh.hpp"
+#include "match/filter.hpp"
 
 namespace kernos::detail::match {
 
-/// Patterns made ready for searches.
+/// Patterns made ready for searches. Copies share their memory.
 template <class E>
 struct Searcher {
-  PatternTable<E> table;
+  std::shared_ptr<Workspace> memory;
+  Problem problem;
+  int start = 0;  // the queries' first column
+  Frame frame;
+  Tiles<E> tiles;
+  Rounded<E, Narrow<E>> rounded;
+  double* shrinks = nullptr;  // for the cosine
   QuantisedBvh bvh;
 };
 
-/// Sorting the patterns into boxes pays from about this many queries on.
-inline constexpr Index many_queries = 2000;
+/// As a number of queries: the searcher is kept for any number of calls, and copies the patterns.
+inline constexpr Index any_queries = -1;
 
-/// Throws a DataError if a value in the window is not finite.
+/// The window's end must be given. Throws a DataError if a value in the window is not finite.
+/// Blocks.
 template <class E>
-Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, int start, int end,
-                          Index queries = many_queries);
+Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, MatchOptions const& options,
+                          Index queries = any_queries);
 
-/// Fills `index`, and `distance` unless it is empty. Blocks.
+/// Blocks.
 template <class E>
-void find_nearest(E const& exec, Searcher<E> const& searcher, Queries<E> const& queries,
-                  Vector<std::int32_t, E> const& index, Vector<double, E> const& distance);
+void find_nearest(E const& exec, Searcher<E> const& searcher, Rows const& queries,
+                  Answers const& answers);
 
 }  // namespace kernos::detail::match

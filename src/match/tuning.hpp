@@ -8,20 +8,22 @@ namespace kernos::detail::match {
 
 template <class E>
 struct Tuning {
-  static constexpr int centre_threads = cpu_or_gpu<E>(1, 256);
-  static constexpr int batch_floats = cpu_or_gpu<E>(1 << 21, 1 << 25);
-  // Fewer would leave most of the filter's lanes idle, so each of them gets a team instead.
-  static constexpr int least_filtered_queries = cpu_or_gpu<E>(8, 8192);
+  static constexpr int rounding_threads = cpu_or_gpu<E>(1, 256);
+  static constexpr int most_columns_for_a_thread = 32;  // a GPU gives a longer row a sub-group
 
-  static constexpr int filter_threads = cpu_or_gpu<E>(1, 64);
-  static constexpr int filter_queries_per_lane =
-      cpu_or_gpu<E>(simd_width<float, E> >= 16 ? 3 : 2, 6);  // as the registers allow
-  static constexpr int filter_queries_per_team =
-      is_gpu<E> ? filter_threads * filter_queries_per_lane : 48;
-  // The shortest queries that the filter keeps in registers; with 0 it keeps none.
-  static constexpr int least_held_terms = cpu_or_gpu<E>(0, 4);
+  // Larger tiles leave fewer bounds to store and scan, but more patterns to score again.
+  static constexpr int tile_factor = cpu_or_gpu<E>(20, 40);
+  static constexpr int batch_bytes = cpu_or_gpu<E>(1 << 21, 1 << 27);  // on a CPU, for each thread
+  static constexpr int least_batch = cpu_or_gpu<E>(192, 4096);
+
+  static constexpr int filter_threads = cpu_or_gpu<E>(1, 256);
+  static constexpr int cached_bytes = 1 << 17;  // of the patterns that a CPU's thread works through
 
   static constexpr int refine_threads = cpu_or_gpu<E>(1, 128);
+  // With this many short queries, a GPU first gives each a single thread.
+  static constexpr int least_queries_for_threads = 1 << 14;
+  // Measuring one pattern takes as long as filtering this many in float64.
+  static constexpr int cost_of_measuring = cpu_or_gpu<E>(8, 32);
 };
 
 }  // namespace kernos::detail::match

@@ -150,6 +150,25 @@ def test_matching(xp, random):
         assert_array_equal(xp.host(distance), squares.min(1))
 
 
+@pytest.mark.parametrize("measure", ["squared_distance", "inner_product", "cosine"])
+def test_the_best_k_by_each_measure(xp, random, measure):
+    patterns, queries = random.normal(size=(300, 40)), random.normal(size=(25, 40))
+    values = {
+        "squared_distance": cdist(queries, patterns, "sqeuclidean"),
+        "inner_product": queries @ patterns.T,
+        "cosine": 1 - cdist(queries, patterns, "cosine"),
+    }[measure]
+    best = np.argsort(values if measure == "squared_distance" else -values)[:, :5]
+    options = {"k": 5, "measure": measure}
+    kept = kernos.Matcher(xp(patterns), **options)
+    for index, value in kernos.match(xp(patterns), xp(queries), **options), kept.match(xp(queries)):
+        assert_array_equal(xp.host(index), best)
+        assert_allclose(xp.host(value), np.take_along_axis(values, best, 1))
+    for k in 0, 301:
+        with pytest.raises(kernos.OptionError, match=f"k is {k}"):
+            kernos.match(xp(patterns), xp(queries), k=k)
+
+
 def test_teletext(xp, random):
     lines = plain_teletext.make_capture(random, 40).reshape(-1, 2048)
     lines[3] = 20

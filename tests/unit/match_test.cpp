@@ -10,34 +10,62 @@ namespace {
 
 KERNOS_TEST_SUITE(Match);
 
-/// Compares with the definition: every distance in float64, and the first of the least.
+/// The manual's definition, negated for the products so that the least is the best.
+template <class T>
+double cost_of(T const* query, T const* pattern, MatchOptions const& options) {
+  auto const sum_of = [&](auto const& term) {
+    double sum = 0;
+    for (int d = options.start; d < options.end; ++d)
+      sum += term(static_cast<double>(query[d]), static_cast<double>(pattern[d]));
+    return sum;
+  };
+  if (options.measure == MatchMeasure::squared_distance)
+    return sum_of([](double q, double p) { return detail::square(q - p); });
+  double const product = sum_of([](double q, double p) { return q * p; });
+  if (options.measure == MatchMeasure::inner_product)
+    return std::isnan(product) ? detail::infinity : -product;
+  double const query_squares = sum_of([](double q, double) { return q * q; });
+  double const squares = query_squares * sum_of([](double, double p) { return p * p; });
+  if (query_squares == 0) return detail::not_a_number;
+  return squares > 0 ? -std::clamp(product / std::sqrt(squares), -1.0, 1.0) : 0;
+}
+
+/// Compares with the definition: every cost in float64, and the first k of the least.
 template <class E, class T>
 void check(std::vector<T> const& patterns, std::vector<T> const& queries, int width,
            MatchOptions const& options) {
   Index const n = std::ssize(patterns) / width, step = options.stride > 0 ? options.stride : width;
-  Index const m = count_slices(std::ssize(queries), width, step);
+  Index const m = count_slices(std::ssize(queries), width, step), k = options.k;
   Buffer<T, E> const table(patterns), asked(queries);
-  Buffer<Index, E> const index(m);
-  Buffer<double, E> const distance(m);
+  Buffer<Index, E> const index(m * k);
+  Buffer<double, E> const distance(m * k);
   if (options.stride > 0) {
-    match(E{}, table.view(n, width), asked.flat, index.flat, distance.flat, options);
+    match(E{}, table.view(n, width), asked.flat, index.view(m, k), distance.view(m, k), options);
   } else {
-    match(E{}, table.view(n, width), asked.view(m, width), index.flat, distance.flat, options);
+    match(E{}, table.view(n, width), asked.view(m, width), index.view(m, k), distance.view(m, k),
+          options);
   }
   auto const indices = index.host();
   auto const distances = distance.host();
+  double const sign = options.measure == MatchMeasure::squared_distance ? 1 : -1;
+  std::vector<std::pair<double, Index>> all(n);
   for (Index i = 0; i < m; ++i) {
-    std::pair<double, Index> best{detail::infinity, n};
-    for (Index j = 0; j < n; ++j) {
-      double sum = 0;
-      for (int d = options.start; d < options.end; ++d)
-        sum += detail::square(static_cast<double>(queries[i * step + d]) - patterns[j * width + d]);
-      best = std::min(best, {sum, j});
+    for (Index j = 0; j < n; ++j)
+      all[j] = {cost_of(&queries[i * step], &patterns[j * width], options), j};
+    if (std::isnan(all[0].first)) {
+      ASSERT_EQ(indices[i * k + k - 1], -1);
+      continue;
     }
-    ASSERT_EQ(std::pair(distances[i], indices[i]), best)
-        << "query " << i << " of " << m << ", " << n << " x " << width;
+    std::partial_sort(all.begin(), all.begin() + k, all.end());
+    for (Index j = 0; j < k; ++j) {
+      ASSERT_EQ(std::pair(sign * distances[i * k + j], indices[i * k + j]), all[j])
+          << "place " << j << " of " << k << ", query " << i << " of " << m << ", " << n << " x "
+          << width << ", measure " << static_cast<int>(options.measure);
+    }
   }
 }
+
+MatchMeasure any_measure(Random& random) { return static_cast<MatchMeasure>(random.below(3)); }
 
 template <class E, class T>
 void check_random(Random& random, double offset, double scale) {
@@ -67,6 +95,110 @@ TYPED_TEST(Match, EqualsBruteForce) {
     check_random<TypeParam, double>(random, random.one_of({0.0, 1e9}),
                                     random.one_of({1.0, 1e-6, 1e-170, 1e100, 1e160}));
   }
+}
+
+/// Rows of the kinds that strain a filter in low precision.
+class AwkwardRows {
+ public:
+  AwkwardRows(Random& random, int width)
+      : random_(random),
+        width_(width),
+        kind_(random.below(8)),
+        offset_(random.one_of({0.0, 0.0, 3.0, 1e5})) {}
+
+  std::vector<double> draw(int count, double noise) {
+    std::vector<double> values;
+    for (int row = 0; row < count; ++row) {
+      double const place = random_.uniform(), size = size_of_row();
+      Random of_cluster(random_.below(5));
+      for (int d = 0; d < width_; ++d) {
+        double const own = random_.uniform() - 0.5, shared = of_cluster.uniform();
+        double const value = kind_ == 0   ? std::exp(-(1 + place / 10) * d / width_)
+                             : kind_ == 1 ? shared + 1e-5 * own
+                             : kind_ == 2 ? (place < 0.9 ? shared : own)
+                             : kind_ == 3 ? std::floor(own + 0.6)
+                                          : own;
+        values.push_back(offset_ + size * value + noise * (random_.uniform() - 0.5));
+      }
+    }
+    return values;
+  }
+
+ private:
+  double size_of_row() {
+    if (kind_ == 4 && random_.below(50) == 0) return random_.one_of({0.0, 1e-9, 300.0, 1e4, 1e30});
+    return kind_ == 5 ? std::pow(10, 8 * random_.uniform()) : 1;
+  }
+
+  Random& random_;
+  int width_, kind_;
+  double offset_;
+};
+
+TYPED_TEST(Match, TheBestKByAnyMeasureEqualBruteForce) {
+  Random random(6);
+  for (int trial = 0; trial < cases(200); ++trial) {
+    int const width = random.one_of({1, 2, 15, 16, 17, 40, 130, 600});
+    int const count = random.one_of({1, 5, 70, 300, width < 100 ? 9000 : 1100});
+    int const k = std::min(count, random.one_of({1, 1, 1, 2, 9, 70}));
+    AwkwardRows rows(random, width);
+    auto const patterns = rows.draw(count, 0);
+    auto const queries = rows.draw(random.one_of({1, 9, 20, count < 500 ? 300 : 70}),
+                                   random.one_of({0.0, 0.0, 1e-3}));
+    SCOPED_TRACE(trial);
+    check<TypeParam>(patterns, queries, width, {0, width, 0, k, any_measure(random)});
+  }
+}
+
+/// A GPU first gives each of so many short queries a single thread.
+TYPED_TEST(Match, ManyShortQueriesEqualBruteForce) {
+  Random random(9);
+  for (int trial = 0; trial < cases(10); ++trial) {
+    int const width = random.one_of({1, 5, 16});
+    AwkwardRows rows(random, width);
+    auto const patterns = rows.draw(random.one_of({1, 70, 500}), 0);
+    check<TypeParam>(patterns, rows.draw(17000, 1e-3), width, {0, width});
+  }
+}
+
+/// Every value is rounded the same way, so the errors add up instead of cancelling.
+TYPED_TEST(Match, TheBoundAllowsForRoundingThatAllGoesOneWay) {
+  constexpr int width = 64;
+  Random random(7);
+  for (int trial = 0; trial < 12; ++trial) {
+    std::vector<double> patterns(std::size_t{2000} * width), queries;
+    for (int row = 0; row < 2000; row += 10)
+      std::fill_n(&patterns[std::size_t{1} * row * width], width, 1 + 3e-3 * random.uniform());
+    for (int row = 0; row < 100; ++row)
+      queries.insert(queries.end(), width, 1 + 3e-3 * random.uniform());
+    check<TypeParam>(patterns, queries, width,
+                     {0, width, 0, 1 + trial % 3, MatchMeasure(trial % 2)});
+  }
+}
+
+TYPED_TEST(Match, ProductsMayOverflowOrVanish) {
+  Random random(8);
+  for (int trial = 0; trial < 30; ++trial) {
+    auto const draw = [&](int count) {
+      double const size = random.one_of({1e-200, 1e-130, 1.0, 1e130, 1e200});
+      std::vector<double> values(count);
+      for (double& value : values) value = size * (random.uniform() - 0.5);
+      return values;
+    };
+    check<TypeParam>(draw(3 * 200), draw(3 * 20), 3, {0, 3, 0, 2, MatchMeasure::inner_product});
+  }
+}
+
+TYPED_TEST(Match, TheCosineHoldsAtAnySize) {
+  Buffer<double, TypeParam> const patterns({0, 0, 3e-200, 4e-200, -1e300, 0}),
+      queries({6e250, 8e250, -5e-324, 0, 0, 0}), cosine(9);
+  Buffer<int, TypeParam> const index(9);
+  match(TypeParam{}, patterns.view(3, 2), queries.view(3, 2), index.view(3, 3), cosine.view(3, 3),
+        {.k = 3, .measure = MatchMeasure::cosine});
+  EXPECT_EQ(index.host(), (std::vector{1, 0, 2, 2, 0, 1, -1, -1, -1}));
+  std::vector<double> const expected{1, 0, -0.6, 1, 0, -0.6}, found = cosine.host();
+  for (int i = 0; i < 6; ++i) EXPECT_NEAR(found[i], expected[i], 1e-15);
+  EXPECT_TRUE(std::isnan(found[8]));
 }
 
 /// Tables and batches large enough for CPUs to prune: smooth patterns, as a channel makes them,
@@ -196,6 +328,7 @@ TYPED_TEST(Match, RefusesBadArguments) {
   EXPECT_TRUE(fails_with<DataError>("pattern 1 is not finite in column 1", with(2, 2, {})));
   EXPECT_TRUE(fails_with<DataError>("queries is 1 x 3; expected 1 x 2", with(1, 3, {})));
   EXPECT_TRUE(fails_with<OptionError>("the window is [1, 1)", with(1, 2, {1, 1})));
+  EXPECT_TRUE(fails_with<OptionError>("k is 2; expected at most 1", with(1, 2, {.k = 2})));
 }
 
 }  // namespace

@@ -131,9 +131,9 @@ std::pair<std::vector<int>, std::vector<double>> match_all(teletext::PatternSet 
   detail::match::find_nearest(
       E{},
       detail::match::make_searcher(
-          E{}, detail::array_ref(patterns.view(std::ssize(set.labels), 24)), set.start, set.end),
-      {detail::array_ref(signal.flat), n, 8, 1, Buffer<Index, E>(rows).flat}, index.flat,
-      distance.flat);
+          E{}, detail::array_ref(patterns.view(std::ssize(set.labels), 24)), {set.start, set.end}),
+      {signal.flat.data(), detail::ScalarType::f32, n, 8, 1, Buffer<Index, E>(rows).flat.data()},
+      {index.flat.data(), distance.flat.data()});
   return {index.host(), distance.host()};
 }
 

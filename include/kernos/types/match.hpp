@@ -6,6 +6,9 @@
 
 namespace kernos {
 
+/// The best pattern has the least squared distance, or the greatest of the other two.
+enum class MatchMeasure { squared_distance, inner_product, cosine };
+
 struct MatchOptions {
   KERNOS_OPTION(int, start, 0, "The first column that counts", .least = 0);
   KERNOS_OPTION(int, end, -1, "The column after the last that counts; -1 is the patterns' width",
@@ -14,6 +17,10 @@ struct MatchOptions {
   KERNOS_OPTION(std::int64_t, stride, 0,
                 "If not 0, the queries are one signal, with a query every so many samples",
                 .least = 0);
+  KERNOS_OPTION(int, k, 1, "How many of the best patterns to give for each query", .least = 1);
+  KERNOS_OPTION(MatchMeasure, measure, MatchMeasure::squared_distance,
+                "What makes a pattern the best: the least distance, or the greatest product",
+                .choices = "squared_distance|inner_product|cosine");
 };
 
 /// The number of queries in a signal of that length.

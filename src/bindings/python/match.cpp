@@ -7,10 +7,11 @@ namespace {
 
 using Matcher = Held<runtime::Matcher>;
 
-/// The queries that `length` rows or samples hold.
-std::int64_t count_queries(std::int64_t length, std::int64_t width, nb::dict const& options) {
-  auto const stride = Call("kernos.match", {}, options).options<MatchOptions>().stride;
-  return stride > 0 ? count_slices(length, width, stride) : length;
+/// The queries that `length` rows or samples hold, and the patterns that each gets.
+std::pair<std::int64_t, int> count_answers(std::int64_t length, std::int64_t width, nb::dict const& given) {
+  auto const options = Call("kernos.match", {}, given).options<MatchOptions>();
+  detail::check_ranges("kernos.match", options);
+  return {options.stride > 0 ? count_slices(length, width, options.stride) : length, options.k};
 }
 
 void match(nb::dict const& options, nb::kwargs const& given) {
@@ -43,7 +44,7 @@ void match_kept(Matcher const& own, nb::kwargs const& given) {
 
 void bind_match(nb::module_& module) {
   publish<MatchOptions>(module, "match");
-  module.def("count_queries", count_queries).def("match", match).def("make_matcher", make_matcher);
+  module.def("count_answers", count_answers).def("match", match).def("make_matcher", make_matcher);
   nb::class_<Matcher>(module, "Matcher").def("match", match_kept);
 }
 

@@ -18,13 +18,10 @@ double bytes_of_rows(io::DatasetInfo dataset, std::int64_t rows) {
   return io::bytes_of(dataset.type.value_or(io::ScalarType::u8), dataset.shape);
 }
 
-/// An index and a distance for each.
-double bytes_of_results(std::int64_t queries) { return 16 * static_cast<double>(queries); }
-
 class Match : public Command {
  public:
   About about() const override {
-    return {"match", "Find the nearest pattern to each query",
+    return {"match", "Find the nearest patterns to each query",
             "kernos match table.h5:/patterns signal.h5 --stride 8 -o nearest.h5"};
   }
 
@@ -66,8 +63,7 @@ class Match : public Command {
       return dataset.read_rows(taken);
     });
 
-    Array const index(io::ScalarType::i64, {own.size()}),
-        distance(io::ScalarType::f64, {own.size()});
+    Array const index(io::ScalarType::i64, along(own.size(), options_.k)), distance(io::ScalarType::f64, index.shape());
     auto const& backend = run.backend();
     run.timed(Phase::compute, [&] {
       auto transfers = backend.transfers();
@@ -83,10 +79,10 @@ class Match : public Command {
     run.write_hdf5(
         output,
         [&](io::Hdf5 const& group) {
-          for (auto const& [name, array] : results) group.create_dataset(name, array.type, {count});
+          for (auto const& [name, array] : results) group.create_dataset(name, array.type, along(count, options_.k));
         },
         [&](Blocks const& blocks) {
-          for (auto const& [name, array] : results) blocks.write(name, {own.begin}, array);
+          for (auto const& [name, array] : results) blocks.write(name, along(own.begin, 0), array);
         });
     run.count("patterns", patterns.shape()[0]);
     run.count("queries", count);
@@ -94,6 +90,14 @@ class Match : public Command {
   }
 
  private:
+  /// An index and a distance for each.
+  double bytes_of_results(std::int64_t queries) const { return 16.0 * options_.k * static_cast<double>(queries); }
+
+  /// The extents or offsets of a result: those of the queries, and of k unless that is 1.
+  detail::Shape along(std::int64_t queries, std::int64_t k) const {
+    return options_.k == 1 ? detail::Shape{queries} : detail::Shape{queries, k};
+  }
+
   void read_table(Options const& flags, Array& patterns, Array& labels) {
     if (io::extension_of(patterns_) == ".dat") {
       auto const set = io::read_pattern_set(patterns_);

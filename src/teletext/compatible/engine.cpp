@@ -30,7 +30,7 @@ ByteTable<E> make_byte_table(E const& exec, char const* name, PatternSet const& 
                      "); expected patterns of width 24, and a window within them");
   auto const patterns = upload(exec, "kernos::teletext::patterns", set.patterns);
   return {match::make_searcher(exec, row_major_ref(patterns.data(), {count, pattern_width}),
-                               set.start, set.end),
+                               {set.start, set.end}),
           upload(exec, "kernos::teletext::labels", set.labels)};
 }
 
@@ -81,10 +81,9 @@ void match_bytes(E const& exec, Locked const& batch, ByteTable<E> const& table,
       });
 
   auto const nearest = allocate<std::int32_t>(exec, "kernos::teletext::nearest", length(rows));
-  match::find_nearest(
-      exec, table.patterns,
-      {row_major_ref(batch.levels, {batch.count * line_bits}), length(rows), 8, 1, rows}, nearest,
-      {});
+  match::find_nearest(exec, table.patterns,
+                      {batch.levels, ScalarType::f32, length(rows), 8, 1, rows.data()},
+                      {nearest.data(), nullptr});
   auto const labels = table.labels;
   for_each(
       exec, "kernos::teletext::write_bytes", length(rows), KOKKOS_LAMBDA(Index i) {

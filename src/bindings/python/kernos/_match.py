@@ -9,19 +9,21 @@ Pair = tuple[Array, Array]
 
 def room_for(queries: Array, width: int, options: dict[str, Any], out: Pair | None) -> Pair:
     count = len(queries) if queries.ndim else 0
-    if options.get("stride"):
-        count = _core.count_queries(count, width, options)
+    k = 1
+    if options:
+        count, k = _core.count_answers(count, width, options)
+    shape = [count] if k == 1 else [count, k]
     index, distance = (None, None) if out is None else out
-    return output(index, queries, [count], "int64")[0], output(
-        distance, queries, [count], "float64"
-    )[0]
+    return output(index, queries, shape, "int64")[0], output(distance, queries, shape, "float64")[0]
 
 
 @takes_options("match")
 def match(patterns: Array, queries: Array, *, out: Pair | None = None, **options: Any) -> Pair:
     """Find the row of `patterns` nearest to each row of `queries`, over the columns start:end.
 
-    Returns the index (int64; the lowest on a tie) and the squared distance (float64) for each.
+    Returns the index (int64; the lowest on a tie) and the squared distance (float64) for each, or
+    in its place the inner product or the cosine. With `k` above 1 both are (queries, k), the best
+    first.
     """
     patterns, queries = as_array(patterns, "patterns"), as_array(queries, "queries")
     index, distance = room_for(queries, patterns.shape[-1] if patterns.ndim else 1, options, out)

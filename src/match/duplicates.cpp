@@ -1,0 +1,94 @@
+// Finds repeated patterns through a hash table, in which each hash keeps its lowest pattern. A
+// pattern that only shares its hash is left alone, so collisions cost time and nothing else.
+
+#include "match/duplicates.hpp"
+
+#include <bit>
+
+#include "core/arch/racing.hpp"
+
+namespace kernos::detail::match {
+namespace {
+
+using Entry = unsigned long long;  // a hash above a pattern's number
+constexpr Entry vacant = ~Entry{0};
+constexpr std::uint32_t kept = ~std::uint32_t{0};
+
+Index slots_for(Index patterns) {
+  return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(patterns + patterns / 2 + 1)));
+}
+
+/// Replaces each pattern's hash by the lowest pattern that has it.
+template <class E>
+void find_firsts(E const& exec, Workspace& spare, Index count, std::uint32_t* hashes) {
+  Index const slots = slots_for(count);
+  auto* const table = spare.take_filled<Entry>(exec, "kernos::match::hash_table", slots, vacant);
+  for_each(
+      exec, "kernos::match::insert_hashes", Cheap{count}, KOKKOS_LAMBDA(Index j) {
+        Entry const own = Entry{hashes[j]} << 32 | j;
+        for (Index slot = hashes[j] & (slots - 1);; slot = (slot + 1) & (slots - 1)) {
+          Entry found = stale_load(table + slot);
+          if (found == vacant) found = Kokkos::atomic_compare_exchange(table + slot, vacant, own);
+          if (found != vacant && found >> 32 != own >> 32) continue;
+          if (found != vacant && own < found) Kokkos::atomic_fetch_min(table + slot, own);
+          hashes[j] = static_cast<std::uint32_t>(slot);
+          return;
+        }
+      });
+  for_each(
+      exec, "kernos::match::read_hashes", Cheap{count},
+      KOKKOS_LAMBDA(Index j) { hashes[j] = static_cast<std::uint32_t>(table[hashes[j]]); });
+}
+
+/// Each round keeps the lowest of the repeats that are left of each pattern.
+template <class E>
+void keep_more(E const& exec, Workspace& spare, Index count, int rounds, std::uint32_t* first) {
+  auto* const next = spare.take_filled<std::uint32_t>(exec, "kernos::match::repeats", count, kept);
+  for (Index left = count; rounds > 0 && left > 0; --rounds) {
+    for_each(
+        exec, "kernos::match::next_repeat", Cheap{count}, KOKKOS_LAMBDA(Index j) {
+          if (first[j] != kept && j < stale_load(next + first[j]))
+            Kokkos::atomic_fetch_min(next + first[j], static_cast<std::uint32_t>(j));
+        });
+    left = sum_of<Index>(
+        exec, "kernos::match::keep_repeat", Cheap{count}, KOKKOS_LAMBDA(Index j) {
+          if (first[j] == kept) return 0;
+          if (racing_load(next + first[j]) != j) return 1;
+          racing_store(next + first[j], kept);
+          first[j] = kept;
+          return 0;
+        });
+  }
+}
+
+}  // namespace
+
+Index bytes_of_dropping(Index patterns) {
+  return slots_for(patterns) * Index{sizeof(Entry)} + patterns * Index{sizeof(std::uint32_t)};
+}
+
+template <class E>
+void drop_duplicates(E const& exec, Workspace& spare, Problem const& problem, std::uint32_t* hashes,
+                     float* bias) {
+  Rows const patterns = problem.patterns;
+  int const window = problem.window;
+  find_firsts(exec, spare, patterns.count, hashes);
+  std::uint32_t* const first = hashes;
+  for_each(
+      exec, "kernos::match::compare_repeats", Cheap{patterns.count}, KOKKOS_LAMBDA(Index j) {
+        bool same = first[j] != j;
+        for (int d = 0; same && d < window; ++d) same = patterns(j, d) == patterns(first[j], d);
+        if (!same) first[j] = kept;
+      });
+  if (problem.k > 1) keep_more(exec, spare, patterns.count, problem.k - 1, first);
+  for_each(
+      exec, "kernos::match::drop_repeats", Cheap{patterns.count}, KOKKOS_LAMBDA(Index j) {
+        if (first[j] != kept) bias[j] = static_cast<float>(infinity);
+      });
+}
+
+#define KERNOS_INSTANTIATE(E) \
+  template void drop_duplicates(E const&, Workspace&, Problem const&, std::uint32_t*, float*);
+KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
+
+}  // namespace kernos::detail::match
