@@ -39,6 +39,7 @@ struct Binning {
   int max_bins, slots;
   BitsOf<T>* limits;
   ColumnBins* columns;
+  Index row_stride, column_stride;
 
   KOKKOS_FUNCTION BitsOf<T>* low(Index column) const { return limits + 2 * column * slots; }
   KOKKOS_FUNCTION BitsOf<T>* high(Index column) const { return low(column) + slots; }
@@ -108,7 +109,10 @@ struct Assign : Binning<T> {
     Index const end = min(begin + rows_per_item, in.own.end);
     BitsOf<T>*const low = in.low(column), *const high = in.high(column);
     int const last = in.columns[column].count - 1;
+    int const widest_step = 1 << bit_width(last) >> 1;
     bool shared = false;
+    BitsOf<T> last_key = 0;
+    std::uint8_t last_bin = 0;
     for (Index first = begin; first < end; first += together) {
       Index row[together];
       BitsOf<T> key[together];
@@ -120,13 +124,23 @@ struct Assign : Binning<T> {
         key[i] = to_ordered(value);
         missing[i] = is_nan(value);
       }
-      for (int step = in.slots / 2; step > 0; step /= 2) {
+      // A sparse column mostly repeats its last value.
+      bool repeats = together > 1 && first > begin;
+      for (int i = 0; i < together; ++i) repeats &= key[i] == last_key;
+      if (repeats) {
+        for (Index const own : row)
+          in.bins[own * in.row_stride + column * in.column_stride] = last_bin;
+        continue;
+      }
+      for (int step = widest_step; step > 0; step /= 2) {
         KERNOS_UNROLL
         for (int i = 0; i < together; ++i) bin[i] += step & -int{high[bin[i] + step - 1] < key[i]};
       }
       for (int i = 0; i < together; ++i) {
         int const found = min(bin[i], last);
-        in.bins[row[i] * in.table.columns + column] = missing[i] ? missing_bin : found;
+        in.bins[row[i] * in.row_stride + column * in.column_stride] = last_bin =
+            missing[i] ? missing_bin : found;
+        last_key = key[i];
         if (missing[i]) continue;
         // The minimum only falls, so a stale read can cost an extra atomic but never skip one.
         if (key[i] < stale_load(low + found)) Kokkos::atomic_fetch_min(low + found, key[i]);
@@ -195,9 +209,12 @@ void bin_columns(E const& exec, Ranks& ranks, Binning<T> const& binning,
 }
 
 template <class T, class E>
-Bins bin_table(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
-               int max_bins, Index sort_bytes) {
-  Index const width = training.features.columns;
+Bins bin_table(E const& exec, Ranks& all_ranks, Workspace& workspace, Training const& training,
+               int max_bins, int max_features, Index sort_bytes) {
+  Index const width = training.features.columns, height = training.features.rows;
+  // Wide: a node's features seldom share a cache line of a row, or a column has few lines.
+  bool const wide = width >= 256 && (width >= 32 * Index{max_features} || width >= height);
+  Ranks& ranks = wide ? Ranks::alone() : all_ranks;
   int const slots = slots_for(training, max_bins);
   auto const columns = allocate<ColumnBins>(exec, "kernos::forest::column_bins", width);
   auto* const bins =
@@ -208,7 +225,9 @@ Bins bin_table(E const& exec, Ranks& ranks, Workspace& workspace, Training const
       max_bins,
       slots,
       workspace.take<BitsOf<T>>(exec, "kernos::forest::bin_limits", 2 * width * slots),
-      columns.data()};
+      columns.data(),
+      wide ? 1 : width,
+      wide ? height : 1};
 
   auto const sample = sample_of(exec, training.active, min(training.active.count, sample_rows));
   auto const all = indices_where<int>(
@@ -221,7 +240,14 @@ Bins bin_table(E const& exec, Ranks& ranks, Workspace& workspace, Training const
   if (length(again) > 0)
     bin_columns(exec, ranks, binning, again, training.active, sort_bytes, bins);
 
-  Bins result{bins, binning.limits, training.features.is_float, slots, 0, true};
+  Bins result{bins,
+              binning.row_stride,
+              binning.column_stride,
+              binning.limits,
+              training.features.is_float,
+              slots,
+              0,
+              true};
   for (auto const& column : to_host(exec, columns)) {
     result.used = max(result.used, column.count);
     result.lossless &= column.per_value;
@@ -238,14 +264,14 @@ Index bytes_of_limits(Training const& training, int max_bins) {
 
 template <class E>
 Bins make_bins(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
-               int max_bins, Index sort_bytes) {
-  return (training.features.is_float
-              ? bin_table<float, E>
-              : bin_table<double, E>)(exec, ranks, workspace, training, max_bins, sort_bytes);
+               int max_bins, int max_features, Index sort_bytes) {
+  return (training.features.is_float ? bin_table<float, E>
+                                     : bin_table<double, E>)(exec, ranks, workspace, training,
+                                                             max_bins, max_features, sort_bytes);
 }
 
 #define KERNOS_INSTANTIATE(E) \
-  template Bins make_bins(E const&, Ranks&, Workspace&, Training const&, int, Index);
+  template Bins make_bins(E const&, Ranks&, Workspace&, Training const&, int, int, Index);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::forest

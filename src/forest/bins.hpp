@@ -10,16 +10,21 @@ namespace kernos::detail::forest {
 
 inline constexpr int missing_bin = 255;
 
-/// The binned table, with one byte for each value. It is row-major: a node's rows are scattered, so
-/// it pays to have the features of one row close together.
+/// The binned table, with one byte for each value. A node's rows are scattered, so it mostly pays
+/// to have the features of one row together. A wide table has the rows of one feature together.
 struct Bins {
-  std::uint8_t const* of = nullptr;  // [row, column]; none for the exact splitter
+  std::uint8_t const* of = nullptr;  // none for the exact splitter
+  Index row_stride = 0, column_stride = 0;
   /// [column, 2, slots]: each bin's least and largest value, as to_ordered gives them.
   void const* limits = nullptr;
   bool is_float = false;
   int slots = 0;
   int used = 0;           // the most bins that any column has
   bool lossless = false;  // whether every value has its own bin
+
+  KOKKOS_FORCEINLINE_FUNCTION std::uint8_t const& at(Index row, Index column) const {
+    return of[row * row_stride + column * column_stride];
+  }
 
   KOKKOS_FUNCTION double low(Index column, int bin) const {
     return limit(2 * column * slots + bin);
@@ -40,9 +45,9 @@ inline constexpr Index least_sort_bytes_per_row = 24;
 
 /// A bin for each distinct value if they fit, else bins of about equal row count. Rows without
 /// weight play no part. Its sorts keep within `sort_bytes` if that is at least the above.
-/// The ranks, which all have the table, each bin some of its rows.
+/// The ranks, which all have the table, each bin some of its rows, unless it is wide.
 template <class E>
 Bins make_bins(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
-               int max_bins, Index sort_bytes);
+               int max_bins, int max_features, Index sort_bytes);
 
 }  // namespace kernos::detail::forest

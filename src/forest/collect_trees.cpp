@@ -1,19 +1,19 @@
-// Compacts the grown trees into DecisionTrees, with one team for each tree. The slots in use are
-// already in pre-order (growth.hpp), so an exclusive scan over them numbers the nodes. Once the
-// host has allocated arrays of the right sizes, a second pass writes the nodes and adds up each
-// feature's gain. Gains are added as integers, so that the order of the additions does not matter.
+// Compacts the grown trees into DecisionTrees, with a sub-group for each part of a tree's slots.
+// The slots in use are already in pre-order (growth.hpp), so an exclusive scan over them numbers
+// the nodes: first within each part, and then over the parts. Once the host has allocated arrays of
+// the right sizes, a second pass writes the nodes and adds up each feature's gain. Gains are added
+// as integers, so that the order of the additions does not matter.
 
 #include <numeric>
+#include <span>
 
+#include "core/arch/racing.hpp"
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
 #include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 namespace {
-
-template <class E>
-using Workers = Team<E, Tuning<E>::tree_threads>;
 
 /// A tree's sizes, and where its arrays are to be written.
 struct Destination {
@@ -36,76 +36,112 @@ void each_array(DecisionTree& tree, Destination& to, Visit const& visit) {
   visit(tree.leaf_value, to.leaf_value, to.entries);
 }
 
+template <class E>
 struct Collector {
+  using Group = SubGroup<sub_group_size<E>>;
+  static constexpr Index part_slots = Tuning<E>::collected_slots;
+
   Growth growth;
   std::uint32_t const* sizes;
-  Destination* destinations;
+  Index parts;  // of each tree
+  /// For each part, and later for all before it: the nodes in the low half, and the entries in the
+  /// high.
+  Index *counts, *before;
+  std::uint64_t* largest_gains;  // the bits of each tree's
   Index* gains;  // [tree, feature], as whole numbers, so that their order does not matter
+  Destination* destinations;
 
-  /// Calls visit(slot, nodes before it, entries before it) for the slots that the team's tree uses,
-  /// and returns the totals: nodes in the low half, and entries in the high.
-  template <class Team, class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION Index each_node(Team& team, Visit const& visit) const {
-    Index const first = 2 * team.item() * growth.tree_samples;
-    Index const end = first + 2 * Index{sizes[team.item()]} - 1;
+  KOKKOS_FORCEINLINE_FUNCTION static int nodes_of(Index both) {
+    return static_cast<int>(both & 0xFFFFFFFF);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static int entries_of(Index both) {
+    return static_cast<int>(both >> 32);
+  }
+
+  /// Calls visit(slot, the counts before it in the part) for the slots in use, and returns their
+  /// counts.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION Index each_node(Group group, Index part, Visit const& visit) const {
+    Index const tree = part / parts, root = 2 * tree * growth.tree_samples;
+    Index const first = root + part % parts * part_slots;
+    Index const end = min(first + part_slots, root + 2 * Index{sizes[tree]} - 1);
     Index done = 0;
-    for (Index slot = first + team.rank(); slot - team.rank() < end; slot += Team::size) {
+    for (Index slot = first + group.lane(); slot - group.lane() < end; slot += Group::size) {
       bool const used = slot < end && growth.numbers[slot] != unused_slot;
+      if (group.ballot(used) == 0) continue;
       Index more = 0;
       Index const own = used ? 1 + (Index{max(0, -growth.slots[slot].feature)} << 32) : 0;
-      Index const before = done + team.exclusive_sum(own, more);
+      Index const earlier = done + group.exclusive_sum(own, more);
       done += more;
-      if (used) visit(slot, static_cast<int>(before & 0xFFFFFFFF), static_cast<int>(before >> 32));
+      if (used) visit(slot, earlier);
     }
     return done;
   }
 
-  template <class Team>
-  KOKKOS_FUNCTION void number(Team& team) const {
+  KOKKOS_FORCEINLINE_FUNCTION void number(Group group, Index part) const {
     double largest = 0;
-    Index const totals = each_node(team, [&](Index slot, int node, int) {
-      growth.numbers[slot] = node;
-      largest = max(largest, growth.slots[slot].gain);
+    Index const total = each_node(group, part, [&](Index slot, Index earlier) {
+      growth.numbers[slot] = nodes_of(earlier);
+      largest = max(growth.slots[slot].gain, largest);
     });
-    largest = -team.min(-largest);
-    if (!team.leader()) return;
-    Destination sizes_only{};
-    sizes_only.nodes = totals & 0xFFFFFFFF;
-    sizes_only.entries = totals >> 32;
-    sizes_only.largest_gain = largest;
-    destinations[team.item()] = sizes_only;
+    auto const bits = reinterpret_bits<std::uint64_t>(group.max(largest) + 0.0);
+    if (!group.leader()) return;
+    counts[part] = total;
+    if (bits > stale_load(largest_gains + part / parts))
+      Kokkos::atomic_fetch_max(largest_gains + part / parts, bits);
   }
 
-  template <class Team>
-  KOKKOS_FUNCTION void write(Team& team) const {
-    Destination const to = destinations[team.item()];
-    Index* const own_gains = gains + team.item() * growth.features.columns;
+  KOKKOS_FORCEINLINE_FUNCTION void size_tree(Index tree) const {
+    Index const total = before[(tree + 1) * parts] - before[tree * parts];
+    Destination sizes_only{};
+    sizes_only.nodes = nodes_of(total);
+    sizes_only.entries = entries_of(total);
+    sizes_only.largest_gain = reinterpret_bits<double>(largest_gains[tree]);
+    destinations[tree] = sizes_only;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void write(Group group, Index part) const {
+    Index const tree = part / parts, root = 2 * tree * growth.tree_samples;
+    Index const* const of_tree = before + tree * parts;
+    Destination const to = destinations[tree];
+    if (part % parts == 0 && group.leader())
+      to.leaf_begin[to.nodes] = static_cast<std::int32_t>(to.entries);
+    if (counts[part] == 0) return;
+    Index* const own_gains = gains + tree * growth.features.columns;
     double const shrink = shrink_for(to.largest_gain),
                  unit = power_of_two(60 - bit_width(to.nodes));
-    each_node(team, [&](Index place, int node, int first_entry) {
-      Slot const slot = growth.slots[place];
-      bool const splits = slot.feature >= 0;
-      to.feature[node] = max(slot.feature, -1);
-      to.threshold[node] = slot.threshold;
-      to.missing_left[node] = slot.missing_left;
-      to.right[node] = splits ? growth.numbers[slot.link] : -1;
-      to.leaf_begin[node] = first_entry;
-      if (splits)
-        team.fetch_add(own_gains[slot.feature], static_cast<Index>(slot.gain * shrink * unit));
-      for (int i = 0; i < -slot.feature; ++i) {
-        Sample const entry = growth.samples[0][slot.link + i];
-        to.leaf_class[first_entry + i] = static_cast<std::int32_t>(entry.row);
-        to.leaf_value[first_entry + i] = entry.target;
-      }
-    });
-    if (team.leader()) to.leaf_begin[to.nodes] = static_cast<std::int32_t>(to.entries);
+    each_node(group, part,
+              [&, earlier_parts = before[part] - of_tree[0]](Index place, Index earlier) {
+                int const node = nodes_of(earlier_parts + earlier),
+                          first_entry = entries_of(earlier_parts + earlier);
+                Slot const slot = growth.slots[place];
+                to.feature[node] = max(slot.feature, -1);
+                to.threshold[node] = slot.threshold;
+                to.missing_left[node] = slot.missing_left;
+                to.right[node] = -1;
+                to.leaf_begin[node] = first_entry;
+                if (slot.feature >= 0) {
+                  to.right[node] = growth.numbers[slot.link] +
+                                   nodes_of(of_tree[(slot.link - root) / part_slots] - of_tree[0]);
+                  auto const gain = static_cast<Index>(slot.gain * shrink * unit);
+                  // A CPU's part is the whole tree.
+                  is_gpu<E> ? Kokkos::atomic_add(own_gains + slot.feature, gain)
+                            : void(own_gains[slot.feature] += gain);
+                }
+                for (int i = 0; i < -slot.feature; ++i) {
+                  Sample const entry = growth.samples[0][slot.link + i];
+                  to.leaf_class[first_entry + i] = static_cast<std::int32_t>(entry.row);
+                  to.leaf_value[first_entry + i] = entry.target;
+                }
+              });
   }
 };
 
-/// Sizes the trees' vectors. A CPU writes into them, and a GPU into a block of the workspace.
+/// Sizes the trees' vectors. A CPU writes into them, and a GPU into a block of the workspace, which
+/// this returns.
 template <class E>
-void allocate_trees(E const& exec, Workspace& workspace, DecisionTree* trees,
-                    std::vector<Destination>& destinations) {
+std::span<std::byte> allocate_trees(E const& exec, Workspace& workspace, DecisionTree* trees,
+                                    std::vector<Destination>& destinations) {
   Index const count = std::ssize(destinations);
   auto const each = [&](Index i, auto const& visit) {
     each_array(trees[i], destinations[i], visit);
@@ -124,12 +160,31 @@ void allocate_trees(E const& exec, Workspace& workspace, DecisionTree* trees,
       to = vector.data();
     });
   });
-  if (!is_gpu<E>) return;
+  if (!is_gpu<E>) return {};
   auto* block = workspace.take<std::byte>(exec, "kernos::forest::trees", bytes);
   for (Index i = 0; i < count; ++i) {
     each(i, [&](auto& vector, auto*& to, Index n) {
       to = reinterpret_cast<decltype(vector.data())>(block);
       block += round_up(n * sizeof *to, 8);
+    });
+  }
+  return {block - bytes, block};
+}
+
+/// Small trees come in one transfer, since each has a cost of its own.
+template <class E>
+void download_trees(E const& exec, std::span<std::byte> block, DecisionTree* trees,
+                    std::vector<Destination>& destinations) {
+  constexpr Index small_tree_bytes = 1 << 19;
+  bool const together =
+      std::ssize(block) <= min<Index>(small_tree_bytes * std::ssize(destinations), 1 << 28);
+  std::vector<std::byte> all(together ? block.size() : 0);
+  if (together) download(exec, block.data(), std::ssize(block), all.data());
+  for (Destination& from : destinations) {
+    each_array(*trees++, from, [&](auto& vector, auto* array, Index n) {
+      if (!together) return download(exec, array, n, vector.data());
+      memcpy(vector.data(), all.data() + (reinterpret_cast<std::byte*>(array) - block.data()),
+             n * sizeof *array);
     });
   }
 }
@@ -149,31 +204,48 @@ template <class E>
 void collect_trees(E const& exec, Workspace& workspace, Growth const& growth,
                    std::uint32_t const* sizes, Index trees, Forest& forest) {
   Index const columns = growth.features.columns;
-  Collector collector{growth, sizes,
-                      workspace.take<Destination>(exec, "kernos::forest::sizes", trees),
-                      workspace.take_filled<Index>(exec, "kernos::forest::gains", trees * columns)};
-  for_each_team<Workers<E>::size>(
-      exec, "kernos::forest::number_nodes", trees, 0,
-      KOKKOS_LAMBDA(Workers<E> & team) { collector.number(team); });
+  using Group = typename Collector<E>::Group;
+  Index const parts = ceil_div(2 * growth.tree_samples - 1, Collector<E>::part_slots),
+              all = trees * parts;
+  Collector<E> const collector{
+      growth,
+      sizes,
+      parts,
+      workspace.take<Index>(exec, "kernos::forest::part_sizes", all),
+      workspace.take<Index>(exec, "kernos::forest::part_offsets", all + 1),
+      workspace.take_filled<std::uint64_t>(exec, "kernos::forest::largest_gains", trees),
+      workspace.take_filled<Index>(exec, "kernos::forest::gains", trees * columns),
+      workspace.take<Destination>(exec, "kernos::forest::sizes", trees)};
+  for_each_sub_group(
+      exec, "kernos::forest::number_nodes", all,
+      KOKKOS_LAMBDA(Group group, Index part) { collector.number(group, part); });
+  scan(
+      exec, "kernos::forest::number_parts", Cheap{all + 1},
+      KOKKOS_LAMBDA(Index part) { return part < all ? collector.counts[part] : 0; },
+      KOKKOS_LAMBDA(Index part, Index before) { collector.before[part] = before; });
+  for_each(
+      exec, "kernos::forest::size_trees", Cheap{trees},
+      KOKKOS_LAMBDA(Index tree) { collector.size_tree(tree); });
   std::vector<Destination> destinations(trees);
   download(exec, collector.destinations, trees, destinations.data());
 
   forest.trees.resize(forest.trees.size() + trees);
   DecisionTree* const added = forest.trees.data() + forest.trees.size() - trees;
-  allocate_trees(exec, workspace, added, destinations);
-  auto const placed = upload(exec, "kernos::forest::destinations", destinations);
-  collector.destinations = placed.data();
-  for_each_team<Workers<E>::size>(
-      exec, "kernos::forest::write_nodes", trees, 0,
-      KOKKOS_LAMBDA(Workers<E> & team) { collector.write(team); });
+  auto const block = allocate_trees(exec, workspace, added, destinations);
+  transfer(exec, destinations.data(), trees * sizeof(Destination), collector.destinations,
+           Towards::device);
+  for_each_sub_group(
+      exec, "kernos::forest::write_nodes", all,
+      KOKKOS_LAMBDA(Group group, Index part) { collector.write(group, part); });
 
-  std::vector<Index> gains(columns);
+  if (is_gpu<E>) download_trees(exec, block, added, destinations);
+  Index const together = clamp<Index>((1 << 16) / columns, 1, trees);
+  std::vector<Index> gains(together * columns);
   for (Index i = 0; i < trees; ++i) {
-    download(exec, collector.gains + i * columns, columns, gains.data());
-    keep_gains(added[i], gains.data(), columns);
-    each_array(added[i], destinations[i], [&](auto& vector, auto* from, Index n) {
-      if (is_gpu<E>) download(exec, from, n, vector.data());
-    });
+    if (i % together == 0)
+      download(exec, collector.gains + i * columns, min(together, trees - i) * columns,
+               gains.data());
+    keep_gains(added[i], gains.data() + i % together * columns, columns);
   }
 }
 

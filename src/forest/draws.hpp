@@ -10,8 +10,9 @@
 
 #include <cstdint>
 
-#include "core/numbers.hpp"
+#include "core/parallel/team.hpp"
 #include "core/random.hpp"
+#include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
 
@@ -72,10 +73,19 @@ struct Bootstrap {
     return row;
   }
 
-  /// Calls visit(row) for each of a tree's draws, on any of the team's threads.
-  template <class Workers, class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each_draw(Workers& team, Index tree, Visit const& visit) const {
-    team.each(ceil_div(draws, 2), [&](Index pair) {
+  /// The teams that share a tree's draws.
+  template <class E>
+  KOKKOS_FUNCTION Index parts() const {
+    return ceil_div(draws, 2 * Index{Tuning<E>::pairs_per_team});
+  }
+
+  /// Calls visit(row) for one part of a tree's draws, on any of the team's threads.
+  template <class E, int Threads, class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_draw(Team<E, Threads>& team, Index tree, Index part,
+                                             Visit const& visit) const {
+    Index const first = part * Tuning<E>::pairs_per_team;
+    team.each(min<Index>(Tuning<E>::pairs_per_team, ceil_div(draws, 2) - first), [&](Index i) {
+      Index const pair = first + i;
       auto const bits = bootstrap_bits(seed, tree, pair);
       visit(row_of(bits.low));
       if (2 * pair + 1 < draws) visit(row_of(bits.high));

@@ -93,20 +93,20 @@ void predict_rows(E const& exec, Workspace& workspace, Layout<E> const& forest,
   }
 }
 
-/// Each team repeats one tree's draws, and sets the bit of each drawn row within a range of rows.
+/// Each team repeats a part of one tree's draws, and sets the bit of each drawn row within a range
+/// of rows.
 template <class E>
 struct MarkDrawn {
-  using Workers = Team<E, Tuning<E>::tree_threads>;
+  using Workers = Team<E, Tuning<E>::draw_threads>;
 
   Bootstrap bootstrap;
   Index first_tree, first_row, words;
   std::uint32_t* drawn;
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
-    std::uint32_t* const own = drawn + team.item() * words;
-    team.each(words, [&](Index word) { own[word] = 0; });
-    team.barrier();
-    bootstrap.each_draw(team, first_tree + team.item(), [&](Index row) {
+    Index const parts = bootstrap.parts<E>(), tree = team.item() / parts;
+    std::uint32_t* const own = drawn + tree * words;
+    bootstrap.each_draw(team, first_tree + tree, team.item() % parts, [&](Index row) {
       Index const bit = row - first_row;
       if (bit < 0 || bit >= 32 * words) return;
       if constexpr (Workers::size > 1) {
@@ -170,13 +170,14 @@ OutOfBag out_of_bag(E const& exec, Forest const& forest, TrainingArrays const& d
 
   // Each batch of rows repeats all the draws, so it takes what the workspace allows.
   Index const per_word = 4 * trees + 32 * (8 * layout.outputs + 4);
-  Index const allowed = workspace_allowed(call, options, per_word);
+  Index const allowed = workspace_allowed<E>(call, options, per_word);
   Index const words = clamp<Index>(allowed / per_word, 1, ceil_div(rows, 32));
   auto* const drawn = workspace.take<std::uint32_t>(exec, "kernos::forest::drawn", trees * words);
   auto* const predicted = workspace.take<double>(exec, "kernos::forest::predicted", rows);
   for (Index first = 0; first < rows; first += 32 * words) {
+    fill(exec, drawn, trees * words);
     for_each_team<MarkDrawn<E>::Workers::size>(
-        exec, "kernos::forest::mark_drawn", trees, 0,
+        exec, "kernos::forest::mark_drawn", trees * training.bootstrap.parts<E>(), 0,
         MarkDrawn<E>{training.bootstrap, forest.first_tree, first, words, drawn});
     predict_rows(exec, workspace, layout,
                  training.features.some_rows(first, min(32 * words, rows - first)),

@@ -9,7 +9,6 @@
 #include <cmath>
 #include <utility>
 
-#include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
 #include "forest/options.hpp"
 #include "forest/scheduling.hpp"
@@ -38,8 +37,7 @@ struct Plan {
   Index large_nodes = 0;  // the most on one level of a tree
   bool binned = false;
   Index trees = 0, nodes_at_once = 0;
-  Index sort_bytes = 0;    // for binning, which is over before the trees take their part
-  bool postpones = false;  // whether a third queue holds nodes for narrow teams
+  Index sort_bytes = 0;  // for binning, which is over before the trees take their part
   Index feature_parallel_words = 0;
 };
 
@@ -52,17 +50,16 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   if (options.bootstrap) plan.samples = min(plan.samples, training.bootstrap.draws);
   plan.large_nodes = plan.samples / exact_node_rows + 1;
   plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows;
-  plan.postpones = is_gpu<E> && !plan.binned;
 
   constexpr Index per_sample = 2 * (sizeof(Sample) + sizeof(Slot) + 4) + 4;
-  Index const per_large_node = (plan.postpones ? 3 : 2) * Index{sizeof(Task)};
+  constexpr Index per_large_node = 3 * sizeof(Task);
   Index const per_tree = per_sample * plan.samples + per_large_node * plan.large_nodes +
                          4 * table.rows + bytes_of_collecting<E>(plan.samples, table.columns);
   Index const per_node = bytes_of_class_tables<E>(std::ssize(training.classes));
   Index const limits = plan.binned ? bytes_of_limits(training, options.max_bins) : 0;
   Index const sorting = plan.binned ? least_sort_bytes_per_row * training.active.count : 0;
   Index const least = per_node + max(per_tree, sorting);
-  Index const free = workspace_allowed(call, options, limits + least) - limits;
+  Index const free = workspace_allowed<E>(call, options, limits + least) - limits;
   plan.sort_bytes = min<Index>(free, 1 << 28);
   plan.nodes_at_once =
       per_node > 0 ? min<Index>(1 + (free - least) / 4 / per_node, 4096) : max_rows;
@@ -73,7 +70,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   Index const wanted =
       is_gpu<E> ? most : exec.concurrency() * max<Index>(1, (1 << 17) / table.rows);
   plan.trees = min(min(wanted, most), Index{options.n_estimators - options.first_tree});
-  if (plan.postpones && plan.samples > Tuning<E>::narrow_team_rows) {
+  if (is_gpu<E> && !plan.binned && plan.samples > Tuning<E>::narrow_team_rows) {
     Index const left = free - plan.nodes_at_once * per_node - plan.trees * per_tree;
     Index const each_feature = 5 * plan.trees * plan.samples;
     plan.feature_parallel_words = min(left / 8, each_feature * min(rules.max_features - 1, 64));
@@ -97,124 +94,85 @@ Scoring scoring_of(E const& exec, Workspace& workspace, Training const& training
   return {criterion, terms};
 }
 
-/// A team draws one tree's bootstrap sample, lists the distinct rows in it, and queues the root.
-template <class E>
-struct BootstrapTree {
-  using Workers = Team<E, Tuning<E>::tree_threads>;
-
-  Growth growth;
-  Queues queues;
-  Bootstrap bootstrap;
-  double const* targets;
-  std::uint64_t seed;
-  std::int32_t* all_counts;  // [tree, row]
-  std::uint32_t* sizes;
-  Index first_tree = 0;
-
-  KOKKOS_FUNCTION void operator()(Workers& team) const {
-    Index const tree = first_tree + team.item(), rows = growth.features.rows;
-    std::int32_t* const counts = all_counts + team.item() * rows;
-    team.each(rows, [&](Index row) {
-      counts[row] =
-          bootstrap.draws == 0 && (growth.row_weights == nullptr || growth.row_weights[row] > 0);
-    });
-    team.barrier();
-    bootstrap.each_draw(team, tree, [&](Index row) { team.fetch_add(counts[row], 1); });
-    team.barrier();
-
-    auto const begin = static_cast<std::uint32_t>(team.item() * growth.tree_samples);
-    std::uint32_t size = 0;
-    for (Index row = team.rank(); row - team.rank() < rows; row += Workers::size) {
-      int const count = row < rows ? counts[row] : 0;
-      std::uint32_t more = 0;
-      std::uint32_t const place = size + team.exclusive_sum(std::uint32_t{count > 0}, more);
-      size += more;
-      if (count > 0)
-        growth.samples[0][begin + place] = {static_cast<std::uint32_t>(row), count, targets[row]};
-    }
-    team.each(2 * size, [&](std::uint32_t i) { growth.numbers[2 * begin + i] = unused_slot; });
-    team.barrier();
-    if (!team.leader()) return;
-    sizes[team.item()] = size;
-    queues.add(growth, {root_key(seed, tree), begin, size, 2 * begin, 0});
-  }
-};
-
 /// Grows trees a batch at a time, and reuses its memory for every batch.
 template <class E>
 class TreeBatch {
  public:
   TreeBatch(E const& exec, Ranks& ranks, Workspace& workspace, Training const& training,
             ForestOptions const& options, Rules const& rules)
-      : exec_(exec), workspace_(workspace), plan_(plan_for(exec, training, options, rules)) {
+      : exec_(exec),
+        workspace_(workspace),
+        training_(training),
+        seed_(options.seed),
+        plan_(plan_for(exec, training, options, rules)) {
     Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
-    Growth const growth{training.features,
-                        training.any_missing,
-                        plan_.binned ? make_bins(exec, ranks, workspace, training, options.max_bins,
-                                                 plan_.sort_bytes)
-                                     : Bins{},
-                        static_cast<int>(training.classes.size()),
-                        rules,
-                        scoring_of(exec, workspace, training, options),
-                        options.bootstrap ? nullptr : training.weights,
-                        shrink_for(training.largest_target),
-                        plan_.samples,
-                        {take<Sample>("kernos::forest::samples", samples),
-                         take<Sample>("kernos::forest::partitioned_samples", samples)},
-                        take<Slot>("kernos::forest::slots", 2 * samples),
-                        take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
-    Queues const queues{take<Task>("kernos::forest::level", large),
-                        take<Task>("kernos::forest::postponed", plan_.postpones ? large : 0),
-                        take<std::uint32_t>("kernos::forest::small_nodes", samples),
-                        take<int>("kernos::forest::queue_lengths", 3),
-                        plan_.postpones ? std::uint32_t{Tuning<E>::narrow_team_rows} : 0};
-    other_level_ = take<Task>("kernos::forest::other_level", large);
-    bootstrap_ = {growth,
-                  queues,
-                  training.bootstrap,
-                  training.targets,
-                  options.seed,
-                  take<std::int32_t>("kernos::forest::draws", plan_.trees * training.features.rows),
-                  take<std::uint32_t>("kernos::forest::tree_sizes", plan_.trees)};
+    Bins const bins = plan_.binned ? make_bins(exec, ranks, workspace, training, options.max_bins,
+                                               rules.max_features, plan_.sort_bytes)
+                                   : Bins{};
+    growth_ = {training.features,
+               training.any_missing,
+               bins,
+               find_sparse_columns(exec, workspace, training, bins),
+               static_cast<int>(training.classes.size()),
+               rules,
+               scoring_of(exec, workspace, training, options),
+               options.bootstrap ? nullptr : training.weights,
+               shrink_for(training.largest_target),
+               plan_.samples,
+               {take<Sample>("kernos::forest::samples", samples),
+                take<Sample>("kernos::forest::partitioned_samples", samples)},
+               take<Slot>("kernos::forest::slots", 2 * samples),
+               take<std::int32_t>("kernos::forest::node_numbers", 2 * samples)};
+    queues_ = {take<Task>("kernos::forest::level", large),
+               take<Task>("kernos::forest::postponed", large),
+               take<std::uint32_t>("kernos::forest::small_nodes", samples),
+               take<int>("kernos::forest::queue_lengths", 3)};
+    level_ = take<Task>("kernos::forest::other_level", large);
+    sizes_ = take<std::uint32_t>("kernos::forest::tree_sizes", plan_.trees);
   }
 
   Index capacity() const { return plan_.trees; }
 
   /// Grows the trees with these numbers, of which there may be at most capacity().
   std::vector<DecisionTree> grow(Interval numbers) {
-    bootstrap_.first_tree = numbers.begin;
     Index const trees = numbers.size();
-    Queues queues = bootstrap_.queues;
-    fill(exec_, queues.counts, 3);
-    for_each_team<BootstrapTree<E>::Workers::size>(exec_, "kernos::forest::bootstrap", trees, 0,
-                                                   bootstrap_);
-    split_levels(queues, length_of(Queues::of_large), false);
-    queues.large = queues.postponed;
-    queues.postponed_rows = 0;
-    split_levels(queues, length_of(Queues::of_postponed), true);
-    grow_subtrees(exec_, bootstrap_.growth, queues.small, length_of(Queues::of_small));
+    std::pair<Splitters, Index> const stages[] = {
+        {Splitters::many_teams, rows_for_sharing(exec_, growth_, trees)},
+        {Splitters::wide_team, rows_for_narrow_teams<E>(growth_)},
+        {Splitters::narrow_team, 0}};
+    fill(exec_, queues_.counts, 3);
+    queues_.postponed_rows = static_cast<std::uint32_t>(stages[0].second);
+    draw_samples(exec_, workspace_, growth_, training_, seed_, numbers.begin, trees, sizes_,
+                 queues_);
+    for (auto const& [by, postponed_rows] : stages) split_stage(by, postponed_rows);
+    grow_subtrees(exec_, growth_, queues_.small, take_length(Queues::of_small));
     Forest grown;
-    collect_trees(exec_, workspace_, bootstrap_.growth, bootstrap_.sizes, trees, grown);
+    collect_trees(exec_, workspace_, growth_, sizes_, trees, grown);
     return std::move(grown.trees);
   }
 
  private:
-  int length_of(Queues::Count queue) const {
+  /// Leaves the queue empty.
+  int take_length(Queues::Count queue) const {
     int count = 0;
-    download(exec_, bootstrap_.queues.counts + queue, 1, &count);
+    download(exec_, queues_.counts + queue, 1, &count);
+    if (count > 0) fill(exec_, queues_.counts + queue, 1);
     return count;
   }
 
-  /// Splits the n nodes in `queues.large`, and their descendants until none is queued there.
-  void split_levels(Queues queues, int n, bool narrow) {
+  /// Splits what the stage before has postponed, and the descendants of more than `postponed_rows`.
+  void split_stage(Splitters by, Index postponed_rows) {
     auto* const spare =
         take<std::uint64_t>("kernos::forest::feature_parallel", plan_.feature_parallel_words);
-    for (Task* level = other_level_; n > 0; n = length_of(Queues::of_large)) {
-      std::swap(level, queues.large);
-      fill(exec_, queues.counts + Queues::of_large, 1);
-      split_large_nodes(exec_, workspace_, bootstrap_.growth,
-                        {level, n, narrow, spare, plan_.feature_parallel_words},
-                        plan_.nodes_at_once, queues);
+    bool const first = by == Splitters::many_teams;
+    if (!first) std::swap(queues_.large, queues_.postponed);
+    queues_.postponed_rows = static_cast<std::uint32_t>(postponed_rows);
+    for (int n = take_length(first ? Queues::of_large : Queues::of_postponed); n > 0;
+         n = take_length(Queues::of_large)) {
+      std::swap(level_, queues_.large);
+      Level const level{level_, n, by, spare, plan_.feature_parallel_words};
+      first ? split_shared_nodes(exec_, workspace_, growth_, level, queues_)
+            : split_large_nodes(exec_, workspace_, growth_, level, plan_.nodes_at_once, queues_);
     }
   }
 
@@ -225,9 +183,13 @@ class TreeBatch {
 
   E const& exec_;
   Workspace& workspace_;
+  Training const& training_;
+  std::uint64_t seed_;
   Plan plan_;
-  BootstrapTree<E> bootstrap_{};
-  Task* other_level_ = nullptr;
+  Growth growth_{};
+  Queues queues_{};
+  Task* level_ = nullptr;
+  std::uint32_t* sizes_ = nullptr;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 
 #include "forest/bins.hpp"
 #include "forest/score.hpp"
+#include "forest/sparse_columns.hpp"
 #include "forest/tuning.hpp"
 
 namespace kernos::detail::forest {
@@ -54,7 +55,7 @@ KOKKOS_INLINE_FUNCTION double threshold_between(double low, double high) {
 struct AppliedSplit {
   int feature;
   double threshold;
-  bool has_missing;
+  bool has_missing, missing_left;
   std::uint32_t left_size;
 };
 
@@ -66,6 +67,7 @@ struct Growth {
   Features features;
   bool any_missing;
   Bins bins;
+  SparseColumns sparse;
   int classes;  // 0 in regression
   Rules rules;
   Scoring scoring;
@@ -117,16 +119,21 @@ struct Growth {
     samples_of(node, 0)[place] = {static_cast<std::uint32_t>(code), 0, value};
   }
 
-  /// Makes the node a split. Without missing values in it, later ones follow the larger child.
-  KOKKOS_FUNCTION Children put_split(Task const& node, NodeSums const& sums, Scale const& scale,
-                                     Choice const& choice, AppliedSplit const& applied) const {
-    KOKKOS_ASSERT(0 < applied.left_size && applied.left_size < node.size);
+  KOKKOS_FUNCTION double gain_of(NodeSums const& sums, Scale const& scale,
+                                 Choice const& choice) const {
     double gain = max(0.0, choice.score - sums.purity(scoring));
     if (!counts()) gain /= scale.weight_scale;
     if (scoring.regression()) gain *= square(target_shrink / scale.shrink / scale.target_scale);
+    return gain;
+  }
+
+  /// Makes the node a split. Without missing values in it, later ones follow the larger child.
+  KOKKOS_FUNCTION Children put_split(Task const& node, double gain,
+                                     AppliedSplit const& applied) const {
+    KOKKOS_ASSERT(0 < applied.left_size && applied.left_size < node.size);
     std::uint32_t const left_size = applied.left_size, right_slot = node.slot + 2 * left_size;
     put(node.slot, Slot{applied.threshold, gain, applied.feature, right_slot,
-                        applied.has_missing ? choice.missing_left : 2 * left_size > node.size});
+                        applied.has_missing ? applied.missing_left : 2 * left_size > node.size});
     auto const keys = child_keys(node.key);
     return {{keys.low, node.begin, left_size, node.slot + 1, node.depth + 1},
             {keys.high, node.begin + left_size, node.size - left_size, right_slot, node.depth + 1}};
@@ -164,19 +171,41 @@ constexpr Index bytes_of_class_tables(Index classes) {
   return is_gpu<E> && classes > 256 ? bytes_per_class * round_up(classes, 2) : 0;
 }
 
+/// Who splits a large node. The nodes go through these in turn, as they shrink.
+enum class Splitters { many_teams, wide_team, narrow_team };
+
 /// Large nodes that are split together.
 struct Level {
   Task const* tasks;
   Index size;
-  bool narrow;           // whether they are postponed nodes or their descendants
+  Splitters by;
   std::uint64_t* spare;  // for the feature-parallel search
   Index spare_words;
 };
 
-/// Splits a level, at most `at_once` nodes at a time, and queues the descendants that are left.
+/// Many teams share the nodes of more rows than this, in a batch of that many trees.
+template <class E>
+Index rows_for_sharing(E const& exec, Growth const& growth, Index trees);
+
+/// Narrow teams take the nodes of up to this many rows.
+template <class E>
+Index rows_for_narrow_teams(Growth const& growth);
+
+/// These two split a level, and queue the descendants that are left.
+template <class E>
+void split_shared_nodes(E const& exec, Workspace& workspace, Growth const& growth,
+                        Level const& level, Queues const& next);
+
 template <class E>
 void split_large_nodes(E const& exec, Workspace& workspace, Growth const& growth,
                        Level const& level, Index at_once, Queues const& next);
+
+/// Draws the samples of that many trees from the number `first`, and queues their roots. `sizes`
+/// gets each tree's number of samples.
+template <class E>
+void draw_samples(E const& exec, Workspace& workspace, Growth const& growth,
+                  Training const& training, std::uint64_t seed, Index first, Index trees,
+                  std::uint32_t* sizes, Queues const& queues);
 
 /// Grows the whole subtrees of the small nodes that wait in n slots.
 template <class E>
@@ -189,7 +218,8 @@ constexpr Index bytes_of_collecting(Index samples, Index columns) {
   // A GPU stages the tree's arrays, which have at most two nodes and one entry for each sample.
   constexpr Index node = 3 * sizeof(std::int32_t) + sizeof(double) + 1;
   constexpr Index entry = sizeof(std::int32_t) + sizeof(double);
-  return gain * columns + sizes + (is_gpu<E> ? (2 * node + entry) * samples + padding : 0);
+  return gain * columns + sizes +
+         (is_gpu<E> ? (2 * node + entry) * samples + samples / 16 + padding : 0);
 }
 
 /// Closes the gaps between the slots and appends the trees. Tree i has sizes[i] samples.

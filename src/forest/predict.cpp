@@ -33,15 +33,20 @@ struct Vote {
   KOKKOS_FUNCTION void operator()(Index item) const {
     Index const begin = item * block, end = min(begin + block, table.rows);
     clear(begin, end);
+    bool const plain = together > 1 && is_plain(begin, end);
     for (Index tree = 0; tree < length(forest.roots); ++tree) {
       ForestRoot const root = forest.roots(tree);
       for (Index first = begin; first < end; first += together) {
         auto const count = static_cast<int>(min<Index>(together, end - first));
         std::int32_t links[together];
-        descend(tree, root, first, count, links);
+        plain ? descend<true>(tree, root, first, count, links)
+              : descend<false>(tree, root, first, count, links);
+        // All are read before any is added, so that their cache misses overlap.
+        Entry reached[together];
+        for (int i = 0; i < count; ++i)
+          reached[i] = entry_at(root.first_entry + ~min(links[i], -1));
         for (int i = 0; i < count; ++i) {
-          if (!in_bag(tree, first + i))
-            add_leaf(tree, first + i, entry_at(root.first_entry + ~links[i]));
+          if (!in_bag(tree, first + i)) add_leaf(tree, first + i, reached[i]);
         }
       }
     }
@@ -53,6 +58,18 @@ struct Vote {
       out.means[i] = 0;
       if (out.spread != nullptr) out.spread[i] = 0;
     }
+  }
+
+  /// Whether each of these rows has adjacent values and none missing, which halves the work of a
+  /// step. A table that is wide beside the forest is not worth reading for that.
+  KOKKOS_FORCEINLINE_FUNCTION bool is_plain(Index begin, Index end) const {
+    if (table.column_stride != 1 || table.columns > 32 * length(forest.roots)) return false;
+    int missing = 0;
+    for (Index row = begin; row < end && missing == 0; ++row) {
+      T const* const values = table.at<T>(row, 0);
+      for (Index column = 0; column < table.columns; ++column) missing |= is_nan(values[column]);
+    }
+    return missing == 0;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool in_bag(Index tree, Index row) const {
@@ -77,51 +94,59 @@ struct Vote {
             compact ? min<Index>(together, table.rows - row) * table.row_stride : 0};
   }
 
-  /// A tree and a run of rows. A link of 0 or more is the index of a split. A negative link is a
+  /// A tree. A link of 0 or more is the index of a split. A negative link is a
   /// leaf, and ~link is the index of its first entry.
+  template <bool Plain>
   struct Descent {
     ForestSplit const* splits;
     double const* thresholds;
-    T const* rows;
-    Index row_stride, column_stride;
+    Index column_stride;
 
     /// No branch depends on the side.
-    KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(int row, std::int32_t link) const {
+    KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(T const* row, Index link) const {
       ForestSplit const& split = splits[link];
       auto const feature = split.test / 2, missing_right = split.test % 2;
-      T const value = rows[row * row_stride + feature * column_stride];
+      T const value = row[Plain ? feature : feature * column_stride];
       T const threshold =
           std::is_same_v<T, float> ? split.threshold : static_cast<T>(thresholds[link]);
-      return split.child[(value > threshold) | (is_nan(value) & missing_right)];
+      return split.child[(value > threshold) | (Plain ? 0 : is_nan(value) & missing_right)];
     }
 
-    KOKKOS_FORCEINLINE_FUNCTION void expect(std::int32_t link) const {
-      prefetch(splits + max(link, 0));
-      if (std::is_same_v<T, double>) prefetch(thresholds + max(link, 0));
+    KOKKOS_FORCEINLINE_FUNCTION void expect(Index link) const {
+      prefetch(splits + link);
+      if (std::is_same_v<T, double>) prefetch(thresholds + link);
     }
   };
 
   /// The rows that have not reached a leaf, and where they are.
   struct Descending {
+    T const* values[together];
     int rows[together], links[together];
 
-    /// Returns whether any has reached a leaf.
-    KOKKOS_FORCEINLINE_FUNCTION bool step(Descent const& descent, int n) {
-      std::int32_t signs = 0;
+    /// Returns how many are at a leaf. Those walk on the spot, which costs less than dropping them
+    /// at each step.
+    template <bool Plain>
+    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain> const descent, int n) {
+      Index finished = 0;
       for (int i = 0; i < n; ++i) {
-        std::int32_t const next = links[i] = descent.child(rows[i], links[i]);
-        signs |= next;
-        descent.expect(next);
+        Index const link = links[i], at_leaf = link >> 63;
+        Index const child = descent.child(values[i], link & ~at_leaf);
+        descent.expect(child & ~(child >> 63));
+        Index const next = child ^ ((child ^ link) & at_leaf);
+        links[i] = static_cast<int>(next);
+        finished -= next >> 63;
       }
-      return signs < 0;
+      return static_cast<int>(finished);
     }
 
     /// Notes each row's link, and returns how many are left.
     KOKKOS_FORCEINLINE_FUNCTION int drop_finished(int n, std::int32_t* link_of_row) {
       int left = 0;
       for (int i = 0; i < n; ++i) {
-        int const row = rows[left] = rows[i];
-        std::int32_t const link = link_of_row[row] = links[left] = links[i];
+        int const row = rows[i], link = links[i];
+        values[left] = values[i];
+        rows[left] = row;
+        link_of_row[row] = links[left] = link;
         left += link >= 0;
       }
       return left;
@@ -129,25 +154,26 @@ struct Vote {
   };
 
   /// Gives each row the link of its leaf.
+  template <bool Plain>
   KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
                                            int count, std::int32_t* links) const {
-    Descent const descent{forest.splits.data() + root.first_split,
-                          forest.thresholds.data() + root.first_split, table.at<T>(first, 0),
-                          table.row_stride, table.column_stride};
+    Descent<Plain> const descent{forest.splits.data() + root.first_split,
+                                 forest.thresholds.data() + root.first_split, table.column_stride};
     if constexpr (together == 1) {
       links[0] = in_bag(tree, first) ? -1 : root.link;
-      while (links[0] >= 0) links[0] = descent.child(0, links[0]);
+      while (links[0] >= 0) links[0] = descent.child(table.at<T>(first, 0), links[0]);
     } else {
       Descending active;
       int n = 0;
       for (int row = 0; row < count; ++row) {
         links[row] = active.links[n] = root.link;
         active.rows[n] = row;
+        active.values[n] = table.at<T>(first + row, 0);
         n += root.link >= 0 && !in_bag(tree, first + row);
       }
       for (Lookahead ahead = rows_after(first + count); n > 0;) {
         ahead.fetch_some();
-        if (active.step(descent, n)) n = active.drop_finished(n, links);
+        if (5 * active.step(descent, n) > n) n = active.drop_finished(n, links);
       }
     }
   }
@@ -213,7 +239,7 @@ struct VoteInTeams : Vote<E, T> {
       team.each(count, [&](Index i) {
         ForestRoot const root = this->forest.roots(first + i);
         std::int32_t link = 0;
-        this->descend(first + i, root, row, 1, &link);
+        this->template descend<false>(first + i, root, row, 1, &link);
         reached[i] = this->entry_at(root.first_entry + ~link);
       });
       team.barrier();
@@ -230,7 +256,7 @@ struct VoteInTeams : Vote<E, T> {
 template <class E>
 Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
   if (is_gpu<E>) return 1;
-  Index const wanted = clamp<Index>(length(forest.splits) / length(forest.roots), 512, 1 << 13);
+  Index const wanted = clamp<Index>(length(forest.splits) / length(forest.roots), 512, 1 << 14);
   Index const threads = exec.concurrency();
   return ceil_div(rows, round_up(ceil_div(rows, wanted), threads));
 }

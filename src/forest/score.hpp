@@ -114,6 +114,51 @@ struct NodeSums {
   }
 };
 
+/// The two sides of a node, while a sweep moves its rows to the left.
+template <Criterion By>
+class SweptSums {
+ public:
+  /// `left` has the sums that begin there. `counts` says that all weights are counts of draws.
+  KOKKOS_FORCEINLINE_FUNCTION SweptSums(NodeSums const& node, double* left, Scoring const& scoring,
+                                        bool counts)
+      : node_(node), left_(left), scoring_(scoring) {
+    add_up();
+    // With a total weight of at most 2^26, the sums of squared counts are at most 2^52 and so
+    // exact. A step then needs to update only the square of its own class.
+    stepwise_ = By == Criterion::gini && counts && lower_.weight + upper_.weight <= 0x1p26;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void move_left(int c, double value) {
+    if (stepwise_) {
+      lower_.sum += value * (2 * left_[c] + value);
+      upper_.sum -= value * (2 * (node_.of[c] - left_[c]) - value);
+      lower_.weight += value;
+      upper_.weight -= value;
+    }
+    left_[c] += value;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION double score() {
+    if (!stepwise_) add_up();
+    return lower_.purity(scoring_) + upper_.purity(scoring_);
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION void add_up() {
+    lower_ = upper_ = {};
+    for (int c = 0; c < node_.count_for<By>(); ++c) {
+      lower_.add(c, left_[c], scoring_);
+      upper_.add(c, node_.of[c] - left_[c], scoring_);
+    }
+  }
+
+  NodeSums node_;
+  double* left_;
+  Scoring scoring_;
+  Side<By, 1> lower_, upper_;
+  bool stepwise_ = false;
+};
+
 /// The best split seen, and the first feature seen that is not constant in the node.
 struct Choice {
   static constexpr int none = std::numeric_limits<int>::max();

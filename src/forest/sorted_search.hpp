@@ -53,7 +53,7 @@ struct SortedSearch {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION std::uint8_t const& bin_of(Index row, int feature) const {
-    return growth.bins.of[row * growth.features.columns + feature];
+    return growth.bins.at(row, feature);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION std::uint64_t key_of(std::uint32_t i, int feature) const {
@@ -129,21 +129,7 @@ struct SortedSearch {
   KOKKOS_FORCEINLINE_FUNCTION Best sweep_chunk(Chunk const own, double* left) const {
     // Copies, because the compiler must assume that the sums alias every member.
     LargeNode const here = node;
-    Scoring const scoring = growth.scoring;
-    Side<By, 1> lower, upper;
-    auto const add_up = [&] {
-      lower = upper = {};
-      for (int c = 0; c < here.sums.count_for<By>(); ++c) {
-        lower.add(c, left[c], scoring);
-        upper.add(c, here.sums.of[c] - left[c], scoring);
-      }
-    };
-    add_up();
-    // With a total weight of at most 2^26, the sums of squared counts are at most 2^52 and so
-    // exact. A step then needs to update only the square of its own class.
-    bool const stepwise =
-        By == Criterion::gini && growth.counts() && lower.weight + upper.weight <= 0x1p26;
-
+    SweptSums<By> sums(here.sums, left, growth.scoring, growth.counts());
     auto const min_rows = static_cast<std::uint32_t>(growth.rules.min_samples_leaf);
     std::uint32_t const first = max(own.lead, min_rows - 1);
     std::uint32_t const end = min(own.end, min(own.lead + own.sorted.present, own.n - min_rows));
@@ -152,18 +138,10 @@ struct SortedSearch {
       std::uint32_t const place = own.place(step);
       if constexpr (!is_gpu<E>)
         prefetch(here.samples + own.sorted.item(min(place + 16, own.n - 1)));
-      here.contribute<By>(here.samples[own.sorted.item(place)], [&](int c, double value) {
-        if (stepwise) {
-          lower.sum += value * (2 * left[c] + value);
-          upper.sum -= value * (2 * (here.sums.of[c] - left[c]) - value);
-          lower.weight += value;
-          upper.weight -= value;
-        }
-        left[c] += value;
-      });
+      here.contribute<By>(here.samples[own.sorted.item(place)],
+                          [&](int c, double value) { sums.move_left(c, value); });
       if (step < first || !own.sorted.differ(place, place + 1)) continue;
-      if (!stepwise) add_up();
-      double const score = lower.purity(scoring) + upper.purity(scoring);
+      double const score = sums.score();
       if (score > best.score) best = {score, place};
     }
     return best;

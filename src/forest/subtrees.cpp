@@ -4,7 +4,8 @@
 // Instead of sorting, the search tries each row's value as the largest on the left, and sums the
 // rows at or below it. That is quadratic, but it vectorises over the features and does not branch
 // on the values. It scores the same candidates as a sorted sweep: equal values only repeat a
-// candidate, and one with an empty side is rejected.
+// candidate, and one with an empty side is rejected. Where each value has its own bin, the bins
+// stand for the values, and are themselves the candidates if they are fewer than the rows.
 
 #include "core/parallel/team.hpp"
 #include "forest/growth.hpp"
@@ -179,7 +180,15 @@ struct GrowSubtree {
       s.features[g] = begin + g < end ? growth.feature_at(s.node.task, begin + g) : 0;
     });
     team.barrier();
-    growth.features.is_float ? gather<float>(team, s, n) : gather<double>(team, s, n);
+    Features const& table = growth.features;
+    if (Bins const& bins = growth.bins; bins.lossless) {
+      gather(team, s, bins.of, bins.row_stride, bins.column_stride);
+    } else if (table.is_float) {
+      gather(team, s, table.at<float>(0, 0), table.row_stride, table.column_stride);
+    } else {
+      gather(team, s, table.at<double>(0, 0), table.row_stride, table.column_stride);
+    }
+    int const candidates = growth.bins.lossless ? min(n, growth.bins.used) : n;
     team.barrier();
 
     constexpr int shares = max(1, threads / packs);
@@ -189,36 +198,42 @@ struct GrowSubtree {
       if (begin + first_lane >= end) return;
       Search lanes{s.node_sums(), growth.rules.min_samples_leaf, growth.scoring,
                    growth.any_missing};
-      for (int i = item / packs * together; i < n; i += shares * together)
-        consider(s, lanes, i, first_lane);
+      for (int i = item / packs * together; i < candidates; i += shares * together)
+        consider(s, lanes, i, first_lane, candidates < n);
       lanes.join_into(choice, begin + first_lane, end);
     });
     return choice.of_team(team, s.choices);
   }
 
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION void gather(Workers& team, Scratch& s, int n) const {
+  KOKKOS_FORCEINLINE_FUNCTION static void gather(Workers& team, Scratch& s, T const* table,
+                                                 Index stride, Index column_stride) {
+    auto const n = static_cast<int>(s.node.task.size);
     constexpr int per_thread = is_gpu<E> ? 1 : feature_group,
                   teammates = feature_group / per_thread;
     int const first = team.rank() % teammates * per_thread;
     T const* column[per_thread];
-    for (int g = 0; g < per_thread; ++g)
-      column[g] = growth.features.at<T>(0, s.features[first + g]);
-    Index const stride = growth.features.row_stride;
+    for (int g = 0; g < per_thread; ++g) column[g] = table + s.features[first + g] * column_stride;
     team.each(n * teammates, [&](int item) {
       int const i = item / teammates;
       Index const offset = s.rows[i] * stride;
-      for (int g = 0; g < per_thread; ++g) s.values[i][first + g] = column[g][offset];
+      for (int g = 0; g < per_thread; ++g) {
+        T const value = column[g][offset];
+        bool const missing = std::is_integral_v<T> && value == missing_bin;
+        s.values[i][first + g] = missing ? not_a_number : value;
+      }
     });
   }
 
-  /// Tries the values of the rows from `first` as the largest on the left.
+  /// Tries the values of the rows from `first`, or else the bins from there, as the largest on the
+  /// left.
   KOKKOS_FORCEINLINE_FUNCTION static void consider(Scratch const& s, Search& lanes, int first,
-                                                   int first_lane) {
+                                                   int first_lane, bool by_bin) {
     int const n = lanes.node.rows;
     Real limits[together];
     for (int i = 0; i < together; ++i)
-      limits[i] = load<W>(&s.values[min(first + i, n - 1)][first_lane]);
+      limits[i] = by_bin ? broadcast<Real>(static_cast<double>(first + i))
+                         : load<W>(&s.values[min(first + i, n - 1)][first_lane]);
     auto const each_row = [&](int c, auto const& visit) {
       if (c == s.sum_count) {
         for (int j = 0; j < n; ++j) visit(load<W>(&s.values[j][first_lane]), 1.0);
@@ -244,8 +259,10 @@ struct GrowSubtree {
     lanes.consider(limits, left_of, missing_of);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void split(Scratch& s, Choice const& choice) const {
+  KOKKOS_FORCEINLINE_FUNCTION void split(Scratch& s, Choice choice) const {
     int const feature = growth.feature_at(s.node.task, choice.place);
+    if (growth.bins.lossless)
+      choice.last_left = growth.bins.high(feature, static_cast<int>(choice.last_left));
     std::uint64_t at_most = 0, missing = 0, next_key = to_ordered(infinity);
     each_member(s, [&](int i, int member) {
       double const value = growth.features(s.rows[i], feature);
@@ -255,9 +272,9 @@ struct GrowSubtree {
     });
     std::uint64_t const left = choice.missing_left ? at_most | missing : at_most;
     auto const children = growth.put_split(
-        s.node.task, s.node_sums(), s.scale, choice,
+        s.node.task, growth.gain_of(s.node_sums(), s.scale, choice),
         {feature, threshold_between(choice.last_left, from_ordered<double>(next_key)), missing != 0,
-         static_cast<std::uint32_t>(popcount(left))});
+         choice.missing_left, static_cast<std::uint32_t>(popcount(left))});
     int const left_on_top = children.left.size < children.right.size;
     KOKKOS_ASSERT(s.pending + 2 <= static_cast<int>(sizeof s.stack / sizeof *s.stack));
     s.stack[s.pending + left_on_top] = {children.left, left};

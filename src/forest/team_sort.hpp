@@ -81,18 +81,24 @@ struct TeamSort {
     int const zeros = countr_zero(range.any_bits | std::uint64_t{1} << 63);
     std::uint64_t const top = ((range.high - range.low) >> zeros) + (range.present < n);
     int const bits = bit_width(top), trailing = max(0, bits - 32);
+    auto const entry = [&](std::uint32_t item, int shift) {
+      std::uint64_t const key = memory[item];
+      return (key == missing_key ? top : (key - range.low) >> zeros) >> shift << 32 | item;
+    };
+    // A lone thread leaves the items of a dominant key out of the passes.
+    bool const apart = threads == 1 && bits > 11 && is_dominant(memory[n / 2]);
+    TeamSort rest = *this;
+    if (apart) rest.n = list_others(memory[n / 2], items);
     // Items hold 32 bits of a key at a time, so a longer one takes two rounds.
     for (int round = trailing > 0 ? 0 : 1; round < 2; ++round) {
-      bool const fresh = round == 0 || trailing == 0;
-      int const shift = round * trailing;
-      team.each(n, [&](std::uint32_t i) {
-        std::uint32_t const item = fresh ? i : static_cast<std::uint32_t>(items[i]);
-        std::uint64_t const key = memory[item];
-        items[i] = (key == missing_key ? top : (key - range.low) >> zeros) >> shift << 32 | item;
+      bool const fresh = !apart && (round == 0 || trailing == 0);
+      team.each(rest.n, [&](std::uint32_t i) {
+        items[i] = entry(fresh ? i : static_cast<std::uint32_t>(items[i]), round * trailing);
       });
       team.barrier();
-      sort_bits(items, spare, round == 0 ? trailing : bits - trailing);
+      rest.sort_bits(items, spare, round == 0 ? trailing : bits - trailing);
     }
+    if (apart) insert_like(entry(n / 2, trailing), items, rest.n);
     return {items, trailing > 0 ? memory : nullptr, range.present, true};
   }
 
@@ -106,6 +112,39 @@ struct TeamSort {
               a.present + b.present};
     }
   };
+
+  /// A guess, from a few items.
+  KOKKOS_FORCEINLINE_FUNCTION bool is_dominant(std::uint64_t key) const {
+    int equal = 0;
+    for (int i = 0; i < 8; ++i) equal += memory[Index{n} * (2 * i + 1) / 16] == key;
+    return equal >= 6;
+  }
+
+  /// Returns their number.
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t list_others(std::uint64_t key,
+                                                        std::uint64_t* items) const {
+    std::uint32_t count = 0;
+    for (std::uint32_t i = 0; i < n; ++i) {
+      items[count] = i;
+      count += memory[i] != key;
+    }
+    return count;
+  }
+
+  /// Puts all the items that have the key of this entry among the sorted others.
+  KOKKOS_FORCEINLINE_FUNCTION void insert_like(std::uint64_t entry, std::uint64_t* items,
+                                               std::uint32_t others) const {
+    auto const key_of = [&](std::uint64_t item) {
+      return memory[static_cast<std::uint32_t>(item)];
+    };
+    std::uint64_t const key = key_of(entry);
+    std::uint32_t place = others;
+    for (; place > 0 && key_of(items[place - 1]) > key; --place)
+      items[place - 1 + (n - others)] = items[place - 1];
+    for (std::uint32_t i = 0; i < n; ++i) {
+      if (memory[i] == key) items[place++] = entry >> 32 << 32 | i;
+    }
+  }
 
   template <class KeyOf>
   KOKKOS_FORCEINLINE_FUNCTION Range read_keys(KeyOf const& key_of) const {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/arch/gpus.hpp"
 #include "core/parallel/radix_sort.hpp"
 #include "forest/options.hpp"
 #include "forest/scale.hpp"
@@ -33,10 +34,15 @@ double* doubles_of(E const& exec, Workspace& workspace, char const* name, ArrayR
 /// Refuses infinite values, and returns whether any is missing.
 template <class E>
 bool check_values(E const& exec, char const* call, Features const& table) {
+  // A piece is part of a row, so that a wide table has enough of them, and one in Fortran order is
+  // read from the cache.
+  Index const width = table.column_stride == 1 ? cpu_or_gpu<E>(1 << 12, 32) : 8;
   auto const row = min_of<Index>(
-      exec, "kernos::forest::check_table", table.rows, KOKKOS_LAMBDA(Index i) {
+      exec, "kernos::forest::check_table", table.rows * ceil_div(table.columns, width),
+      KOKKOS_LAMBDA(Index piece) {
+        Index const i = piece % table.rows, first = piece / table.rows * width;
         int infinite = 0, missing = 0;
-        for (Index column = 0; column < table.columns; ++column) {
+        for (Index column = first; column < min(first + width, table.columns); ++column) {
           double const size = std::abs(table(i, column));
           infinite |= size == infinity;
           missing |= is_nan(size);
@@ -207,8 +213,13 @@ void check_shapes(char const* call, TrainingArrays const& data) {
   if (data.weights.given()) require_shape(call, "sample_weight", data.weights, {{rows}});
 }
 
+template <class E>
 Index workspace_allowed(char const* call, ForestOptions const& options, Index least) {
-  if (options.workspace_bytes == 0) return max(least, Index{4} << 30);
+  if (options.workspace_bytes == 0) {
+    // More than this would fill a GPU no better, and takes longer to allocate.
+    return max(least,
+               is_gpu<E> ? min<Index>(free_gpu_memory() / 2, Index{16} << 30) : Index{4} << 30);
+  }
   require<OptionError>(options.workspace_bytes >= least, call, ": workspace_bytes is ",
                        options.workspace_bytes, "; this table needs at least ", least);
   return options.workspace_bytes;
@@ -259,6 +270,7 @@ Training prepare_training(E const& exec, Workspace& workspace, char const* call,
 
 #define KERNOS_INSTANTIATE(E)                                                                  \
   template double const* finite_targets(E const&, Workspace&, char const*, ArrayRef const&);   \
+  template Index workspace_allowed<E>(char const*, ForestOptions const&, Index);               \
   template double largest_of(E const&, double const*, ActiveRows const&);                      \
   template Training prepare_training(E const&, Workspace&, char const*, TrainingArrays const&, \
                                      ForestOptions const&);

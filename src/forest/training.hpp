@@ -51,6 +51,7 @@ Training prepare_training(E const& exec, Workspace& workspace, char const* call,
                           TrainingArrays const& data, ForestOptions const& options);
 
 /// The size of the workspace in bytes. Throws an OptionError if the options set it below `least`.
+template <class E>
 Index workspace_allowed(char const* call, ForestOptions const& options, Index least);
 
 }  // namespace kernos::detail::forest

@@ -8,8 +8,11 @@ namespace kernos::detail::forest {
 
 template <class E>
 struct Tuning {
-  // A team that draws or collects a whole tree.
-  static constexpr int tree_threads = cpu_or_gpu<E>(1, 512);
+  // A team draws this many pairs of a tree's rows. A CPU's draws them all, and needs no atomics.
+  static constexpr int draw_threads = cpu_or_gpu<E>(1, 256);
+  static constexpr int pairs_per_team = cpu_or_gpu<E>(1 << 30, 1 << 12);
+  static constexpr int listed_rows = cpu_or_gpu<E>(1 << 16, 1 << 10);  // by one sub-group
+  static constexpr int collected_slots = cpu_or_gpu<E>(std::numeric_limits<int>::max(), 1 << 10);
 
   static constexpr int edge_threads = cpu_or_gpu<E>(1, 128);
   static constexpr int binned_rows_per_thread = cpu_or_gpu<E>(128, 1);
@@ -21,7 +24,10 @@ struct Tuning {
   static constexpr int wide_team = cpu_or_gpu<E>(1, 256);
   static constexpr int narrow_team = cpu_or_gpu<E>(1, 64);
   static constexpr int narrow_team_rows = 1024;
-  static constexpr int resident_threads = 768;  // on each of a GPU's multiprocessors
+  static constexpr int resident_threads = 768;        // on each of a GPU's multiprocessors
+  static constexpr int narrow_team_bytes = 18 << 10;  // the largest histograms that suit one
+  // Teams share a node in pieces of this many rows, if it has two or more.
+  static constexpr int piece_rows = cpu_or_gpu<E>(1 << 14, 1 << 13);
   // A team goes on with a child of up to this many rows, which are then in its cache.
   static constexpr int kept_rows = cpu_or_gpu<E>(1 << 14, 0);
   // Up to this, clearing and scanning a histogram costs no more than sorting the rows would.

@@ -66,6 +66,70 @@ TYPED_TEST(RandomForest, EqualsThePlainTree) {
   }
 }
 
+/// Wide tables keep their bins by column, and a CPU searches sparse ones through their entries.
+TYPED_TEST(RandomForest, EqualsThePlainTreeOnWideAndSparseTables) {
+  for (int seed = 0; seed < cases(48); ++seed) {
+    Random random(seed);
+    int const columns = random.one_of({40, 300}), sparsity = random.one_of({1, 6, 50, 50});
+    auto table = random_table(random, random.one_of({70, 260}), columns, random.one_of({3, 25}),
+                              random.one_of({2, 9}), seed % 8 == 0 ? 0.01 : 0);
+    for (Index i = 0; i < std::ssize(table.values); ++i) {
+      if (i % columns > 0 && random.below(sparsity) > 0) table.values[i] = 0;
+    }
+    auto const criterion = Criterion(seed % 3);
+    if (criterion != Criterion::entropy && random.below(2) == 0)
+      table.weights = eighths(random, table.rows());
+    ForestOptions const options{
+        .task = criterion == Criterion::squared_error ? regression : ForestTask::classification,
+        .n_estimators = 1,
+        .criterion = criterion,
+        .splitter = random.one_of({Splitter::exact, Splitter::binned}),
+        .max_features = random.one_of({1, 6, 20}),
+        .min_samples_leaf = random.one_of({1, 1, 3}),
+        .bootstrap = random.below(2) > 0,
+        .seed = random.bits()};
+    auto const forest =
+        (seed % 2 == 0 ? fit<TypeParam, float> : fit<TypeParam, double>)(table, options);
+    ASSERT_TRUE(is_plain_tree(forest, table, options, 0)) << "seed " << seed;
+  }
+}
+
+/// One missing value, in a row without weight, switches the sparse search off.
+TYPED_TEST(RandomForest, TheSparseSearchKeepsToTheBins) {
+  Random random(3);
+  auto table = random_table(random, 3000, 40, 1000, 3, 0);
+  for (double& value : table.values) value = random.below(25) == 0 ? value - 100 : 0;
+  table.weights.assign(table.rows(), 1);
+  table.weights[0] = 0;
+  ForestOptions const options{.n_estimators = 2, .max_bins = 60};
+  auto const sparse = fit<TypeParam>(table, options);
+  table.values[0] = not_a_number;
+  EXPECT_TRUE(sparse == fit<TypeParam>(table, options));
+}
+
+/// Teams share the large nodes of a lone tree, on a GPU or on several threads. With exact splits
+/// they do not, and here the bins lose nothing.
+TYPED_TEST(RandomForest, SharedNodesAreSplitAsOthers) {
+  for (int seed = 0; seed < cases(12); ++seed) {
+    Random random(seed);
+    auto table = random_table(random, 90000, 11, random.one_of({2, 200}), random.one_of({2, 7, 55}),
+                              seed % 4 == 1 ? 0.02 : 0);
+    if (seed % 2 == 0) table.weights = eighths(random, table.rows());
+    auto const criterion = Criterion(seed % 3);
+    ForestOptions options{
+        .task = criterion == Criterion::squared_error ? regression : ForestTask::classification,
+        .n_estimators = 1,
+        .criterion = criterion,
+        .max_depth = 3,
+        .max_features = random.one_of({1, 3, 11}),
+        .min_samples_leaf = random.one_of({1, 2, 30000}),
+        .bootstrap = seed % 4 == 3};
+    auto const shared = fit<TypeParam, float>(table, options);
+    options.splitter = Splitter::exact;
+    EXPECT_TRUE((shared == fit<TypeParam, float>(table, options))) << "seed " << seed;
+  }
+}
+
 TYPED_TEST(RandomForest, EqualsThePlainTreeOnRealWeightsAndTargetsThatCannotTie) {
   Random random(5);
   for (auto const criterion : {Criterion::gini, Criterion::entropy, Criterion::squared_error}) {

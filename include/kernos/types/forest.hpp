@@ -117,8 +117,8 @@ struct ForestOptions {
   /// Grows only the trees [first_tree, n_estimators); see join_forests.
   int first_tree = 0;
   KERNOS_OPTION(std::int64_t, workspace_bytes, 0,
-                "Memory for the trees that grow at once; it changes no result (default: 4 GiB, or "
-                "what one tree needs)",
+                "Memory for the trees that grow at once; it changes no result (default: 4 GiB, "
+                "half of a GPU's free memory up to 16 GiB, or what one tree needs)",
                 .least = 0);
   /// Called with the trees grown so far, after each batch of them.
   std::function<void(Forest const&)> progress = {};

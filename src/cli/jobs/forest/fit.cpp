@@ -31,7 +31,8 @@ class Fit : public Command {
     options.rebind("task", task_).help += " (default: as the targets look)";
     options.rebind("class_weight", class_weight_);
     options.at("workspace_bytes").unrecorded().help =
-        "Memory for the trees that grow at once (default: 2^32, or half of what is left)";
+        "Memory for the trees that grow at once (default: half of what is left, up to 2^32, or "
+        "2^34 on a GPU)";
     options.add("oob", oob_, "Score each row by the trees that did not draw it");
   }
 
