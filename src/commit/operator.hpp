@@ -49,6 +49,14 @@ struct EntryLists {
   Vector<Entry, M> entries;
 };
 
+/// What the dense product needs of a part; see dense_product.cpp.
+template <class M>
+struct DenseMap {
+  Vector<std::uint8_t, M> place;  // of each voxel and direction, among its step's rows of S
+  Vector<int, M> step_begin;
+  Vector<int, M> long_first, long_last;  // the entries of the pairs that have several
+};
+
 template <class M>
 struct Part {
   int first_rank = 0, voxels = 0;
@@ -56,6 +64,9 @@ struct Part {
   SparseMatrix<M> to_pairs;        // S, with a column for each streamline in this part
   SparseMatrix<M> to_streamlines;  // S'
   Vector<int, M> streamline;       // of each of those columns
+  DenseMap<M> dense;
+
+  bool is_dense() const { return dense.place.size() > 0; }
 };
 
 /// The columns of one kind, [table, item], where an item is a streamline or an entry.
@@ -99,6 +110,7 @@ struct OperatorData {
   Vector<std::uint32_t, M> voxel_of_rank;
   std::array<Block<M>, 3> blocks;
   std::vector<Part<M>> parts;
+  Vector<float, M> dense_table;  // the IC responses in blocks, if any part is dense
   /// Scratch for one part: its pairs' sums on the way out and back, and a number for each of its
   /// streamlines.
   Vector<double, M> pairs_in, pairs_out, streamline_scratch;

@@ -9,7 +9,7 @@
 // A pair with many segments may be split over several rows of S. Each row is then an entry of the
 // voxel with the same response, and by linearity the signal is the same.
 
-#include "commit/operator.hpp"
+#include "commit/dense_product.hpp"
 #include "commit/options.hpp"
 #include "commit/tuning.hpp"
 #include "core/parallel/radix_sort.hpp"
@@ -245,13 +245,25 @@ Vector<Word, E> order_rows(E const& exec, Vector<int, E> const& begin) {
 }
 
 template <class E>
-void fill_part(E const& exec, SegmentArrays<E> const& arrays, OperatorOn<E> const& a,
+Vector<Word, E> order_for(E const& exec, Pairs<E> const& pairs, [[maybe_unused]] OperatorOn<E>& a,
+                          [[maybe_unused]] Part<typename E::memory_space>& part) {
+  if constexpr (is_gpu<E>) {
+    auto const keys = gather(exec, "kernos::commit::pair_keys", pairs.keys,
+                             slice(pairs.begin, 0, length(pairs.begin) - 1));
+    if (auto const order = order_if_dense(exec, keys, pairs.begin, a, part); part.is_dense())
+      return order;
+  }
+  return order_rows(exec, pairs.begin);
+}
+
+template <class E>
+void fill_part(E const& exec, SegmentArrays<E> const& arrays, OperatorOn<E>& a,
                Part<typename E::memory_space>& part) {
   auto const directions = static_cast<Word>(a.blocks[ic].directions);
   auto const streamlines = order_columns(exec, arrays, directions, part.voxels);
   part.streamline = streamlines.streamline;
   auto const pairs = find_pairs(exec, arrays, bit_width(Index{part.voxels} * directions - 1));
-  auto const order = order_rows(exec, pairs.begin);
+  auto const order = order_for(exec, pairs, a, part);
   auto const columns = copy_as_words(exec, arrays.streamline);
   Index const rows = length(order);
   auto const row_begin = allocate<int>(exec, "kernos::commit::pair_rows", rows + 1);

@@ -19,6 +19,8 @@ template <class Real>
 struct CpuSubGroup {
   static constexpr int W = max(1, KERNOS_SIMD_BYTES / static_cast<int>(sizeof(Real)));
   static constexpr int per_pack = 1, pack = W, most_packs = KERNOS_SIMD_BYTES == 64 ? 16 : 13;
+  static constexpr int first_kind = ic;
+  static constexpr bool may_overhang = false;
   using V = Lanes<Real, W>;
 
   KOKKOS_FORCEINLINE_FUNCTION int first_sample() const { return 0; }
@@ -86,6 +88,8 @@ class GpuSubGroup {
  public:
   static constexpr int lanes = wave_size, width = 8, groups = lanes / width;
   static constexpr int W = 1, per_pack = 4, pack = width * per_pack, most_packs = 4;
+  static constexpr int first_kind = ic;
+  static constexpr bool may_overhang = false;
   using V = Real;
 
   /// Kept small, because scratch memory is taken from the cache that must hold the response table.

@@ -5,9 +5,9 @@
 // No step needs atomics. A pair or an EC or ISO entry belongs to one voxel, a streamline has one
 // row in a part's S', and the parts run one after another. So every sum has a fixed order.
 
+#include "commit/dense_product.hpp"
 #include "commit/sharing.hpp"
 #include "commit/tuning.hpp"
-#include "commit/voxel_product.hpp"
 #include "core/arrays/workspace.hpp"
 
 namespace kernos::detail::commit {
@@ -60,8 +60,11 @@ struct VoxelsInLanes {
 };
 
 template <class E, class Real>
-void launch_voxels(E const& exec, ProductOn<E, Real> const& product) {
+void launch_voxels(E const& exec, [[maybe_unused]] OperatorOn<E> const& a,
+                   [[maybe_unused]] Part<typename E::memory_space> const& part,
+                   ProductOn<E, Real> const& product) {
   if constexpr (is_gpu<E>) {
+    if (part.is_dense()) return run_dense_product(exec, a, part, product);
     VoxelsInLanes<E, Real>{product}.launch(exec);
   } else {
     using Kernel = VoxelsInRuns<Real>;
@@ -102,7 +105,8 @@ ProductOn<E, Real> product_for(OperatorOn<E> const& a, Part<typename E::memory_s
   using SubGroup =
       std::conditional_t<is_gpu<E>, GpuSubGroup<Real, typename Kokkos::TeamPolicy<E>::member_type>,
                          CpuSubGroup<Real>>;
-  bool const one_round = a.samples <= SubGroup::pack * SubGroup::most_packs;
+  bool const one_round = part.is_dense() ? is_one_dense_round(a.samples)
+                                         : a.samples <= SubGroup::pack * SubGroup::most_packs;
   pairs.out = reinterpret_cast<Real*>((one_round ? a.pairs_in : a.pairs_out).data());
   pairs.slots = part.to_pairs.rows();
   return product;
@@ -152,7 +156,7 @@ void run_sweep(E const& exec, OperatorOn<E> const& a, Sweep<Real> const& sweep) 
     for (int table = 0; sweep.x != nullptr && table < sticks.tables; ++table)
       sum_into_pairs(exec, a, part, x + table * a.ghost_columns, pair_sums + table * pairs);
     auto const product = product_for<E>(a, part, sweep);
-    launch_voxels<E, Real>(exec, product);
+    launch_voxels<E, Real>(exec, a, part, product);
     for (int table = 0; sweep.gradient != nullptr && table < sticks.tables; ++table) {
       multiply<E, Real>(exec, part.to_streamlines, product.terms[ic].out + table * pairs,
                         streamline_sums);

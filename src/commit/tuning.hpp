@@ -25,6 +25,10 @@ struct Tuning {
   static constexpr int pitch_multiple = cpu_or_gpu<E>(16, 8);  // of the samples in a response's row
   static constexpr int voxels_per_team = 4;                    // on a GPU, with a wave for each
   static constexpr int resident_teams = 5;                     // on each of a GPU's multiprocessors
+
+  // A GPU takes the dense product if a part's voxels use at least one direction in this many.
+  static constexpr int dense_share = 8;
+  static constexpr int dense_sub_groups = 4, resident_dense_teams = 3;
 };
 
 }  // namespace kernos::detail::commit

@@ -30,15 +30,26 @@ struct VoxelProduct {
   std::uint32_t const* voxel_of_rank;
   int voxels, samples, pitch;
 
-  template <class SubGroup>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(SubGroup const& sub_group, int rank) const {
+  template <class Group>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Group const& sub_group, int rank) const {
     // Rounds of equal size, since a short one costs as much in sums over lanes as a long one.
-    int const packs = (samples + SubGroup::pack - 1) / SubGroup::pack;
-    int const rounds = (packs + SubGroup::most_packs - 1) / SubGroup::most_packs;
+    int const packs = (samples + Group::pack - 1) / Group::pack;
+    int const rounds = (packs + Group::most_packs - 1) / Group::most_packs;
     int const each = (packs + rounds - 1) / rounds;
     for (int done = 0; done < packs; done += each)
-      round_of<SubGroup::most_packs>(sub_group, min(each, packs - done), rank,
-                                     done * SubGroup::pack);
+      round_of<Group::most_packs>(sub_group, min(each, packs - done), rank, done * Group::pack);
+  }
+
+  /// N registers of samples, from the sample `start`. Later rounds add to the first one's sums. The
+  /// kinds before Group::first_kind are the caller's: `values` has their signal, and gets the
+  /// weighted residual.
+  template <class Group, class V, int N>
+  KOKKOS_FORCEINLINE_FUNCTION void round(Group const& sub_group, int rank, int start,
+                                         V (&values)[N]) const {
+    int const first = start + sub_group.first_sample();
+    if (sweep.x != nullptr) expand(sub_group, rank, first, values);
+    weigh_residual(sub_group, rank, first, start > 0, values);
+    if (sweep.gradient != nullptr) project(sub_group, rank, first, start > 0, values);
   }
 
   /// What a CPU will need for this voxel, and the pairs' entries for the one after it.
@@ -67,29 +78,25 @@ struct VoxelProduct {
   }
 
  private:
-  template <int Packs, class SubGroup>
-  KOKKOS_FORCEINLINE_FUNCTION void round_of(SubGroup const& sub_group, int packs, int rank,
+  template <int Packs, class Group>
+  KOKKOS_FORCEINLINE_FUNCTION void round_of(Group const& sub_group, int packs, int rank,
                                             int start) const {
     if constexpr (Packs > 1) {
       if (packs < Packs) return round_of<Packs - 1>(sub_group, packs, rank, start);
     }
-    round<Packs * SubGroup::per_pack>(sub_group, rank, start);
+    round_from_zero<Packs * Group::per_pack>(sub_group, rank, start);
   }
 
-  /// N registers of samples, from the sample `start`. Later rounds add to the first one's sums.
-  template <int N, class SubGroup>
-  KOKKOS_FUNCTION void round(SubGroup const& sub_group, int rank, int start) const {
-    typename SubGroup::V values[N] = {};
-    int const first = start + sub_group.first_sample();
-    if (sweep.x != nullptr) expand(sub_group, rank, first, values);
-    weigh_residual(sub_group, rank, first, start > 0, values);
-    if (sweep.gradient != nullptr) project(sub_group, rank, first, start > 0, values);
+  template <int N, class Group>
+  KOKKOS_FUNCTION void round_from_zero(Group const& sub_group, int rank, int start) const {
+    typename Group::V values[N] = {};
+    round(sub_group, rank, start, values);
   }
 
-  template <class SubGroup, class V, int N>
-  KOKKOS_FORCEINLINE_FUNCTION void expand(SubGroup const& sub_group, int rank, int first,
+  template <class Group, class V, int N>
+  KOKKOS_FORCEINLINE_FUNCTION void expand(Group const& sub_group, int rank, int first,
                                           V (&values)[N]) const {
-    for (int kind = iso; kind >= ic; --kind) {
+    for (int kind = iso; kind >= Group::first_kind; --kind) {
       Term const& term = terms[kind];
       int const begin = term.begin[rank], n = term.begin[rank + 1] - begin;
       for (int table = 0; table < term.tables && n > 0; ++table) {
@@ -130,19 +137,20 @@ struct VoxelProduct {
     for (int l = 0; l < remaining; ++l) to[l] = lane(lanes, l);
   }
 
-  template <class SubGroup, class V, int N>
-  KOKKOS_FORCEINLINE_FUNCTION void weigh_residual(SubGroup const& sub_group, int rank, int first,
+  template <class Group, class V, int N>
+  KOKKOS_FORCEINLINE_FUNCTION void weigh_residual(Group const& sub_group, int rank, int first,
                                                   bool adds, V (&values)[N]) const {
-    constexpr int W = SubGroup::W;
+    constexpr int W = Group::W;
     Index const row = Index{voxel_of_rank[rank]} * samples + first;
     V squares{};
     // Calls body(register, its place in the vectors, the samples left there).
     auto const each_register = [&](auto const& body) {
       KERNOS_UNROLL
       for (int i = 0; i < N; ++i) {
-        int const offset = i / SubGroup::per_pack * SubGroup::pack + i % SubGroup::per_pack;
-        // Only the last pack can reach past the samples.
-        body(i, row + offset, i + SubGroup::per_pack < N ? W : samples - first - offset);
+        int const offset = i / Group::per_pack * Group::pack + i % Group::per_pack;
+        // Unless the rounds are padded, only the last pack can reach past the samples.
+        bool const within = !Group::may_overhang && i + Group::per_pack < N;
+        body(i, row + offset, within ? W : samples - first - offset);
       }
     };
     if (sweep.signal != nullptr && sub_group.leader())
@@ -167,10 +175,10 @@ struct VoxelProduct {
         squares, [&](Real sum) { sweep.squares[rank] = adds ? sweep.squares[rank] + sum : sum; });
   }
 
-  template <class SubGroup, class V, int N>
-  KOKKOS_FORCEINLINE_FUNCTION void project(SubGroup const& sub_group, int rank, int first,
-                                           bool adds, V const (&values)[N]) const {
-    for (int kind = ic; kind <= iso; ++kind) {
+  template <class Group, class V, int N>
+  KOKKOS_FORCEINLINE_FUNCTION void project(Group const& sub_group, int rank, int first, bool adds,
+                                           V const (&values)[N]) const {
+    for (int kind = Group::first_kind; kind <= iso; ++kind) {
       Term const& term = terms[kind];
       int const begin = term.begin[rank], n = term.begin[rank + 1] - begin;
       for (int table = term.tables - 1; table >= 0 && n > 0; --table) {

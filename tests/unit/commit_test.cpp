@@ -159,6 +159,16 @@ TYPED_TEST(Commit, PartsAndLongRowsChangeNothing) {
   check_products<TypeParam>(crowded, crowded.matrix<TypeParam>());
 }
 
+/// A GPU takes the dense product where the voxels use many of the directions.
+TYPED_TEST(Commit, DenseAndSparseVoxelsGiveTheSameProducts) {
+  for (int const samples : {9, 70, 104, 110, 290}) {
+    for (int const segments : {400, 30000}) {
+      Sketch sketch{samples, 1 + samples % 2, 200, 83, 150, segments};
+      check_products<TypeParam>(sketch, sketch.matrix<TypeParam>());
+    }
+  }
+}
+
 TYPED_TEST(Commit, VoxelsTimesDirectionsMayPass2To32) {
   Sketch sketch{1, 1, 30, 70000, 65536};
   check_products<TypeParam>(sketch, sketch.matrix<TypeParam>());
