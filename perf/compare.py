@@ -25,10 +25,11 @@ BUILD = Path(__file__).parents[1] / "build"
 MODULES = {
     "label": "L1 L2 L3 L4 LS",
     "interpolate": "I1 I2a I2b I3 I4 I5",
-    "match": "M1",
+    "match": "M1 M2 M3 M4 M5",
     "teletext": "T1 T2",
-    "forest": "F1 F2 F3 F4 F5",
+    "forest": "F1 F2 F3 F4 F5 F6 F7 F8 F9",
     "commit": "C1",
+    "products": "C3",
     "commands": "W1 W2 W3 W4 W5 C2",
     "files": "W6 W8 W9 W10",
     "small": "S1 S2 S3 S4 S5",
@@ -40,13 +41,24 @@ PEER_PACKAGES = re.compile(
 )
 
 
+def add_place_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", default="openmp", choices=("serial", "openmp", "cuda", "hip"))
+    parser.add_argument("--threads", type=int, default=1, help="cores for Kernos and its peers")
+    parser.add_argument("--programs", type=Path, default=BUILD / "bin")
+
+
+def keep_to_cores(threads: int) -> None:
+    # The peers read these when they are first imported.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[name] = str(threads)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     usual = [row for row in ROWS if row not in SWEEPS]
     parser.add_argument("rows", nargs="*", default=usual, help=f"of {' '.join(ROWS)}")
-    parser.add_argument("--backend", default="openmp", choices=("serial", "openmp", "cuda", "hip"))
-    parser.add_argument("--threads", type=int, default=1, help="cores for Kernos and its peers")
-    parser.add_argument("--programs", type=Path, default=BUILD / "bin")
+    add_place_arguments(parser)
     parser.add_argument("--results", type=Path, default=BUILD / "results", help="gather them here")
     parser.add_argument("--work", type=Path, help="keep the inputs here, and use them again")
     parser.add_argument("--no-peers", action="store_true", help="time Kernos alone")
@@ -126,10 +138,7 @@ def compare(arguments: argparse.Namespace, row: str, folder: Path) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
-    # The peers read these when they are first imported.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[name] = str(arguments.threads)
+    keep_to_cores(arguments.threads)
     with tempfile.TemporaryDirectory() as temporary:
         for row in arguments.rows:
             compare(arguments, row, (arguments.work or Path(temporary)).resolve())

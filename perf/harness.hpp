@@ -72,6 +72,23 @@ double bytes_allocated(Call const& call) {
   return static_cast<double>(total);
 }
 
+/// An input in the layout that its case gives it. One in Fortran order is stored transposed.
+struct Input {
+  Input(io::Hdf5 const& file, std::string const& name)
+      : stored(file.at(name).read()), ref(stored.ref()) {
+    if (!file.has_attribute(name + "_transposed")) return;
+    std::reverse(ref.extent.begin(), ref.extent.begin() + ref.rank);
+    std::reverse(ref.stride.begin(), ref.stride.begin() + ref.rank);
+  }
+
+  Array stored;
+  io::ArrayRef ref;
+};
+
+inline int number_or(io::Hdf5 const& file, std::string const& name, int otherwise) {
+  return file.has_attribute(name) ? static_cast<int>(file.number(name)) : otherwise;
+}
+
 /// A case's files, which compare.py makes and checks.
 struct Case {
   io::Path folder;

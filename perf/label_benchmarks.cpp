@@ -9,36 +9,36 @@ namespace {
 template <class E>
 void label(benchmark::State& state, Case const& files) {
   auto const input = files.input();
-  auto const image = input.at("image").read();
+  Input const image(input, "image");
   LabelOptions const options{static_cast<int>(input.number("connectivity")),
                              input.number("multi") != 0 ? LabelMode::multi : LabelMode::binary};
   bool const statistics = input.number("statistics") != 0;
-  Array const labels(ScalarType::u32, image.shape());
+  Array const labels(ScalarType::u32, detail::shape_of(image.ref));
   auto const run = [&](detail::Labeller<E>& labeller, io::ArrayRef const& in,
                        io::ArrayRef const& out) {
     labeller.find(E{}, in, options);
     labeller.paint(E{}, out);
     if (statistics) labeller.measure(E{}, {});
   };
-  measure<E>(state, image.size(), [&](auto& device) {
-    return [&, in = device.in(image.ref()), out = device.out(labels.ref())] {
+  measure<E>(state, labels.size(), [&](auto& device) {
+    return [&, in = device.in(image.ref), out = device.out(labels.ref())] {
       detail::Labeller<E> labeller;
       run(labeller, in, out);
     };
   });
   state.SetBytesProcessed(state.iterations() *
-                          static_cast<std::int64_t>(image.bytes() + labels.bytes()));
+                          static_cast<std::int64_t>(image.stored.bytes() + labels.bytes()));
   files.save(labels.ref());
 
   auto device = detail::Transfers::to(E{});
-  auto const in = device.in(image.ref()), out = device.out(labels.ref());
+  auto const in = device.in(image.ref), out = device.out(labels.ref());
   detail::Labeller<E> kept;
   state.counters["reused"] = median_seconds(E{}, [&] { run(kept, in, out); });
   state.counters["bytes_a_pixel"] = bytes_allocated([&] {
                                       detail::Labeller<E> labeller;
                                       run(labeller, in, out);
                                     }) /
-                                    static_cast<double>(image.size());
+                                    static_cast<double>(labels.size());
 }
 
 #define KERNOS_ADD(E)        \

@@ -11,16 +11,16 @@ namespace {
 template <class E, bool Kept>
 void match(benchmark::State& state, Case const& files) {
   auto const input = files.input();
-  auto const patterns = input.at("patterns").read(), queries = input.at("queries").read();
-  MatchOptions const options{static_cast<int>(input.number("start")),
-                             static_cast<int>(input.number("end"))};
-  Array const index(ScalarType::i32, {queries.shape()[0]}),
+  Input const patterns(input, "patterns"), queries(input, "queries");
+  MatchOptions const options{number_or(input, "start", 0), number_or(input, "end", -1), 0, number_or(input, "k", 1),
+                             static_cast<MatchMeasure>(number_or(input, "measure", 0))};
+  Array const index(ScalarType::i32, {queries.ref.extent[0], options.k}),
       distance(ScalarType::f64, index.shape());
   measure<E>(state, index.size(), [&](auto& device) {
-    auto const table = device.in(patterns.ref());
+    auto const table = device.in(patterns.ref);
     return [options, table,
             matcher = Kept ? detail::match::make_matcher(E{}, table, options) : nullptr,
-            asked = device.in(queries.ref()), nearest = device.out(index.ref()),
+            asked = device.in(queries.ref), nearest = device.out(index.ref()),
             d2 = device.out(distance.ref())] {
       Kept ? detail::match::nearest(E{}, *matcher, asked, nearest, d2)
            : detail::match::nearest(E{}, table, asked, nearest, d2, options);
@@ -54,7 +54,7 @@ void deconvolve(benchmark::State& state, Case const& files) {
 }
 
 #define KERNOS_ADD(E)                             \
-  add_row<E>("M1", match<E, false>);              \
+  add_row<E>("M", match<E, false>);              \
   add_row<E>("S5", match<E, true>, small_rounds); \
   add_row<E>("T1", deconvolve<E, true>, 5);       \
   add_row<E>("T2", deconvolve<E, false>, 5);

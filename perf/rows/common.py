@@ -1,5 +1,6 @@
 """What the rows share."""
 
+import importlib
 import os
 import statistics
 import time
@@ -9,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 REFERENCE_DATA = Path(
     os.environ.get("KERNOS_REFERENCE_DATA", Path(__file__).parents[3] / "shared" / "data")
 )
-LONG_SECONDS = 15
+LONG_SECONDS, CALLS = 15, 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Setting:
         """The environment in which Kernos runs."""
         return {**os.environ, "OMP_PROC_BIND": "spread", "OMP_PLACES": "threads"}
 
+    def wait(self) -> None:
+        """For the GPU's kernels."""
+        if self.gpu:
+            importlib.import_module("cupy").cuda.Device().synchronize()
+
     @property
     def one_core(self) -> bool:
         return not self.gpu and self.threads == 1
@@ -53,9 +60,11 @@ None says that it cannot do the case.
 
 
 def timed(call: Callable[[], Any], finish: Callable[[], Any] = lambda: None) -> tuple[float, Any]:
-    """The median of five or more calls after a first, or the first alone if it takes long."""
+    """The median of CALLS or more calls after a first, or the first alone if it takes long."""
     times: list[float] = []
-    while not times or (times[0] < LONG_SECONDS and (len(times) < 6 or sum(times[1:]) < 0.1)):
+    while not times or (
+        times[0] < LONG_SECONDS and (len(times) <= CALLS or sum(times[1:]) < 0.02 * CALLS)
+    ):
         start = time.perf_counter()
         result = call()
         finish()
@@ -71,23 +80,31 @@ def agree(condition: object, what: str) -> None:
 def save_input(folder: Path, arrays: dict[str, Array], **attributes: int) -> None:
     folder.mkdir(exist_ok=True)
     with h5py.File(folder / "input.h5", "w") as file:
-        file.update(arrays)
+        for name, array in arrays.items():
+            if np.isfortran(array):
+                file.attrs[f"{name}_transposed"] = 1
+            file[name] = array.T if np.isfortran(array) else array
         file.attrs.update(attributes)
 
 
 def read(file: Path, name: str) -> Array:
     with h5py.File(file) as opened:
         values: Array = opened[name][...]
-    return values
+        return values.T if f"{name}_transposed" in opened.attrs else values
 
 
 def given(folder: Path, name: str) -> Array:
     return read(folder / "input.h5", name)
 
 
-def attribute(folder: Path, name: str) -> Any:  # noqa: ANN401
+def attribute(folder: Path, name: str, default: int | None = None) -> Any:  # noqa: ANN401
     with h5py.File(folder / "input.h5") as file:
-        return int(file.attrs[name])
+        return int(file.attrs[name]) if name in file.attrs else default
+
+
+def placed(folder: Path, name: str, setting: Setting) -> Any:  # noqa: ANN401
+    """An input where the back end wants it."""
+    return importlib.import_module("cupy" if setting.gpu else "numpy").asarray(given(folder, name))
 
 
 def ours(folder: Path) -> Array:

@@ -19,7 +19,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .common import REFERENCE_DATA, Array, Peer, Setting, agree, given, ours, read, timed
+from .common import REFERENCE_DATA, Array, Peer, Setting, agree, given, ours, placed, read, timed
 
 SIDE = 4096
 SAMPLE = slice(None, None, 997)
@@ -126,12 +126,12 @@ def sources_and_targets(folder: Path) -> tuple[Array, Array]:
     if folder.name.startswith("I2b"):
         return cells(folder, "raster_"), cells(folder)
     points = given(folder, "points")
-    return points, points if folder.name in LISTS else cells(folder)
+    return points, points if folder.name[:2] in LISTS else cells(folder)
 
 
 def check(folder: Path, distance: Array, index: Array) -> None:
     """Against a peer's sample of lists."""
-    if folder.name in LISTS:
+    if folder.name[:2] in LISTS:
         return agree(np.array_equal(ours(folder), index), "neighbours")
     result = ours(folder).ravel()[SAMPLE]
     weights = np.maximum(distance, 1e-30) ** -option(folder, "power")
@@ -148,7 +148,7 @@ def check(folder: Path, distance: Array, index: Array) -> None:
 def kd_tree(folder: Path, build: Callable[[Array], Any], **options: int) -> float:
     (points, targets), k = sources_and_targets(folder), int(option(folder, "k"))
     seconds, (distance, index) = timed(lambda: build(points).query(targets, k=k, **options))
-    check(folder, distance[SAMPLE], index[SAMPLE])
+    check(folder, distance[SAMPLE].reshape(-1, k), index[SAMPLE].reshape(-1, k))
     return seconds
 
 
@@ -192,7 +192,7 @@ def cupy(folder: Path, setting: Setting) -> float:
     seconds, (distance, index) = timed(
         lambda: KDTree(points).query(targets, k=k), cp.cuda.Device().synchronize
     )
-    check(folder, distance[SAMPLE].get(), index[SAMPLE].get())
+    check(folder, distance[SAMPLE].get().reshape(-1, k), index[SAMPLE].get().reshape(-1, k))
     return seconds
 
 
@@ -231,6 +231,21 @@ def gdal_grid(folder: Path, setting: Setting) -> float:
     # Repeated positions tie, and gdal_grid breaks ties by its quadtree.
     agree(same.mean() > 0.98, "values")
     return seconds
+
+
+def from_python(folder: Path, setting: Setting) -> float:
+    import kernos
+
+    points, k = placed(folder, "points", setting), int(option(folder, "k"))
+    if setting.row in LISTS:
+        return timed(lambda: kernos.NeighborIndex(points).query(points, k=k), setting.wait)[0]
+    values = placed(folder, "values", setting)
+    grid = kernos.Grid(
+        *(tuple(given(folder, name).tolist()) for name in ("origin", "step", "size"))
+    )
+    return timed(lambda: kernos.NeighborIndex(points).interpolate(values, grid, k=k), setting.wait)[
+        0
+    ]
 
 
 CPU_TREES: dict[str, Peer] = {"pykdtree": pykdtree, "nanoflann": nanoflann, "SciPy": scipy}

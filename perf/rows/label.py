@@ -19,6 +19,7 @@ from .common import (
     attribute,
     given,
     ours,
+    placed,
     read,
     save_input,
     timed,
@@ -70,7 +71,7 @@ def opencv(folder: Path, setting: Setting) -> float | None:
 
     cv2.setNumThreads(setting.threads)
     image, connectivity = given(folder, "image"), attribute(folder, "connectivity")
-    if image.ndim == 3:
+    if image.ndim == 3 or image.dtype != np.uint8 or attribute(folder, "multi"):
         return None
     labels = np.empty(image.shape, np.int32)
     function = getattr(
@@ -107,6 +108,14 @@ def cupy(folder: Path, setting: Setting) -> float | None:
     seconds, _ = timed(lambda: label(image, stencil, labels), cp.cuda.Device().synchronize)
     agree(np.array_equal(labels.get(), ours(folder)), "labels")
     return seconds
+
+
+def from_python(folder: Path, setting: Setting) -> float:
+    import kernos
+
+    image, connectivity = placed(folder, "image", setting), attribute(folder, "connectivity")
+    mode = "multi" if attribute(folder, "multi") else "binary"
+    return timed(lambda: kernos.label(image, connectivity=connectivity, mode=mode), setting.wait)[0]
 
 
 def peers(setting: Setting) -> dict[str, Peer]:
