@@ -91,11 +91,17 @@ def options_of(folder: Path) -> tuple[int, str]:
 
 
 def windows(folder: Path) -> list[Array]:
-    columns = slice(attribute(folder, "start"), attribute(folder, "end"))
+    """As the case has them. A peer that needs float32 converts them in its own time."""
+    if attribute(folder, "start") is None:
+        return [given(folder, name) for name in ("patterns", "queries")]
     return [
-        np.ascontiguousarray(given(folder, name)[:, columns], np.float32)
+        np.ascontiguousarray(given(folder, name)[:, START:END], np.float32)
         for name in ("patterns", "queries")
     ]
+
+
+def floats(array: Array) -> Array:
+    return np.asarray(array, np.float32)
 
 
 def check(folder: Path, index: Array) -> None:
@@ -130,7 +136,7 @@ def faiss(folder: Path, setting: Setting) -> float:
 
     def build() -> Any:  # noqa: ANN401
         table = (IndexFlatL2 if measure == MEASURES[0] else IndexFlatIP)(patterns.shape[1])
-        table.add(unit(patterns) if measure == "cosine" else patterns)
+        table.add(unit(floats(patterns)) if measure == "cosine" else patterns)
         return table
 
     kept = build() if setting.row in ("M1", "S5") else None
@@ -147,11 +153,11 @@ def numpy(folder: Path, setting: Setting) -> float:
     (patterns, queries), (k, measure) = windows(folder), options_of(folder)
 
     def search() -> Array:
-        table = unit(patterns) if measure == "cosine" else patterns
+        table = unit(floats(patterns)) if measure == "cosine" else floats(patterns)
         half_norms = np.einsum("ij,ij->i", table, table) / 2 if measure == MEASURES[0] else 0
         block, found = max(256, 2**21 // len(table)), []
         for first in range(0, len(queries), block):
-            scores = queries[first : first + block] @ table.T
+            scores = floats(queries[first : first + block]) @ table.T
             scores -= half_norms
             found.append(scores.argmax(1) if k == 1 else scores.argpartition(-k)[:, -k:])
         return np.concatenate(found)
@@ -169,9 +175,9 @@ def pytorch(folder: Path, setting: Setting) -> float:
     patterns, queries = (torch.from_numpy(window).to(device) for window in windows(folder))
 
     def search() -> Any:  # noqa: ANN401
-        table = unit(patterns) if measure == "cosine" else patterns
+        table = unit(patterns.float()) if measure == "cosine" else patterns.float()
         norms = (table * table).sum(dim=1) * (measure == MEASURES[0])
-        parts = queries.split(max(256, 2 ** (29 if setting.gpu else 22) // len(table)))
+        parts = queries.float().split(max(256, 2 ** (29 if setting.gpu else 22) // len(table)))
         scores = (torch.addmm(norms, part, table.T, alpha=-2) for part in parts)
         return torch.cat([s.argmin(1) if k == 1 else s.topk(k, largest=False)[1] for s in scores])
 

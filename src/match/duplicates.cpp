@@ -18,6 +18,17 @@ Index slots_for(Index patterns) {
   return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(patterns + patterns / 2 + 1)));
 }
 
+KOKKOS_INLINE_FUNCTION bool are_equal(Rows const& rows, Index a, Index b, int window) {
+  return visit_scalar(rows.type, [&](auto stored) {
+    auto const* const values = static_cast<decltype(stored) const*>(rows.data);
+    Index const one = rows.start_of(a), other = rows.start_of(b), step = rows.column_step;
+    int differs = 0;
+    for (Index d = 0; d < window; ++d)
+      differs |= values[one + d * step] != values[other + d * step];
+    return differs == 0;
+  });
+}
+
 /// Replaces each pattern's hash by the lowest pattern that has it.
 template <class E>
 void find_firsts(E const& exec, Workspace& spare, Index count, std::uint32_t* hashes) {
@@ -77,7 +88,7 @@ void drop_duplicates(E const& exec, Workspace& spare, Problem const& problem, st
   for_each(
       exec, "kernos::match::compare_repeats", Cheap{patterns.count}, KOKKOS_LAMBDA(Index j) {
         bool same = first[j] != j;
-        for (int d = 0; same && d < window; ++d) same = patterns(j, d) == patterns(first[j], d);
+        if (same) same = are_equal(patterns, j, first[j], window);
         if (!same) first[j] = kept;
       });
   if (problem.k > 1) keep_more(exec, spare, patterns.count, problem.k - 1, first);

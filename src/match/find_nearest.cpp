@@ -122,7 +122,10 @@ Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, MatchOptions 
                   options.measure};
   made.tiles = Tiles<E>::of(made.problem);
   Index const padded = made.tiles.padded_patterns();
-  Index const copied = queries == any_queries ? count * window * size_of(patterns.type) : 0;
+  // In Fortran's order, measuring a pattern takes a cache line for each value.
+  bool const scattered = patterns.stride[1] > 1 && 16 * queries * options.k > count;
+  Index const copied =
+      queries == any_queries || scattered ? count * window * size_of(patterns.type) : 0;
   Index const shrinks = options.measure == MatchMeasure::cosine ? count : 0;
 
   Workspace &kept = *(made.memory = std::make_shared<Workspace>()), spare;

@@ -31,8 +31,17 @@ struct RoundRows {
   QueryLimit* limits;  // null for patterns
   double usual_rounding = F::usual_rounding(window), sum_error = F::sum_error(window);
   double weight_of_moving = 1 / usual_rounding + 1;
+  // A CPU copies this many rows at once.
+  int copied_rows =
+      !is_gpu<E> && rows.rows.has_adjacent_rows() && rows.chosen == nullptr && to.pitch <= 1 << 16
+          ? 16
+          : 1;
   Index rows_per_team = is_gpu<E> ? threads / Size * clamp<Index>(to.padded * Size >> 21, 1, 8)
-                                  : 1 + (1 << 13) / to.pitch;
+                                  : round_up(1 + (1 << 13) / to.pitch, copied_rows);
+
+  KOKKOS_FUNCTION Index copy_pitch() const {
+    return to.pitch + 8;
+  }  // so that the copies use different sets of the cache
 
   /// A row and the way to its x or y. A CPU copies the row, and a GPU reads it again in each pass.
   struct Row {
@@ -53,7 +62,17 @@ struct RoundRows {
         continue;
       }
       row.number = rows.number(i);
-      read(row);
+      if (is_gpu<E> || copied_rows == 1) {
+        read(row);
+      } else {
+        Index const place = (i - first) % copied_rows;
+        if (place == 0)
+          rows.rows.read_across(row.number,
+                                static_cast<int>(min<Index>(copied_rows, rows.count - i)), window,
+                                copy, copy_pitch());
+        row.copy += place * copy_pitch();
+        for (int column = window; column < to.pitch; ++column) row.copy[column] = 0;
+      }
       round_row(row, i);
     }
   }
@@ -259,7 +278,8 @@ struct RoundRows {
 
   void launch(E const& exec, char const* name) const {
     for_each_team<threads>(exec, name, Cheap{ceil_div(to.padded, rows_per_team), 1 << 13},
-                           is_gpu<E> ? 0 : scratch_bytes<double>(to.pitch), *this);
+                           is_gpu<E> ? 0 : scratch_bytes<double>(copied_rows * copy_pitch()),
+                           *this);
   }
 };
 

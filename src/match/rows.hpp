@@ -2,7 +2,7 @@
 
 #include <kernos/types/match.hpp>
 
-#include "core/arch/target.hpp"
+#include "core/arch/simd.hpp"
 #include "core/arrays/scalars.hpp"
 #include "core/numbers.hpp"
 
@@ -67,6 +67,22 @@ struct Rows {
         for (int d = 0; d < columns; ++d) to[d] = static_cast<double>(from[d * step]);
       }
     });
+  }
+
+  /// For CPUs: several adjacent rows, a column at a time, as suits Fortran's order.
+  KOKKOS_FUNCTION void read_across(Index first, int rows, int columns, double* to,
+                                   Index pitch) const {
+    visit_scalar(type, [&](auto stored) {
+      auto const* from = static_cast<decltype(stored) const*>(data) + first;
+      for (int d = 0; d < columns; ++d, from += column_step) {
+        prefetch(from + min(16, columns - 1 - d) * column_step);
+        for (int i = 0; i < rows; ++i) to[i * pitch + d] = static_cast<double>(from[i]);
+      }
+    });
+  }
+
+  KOKKOS_FUNCTION bool has_adjacent_rows() const {
+    return row_step == 1 && column_step > 1 && numbers == nullptr;
   }
 };
 

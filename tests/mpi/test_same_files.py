@@ -103,7 +103,9 @@ def test_interpolation_of_volumes_few_points_lidar_and_rasters(same_files):
     assert not same_files("interpolate r.tif --fill -o out/m.tif")["sources_partitioned"]
 
 
-@pytest.mark.parametrize("queries", ["m.h5:/few", "m.h5:/signal --stride 3 --k 3 --labels m.h5:/labels"])
+@pytest.mark.parametrize(
+    "queries", ["m.h5:/few", "m.h5:/signal --stride 3 --k 3 --labels m.h5:/labels"]
+)
 def test_matching(same_files, queries):
     random = np.random.default_rng(2)
     arrays = {"table": (40, 8), "few": (3, 8), "signal": (500,), "labels": (40,)}

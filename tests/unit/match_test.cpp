@@ -288,6 +288,26 @@ TYPED_TEST(Match, RepeatedQueriesGetTheSameAnswerInEveryBatch) {
   for (Index i = 0; i < count; ++i) ASSERT_EQ(all[i], few[i % distinct]) << "query " << i;
 }
 
+TYPED_TEST(Match, FortransOrderGivesTheSameAnswers) {
+  Random random(10);
+  for (int trial = 0; trial < cases(16); ++trial) {
+    int const width = random.one_of({3, 40}), n = random.one_of({21, 700}),
+              m = random.one_of({2, 50});
+    AwkwardRows rows(random, width);
+    auto const patterns = rows.draw(n, 0), queries = rows.draw(m, 0);
+    MatchOptions const options{.start = 1, .measure = any_measure(random)};
+    using Reals = Buffer<double, TypeParam>;
+    Buffer<int, TypeParam> const by_row(m), by_column(m);
+    Reals const distance(m);
+    match(TypeParam{}, Reals(patterns).view(n, width), Reals(queries).view(m, width), by_row.flat,
+          distance.flat, options);
+    match(TypeParam{}, Reals(transposed(patterns, n)).left_view(n, width),
+          Reals(transposed(queries, m)).left_view(m, width), by_column.flat, distance.flat,
+          options);
+    EXPECT_EQ(by_column.host(), by_row.host());
+  }
+}
+
 TYPED_TEST(Match, ASignalMayBeOneChannelOfSeveral) {
   Buffer<double, TypeParam> const patterns({0, 1, 2, 3, 4, 5}),
       channels({4, 9, 5, 9, 0, 9, 1, 9, 2, 9, 3, 9}), distance(3);

@@ -1,5 +1,7 @@
 #include "runtime/match.hpp"
 
+#include <nanobind/stl/pair.h>
+
 #include "bindings/python/call.hpp"
 
 namespace kernos::bindings {
@@ -8,7 +10,8 @@ namespace {
 using Matcher = Held<runtime::Matcher>;
 
 /// The queries that `length` rows or samples hold, and the patterns that each gets.
-std::pair<std::int64_t, int> count_answers(std::int64_t length, std::int64_t width, nb::dict const& given) {
+std::pair<std::int64_t, int> count_answers(std::int64_t length, std::int64_t width,
+                                           nb::dict const& given) {
   auto const options = Call("kernos.match", {}, given).options<MatchOptions>();
   detail::check_ranges("kernos.match", options);
   return {options.stride > 0 ? count_slices(length, width, options.stride) : length, options.k};

@@ -25,6 +25,27 @@ struct Convert {
   }
 };
 
+/// A CPU copies a matrix in tiles, so that it uses whole cache lines in either order.
+template <class T>
+struct CopyTiles {
+  static constexpr Index side = 32;
+  ArrayRef from, to;
+
+  Index across() const { return ceil_div(to.extent[1], side); }
+
+  void operator()(Index tile) const {
+    Index const row = tile / across() * side, column = tile % across() * side;
+    Index const rows = min(side, to.extent[0] - row), columns = min(side, to.extent[1] - column);
+    Index const from_step = from.stride[1], to_step = to.stride[1];
+    for (Index i = row; i < row + rows; ++i) {
+      auto const* const in =
+          static_cast<T const*>(from.data) + i * from.stride[0] + column * from_step;
+      auto* const out = static_cast<T*>(to.data) + i * to.stride[0] + column * to_step;
+      for (Index j = 0; j < columns; ++j) out[j * to_step] = in[j * from_step];
+    }
+  }
+};
+
 template <class To>
 struct Changes {
   ArrayRef values;
@@ -40,6 +61,14 @@ void copy(E const& exec, ArrayRef const& from, ArrayRef const& to) {
   KOKKOS_ASSERT(from.size() == to.size());
   bool const adjacent = from.row_major() && to.row_major();
   visit_scalar(to.type, [&](auto target) {
+    if constexpr (!is_gpu<E>) {
+      if (from.type == to.type && from.rank == 2 && to.rank == 2 &&
+          from.extent[0] == to.extent[0]) {
+        CopyTiles<decltype(target)> const tiles{from, to};
+        Index const count = ceil_div(to.extent[0], tiles.side) * tiles.across();
+        return for_each(exec, "kernos::copy", Cheap{count, tiles.side * tiles.side / 4}, tiles);
+      }
+    }
     for_each(exec, "kernos::copy", Cheap{to.size()}, Convert<decltype(target)>{from, to, adjacent});
   });
 }
