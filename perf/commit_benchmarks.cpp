@@ -160,12 +160,18 @@ void product(benchmark::State& state, Case const& files) {
   auto const list = [&](char const* name) {
     return detail::OptionalInput<E>(placed.in(arrays.emplace_back(input.at(name).read()).ref()));
   };
-  auto const a = detail::commit::make_operator<E>(
-      E{}, {.streamlines = number_or(input, "streamlines", 0), .voxels = number_or(input, "voxels", 0),
-            .ic_streamline = list("ic_streamline"), .ic_voxel = list("ic_voxel"), .ic_direction = list("ic_direction"),
-            .ic_length = list("ic_length"), .ic_tables = list("ic_tables"), .position = list("position")});
+  auto const a =
+      detail::commit::make_operator<E>(E{}, {.streamlines = number_or(input, "streamlines", 0),
+                                             .voxels = number_or(input, "voxels", 0),
+                                             .ic_streamline = list("ic_streamline"),
+                                             .ic_voxel = list("ic_voxel"),
+                                             .ic_direction = list("ic_direction"),
+                                             .ic_length = list("ic_length"),
+                                             .ic_tables = list("ic_tables"),
+                                             .position = list("position")});
   bool const transposed = input.number("transposed") != 0;
-  Array const given = input.at("vector").read(), result(given.type(), {transposed ? a.columns : a.rows});
+  Array const given = input.at("vector").read(),
+              result(given.type(), {transposed ? a.columns : a.rows});
   measure<E>(state, result.size(), [&](auto& device) {
     return [&, in = device.in(given.ref()), out = device.out(result.ref())] {
       detail::commit::apply(E{}, *a.data, in, out, transposed);
@@ -174,7 +180,9 @@ void product(benchmark::State& state, Case const& files) {
   files.save(result.ref());
 }
 
-#define KERNOS_ADD(E) add_row<E>("C1", commit<E>, 15); add_row<E>("C3", product<E>);
+#define KERNOS_ADD(E)              \
+  add_row<E>("C1", commit<E>, 15); \
+  add_row<E>("C3", product<E>);
 
 }  // namespace
 

@@ -16,7 +16,8 @@ struct Workload {
         options{.task = is_integer(targets.type()) ? ForestTask::classification
                                                    : ForestTask::regression,
                 .n_estimators = static_cast<int>(input.number("trees")),
-                .splitter = input.number("exact") != 0 ? Splitter::exact : Splitter::binned, .max_depth = number_or(input, "depth", -1)} {}
+                .splitter = input.number("exact") != 0 ? Splitter::exact : Splitter::binned,
+                .max_depth = number_or(input, "depth", -1)} {}
 
   Input table;
   Array targets, test, prediction;
@@ -65,7 +66,8 @@ void predict(benchmark::State& state, Case const& files) {
 
 template <class E>
 void add_rows() {
-  for (char const* const row : {"F1", "F2", "F4", "F5", "F6", "F7", "F8"}) add_row<E>(row, fit<E>, 5);
+  for (char const* const row : {"F1", "F2", "F4", "F5", "F6", "F7", "F8"})
+    add_row<E>(row, fit<E>, 5);
   add_row<E>("F3", predict<E>);
   add_row<E>("F9", predict<E, true>);
   add_row<E>("S4", predict<E>, small_rounds);

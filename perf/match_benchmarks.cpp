@@ -12,7 +12,8 @@ template <class E, bool Kept>
 void match(benchmark::State& state, Case const& files) {
   auto const input = files.input();
   Input const patterns(input, "patterns"), queries(input, "queries");
-  MatchOptions const options{number_or(input, "start", 0), number_or(input, "end", -1), 0, number_or(input, "k", 1),
+  MatchOptions const options{number_or(input, "start", 0), number_or(input, "end", -1), 0,
+                             number_or(input, "k", 1),
                              static_cast<MatchMeasure>(number_or(input, "measure", 0))};
   Array const index(ScalarType::i32, {queries.ref.extent[0], options.k}),
       distance(ScalarType::f64, index.shape());
@@ -54,7 +55,7 @@ void deconvolve(benchmark::State& state, Case const& files) {
 }
 
 #define KERNOS_ADD(E)                             \
-  add_row<E>("M", match<E, false>);              \
+  add_row<E>("M", match<E, false>);               \
   add_row<E>("S5", match<E, true>, small_rounds); \
   add_row<E>("T1", deconvolve<E, true>, 5);       \
   add_row<E>("T2", deconvolve<E, false>, 5);

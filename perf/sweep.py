@@ -10,6 +10,7 @@ import importlib
 import shutil
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,7 +64,8 @@ def main() -> None:
     from rows import common
     from rows.draws import DRAWS
 
-    common.LONG_SECONDS, common.CALLS = 1, 3
+    common.CALLS = 3
+    warnings.filterwarnings("ignore", "The number of unique classes")
     outcomes = []
     with tempfile.TemporaryDirectory() as work:
         for draw in range(arguments.draws):

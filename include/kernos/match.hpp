@@ -35,16 +35,16 @@ constexpr void check_outputs() {
 
 }  // namespace detail::match
 
-/// Finds for each query the k best patterns, the best first: by default the one at the least squared
-/// distance. Sums are in float64 and in column order, and ties go to the lowest index, so the result
-/// is the same on every back end. A query with a value that is not finite gets the index -1 and the
-/// distance NaN, as does one of zeros for the cosine.
+/// Finds for each query the k best patterns, the best first: by default the one at the least
+/// squared distance. Sums are in float64 and in column order, and ties go to the lowest index, so
+/// the result is the same on every back end. A query with a value that is not finite gets the index
+/// -1 and the distance NaN, as does one of zeros for the cosine.
 ///
 /// `patterns` is [n, width] and `queries` [m, width], or a signal if options.stride is set. `index`
-/// and `distance`, which gets the measure's value, are [m, k], or [m] if k is 1. Blocks. Takes 2 to 4
-/// bytes for each pattern value in the window, 8 more if those cannot tell the patterns apart, and a
-/// bounded batch of queries. Throws OptionError for a bad window, stride or k, and DataError for wrong
-/// shapes, no patterns, or a pattern value that is not finite.
+/// and `distance`, which gets the measure's value, are [m, k], or [m] if k is 1. Blocks. Takes 2 to
+/// 4 bytes for each pattern value in the window, 8 more if those cannot tell the patterns apart,
+/// and a bounded batch of queries. Throws OptionError for a bad window, stride or k, and DataError
+/// for wrong shapes, no patterns, or a pattern value that is not finite.
 template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> Indices,
           OutputOn<E> Distances>
 void match(E const& exec, Patterns const& patterns, Queries const& queries, Indices const& index,

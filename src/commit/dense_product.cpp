@@ -29,13 +29,13 @@ constexpr int step_cells = group_voxels * step_directions;
 /// A place past those rows stands for no pair.
 using LaneMap = Packet<std::uint32_t, 2>;
 
-/// The samples are cut into rounds of 5, 9 or 13 blocks of 8.
+/// The samples are cut into rounds of 5, 9, 12 or 13 blocks of 8.
 struct Rounds {
   int count, blocks;
 
   explicit Rounds(int samples) : count(static_cast<int>(ceil_div(samples, 13 * block_rows))) {
     Index const needed = ceil_div(samples, count * block_rows);
-    blocks = needed <= 5 ? 5 : needed <= 9 ? 9 : 13;
+    blocks = needed <= 5 ? 5 : needed <= 9 ? 9 : needed <= 12 ? 12 : 13;
   }
 };
 
@@ -410,6 +410,7 @@ void run_dense_product(E const& exec, OperatorOn<E> const& a,
   };
   if (rounds.blocks == 5) with(std::integral_constant<int, 5>{});
   if (rounds.blocks == 9) with(std::integral_constant<int, 9>{});
+  if (rounds.blocks == 12) with(std::integral_constant<int, 12>{});
   if (rounds.blocks == 13) with(std::integral_constant<int, 13>{});
   if (product.sweep.gradient != nullptr) join_long_pairs(exec, part, term.out, term.tables, true);
 }

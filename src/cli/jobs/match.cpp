@@ -63,7 +63,8 @@ class Match : public Command {
       return dataset.read_rows(taken);
     });
 
-    Array const index(io::ScalarType::i64, along(own.size(), options_.k)), distance(io::ScalarType::f64, index.shape());
+    Array const index(io::ScalarType::i64, along(own.size(), options_.k)),
+        distance(io::ScalarType::f64, index.shape());
     auto const& backend = run.backend();
     run.timed(Phase::compute, [&] {
       auto transfers = backend.transfers();
@@ -79,7 +80,8 @@ class Match : public Command {
     run.write_hdf5(
         output,
         [&](io::Hdf5 const& group) {
-          for (auto const& [name, array] : results) group.create_dataset(name, array.type, along(count, options_.k));
+          for (auto const& [name, array] : results)
+            group.create_dataset(name, array.type, along(count, options_.k));
         },
         [&](Blocks const& blocks) {
           for (auto const& [name, array] : results) blocks.write(name, along(own.begin, 0), array);
@@ -91,7 +93,9 @@ class Match : public Command {
 
  private:
   /// An index and a distance for each.
-  double bytes_of_results(std::int64_t queries) const { return 16.0 * options_.k * static_cast<double>(queries); }
+  double bytes_of_results(std::int64_t queries) const {
+    return 16.0 * options_.k * static_cast<double>(queries);
+  }
 
   /// The extents or offsets of a result: those of the queries, and of k unless that is 1.
   detail::Shape along(std::int64_t queries, std::int64_t k) const {
