@@ -161,7 +161,7 @@ struct InSimdLanes : Operands<E, Element> {
 
   static Word word_of(Element const* row, int word) {
     Word value;
-    memcpy(&value, row + word * (sizeof(Word) / sizeof(Element)), sizeof value);
+    memcpy(&value, row + word * (integers ? 2 : 1), sizeof value);
     return value;
   }
 

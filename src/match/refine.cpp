@@ -328,7 +328,7 @@ void refine(E const& exec, Problem const& problem, Rounded<E, Element> const& pa
   using Kernel = Refine<E, Element>;
   Index const count = batch.range.count;
   Index const steps = tiles.count / 8 + Index{problem.k} * problem.window * (2 + tiles.size / 8);
-  Index const per_group = batch.is_by_tile() ? 8
+  Index const per_group = batch.is_by_tile() ? 32
                           : is_gpu<E>        ? clamp<Index>(count >> 15, 1, 4)
                                              : clamp<Index>((1 << 14) / steps, 1, 64);
   for_each_team<Kernel::threads>(

@@ -13,7 +13,7 @@ struct Tuning {
 
   // Larger tiles leave fewer bounds to store and scan, but more patterns to score again.
   static constexpr int tile_factor = cpu_or_gpu<E>(20, 40);
-  static constexpr int batch_bytes = cpu_or_gpu<E>(1 << 21, 1 << 27);  // on a CPU, for each thread
+  static constexpr int batch_bytes = cpu_or_gpu<E>(1 << 21, 1 << 29);  // on a CPU, for each thread
   static constexpr int least_batch = cpu_or_gpu<E>(192, 4096);
 
   static constexpr int filter_threads = cpu_or_gpu<E>(1, 256);

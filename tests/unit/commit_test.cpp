@@ -161,7 +161,7 @@ TYPED_TEST(Commit, PartsAndLongRowsChangeNothing) {
 
 /// A GPU takes the dense product where the voxels use many of the directions.
 TYPED_TEST(Commit, DenseAndSparseVoxelsGiveTheSameProducts) {
-  for (int const samples : {9, 70, 104, 110, 290}) {
+  for (int const samples : {9, 70, 104, 110, 288, 290}) {
     for (int const segments : {400, 30000}) {
       Sketch sketch{samples, 1 + samples % 2, 200, 83, 150, segments};
       check_products<TypeParam>(sketch, sketch.matrix<TypeParam>());
