@@ -249,7 +249,10 @@ TYPED_TEST(Interpolate, ManyFieldsHaveTheBitsOfEachAlone) {
         interpolate_idw(TypeParam{}, from,
                         Kokkos::subview(known.view(sources, fields), Kokkos::ALL, field), grid,
                         alone.flat, options);
-        ASSERT_EQ(std::memcmp(alone.host().data(), &all[field * targets], 8 * targets), 0) << field;
+        ASSERT_TRUE(
+            std::ranges::equal(std::as_bytes(std::span<double const>(alone.host())),
+                               std::as_bytes(std::span(all).subspan(field * targets, targets))))
+            << field;
       }
     };
     seed < 4 ? check(points.view(sources, 2)) : check(raster);

@@ -24,7 +24,7 @@ template <class From, class To>
 void convert_run(From const* from, std::span<To> to, double nodata) {
   using Limits = std::numeric_limits<To>;
   auto const is_empty = [](From x) {
-    return std::is_integral_v<From> ? x == io::no_class : x != x;
+    return std::is_integral_v<From> ? x == io::no_class : std::isnan(x);
   };
   if (Limits::is_integer && std::isnan(nodata)) {
     require<DataError>(std::none_of(from, from + to.size(), is_empty),
