@@ -22,9 +22,6 @@ constexpr std::int32_t largest = std::numeric_limits<std::int32_t>::max();
 /// More near ties than this, and the filter decides faster.
 constexpr int most_candidates = 48;
 
-/// And likewise if the boxes leave more than one leaf in this many.
-constexpr int leaves_for_each_scored = KERNOS_INTEGER_BYTES == 64 ? 3 : 5;
-
 /// One thread's work lists. Each has room for an extra leaf, because whole vectors are stored.
 struct Lists {
   std::int32_t* node_distances;
@@ -115,7 +112,7 @@ class Search {
       int const limit = bound_ * eighths / 8;
       open_nodes(done, limit);
       int const end = choose_leaves(done, limit);
-      if (end > fan_out + nodes_ * fan_out / leaves_for_each_scored) return false;
+      if (KERNOS_INTEGER_BYTES < 64 && end > nodes_ * fan_out / 2) return false;
       score_up_to(end);
       done = max(done, limit);
     }
