@@ -98,7 +98,8 @@ struct HistogramSearch {
   /// each, so that they read the same row and never meet in a counter. Missing values fall into a
   /// spare bin after the last.
   KERNOS_STEP void count(int begin, int end) const {
-    constexpr int own = cpu_or_gpu<E>(feature_group, 1);
+    constexpr int own = Tuning<E>::counted_features_per_thread;
+    static_assert(is_gpu<E> ? own == 1 : own == feature_group);
     int const teammates = is_gpu<E> ? end - begin : 1, first = team.rank() % teammates;
     // Copies, because the compiler must assume that the counters alias every member.
     std::uint8_t const* column[own];

@@ -10,10 +10,6 @@
 namespace kernos::detail::forest {
 namespace {
 
-/// A GPU's scratch memory holds the sums of this many classes, and a CPU's their histograms.
-template <class E>
-constexpr int most_classes = cpu_or_gpu<E>(60, 256);
-
 /// About how many pieces of work even out the load.
 template <class E>
 Index teams_to_fill(E const& exec) {
@@ -312,8 +308,8 @@ void split_level(E const& exec, Workspace& workspace, Growth const& growth, Leve
 template <class E>
 Index rows_for_sharing(E const& exec, Growth const& growth, Index trees) {
   bool const enough_trees = !is_gpu<E> && trees >= exec.concurrency();
-  if (growth.bins.of == nullptr || growth.sparse.given() || growth.classes > most_classes<E> ||
-      enough_trees)
+  if (growth.bins.of == nullptr || growth.sparse.given() ||
+      growth.classes > Tuning<E>::most_shared_classes || enough_trees)
     return max_rows;
   Index const words = growth.counts() ? SplitShared<E, Histograms::of_counts>(growth).words()
                                       : SplitShared<E, Histograms::of_reals>(growth).words();

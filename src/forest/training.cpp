@@ -36,7 +36,7 @@ template <class E>
 bool check_values(E const& exec, char const* call, Features const& table) {
   // A piece is part of a row, so that a wide table has enough of them, and one in Fortran order is
   // read from the cache.
-  Index const width = table.column_stride == 1 ? cpu_or_gpu<E>(1 << 12, 32) : 8;
+  Index const width = table.column_stride == 1 ? Tuning<E>::checked_columns : 8;
   auto const row = min_of<Index>(
       exec, "kernos::forest::check_table", table.rows * ceil_div(table.columns, width),
       KOKKOS_LAMBDA(Index piece) {

@@ -14,6 +14,7 @@ struct Tuning {
   static constexpr int listed_rows = cpu_or_gpu<E>(1 << 16, 1 << 10);  // by one sub-group
   static constexpr int collected_slots = cpu_or_gpu<E>(std::numeric_limits<int>::max(), 1 << 10);
 
+  static constexpr int checked_columns = cpu_or_gpu<E>(1 << 12, 32);  // of a row, by one thread
   static constexpr int edge_threads = cpu_or_gpu<E>(1, 128);
   static constexpr int binned_rows_per_thread = cpu_or_gpu<E>(128, 1);
   // Binary searches that run side by side, so that their latencies overlap.
@@ -28,6 +29,9 @@ struct Tuning {
   static constexpr int narrow_team_bytes = 18 << 10;  // the largest histograms that suit one
   // Teams share a node in pieces of this many rows, if it has two or more.
   static constexpr int piece_rows = cpu_or_gpu<E>(1 << 14, 1 << 13);
+  // A GPU's scratch memory holds the sums of this many classes, and a CPU's their histograms.
+  static constexpr int most_shared_classes = cpu_or_gpu<E>(60, 256);
+  static constexpr int counted_features_per_thread = cpu_or_gpu<E>(8, 1);
   // A team goes on with a child of up to this many rows, which are then in its cache.
   static constexpr int kept_rows = cpu_or_gpu<E>(1 << 14, 0);
   // Up to this, clearing and scanning a histogram costs no more than sorting the rows would.

@@ -10,6 +10,7 @@
 
 #include "core/arch/sub_group.hpp"
 #include "match/rows.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 
@@ -58,11 +59,11 @@ class BestPatterns {
  public:
   using Group = SubGroup<sub_group_size<E>>;
   static constexpr int together = 8;
-  static constexpr int loads = 4, chunk = cpu_or_gpu<E>(128, loads*Group::size);
+  static constexpr int chunk = Tuning<E>::measured_columns, loads = chunk / 32;  // by a GPU's lane
 
   struct Scratch {
-    double terms[together][chunk + cpu_or_gpu<E>(0, 1)];  // padded against bank conflicts
-    double query[cpu_or_gpu<E>(chunk, 1)], sums[together], products[together];
+    double terms[together][Tuning<E>::term_pitch];
+    double query[Tuning<E>::copied_query_columns], sums[together], products[together];
     std::int32_t waiting[together];
   };
 

@@ -8,8 +8,8 @@ namespace kernos::detail::match {
 /// a row: on a CPU adjacent patterns, and on a GPU every fourth pair of them.
 template <class E>
 struct Tiles {
-  static constexpr int least_size = cpu_or_gpu<E>(1, 2), most_size = 64;
-  static constexpr int interleaved = cpu_or_gpu<E>(1, fragments_per_row);
+  static constexpr int least_size = Tuning<E>::least_tile, most_size = 64;
+  static constexpr int interleaved = Tuning<E>::interleaved_tiles;
 
   int size = 1;  // a power of two
   int count = 0;

@@ -227,7 +227,7 @@ struct Refine {
 
   /// A sub-group scans the bounds a chunk at a time. Bit j of a lane stands for its j-th load.
   struct Chunk {
-    static constexpr int loads = cpu_or_gpu<E>(4, 8);
+    static constexpr int loads = Tuning<E>::scanned_loads;
     int end = 0;
     unsigned open = 0;
     int next = 0, left = 0;  // within the SIMD vector that is being looked through

@@ -32,6 +32,7 @@
 #include "core/arch/matrix_unit.hpp"
 #include "core/arrays/workspace.hpp"
 #include "match/rows.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 
@@ -79,8 +80,8 @@ using Narrow =
 template <class E, class Element>
 struct Rounded {
   using Score = typename Format<Element>::Score;
-  static constexpr int panel = cpu_or_gpu<E>(1, 64);
-  static constexpr int step_columns = cpu_or_gpu<E>(16, 32 / sizeof(Element));
+  static constexpr int panel = Tuning<E>::panel_rows;
+  static constexpr int step_columns = Tuning<E>::template step_columns<Element>;
 
   Index count = 0, padded = 0;  // rows past `count` are zeros, with an infinite bias
   int pitch = 0;                // the window, in whole steps
