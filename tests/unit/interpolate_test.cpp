@@ -1,5 +1,6 @@
-#include <cstring>
+#include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "interpolate_support.hpp"
 
