@@ -37,7 +37,7 @@ struct Operands {
 
 /// Each sub-group multiplies R blocks of queries by a panel of patterns at a time, in its
 /// registers. It reads the fragments straight from the cache, which the team's sub-groups share, so
-/// it never waits for them. `Short` is for a window of one step, and tiles that span whole panels.
+/// it needs no barrier. `Short` is for a window of one step, and tiles that span whole panels.
 template <class E, class Element, bool Short>
 struct OnMatrixUnits : Operands<E, Element> {
   using Score = typename Format<Element>::Score;

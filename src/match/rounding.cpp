@@ -39,9 +39,8 @@ struct RoundRows {
   Index rows_per_team = is_gpu<E> ? threads / Size * clamp<Index>(to.padded * Size >> 21, 1, 8)
                                   : round_up(1 + (1 << 13) / to.pitch, copied_rows);
 
-  KOKKOS_FUNCTION Index copy_pitch() const {
-    return to.pitch + 8;
-  }  // so that the copies use different sets of the cache
+  /// Longer than a row, so that the copies use different sets of the cache.
+  KOKKOS_FUNCTION Index copy_pitch() const { return to.pitch + 8; }
 
   /// A row and the way to its x or y. A CPU copies the row, and a GPU reads it again in each pass.
   struct Row {
