@@ -34,21 +34,29 @@ void link_periodic(E const& exec, Runs const& runs, Similarity const& values, Id
 }  // namespace
 
 template <class E>
-Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
-              bool wide) {
-  // When it reorders, rank_components() stores pixel indices in the forest, so they must fit.
-  wide |= Ids::need_wide(runs.frame.reordered ? runs.frame.pixels() : runs.count);
-  Ids const forest = Ids::take(exec, memory, "kernos::label::forest", runs.count + 1, wide);
+void link_within_ends(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
+                      Ids const& forest) {
   if (runs.changes == nullptr) {
     link_pieces(exec, memory, Linker<false>{runs, values}, forest);
   } else {
     link_pieces(exec, memory, Linker<true>{runs, values}, forest);
   }
+}
+
+template <class E>
+Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
+              bool wide) {
+  // When it reorders, rank_components() stores pixel indices in the forest, so they must fit.
+  wide |= Ids::need_wide(runs.frame.reordered ? runs.frame.pixels() : runs.count);
+  Ids const forest = Ids::take(exec, memory, "kernos::label::forest", runs.count + 1, wide);
+  link_within_ends(exec, memory, runs, values, forest);
   forest.visit([&](auto* parents) { link_periodic(exec, runs, values, parents); });
   return forest;
 }
 
-#define KERNOS_INSTANTIATE(E) \
+#define KERNOS_INSTANTIATE(E)                                                          \
+  template void link_within_ends(E const&, Workspace&, Runs const&, Similarity const&, \
+                                 Ids const&);                                          \
   template Ids link_runs(E const&, Workspace&, Runs const&, Similarity const&, bool);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -41,6 +41,11 @@ template <class E>
 Ids link_runs(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
               bool wide);
 
+/// The same, into a given forest, and not across the ends of periodic axes.
+template <class E>
+void link_within_ends(E const& exec, Workspace& memory, Runs const& runs, Similarity const& values,
+                      Ids const& forest);
+
 /// Turns the forest into the runs' labels, in place, and gives `report` the counts.
 template <class E>
 void rank_components(E const& exec, Workspace& memory, Runs const& runs, Ids const& forest,

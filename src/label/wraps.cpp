@@ -12,9 +12,10 @@
 // testing them is enough, in any order. Parent and winding share one word, so a racing load always
 // gets a pair that belongs together; otherwise the argument of union_find.hpp applies.
 
-#include "label/linker.hpp"
+#include "label/contacts.hpp"
 #include "label/measures.hpp"
 #include "label/slab.hpp"
+#include "label/steps.hpp"
 #include "label/union_find.hpp"
 
 namespace kernos::detail::label {
@@ -60,26 +61,18 @@ KOKKOS_INLINE_FUNCTION bool compares(Runs const& runs, Similarity const& values)
   return values.tolerance > 0 && runs.changes != nullptr;
 }
 
-/// Joins the touching runs of each component, but not across periodic ends.
-template <class E>
-Node const* unwrapped_forest(E const& exec, Workspace& memory, Labelling const& labelling,
-                             Similarity const& values) {
-  Index const n = labelling.runs.count + 1;
-  auto* const unwrapped = memory.take<Node>(exec, "kernos::label::unwrapped", n);
+/// Joins the touching runs that have the same label, for an image that may no longer be at hand.
+template <class E, class Id>
+void link_by_label(E const& exec, Labelling const& labelling, Id* parents) {
   for_each(
-      exec, "kernos::label::unwrapped", n, KOKKOS_LAMBDA(Index i) { unwrapped[i] = i; });
+      exec, "kernos::label::unwrapped", labelling.runs.count + 1,
+      KOKKOS_LAMBDA(Index i) { parents[i] = static_cast<Id>(i); });
   for_each_word(
       exec, "kernos::label::link_unwrapped", labelling.runs.frame, KOKKOS_LAMBDA(Cursor const& at) {
         Runs const& runs = labelling.runs;
-        if (compares(runs, values)) {
-          each_row_before(runs.frame, at, [&](NeighbourRow const& row) {
-            Linker<true>{runs, values}.link(UnionFind<Node>{unwrapped}, at, row);
-          });
-          return;
-        }
         auto const join = [&](Index a, Index b) {
           if (labelling.label_of_run[a] == labelling.label_of_run[b])
-            UnionFind<Node>{unwrapped}.unite(a, b);
+            UnionFind<Id>{parents}.unite(a, b);
         };
         RunWord const own = runs.at(at);
         each_bit(own.heads & own.after_foreground,
@@ -93,7 +86,29 @@ Node const* unwrapped_forest(E const& exec, Workspace& memory, Labelling const& 
           }
         });
       });
-  return unwrapped;
+}
+
+template <class E, class Id>
+void flatten(E const& exec, Index runs, Id* parents) {
+  for_each(
+      exec, "kernos::label::unwrapped", runs,
+      KOKKOS_LAMBDA(Index i) { UnionFind<Id>{parents}.jump_to_root(static_cast<Id>(i + 1)); });
+}
+
+/// For each run, the first of those to which a path leads that crosses no periodic end.
+template <class E>
+Ids unwrapped_roots(E const& exec, Workspace& memory, Labelling const& labelling,
+                    Similarity const& values) {
+  Runs const& runs = labelling.runs;
+  Ids const forest = Ids::take(exec, memory, "kernos::label::unwrapped", runs.count + 1,
+                               Ids::need_wide(runs.count));
+  bool const needs_labels = runs.changes != nullptr && !compares(runs, values);
+  if (!needs_labels) link_within_ends(exec, memory, runs, values, forest);
+  forest.visit([&](auto* parents) {
+    if (needs_labels) link_by_label(exec, labelling, parents);
+    flatten(exec, runs.count, parents);
+  });
+  return forest;
 }
 
 }  // namespace
@@ -104,7 +119,7 @@ unsigned* wraps_within(E const& exec, Workspace& memory, Labelling const& labell
   Runs const& runs = labelling.runs;
   if (!runs.frame.any_periodic() || labelling.count == 0) return nullptr;
   auto* const wraps = memory.take_filled<unsigned>(exec, "kernos::label::wraps", labelling.count);
-  Node const* const unwrapped = unwrapped_forest(exec, memory, labelling, values);
+  Ids const roots = unwrapped_roots(exec, memory, labelling, values);
   WindingUnionFind const sets{memory.take<Node>(exec, "kernos::label::winding", runs.count + 1),
                               bit_width(runs.count)};
   Ids const label_of_run = labelling.label_of_run;
@@ -114,13 +129,14 @@ unsigned* wraps_within(E const& exec, Workspace& memory, Labelling const& labell
     if (!runs.frame.periodic[axis]) continue;
     for_each(
         exec, "kernos::label::winding", runs.count + 1,
-        KOKKOS_LAMBDA(Index i) { sets.nodes[i] = unwrapped[i]; });
+        KOKKOS_LAMBDA(Index i) { sets.nodes[i] = i; });
     for_each_wrapped_contact(
         exec, "kernos::label::wraps", runs,
         KOKKOS_LAMBDA(Index a, Index b, Triple const& p, Triple const& q, Triple const& winding) {
           if (compared && !values.similar(values.image.offset(p), values.image.offset(q))) return;
           Index const label = label_of_run[a];
-          if (label == 0 || label != label_of_run[b] || !sets.closes_loop(a, b, winding[axis]))
+          if (label == 0 || label != label_of_run[b] ||
+              !sets.closes_loop(roots[a], roots[b], winding[axis]))
             return;
           if ((stale_load(wraps + label - 1) >> axis & 1) == 0)
             Kokkos::atomic_fetch_or(wraps + label - 1, 1U << axis);
@@ -128,8 +144,8 @@ unsigned* wraps_within(E const& exec, Workspace& memory, Labelling const& labell
     for_each(
         exec, "kernos::label::winding", winding_of_run != nullptr ? runs.count + 1 : 0,
         KOKKOS_LAMBDA(Index run) {
-          winding_of_run[run][axis] =
-              static_cast<int>(static_cast<Index>(sets.find(run)) >> sets.id_bits);
+          winding_of_run[run][axis] = static_cast<int>(
+              static_cast<Index>(sets.find(run == 0 ? 0 : roots[run])) >> sets.id_bits);
         });
   }
   return wraps;

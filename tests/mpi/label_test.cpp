@@ -125,7 +125,7 @@ TYPED_TEST(LabelBlocks, LabelsAndStatisticsAreThoseOfOneRank) {
   }
 }
 
-int allocations = 0;
+std::string allocated;  // the names
 
 TYPED_TEST(LabelBlocks, AKeptObjectAllocatesNothingFromStepToStep) {
   TypeParam const exec;
@@ -141,15 +141,17 @@ TYPED_TEST(LabelBlocks, AKeptObjectAllocatesNothingFromStepToStep) {
     Random noise(step % 6);
     for (auto& pixel : pixels) pixel = noise.below(6) == 0;
     GhostedBlocks<std::uint8_t, TypeParam, 3> const image(own, shape, pixels, false);
-    allocations = 0;
+    allocated.clear();
     Kokkos::Tools::Experimental::set_allocate_data_callback(
-        [](Kokkos::Tools::SpaceHandle, char const*, void const*, std::uint64_t) { ++allocations; });
+        [](Kokkos::Tools::SpaceHandle, char const* name, void const*, std::uint64_t) {
+          (allocated += name) += ' ';
+        });
     parts.find(exec, image.views, {.connectivity = 6, .periodic = {true, true}, .min_size = 2});
     parts.paint(exec, labels.views);
     parts.measure(exec, {.moments = true});
     Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
-    int const total = ranks_of(comm).sum(allocations);
-    EXPECT_TRUE(step == 0 ? total > 0 : step < 6 || total == 0) << step << ": " << total;
+    int const total = ranks_of(comm).sum(int{!allocated.empty()});
+    EXPECT_TRUE(step == 0 ? total > 0 : step < 6 || total == 0) << step << ": " << allocated;
   }
 }
 

@@ -1,5 +1,7 @@
 // Counts the cells of each pair of labels in a hash table with linear probing. A thread takes a
-// piece of a row, and adds a whole run of one pair at a time. If the table turns out too small, the
+// piece of a row, and adds a whole run of one pair at a time. A CPU's thread takes many pieces, and
+// first sums them in a small table of its own; otherwise all threads would contend for the count of
+// one giant region. If the table turns out too small, the
 // pass is made again with a larger one. The counts are integers, and the list is sorted at the end,
 // so the order in which threads arrive does not show.
 
@@ -40,10 +42,10 @@ struct Pieces {
     }
   }
 
-  Cheap items() const {
-    return {extent[0] * extent[1] * ceil_div(extent[2], length),
-            min<Index>(extent[2], length) / 4 + 1};
+  KOKKOS_FUNCTION Index count() const {
+    return extent[0] * extent[1] * ceil_div(extent[2], length);
   }
+  Cheap items() const { return {count(), min<Index>(extent[2], length) / 4 + 1}; }
 
   /// Calls visit(first cell, n) for each batch of a piece.
   template <class Visit>
@@ -99,6 +101,10 @@ struct Progress {
 
 template <class E>
 struct CountPairs {
+  static constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
+  static constexpr Index pieces_at_once = is_gpu<E> ? 1 : 128;
+  static constexpr int own_bits = 8;
+
   Pieces<E> pieces;
   Slot* slots;
   int bits;
@@ -107,7 +113,6 @@ struct CountPairs {
   KOKKOS_FORCEINLINE_FUNCTION Index room() const { return Index{1} << (bits - 1); }
 
   KOKKOS_FORCEINLINE_FUNCTION void add(std::uint64_t key, Index cells) const {
-    constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
     if (key == 0) return;
     for (Index at = static_cast<Index>(key * golden >> (64 - bits));;
          at = (at + 1) % (2 * room())) {
@@ -121,8 +126,31 @@ struct CountPairs {
     }
   }
 
+  Cheap items() const {
+    Cheap const each = pieces.items();
+    return {ceil_div(each.n, pieces_at_once), each.steps * min(each.n, pieces_at_once)};
+  }
+
   KOKKOS_FUNCTION void operator()(Index item) const {
     if (stale_load(&progress->pairs) > room()) return;
+    if constexpr (is_gpu<E>) {
+      each_run(item, [&](std::uint64_t key, Index cells) { add(key, cells); });
+    } else {
+      Slot own[1 << own_bits];
+      Index const end = min((item + 1) * pieces_at_once, pieces.count());
+      for (Index piece = item * pieces_at_once; piece < end; ++piece) {
+        each_run(piece, [&](std::uint64_t key, Index cells) {
+          Slot& slot = own[key * golden >> (64 - own_bits)];
+          if (slot.key != key) add(slot.key, slot.cells);
+          slot = {key, cells + (slot.key == key ? slot.cells : 0)};
+        });
+      }
+      for (Slot const& slot : own) add(slot.key, slot.cells);
+    }
+  }
+
+  template <class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void each_run(Index item, Use const& use) const {
     Label held_before = 0, held_after = 0;
     Index cells = 0;
     pieces.each_batch(item, [&](Triple const& at, int n) {
@@ -133,14 +161,14 @@ struct CountPairs {
       for (Word x = 1; x < static_cast<Word>(n); ++x)
         starts |= Word{((before[x] ^ before[x - 1]) | (after[x] ^ after[x - 1])) != 0} << x;
       each_bit(starts, [&](int x) {
-        add(std::uint64_t{held_before} << 32 | held_after, cells + x);
+        use(std::uint64_t{held_before} << 32 | held_after, cells + x);
         held_before = before[x];
         held_after = after[x];
         cells = -x;
       });
       cells += n;
     });
-    add(std::uint64_t{held_before} << 32 | held_after, cells);
+    use(std::uint64_t{held_before} << 32 | held_after, cells);
   }
 };
 
@@ -166,7 +194,7 @@ void append_pairs(E const& exec, ArrayRef const& before, ArrayRef const& after,
   for (Progress progress;; kernel.bits += 3) {
     kernel.slots = memory.take_filled<Slot>(exec, call, 2 * kernel.room());
     kernel.progress = memory.take_filled<Progress>(exec, "kernos::overlaps::progress", 1);
-    for_each(exec, call, kernel.pieces.items(), kernel);
+    for_each(exec, call, kernel.items(), kernel);
     download(exec, kernel.progress, 1, &progress);
     require<DataError>(progress.has_bad_label == 0, call,
                        ": a label is negative or past 2^32 - 1, which is the limit");
