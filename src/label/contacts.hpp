@@ -97,24 +97,35 @@ struct Contacts {
   }
 };
 
+/// A thread takes one pixel of the face at the low end of an axis.
 template <class Visit>
 struct WrapKernel {
   Runs runs;
   int axis;
   Visit visit;
 
+  /// From a step across the face and a place within it.
+  KOKKOS_FORCEINLINE_FUNCTION Triple on_face(Index across, Index u, Index v) const {
+    return {axis == 0 ? across : u, axis == 1 ? across : axis == 0 ? u : v, axis == 2 ? across : v};
+  }
+
   KOKKOS_FUNCTION void operator()(Index i) const {
     if (!runs.fit()) return;
     Frame const& frame = runs.frame;
     Index const columns = axis == 2 ? frame.height() : frame.width();
-    Index const u = quotient(i, columns), v = i - u * columns;
-    Triple const pixel{axis == 0 ? 0 : u, axis == 1 ? 0 : axis == 0 ? u : v, axis == 2 ? 0 : v};
+    Index const u = quotient(i, columns);
+    Triple const pixel = on_face(0, u, i - u * columns);
     Index const run = runs.run_of(pixel);
     if (run == 0) return;
-    frame.each_neighbour(pixel, [&](Triple const& next, Triple const& winding) {
-      Index const other = winding[axis] < 0 ? runs.run_of(next) : 0;
-      if (other != 0) visit(run, other, pixel, next, winding);
-    });
+    for (int du = -1; du <= 1; ++du) {
+      for (int dv = -1; dv <= 1; ++dv) {
+        frame.neighbour_at(pixel, on_face(-1, du, dv),
+                           [&](Triple const& next, Triple const& winding) {
+                             if (Index const other = runs.run_of(next); other != 0)
+                               visit(run, other, pixel, next, winding);
+                           });
+      }
+    }
   }
 };
 

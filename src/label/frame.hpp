@@ -161,18 +161,24 @@ struct Frame {
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_neighbour(Triple const& pixel, Visit const& visit) const {
     for (int step = linked(0) ? 0 : 9; step < (linked(0) ? 27 : 18); ++step) {
-      Triple const move{step / 9 - 1, step / 3 % 3 - 1, step % 3 - 1};
-      if (step == 13 || dot(move, move) > reach) continue;
-      Triple next{}, winding{};
-      bool exists = true;
-      for (int a = 0; a < 3; ++a) {
-        next[a] = pixel[a] + move[a];
-        winding[a] = next[a] < 0 ? -1 : next[a] < extent[a] ? 0 : 1;
-        next[a] -= winding[a] * extent[a];
-        exists = exists && (winding[a] == 0 || periodic[a]);
-      }
-      if (exists) visit(next, winding);
+      if (step != 13) neighbour_at(pixel, {step / 9 - 1, step / 3 % 3 - 1, step % 3 - 1}, visit);
     }
+  }
+
+  /// The same for the one that lies a step of `move` away, if that is a neighbour.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void neighbour_at(Triple const& pixel, Triple const& move,
+                                                Visit const& visit) const {
+    if (dot(move, move) > reach || (move[0] != 0 && !linked(0))) return;
+    Triple next{}, winding{};
+    bool exists = true;
+    for (int a = 0; a < 3; ++a) {
+      next[a] = pixel[a] + move[a];
+      winding[a] = next[a] < 0 ? -1 : next[a] < extent[a] ? 0 : 1;
+      next[a] -= winding[a] * extent[a];
+      exists = exists && (winding[a] == 0 || periodic[a]);
+    }
+    if (exists) visit(next, winding);
   }
 };
 
