@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--backend", default=None, help="its back end (default: the best built)")
     parser.addoption("--build", default=ROOT / "build", type=Path, help="the tree to install")
     parser.addoption("--mpiexec", default=None, help="the launcher, for the tests on many ranks")
+    parser.addoption("--renew-pictures", action="store_true", help="redraw those of the tutorials")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,6 +1,6 @@
 """The manual: its commands run, and its examples and links are real.
 
-tests/python runs its Python, and tests/packaging its CMake projects.
+tests/python runs its Python, and tests/packaging its CMake projects and its tutorials.
 """
 
 import contextlib
@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import manual_files
+from manual import ROOT, TUTORIALS, blocks_of, run_shell
 
-ROOT = Path(__file__).parents[2]
 PAGES = sorted(ROOT.glob("*.md")) + sorted(ROOT.glob("docs/*.md")) + sorted(ROOT.glob("src/*/*.md"))
 EXAMPLES = {".cpp": "cpp", ".c": "c", ".f90": "fortran"}
 
@@ -37,10 +37,6 @@ ON_ONE_HOST = {
     "OMPI_MCA_pml": "ob1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
-
-
-def blocks_of(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def lines_of(block):
@@ -101,15 +97,8 @@ def test_each_shell_snippet_runs(page, lines, program, demo, samples, lacks, tmp
             copy = shutil.copytree if samples[name].is_dir() else shutil.copy
             copy(samples[name], tmp_path / name)
 
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", SLURM + script],
-        cwd=tmp_path,
-        env={**os.environ, **ON_ONE_HOST, "PATH": f"{program.parent}:{os.environ['PATH']}"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr.decode()
+    path = f"{program.parent}:{os.environ['PATH']}"
+    run_shell(SLURM + script, cwd=tmp_path, env={**os.environ, **ON_ONE_HOST, "PATH": path})
     for name in re.findall(r" -o ([\w./]+)", "\n".join(re.findall(r"^kernos .*", script, re.M))):
         assert (tmp_path / name).exists()
     if lacking := set(map(lacks, lines)) - {None}:
@@ -151,7 +140,7 @@ def test_the_programs_shown_are_the_compiled_examples():
     assert sorted(shown) == sorted(compiled)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES + TUTORIALS, ids=lambda page: page.stem)
 def test_each_link_leads_to_a_file_and_a_heading(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     for name, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", prose):

@@ -1,7 +1,10 @@
+import os
 import re
 import subprocess
 
 import pytest
+
+from manual import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +27,13 @@ def run():
         return done.stdout
 
     return succeed
+
+
+@pytest.fixture(scope="session")
+def home(build, run, tmp_path_factory):
+    """A home folder, with Kernos installed in it as the manual says."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "build").symlink_to(build)
+    (line,) = re.findall(r"^cmake --install .*", (ROOT / "docs/building.md").read_text(), re.M)
+    run("bash", "-c", line, cwd=folder, env={**os.environ, "HOME": str(folder)})
+    return folder

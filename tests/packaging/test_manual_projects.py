@@ -2,27 +2,10 @@
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
-NAMES = {
-    "cmake": "CMakeLists.txt",
-    "make": "Makefile",
-    "cpp": "app.cpp",
-    "c": "app.c",
-    "fortran": "app.f90",
-}
-
-
-@pytest.fixture(scope="module")
-def home(build, run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("home")
-    (folder / "build").symlink_to(build)
-    (line,) = re.findall(r"^cmake --install .*", (DOCS / "building.md").read_text(), re.MULTILINE)
-    run("bash", "-c", line, cwd=folder, env={**os.environ, "HOME": str(folder)})
-    return folder
+from manual import FILE_NAMES, ROOT, blocks
 
 
 @pytest.mark.parametrize(
@@ -31,10 +14,8 @@ def home(build, run, tmp_path_factory):
 def test_the_project_on_a_page_builds_and_runs(page, programs, home, cache, run, tmp_path):
     if "app_fortran" in programs and cache.get("Kernos_ENABLE_FORTRAN") != "ON":
         pytest.skip("the Fortran module was not built")
-    for language, text in re.findall(
-        r"```(\w+)\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.S
-    ):
-        (tmp_path / NAMES[language]).write_text(text)
+    for language, text in blocks(ROOT / f"docs/{page}.md"):
+        (tmp_path / FILE_NAMES[language]).write_text(text)
     compiler = f"-DCMAKE_CXX_COMPILER={cache['CMAKE_CXX_COMPILER']}"
     run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={home}/kernos", compiler, cwd=tmp_path)
     run("cmake", "--build", "build", cwd=tmp_path)
