@@ -87,6 +87,23 @@ def test_what_is_masked_is_missing(random):
         assert index.interpolate(values, [[0.0, 0]], k=1, method=method).tolist() == [5]
 
 
+@pytest.mark.parametrize("holder", ["variable", "list of rows"])
+def test_a_mask_is_kept_when_an_array_is_made(holder, tmp_path):
+    given = np.ma.masked_equal([[3, 99, 3], [99, 99, 5]], 99)
+    with pytest.importorskip("netCDF4").Dataset(tmp_path / "field.nc", "w") as file:
+        axes = file.createDimension("y", 2), file.createDimension("x", 3)
+        variable = file.createVariable("field", "i4", axes, fill_value=99)
+        variable[:] = given
+        field = variable if holder == "variable" else list(given)
+
+        assert kernos.label(field, threshold=1).tolist() == [[1, 0, 2], [0, 0, 2]]
+        assert kernos.measure(field)["label"].tolist() == [3, 5]
+        assert kernos.measure(np.ones((2, 3)), field)["intensity_sum"].tolist() == [11]
+        index = kernos.NeighborIndex(kernos.Grid(origin=(0, 0), step=(1, 1), size=(3, 2)))
+        for method in "idw", "majority":
+            assert index.interpolate(field, [[1.6, 1.5]], k=1, method=method).tolist() == [5]
+
+
 def test_any_byte_but_zero_is_true():
     image = np.array([[1, 255, 0, 2]], "u1").view(bool)
     assert kernos.label(image).tolist() == [[1, 1, 0, 2]]

@@ -52,6 +52,15 @@ def holds(array: Array, dtype: str) -> bool:
     return bool(array.dtype == (getattr(library, dtype) if library.__name__ == "torch" else dtype))
 
 
+def loaded(given: Array) -> Array:
+    """As an array, with the mask that `asarray` drops: a netCDF4 variable's, or a list's items'."""
+    if isinstance(given, ndarray) or library_of(given) is not np:
+        return given
+    if isinstance(given, list | tuple) and any(hasattr(item, "mask") for item in given):
+        return np.ma.stack([loaded(item) for item in given])
+    return np.asanyarray(given)
+
+
 def mask_of(given: Array) -> Array:
     """True where a masked array is masked; None if nothing is."""
     return given.mask if hasattr(given, "mask") and np.ma.is_masked(given) else None
@@ -72,7 +81,7 @@ def as_array(given: Array, name: str) -> Array:
     """As `readable`, with NaN for what is masked, and 1 for every True."""
     if type(given) is ndarray and given.dtype in NUMBERS and given.flags.carray:
         return given
-    array = readable(with_nan(given), name)
+    array = readable(with_nan(loaded(given)), name)
     if isinstance(array, ndarray) and array.dtype.kind == "b":
         stored = array.view("u1")
         return stored != 0 if stored.max(initial=0) > 1 else array

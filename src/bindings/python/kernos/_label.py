@@ -7,7 +7,18 @@ from numpy import ndarray
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import READABLE, Array, as_array, empty, export, holds, mask_of, output, readable
+from ._arrays import (
+    READABLE,
+    Array,
+    as_array,
+    empty,
+    export,
+    holds,
+    loaded,
+    mask_of,
+    output,
+    readable,
+)
 from ._options import takes_options
 
 NEIGHBOURS = {1: {1: 4}, 2: {1: 4, 2: 8, 4: 4, 8: 8}, 3: {1: 6, 2: 18, 3: 26, 6: 6, 18: 18, 26: 26}}
@@ -47,6 +58,7 @@ def room_for_labels(
 
 def pixels_of(given: Array, name: str, options: dict[str, Any]) -> tuple[Array, Array, bool]:
     """The image, the mask of what is missing in it or None, and whether it must be binary."""
+    given = loaded(given)
     image, missing = readable(given, name), mask_of(given)
     # Programs store True as any byte but 0. Binary mode joins them all, and needs no copy.
     binary = holds(image, "bool")
@@ -57,6 +69,7 @@ def pixels_of(given: Array, name: str, options: dict[str, Any]) -> tuple[Array, 
 
 def labels_of(given: Array) -> tuple[Array, Array]:
     """Given labels in their own type, and the mask of what is missing in them or None."""
+    given = loaded(given)
     missing = mask_of(given)
     if missing is None:
         return as_array(given, "labels"), None

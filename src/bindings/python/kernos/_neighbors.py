@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_array, beside, empty, export, is_on_gpu, mask_of, on_host, output
+from ._arrays import (
+    Array,
+    as_array,
+    beside,
+    empty,
+    export,
+    is_on_gpu,
+    loaded,
+    mask_of,
+    on_host,
+    output,
+)
 from ._interpolate import PredictionErrors, errors_of
 from ._options import take_options, takes_options
 from ._places import Grid, Shape, fields_of, points_of, rows_of, targets_of
@@ -212,6 +223,7 @@ class NeighborIndex:
         if unknown := set(names) - EXTRAS.keys():
             raise _core.OptionError(f"extras has {sorted(unknown)}; expected {list(EXTRAS)}")
         votes = "method" in options and str(options["method"]).lower() == "majority"
+        values = loaded(values)
         if votes and mask_of(values) is not None:
             if options.get("nodata") is None or math.isnan(options["nodata"]):
                 options["nodata"] = -(2**31)
