@@ -1,12 +1,13 @@
 #pragma once
 
-// COMMIT: weights for streamlines, from fitting an image as a sum of their signals (IC), of signals
-// along given peaks (EC) and of isotropic ones (ISO).
-//
-// Results repeat to the bit with any number of threads, and back ends agree to rounding, or to the
-// converged solver's tolerance. Every call blocks unless it says otherwise, copies Views that are
-// not row-major or of the type named, and throws OptionError or DataError. An object serves one
-// call at a time.
+/// \file
+/// COMMIT finds weights for streamlines. It fits an image as a sum of their signals (IC), of
+/// signals along given peaks (EC) and of isotropic signals (ISO).
+///
+/// Results repeat to the bit with any number of threads. Back ends agree to rounding, or to the
+/// converged solver's tolerance. Every call blocks unless it says otherwise, and copies Views that
+/// are not row-major or of the type named. It throws OptionError for bad options, and DataError for
+/// wrong shapes or values. An object serves one call at a time.
 
 #include <cstdint>
 #include <memory>
@@ -25,19 +26,23 @@
 namespace kernos {
 namespace commit {
 
-/// Segments and entries may come in any order. Lengths and tables are rounded to float.
+/// The caller's own segments and response tables, from which an Operator is made. Segments and
+/// entries may come in any order. Lengths and tables are rounded to float.
 template <class E>
 struct OperatorArrays {
-  std::int64_t streamlines = 0, voxels = 0;
-  detail::OptionalInput<E> ic_streamline{}, ic_voxel{};  ///< (uint32) [segments]
-  detail::OptionalInput<E> ic_direction{};  ///< (uint16) [segments]; needless with one direction
-  detail::OptionalInput<E> ic_length{};     ///< [segments]
-  detail::OptionalInput<E> ic_tables{};     ///< [tables, directions, samples]
-  detail::OptionalInput<E> ec_voxel{}, ec_direction{};  ///< [entries]
-  detail::OptionalInput<E> ec_tables{};                 ///< [tables, directions, samples]
-  detail::OptionalInput<E> iso_voxel{};                 ///< [entries]
-  detail::OptionalInput<E> iso_tables{};                ///< [tables, samples]
-  detail::OptionalInput<E> position{};  ///< [voxels, 3], indices from 0; speeds up large operators
+  std::int64_t streamlines = 0,              ///< The number of streamlines.
+      voxels = 0;                            ///< The number of voxels.
+  detail::OptionalInput<E> ic_streamline{},  ///< (uint32) [segments]
+      ic_voxel{};                            ///< (uint32) [segments]
+  detail::OptionalInput<E> ic_direction{};   ///< (uint16) [segments]; needless with one direction
+  detail::OptionalInput<E> ic_length{};      ///< [segments]
+  detail::OptionalInput<E> ic_tables{};      ///< [tables, directions, samples]
+  detail::OptionalInput<E> ec_voxel{},       ///< [entries]
+      ec_direction{};                        ///< [entries]
+  detail::OptionalInput<E> ec_tables{};      ///< [tables, directions, samples]
+  detail::OptionalInput<E> iso_voxel{};      ///< [entries]
+  detail::OptionalInput<E> iso_tables{};     ///< [tables, samples]
+  detail::OptionalInput<E> position{};       ///< [voxels, 3], from 0; it speeds up large operators.
 };
 
 /// Images on a dictionary's grid; any may be left out. In a mask, what is not 0 is inside.
@@ -50,22 +55,27 @@ struct DictionaryImages {
   /// [z, y, x] on `parcellation_grid`: regions from 1. It groups the streamlines by the regions of
   /// their ends, and drops those that have an end in none.
   detail::OptionalInput<E> parcellation{};
-  std::optional<ImageGrid> parcellation_grid{};  ///< by default the dictionary's
-  Frame peaks_frame = Frame::axes;               ///< as their file states it
+  std::optional<ImageGrid> parcellation_grid{};  ///< By default the dictionary's grid.
+  Frame peaks_frame = Frame::axes;               ///< The frame that the peaks' file states.
 };
 
+/// The image that is fitted, and how it was acquired.
+///
+/// The caller may give responses, each in place of those that the model gives that block. Their
+/// directions are Dictionary::directions(). Merged unweighted volumes take the response of the
+/// first of them.
 template <class E>
 struct Scan {
   detail::OptionalInput<E> dwi{};  ///< [volumes, z, y, x], or [z, y, x] for a scalar map
   /// [volumes, 4]: a gradient along the image's axes, and b in s/mm^2. Or [volumes, 7]: the
   /// gradient, G in T/m, and Delta, delta and TE in s. A scalar map needs none.
   detail::OptionalInput<E> scheme{};
-  detail::OptionalInput<E> confidence{};  ///< [z, y, x] or as dwi: what each squared error weighs
-  /// The caller's own responses, each in place of those that the model gives that block. The first
-  /// two are [tables, directions, volumes], for Dictionary::directions(), and ISO's [tables,
-  /// volumes]. Merged unweighted volumes take the response of the first of them.
-  detail::OptionalInput<E> ic_responses{}, ec_responses{}, iso_responses{};
-  Reading reading{};  ///< the scheme's, so that a refusal of its gradients names the right options
+  detail::OptionalInput<E> confidence{};    ///< [z, y, x] or as dwi: what each squared error weighs
+  detail::OptionalInput<E> ic_responses{},  ///< [tables, directions, volumes]
+      ec_responses{},                       ///< [tables, directions, volumes]
+      iso_responses{};                      ///< [tables, volumes]
+  /// How the scheme was read, so that a refusal of its gradients names the right options.
+  Reading reading{};
 };
 
 }  // namespace commit
@@ -150,6 +160,7 @@ class Operator {
   using MemorySpace = typename Space::memory_space;
 
  public:
+  /// Builds the matrix from segments and tables.
   template <ExecutionSpace E>
   Operator(E const& exec, OperatorArrays<E> const& arrays)
       : handle_(detail::commit::make_operator(exec, arrays)) {}
@@ -157,24 +168,27 @@ class Operator {
   explicit Operator(detail::commit::OperatorHandle<MemorySpace> handle)
       : handle_(std::move(handle)) {}
 
+  /// Returns the number of rows.
   std::int64_t rows() const { return handle_.rows; }
+  /// Returns the number of columns.
   std::int64_t columns() const { return handle_.columns; }
 
-  /// y = A x, in float if both are float, and else in double. With adjacent elements of one type it
-  /// allocates nothing, and does not block.
+  /// Computes y = A x, in float if both hold float, and else in double. If both have adjacent
+  /// elements of one type, it allocates nothing and **does not block**.
   template <ExecutionSpace E, ViewOn<E> X, OutputOn<E> Y>
   void apply(E const& exec, X const& x, Y const& y) const {
     detail::commit::apply(exec, *handle_.data, detail::array_ref(x), detail::array_ref(y), false);
   }
 
-  /// x = A' y, in the same way.
+  /// Computes x = A' y, with the types and the blocking of apply().
   template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
   void apply_transpose(E const& exec, Y const& y, X const& x) const {
     detail::commit::apply(exec, *handle_.data, detail::array_ref(y), detail::array_ref(x), true);
   }
 
-  /// Minimises sum(confidence (A x - y)^2) / 2 plus the penalties. `y` and `confidence` are [rows]
-  /// and are rounded to float; `x` is [columns], or [lambdas, columns]. A penalty needs a lambda.
+  /// Minimises `sum(confidence (A x - y)^2) / 2` plus the penalties, and returns a Solution for
+  /// each lambda. `y` and `confidence` are [rows], and are rounded to float. `x` is [columns], or
+  /// [lambdas, columns]. A penalty needs a lambda here.
   template <ExecutionSpace E, ViewOn<E> Y, OutputOn<E> X>
   std::vector<Solution> solve(
       E const& exec, Y const& y, X const& x, SolverOptions const& options = {},
@@ -194,6 +208,7 @@ class Dictionary {
   using MemorySpace = typename Space::memory_space;
 
  public:
+  /// Starts an empty dictionary on a grid.
   template <ExecutionSpace E>
   Dictionary(E const& exec, ImageGrid const& grid, DictionaryImages<E> const& images = {},
              DictionaryOptions const& options = {})
@@ -201,14 +216,15 @@ class Dictionary {
   Dictionary(Dictionary&&) noexcept = default;
   Dictionary& operator=(Dictionary&&) noexcept = default;
 
-  /// Streamline i has the rows [offsets(i), offsets(i + 1)) of `points` [n, 3], in world mm.
+  /// Adds a batch of streamlines. `points` is [n, 3], in world mm, and streamline i has its rows
+  /// from `offsets(i)` up to `offsets(i + 1)`.
   template <ExecutionSpace E, ViewOn<E> Points, ViewOn<E> Offsets>
   void add(E const& exec, Points const& points, Offsets const& offsets) {
     detail::commit::add_streamlines(exec, *state_, detail::array_ref(points),
                                     detail::array_ref(offsets));
   }
 
-  /// The x, y and z of each direction that segments are rounded to, along the image's axes.
+  /// Returns the x, y and z of each direction that segments are rounded to, along the image's axes.
   template <ExecutionSpace E>
   std::vector<double> directions(E const& exec) const {
     return detail::commit::directions_of(exec, *state_);
@@ -225,26 +241,28 @@ class Problem {
   using MemorySpace = typename Space::memory_space;
 
  public:
+  /// Sets the problem up. Throws DataError if the dictionary has kept no streamline.
   template <ExecutionSpace E, class Traced>
   Problem(E const& exec, Dictionary<Traced> const& dictionary, Scan<E> const& scan,
           ModelOptions const& options = {})
       : handle_(detail::commit::make_problem(exec, *detail::Access::state(dictionary), scan,
                                              options)) {}
 
-  /// A fit for each lambda. The options' lists number the streamlines as they were added, dropped
-  /// ones too, and the voxels as the grid does.
+  /// Returns a fit for each lambda. The options' lists number the streamlines as they were added,
+  /// dropped ones too, and the voxels as the grid does.
   template <ExecutionSpace E>
   std::vector<Fit> fit(E const& exec, SolverOptions const& solver = {},
                        MapOptions const& maps = {}) const {
     return detail::commit::fit(exec, *handle_.data, solver, maps);
   }
 
-  /// The fitted voxels, as x + nx (y + ny z), rising.
+  /// Returns the fitted voxels in rising order, each as x + nx (y + ny z).
   std::vector<std::uint32_t> const& voxels() const { return handle_.voxels; }
-  /// How many more would have been fitted, but have no usable signal.
+  /// Returns how many more would have been fitted, but have no usable signal.
   std::int64_t bad_voxels() const { return handle_.bad_voxels; }
-  /// A and y, for other solvers. A has columns only for the streamlines that were kept.
+  /// Returns A, for other solvers. It has columns only for the streamlines that were kept.
   Operator<MemorySpace> matrix() const { return Operator<MemorySpace>(handle_.matrix); }
+  /// Returns y, with a value for each row of A.
   Kokkos::View<float const*, MemorySpace> signal() const { return handle_.signal; }
 
  private:
@@ -260,7 +278,7 @@ template <ExecutionSpace E, class Traced>
 Problem(E const&, Dictionary<Traced> const&, Scan<E> const&, ModelOptions const& = {})
     -> Problem<typename E::memory_space>;
 
-/// Problem and its fit() in one call.
+/// Sets a Problem up and fits it, in one call.
 template <ExecutionSpace E, class Traced>
 std::vector<Fit> fit(E const& exec, Dictionary<Traced> const& dictionary,
                      std::type_identity_t<Scan<E>> const& scan, ModelOptions const& model = {},

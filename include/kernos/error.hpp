@@ -1,10 +1,15 @@
 #pragma once
 
+/// \file
+/// A wrong type fails to compile. A wrong value throws one of these exceptions, whose message names
+/// the argument.
+
 #include <stdexcept>
 
 namespace kernos {
 
-/// The base of everything that Kernos throws.
+/// The base of everything that Kernos throws. It is thrown itself for a call out of order, such as
+/// one before Kokkos is initialised.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -16,7 +21,8 @@ class OptionError : public Error {
   using Error::Error;
 };
 
-/// An array has the wrong shape, holds values that the job cannot use, or is past a limit.
+/// An array has the wrong shape, holds values that the job cannot use, or is past a limit. It is
+/// also thrown for an output whose type cannot hold a class, a count or an index.
 class DataError : public Error {
  public:
   using Error::Error;

@@ -1,10 +1,11 @@
 #pragma once
 
-// Random forests; docs/forest.md has the definition. Every result is the same bit for bit on every
-// back end and for any number of threads, and every call blocks.
-//
-// A table is [rows, features], in any layout, with NaN for a missing value. One of float or double
-// is read in place; any other type costs a copy.
+/// \file
+/// Fits random forests and predicts with them, as docs/forest.md defines it. Every result is the
+/// same bit for bit on every back end and for any number of threads, and every call blocks.
+///
+/// A table is [rows, features], in any layout, with NaN for a missing value. A table of float or
+/// double is read in place, and any other type costs a copy.
 
 #include <cstdint>
 #include <vector>
@@ -44,19 +45,19 @@ TrainingArrays training_arrays(Views const&... views) {
 }  // namespace detail
 
 /// Grows a forest that predicts `targets` [rows] from `table`. Targets are classes, which are whole
-/// numbers that fit 32 bits, or any finite numbers in regression, where they may be [rows,
-/// outputs].
+/// numbers that fit 32 bits. In regression they are any finite numbers, and may be [rows, outputs].
 ///
-/// Takes a byte for each value if binned, up to 40 bytes a row, and options.workspace_bytes. Throws
-/// OptionError, or DataError for wrong shapes, no rows or more than 2^30, more than 2^20 classes,
-/// an infinite feature or a bad target.
+/// It takes a byte for each value if binned, up to 40 bytes a row, and `options.workspace_bytes`.
+/// It throws OptionError for bad options, and DataError for wrong shapes, no rows or more than
+/// 2^30, more than 2^20 classes, an infinite feature or a bad target.
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets>
 Forest fit_forest(E const& exec, Table const& table, Targets const& targets,
                   ForestOptions const& options = {}) {
   return detail::fit_forest(exec, detail::training_arrays(table, targets), options);
 }
 
-/// The same with `sample_weight` [rows]: finite, not negative, and not all 0.
+/// Grows a forest with `sample_weight` [rows]. Throws DataError unless the weights are finite, not
+/// negative, and not all 0.
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets, ViewOn<E> Weights>
 Forest fit_forest(E const& exec, Table const& table, Targets const& targets,
                   Weights const& sample_weight, ForestOptions const& options = {}) {
@@ -64,14 +65,15 @@ Forest fit_forest(E const& exec, Table const& table, Targets const& targets,
 }
 
 /// Predicts each training row from the trees that did not draw it, and scores the predictions. The
-/// arguments must be those that the forest was fitted with. Throws as fit_forest does, and an
-/// OptionError without the bootstrap.
+/// arguments must be those that the forest was fitted with. Throws what fit_forest() throws, and
+/// OptionError for a forest without the bootstrap.
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets>
 OutOfBag out_of_bag(E const& exec, Forest const& forest, Table const& table, Targets const& targets,
                     ForestOptions const& options = {}, OutOfBagExtras const& extras = {}) {
   return detail::out_of_bag(exec, forest, detail::training_arrays(table, targets), options, extras);
 }
 
+/// Predicts and scores the rows out of bag, for a forest that was fitted with `sample_weight`.
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets, ViewOn<E> Weights>
 OutOfBag out_of_bag(E const& exec, Forest const& forest, Table const& table, Targets const& targets,
                     Weights const& sample_weight, ForestOptions const& options = {},
@@ -90,11 +92,11 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
                                         options);
 }
 
-/// What else to tell of each row, in the same pass.
+/// Further results for each row, from the same pass. Each may be left out.
 template <class E>
 struct ForestExtras {
   detail::OptionalOutput<E> probability{};  ///< (double) [rows, classes]
-  detail::OptionalOutput<E> spread{};       ///< (double) as ForestPredictor::spread
+  detail::OptionalOutput<E> spread{};       ///< (double) As ForestPredictor::spread().
   detail::OptionalOutput<E> leaves{};       ///< (int32) [rows, trees]
 };
 
@@ -107,14 +109,16 @@ struct ForestExtras {
 class ForestView {
  public:
   ForestView() = default;
+  /// For the library's own use.
   explicit ForestView(detail::ForestArrays const& forest) : forest_(forest) {}
 
+  /// Returns the number of features that a row must have.
   KOKKOS_FUNCTION std::int64_t n_features() const { return forest_.n_features; }
-  /// The number of outputs, or of classes.
+  /// Returns the number of outputs, or of classes.
   KOKKOS_FUNCTION std::int64_t n_means() const { return forest_.outputs; }
 
-  /// The most probable class, or in regression the mean of the first output. It walks the trees
-  /// once for every eight classes.
+  /// Returns the most probable class, or in regression the mean of the first output. It walks the
+  /// trees once for every eight classes.
   template <class Row>
   KOKKOS_FUNCTION double predict(Row const& row) const {
     constexpr int together = 8;
@@ -181,14 +185,14 @@ class ForestPredictor {
   using MemorySpace = typename Space::memory_space;
 
  public:
-  /// Throws DataError if the forest is empty or malformed.
+  /// Lays the forest out in the memory of `exec`. Throws DataError if it is empty or malformed.
   template <ExecutionSpace E>
   ForestPredictor(E const& exec, Forest const& forest)
       : layout_(detail::lay_out_forest(exec, forest)) {}
 
-  /// Averages the trees in their order. `prediction` [rows] gets the most probable class, the
-  /// lowest on a tie; or in regression the mean, for which it must hold float or double. With
-  /// several outputs it is [rows, outputs].
+  /// Averages the trees in their order. `prediction` [rows] gets the most probable class, and the
+  /// lowest on a tie. In regression it gets the mean, and must hold float or double; with several
+  /// outputs it is [rows, outputs].
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Prediction>
   void predict(E const& exec, Table const& table, Prediction const& prediction,
                ForestExtras<E> const& extras = {}) const {
@@ -197,7 +201,7 @@ class ForestPredictor {
          extras.leaves.ref});
   }
 
-  /// A classifier's, with `probability` [rows, classes].
+  /// Predicts each row's class, and also writes `probability` [rows, classes].
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Prediction, OutputOn<E> Probability>
   void predict(E const& exec, Table const& table, Prediction const& prediction,
                Probability const& probability) const {
@@ -205,28 +209,29 @@ class ForestPredictor {
         {.prediction = detail::array_ref(prediction), .probability = real_ref(probability)});
   }
 
-  /// The standard deviation over the trees: of each number, in the shape of the prediction, or of
-  /// each class's probability [rows, classes].
+  /// Writes the standard deviation over the trees. In regression `spread` has the shape of the
+  /// prediction. For classes it is that of each probability, as [rows, classes].
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Spread>
   void spread(E const& exec, Table const& table, Spread const& spread) const {
     run(exec, table, {.spread = real_ref(spread)});
   }
 
-  /// The node that each row ends in, for each tree: [rows, trees].
+  /// Writes the node that each row ends in for each tree, as [rows, trees].
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Leaves>
   void leaves(E const& exec, Table const& table, Leaves const& leaves) const {
     run(exec, table, {.leaves = detail::array_ref(leaves)});
   }
 
-  /// Quantiles, from 0 to 1, of the targets that each row may have: [rows, quantiles], or [rows,
-  /// outputs, quantiles]. Throws an OptionError for a bad quantile, and a DataError unless the
-  /// forest has_quantiles.
+  /// Writes quantiles of the targets that each row may have, as [rows, quantiles] or
+  /// [rows, outputs, quantiles]. Throws OptionError for a quantile outside 0 to 1, and DataError
+  /// unless Forest::has_quantiles is true.
   template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Result>
   void predict_quantiles(E const& exec, Table const& table, std::vector<double> const& quantiles,
                          Result const& result) const {
     detail::predict_quantiles(exec, layout_, detail::array_ref(table), quantiles, real_ref(result));
   }
 
+  /// Returns the forest in a form that the caller's own kernels can use.
   ForestView view() const { return ForestView(layout_); }
 
  private:
@@ -248,7 +253,7 @@ class ForestPredictor {
 template <ExecutionSpace E>
 ForestPredictor(E const&, Forest const&) -> ForestPredictor<typename E::memory_space>;
 
-/// ForestPredictor and its predict() in one call.
+/// Makes a ForestPredictor and predicts with it, in one call.
 template <ExecutionSpace E, ViewOn<E> Table, OutputOn<E> Prediction>
 void predict(E const& exec, Forest const& forest, Table const& table, Prediction const& prediction,
              ForestExtras<E> const& extras = {}) {

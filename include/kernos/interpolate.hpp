@@ -1,16 +1,16 @@
 #pragma once
 
-// Exact nearest neighbours, and the means and votes that inverse distances weigh.
-//
-// Sources are a View of points, [N, 2] or [N, 3]; a Grid, whose cells are the points; or a
-// NeighborIndex of either. S stands for their shape: [N], or for a Grid also its own shape. N is
-// below 2^31. Targets are a View of points, a Grid, or LeaveOneOut, and T stands for their shape in
-// the same way. A point with a coordinate that is not finite is no source, and gets no result.
-//
-// Neighbours and classes are the same on every back end. Values do not depend on the number of
-// threads, nor on how the targets are split among calls. Every call blocks, takes up to 64 bytes a
-// source and a scattered target, copies Views that are not row-major or of the type named, and
-// throws OptionError or DataError.
+/// \file
+/// Finds exact nearest neighbours, and interpolates from them.
+///
+/// Below, S stands for the shape of the sources, which is [N], or for a Grid also its own shape. N
+/// is below 2^31. T stands for the shape of the targets in the same way. A point with a coordinate
+/// that is not finite is no source, and gets no result.
+///
+/// Neighbours and classes are the same on every back end. Values depend neither on the number of
+/// threads nor on how the targets are split among calls. Every call blocks, and takes up to 64
+/// bytes for each source and each scattered target. It copies Views that are not row-major or of
+/// the type named, and throws OptionError for bad options and DataError for wrong shapes.
 
 #include <cstdint>
 #include <limits>
@@ -30,22 +30,28 @@ class NeighborIndex;
 template <class MemorySpace>
 struct NeighborLists;
 
+/// A View of points [N, 2] or [N, 3] (double), or a Grid, whose cells are the points.
 template <class T, class E>
 concept PointsOn = std::is_same_v<T, Grid> || ViewOn<T, E>;
 
+/// Points, a Grid, or a NeighborIndex of either.
 template <class T, class E>
 concept SourcesOn = PointsOn<T, E> || std::is_same_v<T, NeighborIndex<typename E::memory_space>> ||
     std::is_same_v<T, NeighborIndex<E>>;
 
+/// Points, a Grid, or LeaveOneOut.
 template <class T, class E>
 concept TargetsOn = PointsOn<T, E> || std::is_same_v<T, LeaveOneOut>;
 
-/// What else to tell of each target. Each has the shape of the result.
+/// Further results for each target. Each has the shape of the result, and may be left out.
 template <class E>
 struct ExtraOutputs {
-  detail::OptionalOutput<E> count{};     ///< (int32) the neighbours taken
-  detail::OptionalOutput<E> distance{};  ///< (double) to the nearest of them, or NaN
-  detail::OptionalOutput<E> share{};  ///< (double) the winning class's part of the weight, or NaN
+  /// The number of neighbours that were taken (int32).
+  detail::OptionalOutput<E> count{};
+  /// The distance to the nearest of them, or NaN (double).
+  detail::OptionalOutput<E> distance{};
+  /// The winning class's share of the weight, or NaN (double).
+  detail::OptionalOutput<E> share{};
 };
 
 namespace detail {
@@ -120,8 +126,8 @@ class NeighborIndex {
   using MemorySpace = typename Space::memory_space;
 
  public:
-  /// The metric may be a PeriodicBox or a Sphere. On that, the points and all later targets are
-  /// longitudes and latitudes in degrees.
+  /// Builds the index. The metric is flat by default, and may be a PeriodicBox or a Sphere. On a
+  /// sphere, the points and all later targets are longitudes and latitudes in degrees.
   template <ExecutionSpace E, PointsOn<E> Points>
   NeighborIndex(E const& exec, Points const& points, Metric const& metric = {})
       : state_(detail::index_sources(exec, detail::places_ref(points), metric)) {
@@ -156,8 +162,9 @@ void nearest_neighbors(E const& exec, Sources const& sources, Targets const& tar
 /// Lists of any length. Those of target t are the entries from offsets(t) up to offsets(t + 1).
 template <class MemorySpace>
 struct NeighborLists {
-  Kokkos::View<std::int64_t*, MemorySpace> offsets, index;
-  Kokkos::View<double*, MemorySpace> dist2;
+  Kokkos::View<std::int64_t*, MemorySpace> offsets,  ///< [T + 1]: where each target's list begins.
+      index;                                         ///< The source of each entry.
+  Kokkos::View<double*, MemorySpace> dist2;          ///< The squared distance of each entry.
 };
 
 /// Lists all the sources within a radius of each target, in the order of their indices. `radius` is
@@ -172,8 +179,9 @@ requires(std::is_arithmetic_v<Radius> || ViewOn<Radius, E>)
                               detail::places_ref(static_cast<Given>(radius)));
 }
 
-/// Inverse-distance weighting. `values` (double) is [S] and `result` (double) is [T], or they are
-/// [S, fields] and [fields, T]. Fields that lack the same sources share one search.
+/// Interpolates by inverse-distance weighting. `values` (double) is [S] and `result` (double) is
+/// [T], or they are [S, fields] and [fields, T]. Fields that lack the same sources share one
+/// search.
 template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_idw(E const& exec, Sources const& sources, Values const& values,
@@ -185,8 +193,9 @@ void interpolate_idw(E const& exec, Sources const& sources, Values const& values
                              {extras.count.ref, extras.distance.ref, extras.share.ref});
 }
 
-/// The same by moving least squares over those neighbours, which is exact on a linear field. A
-/// target whose neighbours are degenerate gets their inverse-distance mean.
+/// Interpolates by moving least squares, which is exact on a linear field. The neighbours and the
+/// shapes are those of interpolate_idw(). A target whose neighbours are degenerate gets their
+/// inverse-distance mean.
 template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_linear(E const& exec, Sources const& sources, Values const& values,
@@ -199,8 +208,8 @@ void interpolate_linear(E const& exec, Sources const& sources, Values const& val
                              {extras.count.ref, extras.distance.ref, extras.share.ref});
 }
 
-/// The class with the greatest weight; of tied classes, the one with the best-ranked neighbour.
-/// `classes` (int32) is [S] and `result` (int32) is [T].
+/// Gives each target the class with the greatest weight among its neighbours. Of tied classes, the
+/// one with the best-ranked neighbour wins. `classes` (int32) is [S] and `result` (int32) is [T].
 template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Classes, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_majority(E const& exec, Sources const& sources, Classes const& classes,
@@ -212,14 +221,15 @@ void interpolate_majority(E const& exec, Sources const& sources, Classes const& 
                                {extras.count.ref, extras.distance.ref, extras.share.ref});
 }
 
-/// A kept map from sources to targets: their neighbours and weights, for field after field. It
-/// takes 12 bytes a neighbour, where k = 0 counts the longest list for every target, and is shared
-/// as a NeighborIndex is.
+/// Each target's neighbours and weights, kept so that many fields can be interpolated without a
+/// search. It takes 12 bytes a neighbour, where k = 0 counts the longest list for every target. It
+/// never changes, so copies share their memory, and several instances may use it at once.
 template <class Space>
 class Remap {
   using MemorySpace = typename Space::memory_space;
 
  public:
+  /// Finds the neighbours and their weights.
   template <ExecutionSpace E, SourcesOn<E> Sources, TargetsOn<E> Targets>
   Remap(E const& exec, Sources const& sources, Targets const& targets,
         InterpolateOptions const& options = {}, Weighting weighting = Weighting::idw)
@@ -228,8 +238,8 @@ class Remap {
     static_assert(std::is_same_v<typename E::memory_space, MemorySpace>);
   }
 
-  /// Gives what interpolate_idw or interpolate_linear does, to rounding, in one pass. That
-  /// allocates nothing if the Views hold doubles, and their points lie at equal strides. Only the
+  /// Gives what interpolate_idw() or interpolate_linear() gives, to rounding, in one pass. It
+  /// allocates nothing if the Views hold doubles whose points lie at equal strides. Only the
   /// results that a missing value affects are searched for again.
   template <ExecutionSpace E, ViewOn<E> Values, OutputOn<E> Result>
   void apply(E const& exec, Values const& values, Result const& result) const {
@@ -245,10 +255,11 @@ template <ExecutionSpace E, class Sources, class Targets>
 Remap(E const&, Sources const&, Targets const&, InterpolateOptions const& = {},
       Weighting = Weighting::idw) -> Remap<typename E::memory_space>;
 
-/// The Remap of interpolate_idw.
+/// A Remap whose weighting is Weighting::idw.
 template <class Space>
 class IdwWeights : public Remap<Space> {
  public:
+  /// Finds the neighbours and their weights.
   template <ExecutionSpace E, SourcesOn<E> Sources, TargetsOn<E> Targets>
   IdwWeights(E const& exec, Sources const& sources, Targets const& targets,
              InterpolateOptions const& options = {})
@@ -259,7 +270,7 @@ template <ExecutionSpace E, class Sources, class Targets>
 IdwWeights(E const&, Sources const&, Targets const&, InterpolateOptions const& = {})
     -> IdwWeights<typename E::memory_space>;
 
-/// The errors of each field. `measured` and `predicted` are [N] and [N], or [N, fields] and
+/// Returns the errors of each field. `measured` and `predicted` are both [N], or [N, fields] and
 /// [fields, N]. NaN and `nodata` mark what is missing.
 template <ExecutionSpace E, ViewOn<E> Measured, ViewOn<E> Predicted>
 std::vector<PredictionErrors> prediction_errors(
@@ -269,8 +280,8 @@ std::vector<PredictionErrors> prediction_errors(
                                    nodata);
 }
 
-/// The leave-one-out errors of that weighting, as [fields, k, power] with the power fastest, from
-/// one search for the largest k. The sweep stands in for the k and the power of `options`.
+/// Returns the leave-one-out errors of a weighting as [fields, k, power], with the power fastest.
+/// It searches once, for the largest k. The sweep replaces the k and the power of `options`.
 template <ExecutionSpace E, SourcesOn<E> Sources, ViewOn<E> Values>
 std::vector<PredictionErrors> cross_validate(E const& exec, Sources const& sources,
                                              Values const& values, IdwSweep const& sweep,

@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// Finds the connected components of 2D and 3D images, and measures regions.
+
 #include <cstdint>
 #include <memory>
 
@@ -10,42 +13,62 @@
 
 namespace kernos {
 
-/// Row i describes label i + 1, and columns follow the image's axes. A component that lies across
-/// the ends of a periodic axis is measured in one piece, where its centroid is inside the image.
+/// The result of Components::measure(). Row i describes label i + 1, and columns follow the image's
+/// axes. A component that lies across the ends of a periodic axis is measured in one piece, where
+/// its centroid is inside the image.
+///
+/// The last four members are in physical units, and are empty unless `moments` was asked for.
 template <class MemorySpace>
 struct LabelStatistics {
+  /// The type of each member.
   template <class Data>
   using View = Kokkos::View<Data, Kokkos::LayoutRight, MemorySpace>;
 
-  View<std::int64_t*> area;                 ///< in pixels
-  View<std::int64_t*> first_index;          ///< the least index of a pixel, the last axis fastest
-  View<std::int64_t**> bbox_min, bbox_max;  ///< the maximum is exclusive
+  /// [count]: the number of pixels.
+  View<std::int64_t*> area;
+  /// [count]: the least index of a pixel, with the last axis fastest.
+  View<std::int64_t*> first_index;
+  View<std::int64_t**> bbox_min,  ///< [count, axes]: where the bounding box begins.
+      bbox_max;                   ///< [count, axes]: where it ends, exclusively.
+  /// [count, axes]: the sum of the pixels' coordinates.
   View<std::int64_t**> coord_sum;
-  View<double**> centroid;  ///< coord_sum / area; NaN along an axis that it wraps
-  View<bool**> spans;       ///< has a pixel at both ends of the axis
-  View<bool**> wraps;       ///< holds a loop round the periodic axis
-  View<double*> volume;     ///< the area in physical units
-  View<double**> position;  ///< the centroid in physical units
+  /// [count, axes]: `coord_sum / area`, or NaN along an axis that the component wraps.
+  View<double**> centroid;
+  /// [count, axes]: whether it has a pixel at both ends of the axis.
+  View<bool**> spans;
+  /// [count, axes]: whether it holds a loop round the periodic axis.
+  View<bool**> wraps;
+  /// [count]: the area in physical units.
+  View<double*> volume;
+  /// [count, axes]: the centroid in physical units.
+  View<double**> position;
 
-  // Empty unless moments were asked for; in physical units.
-  View<double***> covariance;      ///< of the pixels' centres
-  View<double**> axis_length;      ///< of the solid ellipse or ellipsoid like it, longest first
-  View<double***> axis_direction;  ///< [component, its axis, image axis], as unit vectors
-  View<double*> orientation;       ///< 2D only: radians from axis 0 to the longest axis
+  /// [count, axes, axes]: the covariance of the pixels' centres.
+  View<double***> covariance;
+  /// [count, axes]: the axes of the solid ellipse or ellipsoid like it, the longest first.
+  View<double**> axis_length;
+  /// [count, its axis, image axis]: the directions of those axes, as unit vectors.
+  View<double***> axis_direction;
+  /// [count], in 2D only: the angle in radians from axis 0 to the longest axis.
+  View<double*> orientation;
 };
 
 /// Named columns with a row for each region, as docs/measure.md lists them. Copies share them.
 template <class MemorySpace>
 class RegionTable {
  public:
+  /// The type of a column.
   template <class Data>
   using View = Kokkos::View<Data, Kokkos::LayoutRight, MemorySpace, Kokkos::MemoryUnmanaged>;
 
   RegionTable() = default;
+  /// For the library's own use.
   explicit RegionTable(detail::ColumnSet columns) : set_(std::move(columns)) {}
 
+  /// Returns the number of rows.
   std::int64_t rows() const { return set_.columns.empty() ? 0 : set_.columns[0].values.extent[0]; }
 
+  /// Returns the names of the columns, in their order.
   std::vector<std::string> names() const {
     std::vector<std::string> all;
     all.reserve(set_.columns.size());
@@ -53,8 +76,10 @@ class RegionTable {
     return all;
   }
 
-  /// As in column<double**>("centroid"). The View lasts as long as the table does. Throws
-  /// OptionError for a name that it lacks, and DataError for another type or rank.
+  /// Returns one column, as in `column<double**>("centroid")`. `area` and `label` are
+  /// `std::int64_t*`, but `label` is unsigned if the labels are uint64, and extremes have their
+  /// image's type. The View lasts as long as the table does. Throws OptionError for a name that the
+  /// table lacks, and DataError for another type or rank.
   template <class Data>
   View<Data> column(std::string_view name) const& {
     using T = typename View<Data>::non_const_value_type;
@@ -73,7 +98,7 @@ class RegionTable {
 /// Other images to measure over the regions. A NaN in one of them is left out.
 template <class E>
 struct MeasureInputs {
-  /// Each has the labels' shape, or that and a last axis of channels.
+  /// Each image has the labels' shape, or that shape and a last axis of channels.
   std::vector<detail::OptionalInput<E>> intensity = {};
   /// Each pixel's own area or volume. Along an axis of length 1, it is the same for all.
   detail::OptionalInput<E> weight = {};
@@ -83,8 +108,8 @@ struct MeasureInputs {
 /// same for all. Either may be left out. No value passes a NaN.
 template <class E>
 struct PixelLimits {
-  detail::OptionalInput<E> above = {};  ///< keeps only the pixels above it
-  detail::OptionalInput<E> below = {};
+  detail::OptionalInput<E> above = {};  ///< Keeps only the pixels above it.
+  detail::OptionalInput<E> below = {};  ///< Keeps only the pixels below it.
 };
 
 namespace detail {
@@ -155,8 +180,9 @@ MeasuredImages images_of(MeasureInputs<E> const& inputs) {
 
 }  // namespace detail
 
-/// The connected components of the last image that find() was given, and the memory to find them
-/// in: once that has grown to fit, no call allocates. Every result is the same on every back end.
+/// The connected components of the last image that find() was given. The object keeps its working
+/// memory, so once that has grown to fit, find(), paint() and measure() allocate nothing. Every
+/// result is the same on every back end.
 ///
 /// Views may have any layout, and none is copied. Every call blocks, and throws DataError for a
 /// wrong shape. One object serves one call at a time.
@@ -164,25 +190,29 @@ template <ExecutionSpace E>
 class Components {
  public:
   Components() = default;
+  /// Lets the execution space be deduced from an instance.
   explicit Components(E const& /*exec*/) {}
 
   /// Numbers the components of a 2D or 3D image from 1, in the order of their first pixels, and
-  /// returns their count. The image is not needed afterwards. Takes 2.5 bits a pixel (1.5 in binary
-  /// mode) and 4 bytes for each run of like pixels. A NaN is missing, and so in no component.
-  /// Throws OptionError.
+  /// returns their count. A NaN is missing, and so lies in no component. The image is not needed
+  /// afterwards.
+  ///
+  /// It takes 2.5 bits a pixel (1.5 in binary mode) and 4 bytes for each run of like pixels. Throws
+  /// OptionError for bad options.
   template <ViewOn<E> Image>
   std::int64_t find(E const& exec, Image const& image, LabelOptions const& options = {}) {
     return labeller_.find(exec, detail::array_ref(image), options);
   }
 
-  /// The same, where a pixel is also missing if it is not 0 in `missing`.
+  /// Finds the components, where a pixel is also missing if it is not 0 in `missing`.
   template <ViewOn<E> Image, ViewOn<E> Mask>
   std::int64_t find(E const& exec, Image const& image, Mask const& missing,
                     LabelOptions const& options = {}) {
     return labeller_.find(exec, detail::array_ref(image), options, detail::array_ref(missing));
   }
 
-  /// The same, with limits that change the defaults as a threshold does.
+  /// Finds the components among the pixels that lie within `limits`. Those change the default mode
+  /// and background as a threshold does.
   template <ViewOn<E> Image>
   std::int64_t find_within(E const& exec, Image const& image, PixelLimits<E> const& limits,
                            LabelOptions const& options = {}) {
@@ -190,43 +220,49 @@ class Components {
                           {{}, limits.above.ref, limits.below.ref});
   }
 
-  /// The threshold that the option `otsu` chose in the last find(), and otherwise NaN.
+  /// Returns the threshold that the option `otsu` chose in the last find(), or else NaN.
   double otsu_threshold() const { return labeller_.otsu_threshold(); }
 
-  /// In place of find(), takes each number above 0 in `labels` for one region, connected or not,
-  /// and returns their count. Rows follow those numbers upwards, and paint() writes the rows' own,
-  /// from 1. Throws DataError for a label that is negative or not whole; a NaN is in no region.
+  /// Takes each number above 0 in `labels` for one region, connected or not, and returns their
+  /// count. Call it in place of find(). Rows follow those numbers upwards, and paint() writes the
+  /// rows' own numbers, from 1. A NaN lies in no region. Throws DataError for a label that is
+  /// negative or not whole.
   template <ViewOn<E> Labels>
   std::int64_t assign(E const& exec, Labels const& labels, RegionOptions const& options = {}) {
     return labeller_.assign(exec, detail::array_ref(labels), options);
   }
 
+  /// Returns the number of regions.
   std::int64_t count() const { return labeller_.count(); }
 
-  /// Writes each pixel's label. Throws DataError, and writes nothing, if the type cannot hold the
-  /// count.
+  /// Writes each pixel's label into integers of the image's shape. It is fastest if they have the
+  /// image's layout too. Throws DataError, and writes nothing, if their type cannot hold the count.
   template <OutputOn<E> Labels>
   void paint(E const& exec, Labels const& labels) const {
     labeller_.paint(exec, detail::labels_ref(labels));
   }
 
-  /// The Views are this object's, and the next measure() overwrites them. Takes 88 bytes a
-  /// component besides them, and with moments 48 more in 2D and 96 in 3D.
+  /// Measures each region. The Views belong to this object, and the next measure() overwrites them.
+  /// Besides them it takes 88 bytes a component, and with moments 48 more in 2D and 96 in 3D.
+  /// Throws OptionError for a voxel size that is not positive, and for `columns` or `affine`, which
+  /// only table() takes.
   LabelStatistics<typename E::memory_space> const& measure(E const& exec,
                                                            MeasureOptions const& options = {}) {
     return labeller_.measure(exec, options);
   }
 
-  /// The columns that the options name, in new memory, and at the cost of those alone. Throws
-  /// OptionError for one that these regions or inputs cannot give.
+  /// Computes only the columns that the options name, and returns them in new memory. Throws
+  /// OptionError for a column that these regions or inputs cannot give, and DataError for a bad
+  /// weight.
   RegionTable<typename E::memory_space> table(E const& exec, MeasureInputs<E> const& inputs = {},
                                               MeasureOptions const& options = {}) {
     return RegionTable<typename E::memory_space>(
         labeller_.table(exec, {options}, detail::images_of(inputs)));
   }
 
-  /// A row for each two regions that share faces of pixels: their "label" [rows, 2], the lesser
-  /// first, the number of "faces" and their "area". Of the options, only voxel_size counts.
+  /// Returns a row for each two regions that share faces of pixels. Its columns are `label`
+  /// [rows, 2], with the lesser first, the number of `faces` and their `area`. Of the options, only
+  /// `voxel_size` counts. Throws DataError for 2^32 or more regions or pairs.
   RegionTable<typename E::memory_space> contacts(E const& exec,
                                                  MeasureOptions const& options = {}) {
     return RegionTable<typename E::memory_space>(labeller_.contacts(exec, options));
@@ -238,9 +274,10 @@ class Components {
     labeller_.first_values(exec, detail::array_ref(image), detail::array_ref(values));
   }
 
-  /// The sum, least and greatest value of any image of the same shape in each component, as
-  /// [count] each. Integers are summed exactly, and real numbers to 2^-61 of the largest for each
-  /// pixel. NaNs are left out, and a component with nothing else gets NaN for all three.
+  /// Writes the sum, the least and the greatest value that any image of the same shape has in each
+  /// component, as [count] each. Integers are summed exactly, and real numbers to 2^-61 of the
+  /// largest for each pixel. NaNs are left out, and a component with nothing else gets NaN for all
+  /// three.
   template <ViewOn<E> Image, OutputOn<E> Sums, OutputOn<E> Extremes>
   void intensity(E const& exec, Image const& image, Sums const& sum, Extremes const& min,
                  Extremes const& max) {
@@ -258,7 +295,9 @@ class Components {
   detail::Labeller<E> labeller_;
 };
 
-/// Components::find() and paint() in one call, which returns the count.
+/// Labels an image, and returns the number of components. It is Components::find() and
+/// Components::paint() in one call, and throws what they throw. Only this call takes the option
+/// `keep_values`, with which `labels` must have the image's type.
 template <ExecutionSpace E, ViewOn<E> Image, OutputOn<E> Labels>
 std::int64_t label(E const& exec, Image const& image, Labels const& labels,
                    LabelOptions const& options = {}) {
@@ -270,7 +309,8 @@ std::int64_t label(E const& exec, Image const& image, Labels const& labels,
   return detail::find_and_paint(exec, detail::array_ref(image), detail::array_ref(labels), options);
 }
 
-/// Components::assign() and table() in one call. The first column is "label".
+/// Measures the regions of a label image. It is Components::assign() and Components::table() in one
+/// call, and throws what they throw. The first column is `label`.
 template <ExecutionSpace E, ViewOn<E> Labels>
 RegionTable<typename E::memory_space> measure(E const& exec, Labels const& labels,
                                               MeasureInputs<E> const& inputs = {},

@@ -1,6 +1,7 @@
 #pragma once
 
-// Following labelled regions through time; see docs/label.md.
+/// \file
+/// Follows labelled regions through time, as docs/label.md defines it.
 
 #include <kernos/detail/views.hpp>
 #include <kernos/types/label_tracking.hpp>
@@ -24,9 +25,10 @@ void paint_tracks(E const& exec, Tracker const& tracker, ArrayRef const& labels,
 
 }  // namespace detail
 
-/// Each pair of labels that two images of one shape have in some cell, sorted by `before` and then
-/// `after`. Views may have up to 3 axes, any layout and any integer type, and none is copied.
-/// Blocks, and throws DataError for a label that is negative or past 2^32 - 1.
+/// Returns each pair of labels that two images of one shape have in some cell, sorted by `before`
+/// and then by `after`. The Views may have up to 3 axes, any layout and any integer type, and
+/// neither is copied. The call blocks, and throws DataError for a label that is negative or past
+/// 2^32 - 1.
 template <ExecutionSpace E, ViewOn<E> Before, ViewOn<E> After>
 std::vector<Overlap> overlaps(E const& exec, Before const& before, After const& after) {
   std::array const earlier{detail::array_ref(before)}, later{detail::array_ref(after)};

@@ -35,16 +35,19 @@ constexpr void check_outputs() {
 
 }  // namespace detail::match
 
-/// Finds for each query the k best patterns, the best first: by default the one at the least
-/// squared distance. Sums are in float64 and in column order, and ties go to the lowest index, so
-/// the result is the same on every back end. A query with a value that is not finite gets the index
-/// -1 and the distance NaN, as does one of zeros for the cosine.
+/// Finds the k best patterns for each query, the best first. By default the best is the one at the
+/// least squared distance. Sums are taken in float64 and in column order, and ties go to the lowest
+/// index, so the result is the same on every back end. A query with a value that is not finite gets
+/// the index -1 and the distance NaN, as does a query of zeros under the cosine.
 ///
-/// `patterns` is [n, width] and `queries` [m, width], or a signal if options.stride is set. `index`
-/// and `distance`, which gets the measure's value, are [m, k], or [m] if k is 1. Blocks. Takes 2 to
-/// 4 bytes for each pattern value in the window, 8 more if those cannot tell the patterns apart,
-/// and a bounded batch of queries. Throws OptionError for a bad window, stride or k, and DataError
-/// for wrong shapes, no patterns, or a pattern value that is not finite.
+/// `patterns` is [n, width]. `queries` is [m, width], or one signal if `options.stride` is set.
+/// `index` (int32) and `distance` (double), which gets the measure's value, are [m, k], or [m] if k
+/// is 1.
+///
+/// The call blocks. It takes 2 to 4 bytes for each pattern value in the window, 8 more if those
+/// cannot tell the patterns apart, and a bounded batch of queries. It throws OptionError for a bad
+/// window, stride or k, and DataError for wrong shapes, no patterns, or a pattern value that is not
+/// finite.
 template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> Indices,
           OutputOn<E> Distances>
 void match(E const& exec, Patterns const& patterns, Queries const& queries, Indices const& index,
@@ -54,15 +57,18 @@ void match(E const& exec, Patterns const& patterns, Queries const& queries, Indi
                          detail::array_ref(index), detail::array_ref(distance), options);
 }
 
-/// Patterns made ready for many calls of match(). It keeps its own copy of them and never changes,
-/// so copies share their memory, and several instances may use it at once.
+/// Patterns prepared for many calls. A Matcher keeps its own copy of them and never changes, so its
+/// copies share their memory, and several instances may use it at once. It throws what
+/// kernos::match() throws.
 template <ExecutionSpace E>
 class Matcher {
  public:
+  /// Prepares `patterns` [n, width].
   template <ViewOn<E> Patterns>
   Matcher(E const& exec, Patterns const& patterns, MatchOptions const& options = {})
       : state_(detail::match::make_matcher(exec, detail::array_ref(patterns), options)) {}
 
+  /// Does what kernos::match() does, with the patterns and options that were kept.
   template <ViewOn<E> Queries, OutputOn<E> Indices, OutputOn<E> Distances>
   void match(E const& exec, Queries const& queries, Indices const& index,
              Distances const& distance) const {

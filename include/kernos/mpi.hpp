@@ -1,10 +1,12 @@
 #pragma once
 
-// The jobs across the ranks of a communicator: link Kernos::mpi, and see docs/cluster.md.
-//
-// Each call is that of one rank with the communicator in front, and gives the same result. All are
-// collective and block. Every rank gives the same options, and any rank's part may be empty. If a
-// call throws on one rank, it throws the same error on all.
+/// \file
+/// Runs the jobs across the ranks of a communicator, as docs/cluster.md describes. Link
+/// `Kernos::mpi`.
+///
+/// Each call is that of one rank with the communicator in front, and gives the same result. All are
+/// collective and block, unless they say otherwise. Every rank gives the same options, and any
+/// rank's part may be empty. If a call throws on one rank, it throws the same error on all.
 
 #include <kernos/detail/partitioned_sources.hpp>
 #include <kernos/kernos.hpp>
@@ -14,14 +16,15 @@
 namespace kernos {
 namespace mpi {
 
-/// As sources: this rank's points [n, 2] or [n, 3] of a set that no rank need hold. They may lie
-/// anywhere, and are numbered in rank order. The Views must outlive the call.
+/// This rank's share [n, 2] or [n, 3] of a set of sources that no rank need hold whole. The points
+/// may lie anywhere, and are numbered in rank order. The Views must outlive the call.
 template <class Points>
 struct Part {
+  /// Takes this rank's points, and the metric that all ranks use.
   explicit Part(Points const& own, Metric on = {}) : points(own), metric(std::move(on)) {}
 
-  /// The same with the host code's own numbers [n], of 0 or more, in the memory of the points. They
-  /// break ties, so that no result depends on how the points are dealt to the ranks.
+  /// Returns this part with the host code's own numbers [n], of 0 or more, in the memory of the
+  /// points. They break ties, so that no result depends on how the points are divided among ranks.
   template <class Numbers>
   Part numbered(Numbers const& own) const {
     static_assert(std::is_integral_v<typename Numbers::value_type> &&
@@ -31,9 +34,9 @@ struct Part {
     return result;
   }
 
-  Points points;
-  Metric metric;
-  detail::ArrayRef numbers;
+  Points points;             ///< This rank's points.
+  Metric metric;             ///< How distances are measured.
+  detail::ArrayRef numbers;  ///< What numbered() was given.
 };
 
 }  // namespace mpi
@@ -89,9 +92,8 @@ void solve_on_ranks(mpi::Communicator const& comm, E const& exec, Sources const&
 
 namespace mpi {
 
-// In the next four, each rank has targets of its own: a View, or a Grid. Sources are the same on
-// all ranks, or else a Part, whose values or classes are then those of its points.
-
+/// Lists the neighbours of this rank's own targets, which are a View or a Grid. The sources are the
+/// same on all ranks, or else a Part.
 template <ExecutionSpace E, class Sources, TargetsOn<E> Targets, OutputOn<E> Indices,
           OutputOn<E> Distances>
 void nearest_neighbors(Communicator const& comm, E const& exec, Sources const& sources,
@@ -106,6 +108,8 @@ void nearest_neighbors(Communicator const& comm, E const& exec, Sources const& s
       });
 }
 
+/// Interpolates at this rank's own targets by inverse-distance weighting. The sources are the same
+/// on all ranks, or else a Part, and then `values` are those of its points.
 template <ExecutionSpace E, class Sources, ViewOn<E> Values, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_idw(Communicator const& comm, E const& exec, Sources const& sources,
@@ -119,6 +123,7 @@ void interpolate_idw(Communicator const& comm, E const& exec, Sources const& sou
       });
 }
 
+/// Interpolates by moving least squares, with the arguments of mpi::interpolate_idw().
 template <ExecutionSpace E, class Sources, ViewOn<E> Values, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_linear(Communicator const& comm, E const& exec, Sources const& sources,
@@ -133,6 +138,8 @@ void interpolate_linear(Communicator const& comm, E const& exec, Sources const& 
       });
 }
 
+/// Votes on the class of each of this rank's own targets. The sources are the same on all ranks, or
+/// else a Part, and then `classes` are those of its points.
 template <ExecutionSpace E, class Sources, ViewOn<E> Classes, TargetsOn<E> Targets,
           OutputOn<E> Result>
 void interpolate_majority(Communicator const& comm, E const& exec, Sources const& sources,
@@ -152,6 +159,7 @@ void interpolate_majority(Communicator const& comm, E const& exec, Sources const
 template <ExecutionSpace E>
 class Remap {
  public:
+  /// Finds the neighbours of this rank's targets among the points of all ranks.
   template <class Points, PointsOn<E> Targets>
   Remap(Communicator comm, E const& exec, Part<Points> const& sources, Targets const& targets,
         InterpolateOptions const& options = {}, Weighting weighting = Weighting::idw)
@@ -174,7 +182,7 @@ class Remap {
   std::unique_ptr<detail::PartitionedRemap<E>> map_;
 };
 
-/// Each rank has all the patterns, and queries of its own.
+/// Matches this rank's own queries. Every rank gives all the patterns.
 template <ExecutionSpace E, ViewOn<E> Patterns, ViewOn<E> Queries, OutputOn<E> Indices,
           OutputOn<E> Distances>
 void match(Communicator const& comm, E const& exec, Patterns const& patterns,
@@ -186,9 +194,9 @@ void match(Communicator const& comm, E const& exec, Patterns const& patterns,
   });
 }
 
-/// Deconvolver::decode, with the packets, the verdicts and perhaps the confidence as `outputs`. The
-/// ranks' lines follow each other, and are cut as share_of(lines, teletext::segment_lines) does; a
-/// cut inside a segment is a DataError. Returns the summary of all.
+/// Decodes this rank's lines, and returns the summary of all ranks. `outputs` are the packets, the
+/// verdicts and perhaps the confidence. The ranks' lines follow each other, and are cut as
+/// `share_of(lines, teletext::segment_lines)` cuts them. A cut inside a segment is a DataError.
 template <ExecutionSpace E, ViewOn<E> Lines, OutputOn<E>... Outputs>
 teletext::Summary decode(Communicator const& comm, E const& exec,
                          teletext::Deconvolver<E>& deconvolver, Lines const& lines,
@@ -197,15 +205,16 @@ teletext::Summary decode(Communicator const& comm, E const& exec,
                                  [&] { return deconvolver.decode(exec, lines, outputs...); });
 }
 
-/// Every rank has the whole table, takes trees as it comes free, and gets the whole forest. Ranks
-/// may use different back ends, and tables that differ are refused. options.progress sees the trees
-/// only on rank 0.
+/// Grows one forest on all ranks. Every rank gives the whole table, takes trees as it comes free,
+/// and gets the whole forest. Ranks may use different back ends, and tables that differ are
+/// refused. `options.progress` sees the trees only on rank 0.
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets>
 Forest fit_forest(Communicator const& comm, E const& exec, Table const& table,
                   Targets const& targets, ForestOptions const& options = {}) {
   return detail::fit_forest(comm, exec, detail::training_arrays(table, targets), options);
 }
 
+/// Grows one forest on all ranks, with `sample_weight` [rows].
 template <ExecutionSpace E, ViewOn<E> Table, ViewOn<E> Targets, ViewOn<E> Weights>
 Forest fit_forest(Communicator const& comm, E const& exec, Table const& table,
                   Targets const& targets, Weights const& sample_weight,
@@ -214,8 +223,7 @@ Forest fit_forest(Communicator const& comm, E const& exec, Table const& table,
                             options);
 }
 
-/// ForestPredictor::predict for each rank's own rows, with the prediction and perhaps the
-/// probability as `outputs`.
+/// Predicts this rank's own rows. `outputs` are the prediction and perhaps the probability.
 template <ExecutionSpace E, class MemorySpace, ViewOn<E> Table, OutputOn<E>... Outputs>
 void predict(Communicator const& comm, E const& exec, ForestPredictor<MemorySpace> const& predictor,
              Table const& table, Outputs const&... outputs) {
@@ -229,6 +237,7 @@ void predict(Communicator const& comm, E const& exec, ForestPredictor<MemorySpac
 template <class Space>
 class Problem {
  public:
+  /// Sets the problem up from this rank's dictionary and the whole scan.
   template <ExecutionSpace E>
   Problem(Communicator const& comm, E const& exec, commit::Dictionary<Space> const& own,
           commit::Scan<E> const& scan, commit::ModelOptions const& options = {})
@@ -240,7 +249,8 @@ class Problem {
     });
   }
 
-  /// Progress::state is collective, and whole only on rank 0; every rank gives all of `resume`.
+  /// Returns a fit for each lambda. commit::Progress::state is collective, and whole only on rank
+  /// 0. Every rank gives all of `resume`.
   template <ExecutionSpace E>
   std::vector<commit::Fit> fit(E const& exec, commit::SolverOptions const& solver = {},
                                commit::MapOptions const& maps = {}) const {
@@ -252,8 +262,9 @@ class Problem {
     return fits;
   }
 
-  /// Those of all ranks.
+  /// Returns the fitted voxels of all ranks.
   std::vector<std::uint32_t> const& voxels() const { return handle_.voxels; }
+  /// Returns how many voxels of all ranks have no usable signal.
   std::int64_t bad_voxels() const { return handle_.bad_voxels; }
 
  private:

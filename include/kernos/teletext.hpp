@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// Recovers teletext packets from the sampled lines of a capture.
+
 #include <cstdint>
 #include <memory>
 
@@ -41,11 +44,12 @@ namespace teletext {
 template <ExecutionSpace E>
 class Deconvolver {
  public:
-  /// Adapts to the tape. Lines have `line_length` samples.
+  /// Makes the default decoder, which adapts to the tape. Lines have `line_length` samples.
   Deconvolver(E const& exec, std::int64_t line_length, DeconvolveOptions const& options = {})
       : engine_(detail::teletext::make_engine(exec, line_length, options, nullptr)) {}
 
-  /// Gives the bytes that vhs-teletext gives with the same tables.
+  /// Makes the compatible decoder, which gives the bytes that vhs-teletext gives with the same
+  /// tables.
   Deconvolver(E const& exec, std::int64_t line_length, Tables const& tables,
               DeconvolveOptions const& options = {})
       : engine_(detail::teletext::make_engine(exec, line_length, options, &tables)) {}
@@ -53,11 +57,12 @@ class Deconvolver {
   Deconvolver(Deconvolver&&) noexcept = default;
   Deconvolver& operator=(Deconvolver&&) noexcept = default;
 
-  /// `lines` is [n, line_length], with levels from 0 to 255; uint16 samples are divided by 256.
-  /// `packets` [n, 42] gets zeros where `verdicts` [n] does not get Verdict::packet, which is 0.
+  /// Decodes `lines` [n, line_length], whose levels run from 0 to 255; uint16 samples are divided
+  /// by 256. `verdicts` [n] gets each line's Verdict. `packets` [n, 42] gets its packet, or zeros
+  /// where the verdict is not Verdict::packet, which is 0.
   ///
-  /// The result is the same on every back end, and however a capture is cut into calls at
-  /// multiples of segment_lines. Blocks. Throws DataError for wrong shapes.
+  /// The result is the same on every back end, and however a capture is cut into calls at multiples
+  /// of `segment_lines`. The call blocks, and throws DataError for wrong shapes.
   template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts>
   Summary decode(E const& exec, Lines const& lines, Packets const& packets,
                  Verdicts const& verdicts) {
@@ -65,8 +70,9 @@ class Deconvolver {
                                         {detail::array_ref(packets), detail::array_ref(verdicts)});
   }
 
-  /// `confidence` [n, 42] gets 4 times the log of the odds of each byte over the next best, up to
-  /// 255. Only the adaptive decoder gives it; the others throw OptionError.
+  /// Decodes the lines, and also writes `confidence` [n, 42]: 4 times the log of the odds of each
+  /// byte over the next best, up to 255. Only the default decoder gives it, and the others throw
+  /// OptionError.
   template <ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts, OutputOn<E> Confidence>
   Summary decode(E const& exec, Lines const& lines, Packets const& packets,
                  Verdicts const& verdicts, Confidence const& confidence) {
@@ -79,7 +85,7 @@ class Deconvolver {
   std::shared_ptr<detail::teletext::Engine<E>> engine_;
 };
 
-/// The adaptive Deconvolver and its decode() in one call.
+/// Makes the default Deconvolver and decodes the lines, in one call.
 template <ExecutionSpace E, ViewOn<E> Lines, OutputOn<E> Packets, OutputOn<E> Verdicts>
 Summary deconvolve(E const& exec, Lines const& lines, Packets const& packets,
                    Verdicts const& verdicts, DeconvolveOptions const& options = {}) {

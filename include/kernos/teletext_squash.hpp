@@ -1,6 +1,8 @@
 #pragma once
 
-// Votes among the repeats of each teletext page. It runs on the host, and includes no Kokkos.
+/// \file
+/// Votes among the repeats of each teletext page. All of it runs on the host and needs no Kokkos.
+/// An object serves one call at a time.
 
 #include <cstdint>
 #include <functional>
@@ -32,11 +34,12 @@ struct Selection {
                 .most = 0x3F7F);
 };
 
+/// The options of squash() and of a Squasher.
 struct SquashOptions {
   KERNOS_OPTION(int, min_copies, -1,
                 "Leave out pages seen less often; -1 chooses by the stream's errors and length",
                 .least = -1);
-  Selection selection{};
+  Selection selection{};  ///< Which packets to keep.
   KERNOS_OPTION(bool, compatible, false, "Give the bytes that vhs-teletext gives");
   KERNOS_OPTION(int, threshold, -1,
                 "In compatible mode: keep apart copies that differ in this many bytes; -1 is never",
@@ -45,42 +48,48 @@ struct SquashOptions {
                 "In compatible mode: of two packets for a row, keep that with fewer bytes of 0x80");
 };
 
+/// Whether a page came with a checksum, and whether it fits.
 enum class Crc { absent, passed, failed };
 
 /// One version of a page.
 struct Page {
-  int number = 0;  ///< 0x100 to 0x8FF
-  int subcode = 0;
-  std::int64_t copies = 0;
-  Crc crc = Crc::absent;
-  std::vector<std::uint8_t> packets;  ///< [rows, 42], the header first
+  int number = 0;                     ///< From 0x100 to 0x8FF.
+  int subcode = 0;                    ///< Tells the subpages apart.
+  std::int64_t copies = 0;            ///< How often it was seen.
+  Crc crc = Crc::absent;              ///< The outcome of its checksum.
+  std::vector<std::uint8_t> packets;  ///< [rows, 42], with the header first.
   /// The packet M/29 that names its magazine's character sets, if there is one.
   std::vector<std::uint8_t> magazine_packet = {};
 };
 
+/// Why a page was left out.
 enum class Omission {
-  rare_page,     ///< it has fewer than min_copies
-  rare_version,  ///< the page has enough, but this content of it has not
-  misaddressed,  ///< it repeats a far commoner page under a slightly wrong number
-  filler,        ///< its number ends in FF, which no receiver shows, and it was not selected
+  rare_page,     ///< It has fewer than `min_copies`.
+  rare_version,  ///< The page has enough copies, but this content of it has not.
+  misaddressed,  ///< It repeats a far commoner page under a slightly wrong number.
+  filler,        ///< Its number ends in FF, which no receiver shows, and it was not selected.
 };
 
+/// A page that was seen, but is not in the result.
 struct LeftOut {
-  int number = 0, subcode = 0;
-  std::int64_t copies = 0;
-  Omission reason = Omission::rare_page;
+  int number = 0,                         ///< As Page::number.
+      subcode = 0;                        ///< As Page::subcode.
+  std::int64_t copies = 0;                ///< How often it was seen.
+  Omission reason = Omission::rare_page;  ///< Why it was left out.
 };
 
+/// What a Squasher found in a stream.
 struct SquashSummary {
-  double error_rate = 0;  ///< the share of the packets seen to be wrong; 0 in compatible mode
-  int min_copies = 0;     ///< as it was applied
-  std::vector<LeftOut> left_out;
-  std::int64_t stray_packets = 0;  ///< with an unreadable address, or without a header of their own
+  double error_rate = 0;  ///< The share of the packets seen to be wrong; 0 in compatible mode.
+  int min_copies = 0;     ///< The option of that name, as it was applied.
+  std::vector<LeftOut> left_out;  ///< The pages that are not in the result.
+  /// The packets with an unreadable address, or without a header of their own.
+  std::int64_t stray_packets = 0;
 };
 
-/// Takes a stream of any length, which waits in a temporary file. Memory holds an index of it, the
-/// copies of one page, and the results. Throws OptionError for bad options, and FileError if the
-/// temporary file cannot be written.
+/// Votes on the pages of a stream of any length, which waits in a temporary file. Memory holds an
+/// index of the stream, the copies of one page, and the results. Throws OptionError for bad
+/// options, FileError if the temporary file cannot be written, and Error for a call after finish().
 class Squasher {
  public:
   /// Calls work(0) to work(count - 1), perhaps on several threads, and passes on an exception.
@@ -92,7 +101,8 @@ class Squasher {
   Squasher& operator=(Squasher&&) noexcept;
   ~Squasher();
 
-  /// Adds whole packets, and perhaps the confidence of each byte, as Deconvolver gives it.
+  /// Adds whole packets, and perhaps the confidence of each byte, as Deconvolver gives it. Throws
+  /// DataError for wrong lengths.
   void add(std::span<std::uint8_t const> packets, std::span<std::uint8_t const> confidence = {});
 
   /// Marks a cut in the tape, so that the rows after it join no page before it.
@@ -107,7 +117,8 @@ class Squasher {
   std::unique_ptr<detail::teletext::SquashState> state_;
 };
 
-/// The pages of a whole stream, in one call.
+/// Returns the pages of a whole stream. It is a Squasher's add() and finish() in one call, and
+/// throws what they throw.
 inline std::vector<Page> squash(std::span<std::uint8_t const> packets,
                                 std::span<std::uint8_t const> confidence = {},
                                 SquashOptions const& options = {}) {

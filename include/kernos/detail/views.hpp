@@ -9,14 +9,16 @@
 
 namespace kernos {
 
-/// A View of numbers, in any layout, whose memory the execution space E can reach.
+/// A View of numbers, in any layout, whose memory the execution space E can reach. Every input is
+/// one. Unless a call says otherwise, a View that is not row-major, or does not hold the type that
+/// the call names, may cost a copy.
 template <class V, class E>
 concept ViewOn =
     Kokkos::is_view<V>::value && detail::Scalar<typename V::non_const_value_type> &&
     (static_cast<int>(V::rank) <= detail::ArrayRef::max_rank) &&
     static_cast<bool>(Kokkos::SpaceAccessibility<E, typename V::memory_space>::accessible);
 
-/// Such a View that can be written to.
+/// A ViewOn whose elements are not const. Every output is one.
 template <class V, class E>
 concept OutputOn = ViewOn<V, E> && !std::is_const_v<typename V::value_type>;
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Labelling across ranks; see kernos/mpi.hpp. The labels are those of one rank, for any
-// decomposition.
+/// \file
+/// Labels and measures images across ranks. The labels are those that one rank would give, for any
+/// decomposition.
 
 #include <kernos/detail/block_labeller.hpp>
 #include <kernos/label_tracking.hpp>
@@ -36,7 +37,7 @@ inline mpi::Decomposition slabs_like(mpi::Communicator const& comm, ArrayRef con
 
 namespace kernos::mpi {
 
-/// The same for Decomposition::of_slabs().
+/// Labels an image that is cut into slabs, as Decomposition::of_slabs() describes them.
 template <ExecutionSpace E, ViewOn<E> Image, OutputOn<E> Labels>
 std::int64_t label(Communicator const& comm, E const& exec, Image const& slab, Labels const& labels,
                    LabelOptions const& options = {}) {
@@ -46,15 +47,15 @@ std::int64_t label(Communicator const& comm, E const& exec, Image const& slab, L
 /// As kernos::MeasureInputs, with a View for each block.
 template <class E>
 struct MeasureInputs {
-  std::vector<BlockInputs<E>> intensity = {};
-  std::optional<BlockInputs<E>> weight = {};
+  std::vector<BlockInputs<E>> intensity = {};  ///< The images to measure.
+  std::optional<BlockInputs<E>> weight = {};   ///< Each pixel's own area or volume.
 };
 
 /// As kernos::PixelLimits, with a View for each block.
 template <class E>
 struct PixelLimits {
-  std::optional<BlockInputs<E>> above = {};
-  std::optional<BlockInputs<E>> below = {};
+  std::optional<BlockInputs<E>> above = {};  ///< Keeps only the pixels above it.
+  std::optional<BlockInputs<E>> below = {};  ///< Keeps only the pixels below it.
 };
 
 /// As kernos::Components. A rank's tables have a row for each component whose first pixel it holds,
@@ -63,18 +64,20 @@ struct PixelLimits {
 template <ExecutionSpace E>
 class Components {
  public:
+  /// Prepares for images that are cut into these blocks.
   explicit Components(Decomposition const& blocks)
       : comm_(blocks.communicator()), blocks_(blocks) {}
-  /// For slabs, whose shapes find() takes from its images.
+  /// Prepares for slabs, whose shapes find() takes from its images.
   explicit Components(Communicator comm) : comm_(std::move(comm)) {}
 
-  /// Returns the count, and throws as label() does.
+  /// Finds the components, and returns their count in the whole image. Throws as label() does.
   std::int64_t find(E const& exec, BlockInputs<E> const& image, LabelOptions const& options = {}) {
     return renew(image, [&](auto const& layout) {
       return labeller_->find(exec, layout, image.refs, options, true);
     });
   }
 
+  /// Finds the components among the pixels that lie within `limits`.
   std::int64_t find_within(E const& exec, BlockInputs<E> const& image, PixelLimits<E> const& limits,
                            LabelOptions const& options = {}) {
     detail::BlockTests tests;
@@ -95,27 +98,31 @@ class Components {
     });
   }
 
-  /// Of the whole image. Not collective, and nor are the next four.
+  /// Returns the number of regions in the whole image. It is not collective.
   std::int64_t count() const { return count_.value_or(0); }
+  /// Returns Otsu's threshold of the whole image, or NaN. It is not collective.
   double otsu_threshold() const { return labeller_->otsu_threshold(); }
-  /// Of this rank's tables.
+  /// Returns the number of rows in this rank's tables. It is not collective.
   std::int64_t rows() const { return count_ ? labeller_->rows_of_rank() : 0; }
 
-  /// Gives `labels` [rows] the label of each row.
+  /// Gives `labels` [rows] the label of each row. It is not collective.
   template <OutputOn<E> Labels>
   void labels(E const& exec, Labels const& labels) const {
     found().labels_of_rank(exec, detail::labels_ref(labels));
   }
 
-  /// The same for a slab, whose labels are consecutive. Throws Error for other blocks.
+  /// Returns the labels of a slab's rows, which are consecutive. It is not collective, and throws
+  /// Error for other blocks.
   Range own_labels() const {
     return {found().labels_before() + 1, found().labels_before() + 1 + rows()};
   }
 
+  /// Writes the label of each pixel of this rank's blocks.
   void paint(E const& exec, BlockOutputs<E> const& labels) const {
     detail::together(comm_, [&] { found().paint_blocks(exec, labels.refs); });
   }
 
+  /// Measures the regions of this rank's rows.
   LabelStatistics<typename E::memory_space> measure(E const& exec,
                                                     MeasureOptions const& options = {}) {
     LabelStatistics<typename E::memory_space> statistics;
@@ -123,7 +130,7 @@ class Components {
     return statistics;
   }
 
-  /// This rank's rows, in new memory. The first column is "label".
+  /// Returns this rank's rows, in new memory. The first column is `label`.
   RegionTable<typename E::memory_space> table(E const& exec, MeasureInputs<E> const& inputs = {},
                                               MeasureOptions const& options = {}) {
     detail::BlockImages images;
@@ -134,7 +141,7 @@ class Components {
     return RegionTable<typename E::memory_space>(std::move(columns));
   }
 
-  /// Rank 0 gets all the rows, and the others none.
+  /// Finds the pairs of regions that touch. Rank 0 gets all the rows, and the others none.
   RegionTable<typename E::memory_space> contacts(E const& exec,
                                                  MeasureOptions const& options = {}) {
     detail::ColumnSet columns;
@@ -142,12 +149,14 @@ class Components {
     return RegionTable<typename E::memory_space>(std::move(columns));
   }
 
+  /// Gives `values` [rows] the value that `image` has at each region's first pixel.
   template <OutputOn<E> Values>
   void first_values(E const& exec, BlockInputs<E> const& image, Values const& values) {
     detail::together(
         comm_, [&] { found().first_values_of_rank(exec, image.refs, detail::array_ref(values)); });
   }
 
+  /// Writes the sum, the least and the greatest value of `image` in each region, as [rows] each.
   template <OutputOn<E> Sums, OutputOn<E> Extremes>
   void intensity(E const& exec, BlockInputs<E> const& image, Sums const& sum, Extremes const& min,
                  Extremes const& max) {
@@ -183,7 +192,8 @@ class Components {
   std::optional<std::int64_t> count_;
 };
 
-/// Components::assign() and table() in one call.
+/// Measures the regions of a label image that is cut into blocks. It is Components::assign() and
+/// Components::table() in one call.
 template <ExecutionSpace E>
 RegionTable<typename E::memory_space> measure(Decomposition const& blocks, E const& exec,
                                               BlockInputs<E> const& labels,

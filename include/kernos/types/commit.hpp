@@ -50,6 +50,7 @@ struct DictionaryOptions {
                 .least = 0, .most = 20);
 };
 
+/// The compartments whose signals are fitted.
 enum class Model { stick_zeppelin_ball, cylinder_zeppelin_ball, scalar_map };
 
 /// The compartments and the signal.
@@ -93,6 +94,7 @@ struct ModelOptions {
 
 /// `fista` takes COMMIT's very steps; `converged` is a quasi-Newton method that finds the optimum.
 enum class Solver { fista, converged };
+/// The penalty on the streamlines' weights.
 enum class Penalty { none, lasso, group_lasso, sparse_group_lasso };
 /// The solvers' vectors and sums are double. `mixed` multiplies a small change of x in float, and
 /// x itself in double after a large change and at the iterations 1, 4, 16, 64 and so on.
@@ -100,12 +102,14 @@ enum class Precision { mixed, float64 };
 
 /// The course of one solve.
 struct Trace {
-  std::vector<double> objective = {}, step = {};  ///< after each iteration
-  std::int64_t products = 0;                      ///< with A and with its transpose
+  std::vector<double> objective = {},  ///< The objective after each iteration.
+      step = {};                       ///< The step of each iteration.
+  std::int64_t products = 0;           ///< The products with A and with its transpose.
   /// The option that ended it; "precision" if rounding hides every way down, and "no_change" if
   /// FISTA has stalled. Empty while it runs.
   std::string stop = {};
 
+  /// Returns the number of iterations.
   int iterations() const { return static_cast<int>(objective.size()); }
   /// Whether it has reached the optimum, which none of FISTA's tests shows.
   bool converged() const { return stop == "tol_grad" || stop == "precision"; }
@@ -114,20 +118,21 @@ struct Trace {
 /// A solve, whole or begun: enough to go on with the same result. Only the solver reads `numbers`
 /// and `vectors`.
 struct SolverState {
-  Trace trace = {};
-  std::vector<double> numbers = {};
-  std::vector<std::vector<double>> vectors = {};
+  Trace trace = {};                               ///< Its course so far.
+  std::vector<double> numbers = {};               ///< The solver's scalars.
+  std::vector<std::vector<double>> vectors = {};  ///< The solver's vectors.
 };
 
+/// What SolverOptions::progress is told.
 struct Progress {
-  int solve;  ///< from 0; adaptive weights, each lambda and each debiasing take one
-  int iteration;
-  double objective;
+  int solve;         ///< From 0; adaptive weights, each lambda and each debiasing take one.
+  int iteration;     ///< The iteration within that solve.
+  double objective;  ///< The objective after it.
   /// Copies the solves so far to the host. Valid during the callback.
   std::function<std::vector<SolverState>()> state;
 };
 
-/// Each lambda is a fraction of the least that would zero its whole block.
+/// The solver and its penalties. A lambda is a fraction of the least that zeroes its whole block.
 struct SolverOptions {
   KERNOS_OPTION(Solver, solver, Solver::converged,
                 "COMMIT's own iteration, which stops early, or one that finds the optimum",
@@ -177,27 +182,30 @@ struct SolverOptions {
                 "Divide each group's weight by its norm in a first fit without penalty");
   KERNOS_OPTION(bool, debias, false, "Fit the surviving streamlines again, without penalty");
 
-  std::function<void(Progress const&)> progress = {};  ///< after each iteration but a solve's last
-  std::vector<SolverState> resume = {};
+  /// Is called after each iteration but a solve's last.
+  std::function<void(Progress const&)> progress = {};
+  std::vector<SolverState> resume = {};  ///< What Progress::state gave, to go on from there.
   /// Where to start, in the operator's columns, as Fit::x has them.
   std::vector<double> x0 = {};
 };
 
 /// A lambda that was tried, and the error of its debiased fit in the signal that was held out.
 struct Trial {
-  double lambda = 0, rmse = 0;
-  std::int64_t streamlines_alive = 0;
+  double lambda = 0,                   ///< The lambda.
+      rmse = 0;                        ///< The root of the mean square error.
+  std::int64_t streamlines_alive = 0;  ///< The streamlines whose weight is not 0.
 };
 
 /// The outcome for one lambda.
 struct Solution {
-  double objective = 0;                    ///< of the last solve, with its penalty
-  double lambda = 0, lambda_max = 0;       ///< the fraction, and what it is a fraction of
-  std::vector<double> group_weights = {};  ///< as used, with all their factors
-  std::optional<Trace> unpenalised = {};   ///< the fit behind adaptive weights
-  Trace trace = {};
-  std::optional<Trace> debiased = {};
-  std::vector<Trial> trials = {};  ///< if lambda was chosen; from the greatest
+  double objective = 0;                    ///< The last solve's objective, with its penalty.
+  double lambda = 0,                       ///< The fraction.
+      lambda_max = 0;                      ///< What it is a fraction of.
+  std::vector<double> group_weights = {};  ///< The weights as used, with all their factors.
+  std::optional<Trace> unpenalised = {};   ///< The fit behind adaptive weights.
+  Trace trace = {};                        ///< The main solve.
+  std::optional<Trace> debiased = {};      ///< The fit of the survivors without penalty.
+  std::vector<Trial> trials = {};  ///< If lambda was chosen, those tried, from the greatest.
 
   /// Whether each of its solves has reached its optimum.
   bool converged() const {
@@ -206,9 +214,11 @@ struct Solution {
   }
 };
 
-/// `all` gives the sum too; the command then writes the coefficients in place of the weights.
+/// How a streamline's coefficients make its weight. `all` gives the sum too, and the command then
+/// writes the coefficients in place of the weights.
 enum class Statistic { sum, mean, median, min, max, all };
 
+/// Which maps a Fit has, and how its weights are made.
 struct MapOptions {
   KERNOS_OPTION(bool, normalize_compartments, false, "Divide the compartments' maps by their sum");
   KERNOS_OPTION(bool, signal_estimated, false,
@@ -220,14 +230,14 @@ struct MapOptions {
 
 /// A solution in the image's units.
 struct Fit {
-  Solution solution;
-  std::vector<double> weights;       ///< for each streamline added; 0 if it was dropped
+  Solution solution;                 ///< How the solver fared.
+  std::vector<double> weights;       ///< One for each streamline added; 0 if it was dropped.
   std::vector<double> coefficients;  ///< [table, streamline]: what the weights are made of
-  /// By COMMIT's names, with a value for each of Problem::voxels().
+  /// The maps by COMMIT's names, with a value for each of Problem::voxels().
   std::map<std::string, std::vector<float>> maps;
-  std::vector<double> x = {};         ///< in the columns of Problem::matrix()
-  double voxel_volume = 1;            ///< in mm^3; a weight times this is a cross-section in mm^2
-  std::optional<Groups> groups = {};  ///< from the dictionary's parcellation
+  std::vector<double> x = {};         ///< In the columns of Problem::matrix().
+  double voxel_volume = 1;            ///< In mm^3; a weight times this is a cross-section in mm^2.
+  std::optional<Groups> groups = {};  ///< The groups from the dictionary's parcellation.
 };
 
 }  // namespace kernos::commit

@@ -1,7 +1,9 @@
 #pragma once
 
-// Gradient schemes, images and groups of streamlines, from the forms that the field's tools give.
-// All of it runs on the host, and throws OptionError or DataError.
+/// \file
+/// Converts gradient schemes, images and groups of streamlines from the forms that the field's
+/// tools give. All of it runs on the host, and throws OptionError for bad options and DataError for
+/// wrong shapes or values.
 
 #include <array>
 #include <cstdint>
@@ -18,28 +20,33 @@ namespace kernos::commit {
 enum class Frame { axes, fsl, world };
 /// Which of a direction's components become x, y and z.
 enum class AxisOrder { xyz, xzy, yxz, yzx, zxy, zyx };
+/// The names of the values of AxisOrder, in their order.
 inline constexpr char const* axis_orders = "xyz|xzy|yxz|yzx|zxy|zyx";
 
 /// How directions were brought onto an image's axes. A check that finds a better way needs it to
 /// name the options.
 struct Reading {
-  Frame stated = Frame::axes, frame = Frame::axes;  ///< by their file, and as they were taken
-  AxisOrder order = AxisOrder::xyz;
-  AxisFlags flips = {};
+  Frame stated = Frame::axes,        ///< The frame that their file states.
+      frame = Frame::axes;           ///< The frame that they were taken to be in.
+  AxisOrder order = AxisOrder::xyz;  ///< How their components were exchanged.
+  AxisFlags flips = {};              ///< Which were then negated.
 };
 
 /// What Scan::scheme takes: a row of 4 or 7 numbers for each volume.
 struct Scheme {
-  std::vector<double> rows;
-  int columns = 4;
-  Frame frame = Frame::axes;  ///< of the rows
-  Reading reading = {};       ///< what scheme_on() has done to them
+  std::vector<double> rows;   ///< [volumes, columns]
+  int columns = 4;            ///< 4 or 7.
+  Frame frame = Frame::axes;  ///< The frame of the rows.
+  Reading reading = {};       ///< What scheme_on() has done to them.
 
+  /// Returns the number of rows.
   std::int64_t volumes() const { return std::ssize(rows) / columns; }
 };
 
+/// Whether to multiply b by the squared length of a gradient that is no unit vector.
 enum class BScaling { refuse, yes, no };
 
+/// How to read the gradients of a scheme.
 struct GradientOptions {
   KERNOS_OPTION(bool, gradients_use_affine, false,
                 "The gradients are in world space, whatever their file's kind says");
@@ -55,11 +62,11 @@ struct GradientOptions {
                 .choices = "refuse|yes|no");
 };
 
-/// A scheme with its gradients along the image's axes.
+/// Returns the scheme with its gradients along the image's axes.
 Scheme scheme_on(ImageGrid const& grid, Scheme given, GradientOptions const& options = {});
 
-/// The same from FSL's b-values and gradients [volume, 3]. By FSL's rule, x is negated if the
-/// affine has a positive determinant.
+/// Makes a scheme along the image's axes from FSL's b-values and gradients [volume, 3]. By FSL's
+/// rule, x is negated if the affine has a positive determinant.
 Scheme scheme_on(ImageGrid const& grid, std::vector<double> const& bvals,
                  std::vector<double> const& bvecs, GradientOptions const& options = {});
 
@@ -67,44 +74,52 @@ Scheme scheme_on(ImageGrid const& grid, std::vector<double> const& bvals,
 /// or that at its centre.
 enum class Resampling { mask, mean, nearest };
 
-/// Whether an image has the voxels of `to` in another order, or is finer and overlaps it.
+/// Returns whether `from` has the voxels of `to` in another order, or is finer and overlaps it.
 bool can_resample(ImageGrid const& from, ImageGrid const& to);
 
-/// Such an image [volumes, z, y, x], on the grid `to`. What lies beyond it is 0.
+/// Brings an image [volumes, z, y, x] onto the grid `to`, if can_resample() allows it. What lies
+/// beyond the image is 0.
 std::vector<float> resample(std::span<float const> image, ImageGrid const& from,
                             ImageGrid const& to, Resampling how);
 
 /// Streamlines' groups: each has a label, or the two regions that tck2connectome assigns.
 struct Groups {
-  bool are_pairs = false;
-  /// Of each group, rising: its label and 0, or its lesser and its greater region.
+  bool are_pairs = false;  ///< Whether each group is a pair of regions.
+  /// For each group, in rising order: its label and 0, or its lesser and its greater region.
   std::vector<std::array<std::int64_t, 2>> labels;
-  std::vector<std::int32_t> of_streamline;  ///< a place in `labels`, as SolverOptions::groups takes
-  std::int64_t parcellation_regions = 0;    ///< the greatest label of their parcellation, if any
+  /// Each streamline's place in `labels`, as SolverOptions::groups takes it.
+  std::vector<std::int32_t> of_streamline;
+  /// The greatest label of their parcellation, if there is one.
+  std::int64_t parcellation_regions = 0;
 
   /// The greatest region, of the groups or of their parcellation.
   std::int64_t regions() const;
 };
 
-/// `labels` has one whole number for each streamline, or with `are_pairs` two of 0 or more.
+/// Numbers the groups. `labels` has one whole number for each streamline, or with `are_pairs` two
+/// of 0 or more.
 Groups number_groups(std::vector<double> const& labels, bool are_pairs);
 
-/// What SolverOptions::subgroups takes, where the numbers of `fine` may come again in other groups.
+/// Returns what SolverOptions::subgroups takes. The numbers of `fine` may come again in other
+/// groups of `coarse`.
 std::vector<std::int32_t> number_subgroups(Groups const& coarse, Groups const& fine);
 
-/// For each group.
+/// Totals for each group.
 struct GroupSums {
-  std::vector<std::int64_t> streamlines, alive;  ///< all, and those whose weight is not 0
-  std::vector<double> weight;
+  std::vector<std::int64_t> streamlines,  ///< The number of its streamlines.
+      alive;                              ///< The number whose weight is not 0.
+  std::vector<double> weight;             ///< The sum of their weights.
 };
 
+/// Adds up the streamlines' weights in each group.
 GroupSums sum_by_group(Groups const& groups, std::vector<double> const& weights);
 
-/// A matrix of more regions would be almost all zeros, as with FreeSurfer's own numbers.
+/// The most regions that connectome() takes. A matrix of more would be almost all zeros, as with
+/// FreeSurfer's own numbers.
 inline constexpr std::int64_t most_regions = 4096;
 
-/// The symmetric matrix of the summed weights between the regions from 1, as tck2connectome has it.
-/// The groups must be pairs, of at most `most_regions` regions.
+/// Returns the symmetric matrix of the summed weights between the regions from 1, as tck2connectome
+/// has it. The groups must be pairs, of at most `most_regions` regions.
 std::vector<double> connectome(Groups const& groups, GroupSums const& sums);
 
 }  // namespace kernos::commit

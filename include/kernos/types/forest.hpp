@@ -12,26 +12,29 @@
 
 namespace kernos {
 
+/// Whether a forest predicts classes or numbers.
 enum class ForestTask { classification, regression };
+/// What a split improves. The first two are for classes, and the others for regression.
 enum class Criterion { gini, entropy, squared_error, poisson };
+/// Whether large nodes try the gaps between bins, or those between all values.
 enum class Splitter { binned, exact };
 
-/// Nodes in pre-order, so a node's left child is the next one.
+/// One tree, as a model file holds it. Nodes are in pre-order, so a left child follows its parent.
 struct DecisionTree {
-  std::vector<std::int32_t> feature;       ///< -1 in a leaf
-  std::vector<double> threshold;           ///< a value <= threshold goes left
-  std::vector<std::uint8_t> missing_left;  ///< whether NaN goes left
-  std::vector<std::int32_t> right;         ///< -1 in a leaf
+  std::vector<std::int32_t> feature;       ///< The feature that a node tests; -1 in a leaf.
+  std::vector<double> threshold;           ///< A value up to this goes left.
+  std::vector<std::uint8_t> missing_left;  ///< Whether NaN goes left.
+  std::vector<std::int32_t> right;         ///< The right child; -1 in a leaf.
 
   /// Node i holds the entries [leaf_begin[i], leaf_begin[i + 1]). A leaf has one for each of its
   /// classes, or just one in regression; a split has none.
   std::vector<std::int32_t> leaf_begin;
-  std::vector<std::int32_t> leaf_class;  ///< a place in Forest::classes, rising; 0 in regression
-  std::vector<double> leaf_value;        ///< that class's share, or a mean for each output
+  std::vector<std::int32_t> leaf_class;  ///< A place in Forest::classes, rising; 0 in regression.
+  std::vector<double> leaf_value;        ///< That class's share, or a mean for each output.
 
-  /// The features whose splits gain anything, rising, and their shares of the tree's gain.
+  /// The features whose splits gain anything, in rising order.
   std::vector<std::int32_t> gain_feature;
-  std::vector<double> gain_share;
+  std::vector<double> gain_share;  ///< The share that each of those has of the tree's gain.
 
   /// For each entry, the weight of its leaf's training rows; none if that is not known.
   std::vector<float> leaf_weight = {};
@@ -41,7 +44,8 @@ struct DecisionTree {
 
   /// Node i has the levels [set_begin[i], set_begin[i + 1]), rising. If there are any, they go left
   /// and all other values right, whatever the threshold. A tree without such splits has neither.
-  std::vector<std::int32_t> set_begin = {}, set_level = {};
+  std::vector<std::int32_t> set_begin = {},
+                            set_level = {};  ///< The levels that set_begin points into.
 
   bool operator==(DecisionTree const&) const = default;
 };
@@ -49,36 +53,37 @@ struct DecisionTree {
 /// What a table's columns and classes are called. Fitting leaves all of it empty; a model file
 /// keeps it, and the command matches columns by it.
 struct ForestNames {
-  std::vector<std::string> features, classes;  ///< one for each, or none
-  std::string target;
+  std::vector<std::string> features,  ///< A name for each feature, or none.
+      classes;                        ///< A name for each class, or none.
+  std::string target;                 ///< The name of what is predicted.
   /// For each feature that was text: the texts that its values 0, 1, ... stand for.
   std::map<std::int32_t, std::vector<std::string>> levels;
-  std::vector<std::string> outputs = {};  ///< in place of the target, if there are several
+  std::vector<std::string> outputs = {};  ///< In place of the target, if there are several.
 
   bool operator==(ForestNames const&) const = default;
 };
 
 /// A trained forest, in host memory.
 struct Forest {
-  ForestTask task = ForestTask::classification;
-  std::int64_t n_features = 0;
-  std::vector<std::int32_t> classes;  ///< rising; none in regression
-  std::vector<DecisionTree> trees;
-  int first_tree = 0;  ///< the number of trees[0]
-  std::uint64_t seed = 0;
-  bool trained_on_float64 = false;
-  ForestNames names = {};
-  std::int64_t n_outputs = 1;  ///< in regression, the numbers that it predicts for a row
-  bool has_quantiles = false;  ///< whether its leaves have their draws
+  ForestTask task = ForestTask::classification;  ///< Whether it predicts classes or numbers.
+  std::int64_t n_features = 0;                   ///< The columns of its table.
+  std::vector<std::int32_t> classes;             ///< In rising order; none in regression.
+  std::vector<DecisionTree> trees;               ///< In the order of their numbers.
+  int first_tree = 0;                            ///< The number of the first of them.
+  std::uint64_t seed = 0;                        ///< The seed that it was grown from.
+  bool trained_on_float64 = false;               ///< Whether its table held doubles.
+  ForestNames names = {};                        ///< What its columns and classes are called.
+  std::int64_t n_outputs = 1;  ///< In regression, the numbers that it predicts for a row.
+  bool has_quantiles = false;  ///< Whether its leaves have their draws.
 
   bool operator==(Forest const&) const = default;
 };
 
 /// Multiplies each row's weight. Give one of the three.
 struct ClassWeight {
-  bool balanced = false;                         ///< every class then weighs the same in all
-  std::map<std::int32_t, double> of_class = {};  ///< a class that is not listed has 1
-  bool balanced_subsample = false;  ///< every class weighs the same in each tree's sample
+  bool balanced = false;                         ///< Every class then has the same total weight.
+  std::map<std::int32_t, double> of_class = {};  ///< A class that is not listed has 1.
+  bool balanced_subsample = false;  ///< Every class weighs the same in each tree's sample.
 };
 
 /// A number of rows or of features, as scikit-learn gives it: a count, or a part of them all.
@@ -86,23 +91,25 @@ struct CountOrShare {
   /// Only max_features may follow a rule.
   enum class Rule { sqrt, log2, all };
 
+  /// Makes a count.
   CountOrShare(std::int64_t n = 0) : count(n) {}  // NOLINT(google-explicit-constructor)
-  CountOrShare(Rule how) : rule(how) {}           // NOLINT(google-explicit-constructor)
-  /// Above 0, and up to 1.
+  /// Makes a rule.
+  CountOrShare(Rule how) : rule(how) {}  // NOLINT(google-explicit-constructor)
+  /// Makes a share, which is above 0 and at most 1.
   static CountOrShare part(double of_all) {
     CountOrShare result;
     result.share = of_all;
     return result;
   }
 
-  std::int64_t count = 0;
-  std::optional<double> share;
-  std::optional<Rule> rule;
+  std::int64_t count = 0;       ///< The count, unless there is a share or a rule.
+  std::optional<double> share;  ///< The share, if it is one.
+  std::optional<Rule> rule;     ///< The rule, if it is one.
 
   bool operator==(CountOrShare const&) const = default;
 };
 
-/// Names and defaults are scikit-learn's. A count of 0 stands for the default.
+/// The options of a fit, with scikit-learn's names and defaults. A count of 0 means the default.
 struct ForestOptions {
   KERNOS_OPTION(ForestTask, task, ForestTask::classification, "What to predict",
                 .choices = "classification|regression");
@@ -154,19 +161,22 @@ struct ForestOptions {
 
 /// What else to work out from the rows that a tree did not draw.
 struct OutOfBagExtras {
-  bool probability = false, importance = false;
+  bool probability = false,  ///< Asks for OutOfBag::probability.
+      importance = false;    ///< Asks for OutOfBag::importance.
 };
 
+/// The result of out_of_bag().
 struct OutOfBag {
-  double score = 0;                      ///< accuracy or R²; NaN if no row has a prediction
-  std::int64_t rows_left_out = 0;        ///< those that every tree drew
-  std::vector<double> prediction;        ///< each row's class or numbers; NaN for those left out
+  double score = 0;                      ///< Accuracy or R²; NaN if no row has a prediction.
+  std::int64_t rows_left_out = 0;        ///< The rows that every tree drew.
+  std::vector<double> prediction;        ///< Each row's class or numbers; NaN for those left out.
   std::vector<double> probability = {};  ///< [rows, classes], if asked for
   /// If asked for: how far a tree's accuracy falls, or its mean squared error rises, when a feature
   /// is shuffled among the rows that it did not draw. For each feature, the mean over the trees.
   std::vector<double> importance = {};
 };
 
+/// The options of permutation_importance().
 struct PermutationOptions {
   KERNOS_OPTION(int, n_repeats, 5, "Shuffles of each column", .least = 1);
   KERNOS_OPTION(std::uint64_t, seed, 0, "Fixes the shuffles");
@@ -176,8 +186,9 @@ struct PermutationOptions {
 
 /// How far the score falls when a column is shuffled: for each feature, over the repeats.
 struct PermutationImportance {
-  double score = 0;  ///< accuracy or R², with nothing shuffled
-  std::vector<double> mean, deviation;
+  double score = 0;          ///< Accuracy or R², with nothing shuffled.
+  std::vector<double> mean,  ///< The mean fall for each feature.
+      deviation;             ///< Its standard deviation.
 };
 
 /// Appends the trees of `later`, whose first_tree must be the number after the last of `earlier`.
@@ -185,8 +196,8 @@ struct PermutationImportance {
 /// Throws DataError if they differ in task, features, classes or seed, or are not consecutive.
 Forest join_forests(Forest earlier, Forest later);
 
-/// Each feature's share of a tree's gain, averaged over the trees that gain anything; all 0 if none
-/// does. Throws DataError if the forest is empty or malformed.
+/// Returns each feature's share of a tree's gain, averaged over the trees that gain anything. All
+/// are 0 if no tree does. Throws DataError if the forest is empty or malformed.
 std::vector<double> impurity_importance(Forest const& forest);
 
 namespace detail {

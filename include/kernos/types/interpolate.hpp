@@ -9,24 +9,25 @@
 
 namespace kernos {
 
-/// Regular cells. Each member lists x, y and, in 3D, z. Cell i of an axis lies at
-/// origin + (first + i + 0.5) * step, and arrays have the shape [ny, nx] or [nz, ny, nx].
+/// A regular grid of cells. Each member lists x, y and, in 3D, z. Arrays on it have the shape
+/// [ny, nx] or [nz, ny, nx]. Cell i of an axis lies at `origin + (first + i + 0.5) * step`.
 struct Grid {
-  std::vector<double> origin;
-  std::vector<double> step;
-  std::vector<std::int64_t> size;
-  /// Makes this a part of a larger grid, with the very same coordinates. Empty means zeros.
+  std::vector<double> origin;      ///< The outer corner of cell 0.
+  std::vector<double> step;        ///< From one cell to the next.
+  std::vector<std::int64_t> size;  ///< The number of cells.
+  /// Makes this a part of a larger grid, with exactly the same coordinates, for working in batches.
+  /// Empty means zeros.
   std::vector<std::int64_t> first{};
 
   bool operator==(Grid const&) const = default;
 };
 
-/// As targets: the sources themselves, each without its own index among its neighbours.
+/// Makes the sources themselves the targets, each without itself among its neighbours.
 struct LeaveOneOut {};
 
 /// Distances are arcs of great circles, in the unit of the radius.
 struct Sphere {
-  double radius = 6371008.8;  ///< the Earth's mean, in metres
+  double radius = 6371008.8;  ///< By default the Earth's mean radius, in metres.
 };
 
 /// Space that repeats. Each source counts once, at its nearest image, and may lie in any copy of
@@ -40,23 +41,28 @@ struct PeriodicBox {
 struct Metric {
   // NOLINTBEGIN(google-explicit-constructor)
   Metric() = default;
+  /// Measures on a sphere.
   Metric(Sphere const& on) : sphere(on) {}
+  /// Measures on the sphere if there is one, and else in flat space.
   Metric(std::optional<Sphere> const& on) : sphere(on) {}
+  /// Measures in flat space.
   Metric(std::nullopt_t /*flat*/) {}
+  /// Measures in a periodic box.
   Metric(PeriodicBox const& box) : boxsize(box.boxsize) {}
   // NOLINTEND(google-explicit-constructor)
 
-  std::optional<Sphere> sphere;
-  std::vector<double> boxsize;
+  std::optional<Sphere> sphere;  ///< The sphere, if there is one.
+  std::vector<double> boxsize;   ///< As PeriodicBox::boxsize; empty if space does not repeat.
 };
 
 /// How the neighbours' values make a target's.
 enum class Weighting {
-  idw,     ///< their inverse-distance mean
-  linear,  ///< the plane that fits them best under those weights; `idw` if they are degenerate
+  idw,     ///< Their inverse-distance mean.
+  linear,  ///< The plane that fits them best under those weights; `idw` if they are degenerate.
 };
 
-/// Sources rank by (squared distance, index), and the first k within the radius are taken.
+/// The options of a search. Sources rank by their squared distance and then by their index, and the
+/// first k within the radius are taken.
 struct NeighborOptions {
   KERNOS_OPTION(int, k, 12, "Neighbours to list", .least = 1);
   KERNOS_OPTION(double, radius, detail::unlimited, "The farthest that a neighbour may be",
@@ -65,7 +71,8 @@ struct NeighborOptions {
                 .least = 0);
 };
 
-/// A neighbour weighs 1 / (distance^2 + smoothing^2)^(power / 2).
+/// The options of an interpolation. Neighbours rank as in NeighborOptions, and each has the weight
+/// `1 / (distance^2 + smoothing^2)^(power / 2)`.
 struct InterpolateOptions {
   KERNOS_OPTION(int, k, 12, "Neighbours to take; 0 is all within the radius", .least = 0);
   KERNOS_OPTION(double, radius, detail::unlimited, "The farthest that a neighbour may be",
@@ -92,21 +99,23 @@ struct InterpolateOptions {
       .checked = false);
 };
 
-/// Of predicted - measured, over the `count` points that have both; NaN if there are none.
+/// Statistics of `predicted - measured`. They are NaN if no point has both.
 struct PredictionErrors {
-  double rmse, mae, bias;
-  std::int64_t count;
+  double rmse,         ///< The root of the mean square.
+      mae,             ///< The mean of the absolute values.
+      bias;            ///< The mean.
+  std::int64_t count;  ///< The number of points that have both.
 };
 
-/// Every k, of 1 or more, is tried with every power.
+/// What cross_validate() tries: every k with every power.
 struct IdwSweep {
-  std::vector<int> k;
-  std::vector<double> power;
+  std::vector<int> k;         ///< The numbers of neighbours, each 1 or more.
+  std::vector<double> power;  ///< The powers.
 };
 
-/// The north-up grid of square cells that covers a box, whose corners are given as x, y and in 3D
-/// z. Throws an OptionError for a resolution that is not positive or gives more than `max_cells`,
-/// and a DataError for an empty box.
+/// Returns the north-up grid of square cells that covers a box, whose corners are given as x, y and
+/// in 3D z. Throws OptionError for a resolution that is not positive or gives more than
+/// `max_cells`, and DataError for an empty box.
 Grid covering_grid(std::vector<double> const& low, std::vector<double> const& high,
                    double resolution, double max_cells = 1e10);
 

@@ -11,23 +11,27 @@
 
 namespace kernos {
 
+/// Which neighbours belong to one region.
 enum class LabelMode {
-  multi,   ///< neighbours join if their values are equal, or within the tolerance
-  binary,  ///< all neighbours that are not background join
+  multi,   ///< Neighbours join if their values are equal, or within the tolerance.
+  binary,  ///< All neighbours that are not background join.
 };
 
+/// The order of the scan in which regions get their numbers.
 enum class LabelOrder {
-  logical,  ///< the last index is fastest, whatever the layout
-  storage,  ///< the index of the smallest stride is fastest; quicker for LayoutLeft
+  logical,  ///< The last index is fastest, whatever the layout.
+  storage,  ///< The index of the smallest stride is fastest, which is quicker for LayoutLeft.
 };
 
+/// The side of Otsu's threshold that is kept.
 enum class ThresholdSide { above, below };
 
 /// A number to compare with pixels. Whole numbers stay whole: a double cannot hold all of them.
 using PixelValue = std::variant<std::int64_t, std::uint64_t, double>;
 
-/// Axes are those of the View. Holes are filled before any region is removed, and keep_largest
-/// chooses among those that the other filters leave.
+/// The options of label() and Components::find(). Axes are those of the View. Holes are filled
+/// before any region is removed, and `keep_largest` chooses among those that the other filters
+/// leave.
 struct LabelOptions {
   KERNOS_OPTION(int, connectivity, 0,
                 "Neighbours of a pixel: 4 or 8; in 3D 6, 18 or 26 (default: 8 or 26)");
@@ -58,7 +62,7 @@ struct LabelOptions {
   KERNOS_OPTION(std::int64_t, min_size, 0, "Remove the regions of fewer pixels", .least = 0);
   KERNOS_OPTION(std::int64_t, keep_largest, 0,
                 "Keep only this many, the largest, and the earlier on a tie; 0 is all", .least = 0);
-  /// It changes the defaults as a threshold does, and so does the next.
+  /// Like `otsu`, it changes the defaults as `threshold` does.
   KERNOS_OPTION(std::optional<PixelValue>, below, {}, "Keep only the pixels below this value",
                 .least = -detail::unlimited, .most = detail::unlimited);
   KERNOS_OPTION(std::optional<ThresholdSide>, otsu, {},
@@ -91,6 +95,7 @@ inline LabelMode mode_of(LabelOptions const& options) {
 }
 }  // namespace detail
 
+/// What to measure of each region, and in which units.
 struct MeasureOptions {
   KERNOS_OPTION(AxisSizes, voxel_size, (AxisSizes{1, 1, 1}),
                 "A pixel's extent along each axis, for the physical measures", .positive = true,
@@ -127,6 +132,7 @@ struct LabelFaults {
   /// The index of the first pixel with a wrong label, the last axis fastest; -1 if there is none.
   std::int64_t first_wrong = -1;
 
+  /// Returns whether every pixel has the right label.
   bool correct() const { return first_wrong < 0; }
 };
 

@@ -9,6 +9,7 @@ namespace kernos {
 /// The best pattern has the least squared distance, or the greatest of the other two.
 enum class MatchMeasure { squared_distance, inner_product, cosine };
 
+/// Chooses the window of columns, the stride, the number of matches and the measure.
 struct MatchOptions {
   KERNOS_OPTION(int, start, 0, "The first column that counts", .least = 0);
   KERNOS_OPTION(int, end, -1, "The column after the last that counts; -1 is the patterns' width",
@@ -23,7 +24,7 @@ struct MatchOptions {
                 .choices = "squared_distance|inner_product|cosine");
 };
 
-/// The number of queries in a signal of that length.
+/// Returns the number of queries in a signal of that length.
 constexpr std::int64_t count_slices(std::int64_t length, std::int64_t width, std::int64_t stride) {
   return length < width ? 0 : (length - width) / stride + 1;
 }

@@ -6,6 +6,7 @@
 
 namespace kernos::io {
 
+/// Whether the first row of a CSV file names its columns.
 enum class Header { automatic, yes, no };
 
 /// Where a table's targets, weights and features are. A column is a name or a number from 0, and a
