@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Kernos VERSION 0.1.0 LANGUAGES CXX
+project(Kernos VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Labelling, interpolation, matching, forests and tractography on Kokkos")
 
 include(CMakeDependentOption)

@@ -36,6 +36,7 @@ class Kernos(CMakePackage, CudaPackage, ROCmPackage):
     license("BSD-3-Clause")
 
     version("main", branch="main")
+    version("0.2.0", branch="main")
 
     variant("shared", default=True, description="Build shared libraries")
     variant(
