@@ -38,4 +38,10 @@ __all__ = [
     "teletext",
 ]
 __version__ = _core.version
+#: The names of the back ends that this package was built with.
 backends = tuple(_core.backends)
+
+Error.__doc__ = "The base of Kernos's exceptions. It is raised itself for a call out of order."
+OptionError.__doc__ = "An option is out of range, or contradicts another."
+DataError.__doc__ = "An array has the wrong shape, device or values, or is past a limit."
+FileError.__doc__ = "A file cannot be read or written, or breaks its format."

@@ -357,6 +357,7 @@ class Forest(Parameters):  # type: ignore[misc]
 
     @property
     def n_outputs_(self) -> int:
+        """The number of targets that the forest predicts for each row."""
         self._require_fitted()
         return len(self._widths())
 

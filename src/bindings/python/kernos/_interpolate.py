@@ -9,7 +9,11 @@ from ._places import Shape
 
 
 class PredictionErrors(NamedTuple):
-    """Of predicted - measured, over the `count` points that have both. Each is a NumPy array."""
+    """Statistics of predicted - measured, each as a NumPy array.
+
+    `rmse` is the root of the mean square, `mae` the mean of the absolute values and `bias` the
+    mean, over the `count` points that have both values.
+    """
 
     rmse: Array
     mae: Array
@@ -26,7 +30,11 @@ def errors_of(rows: list[Any], shape: Shape) -> PredictionErrors:
 def prediction_errors(
     measured: Array, predicted: Array, nodata: float = math.nan
 ) -> PredictionErrors:
-    """Compare (n,) with (n,), or for each field (n, fields) with (fields, n)."""
+    """Compare predicted values with measured ones, and return their `PredictionErrors`.
+
+    Both are (n,), or `measured` is (n, fields) and `predicted` is (fields, n). NaN and `nodata`
+    mark what is missing.
+    """
     measured, predicted = as_array(measured, "measured"), as_array(predicted, "predicted")
     rows = _core.prediction_errors(nodata, measured=export(measured), predicted=export(predicted))
     return errors_of(rows, tuple(measured.shape[1:]))

@@ -206,7 +206,13 @@ def read_columns(
 
 
 class LabelFaults(NamedTuple):
-    """How a labelling differs from the right one. `first_wrong` is a flat index, or -1."""
+    """How a labelling differs from the right one.
+
+    `split_pairs` counts twice each two neighbours that belong together but have different labels.
+    `merged_labels` lie on more than one component, and `misnumbered_labels` are out of order or
+    follow a gap. `wrong_background` counts the background pixels with a label and the others
+    without one. `first_wrong` is the flat index of the first wrong pixel, or -1.
+    """
 
     split_pairs: int
     merged_labels: int
@@ -216,6 +222,7 @@ class LabelFaults(NamedTuple):
 
     @property
     def correct(self) -> bool:
+        """Whether every pixel has the right label."""
         return self.first_wrong < 0
 
 
@@ -271,7 +278,7 @@ class Components:
         self._shape, self._like = tuple(image.shape), empty(image, [0], "uint8")
 
     def paint(self, *, dtype: DTypeLike | None = None, out: Array = None) -> Array:
-        """Each pixel's label."""
+        """Return each pixel's label, in a new array of `dtype` or in `out`."""
         labels, filled = room_for_labels(self._like, self._shape, self._order, dtype, out)
         self._components.paint(out=export(filled))
         return labels
@@ -286,9 +293,10 @@ class Components:
         columns: str | Sequence[str] | None = None,
         **options: Any,
     ) -> dict[str, Array]:
-        """The columns of `kernos label --stats`, in which row i describes label i + 1.
+        """Return the columns of `kernos label --stats`, in which row i describes label i + 1.
 
-        `image` adds each region's first value. The other arguments are those of `kernos.measure`.
+        A column keeps its axes, so `centroid` is (regions, axes). `image` adds each region's first
+        value. The other arguments are those of `kernos.measure`.
         """
         choose_columns(options, columns)
         axes, intensities = len(self._shape), named_images(intensity, len(self._shape))
@@ -308,7 +316,7 @@ class Components:
         return table
 
     def contacts(self, *, voxel_size: Sequence[float] | None = None) -> dict[str, Array]:
-        """For each two regions that share faces of pixels: `label` [n, 2], `faces` and `area`."""
+        """Return `label` (n, 2), `faces` and `area` for each two regions that share faces."""
         columns = self._components.contacts(len(self._shape), {"voxel_size": voxel_size})
         return read_columns(self._components, self._like, columns)
 

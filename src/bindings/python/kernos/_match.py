@@ -50,7 +50,7 @@ class Matcher:
         self._stride, self._k = _core.stride_and_k(options)
 
     def match(self, queries: Array, *, out: Pair | None = None) -> Pair:
-        """As `kernos.match`."""
+        """Return the indices and distances that `kernos.match` gives for the kept patterns."""
         queries = as_array(queries, "queries")
         index, distance = room_for(queries, self._width, self._stride, self._k, out)
         self._matcher.match(queries=export(queries), index=export(index), distance=export(distance))

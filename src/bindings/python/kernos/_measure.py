@@ -42,7 +42,7 @@ def measure(
 def contacts(
     labels: Array, *, voxel_size: Sequence[float] | None = None, **options: Any
 ) -> dict[str, Array]:
-    """Which regions of a label image share faces of pixels.
+    """Find the pairs of regions of a label image that share faces of pixels.
 
     Returns `label_0` and `label_1`, the lesser first, with the number of `faces` and their `area`.
     """

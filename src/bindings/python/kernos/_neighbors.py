@@ -244,7 +244,7 @@ class NeighborIndex:
 
     @takes_options("method", "interpolate")
     def weights(self, x: Array | Grid | None, *, like: Array = None, **options: Any) -> "Remap":
-        """The Remap from these points to the targets."""
+        """Return the `Remap` from these points to the targets."""
         return Remap(self, x, like=like, **options)
 
     @takes_options("method", "interpolate")
@@ -292,7 +292,7 @@ class Remap:
         self._shape, self._flat = places.shape, places.flat
 
     def __call__(self, values: Array, *, out: Array = None) -> Array:
-        """What `NeighborIndex.interpolate` gives for these values, to rounding, in one pass."""
+        """Return what `NeighborIndex.interpolate` gives for these values, to rounding."""
         values = as_array(values, "values")
         fields = fields_of(values, self._sources)
         result, filled = output(out, values, fields + self._shape, "float64", fields + self._flat)

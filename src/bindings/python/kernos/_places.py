@@ -12,7 +12,10 @@ Shape = tuple[int, ...]
 
 
 class Grid(NamedTuple):
-    """Regular cells, as x, y and in 3D z. Cell i lies at origin + (i + 0.5) * step."""
+    """A regular grid of cells. `origin`, `step` and `size` each list x, y and in 3D z.
+
+    Cell i of an axis lies at origin + (i + 0.5) * step.
+    """
 
     origin: Sequence[float]
     step: Sequence[float]
@@ -20,7 +23,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def covering(cls, points: Array, resolution: float) -> Self:
-        """The north-up grid of square cells over the points that are finite."""
+        """Return the north-up grid of square cells over the points that are finite."""
         rows = np.atleast_2d(on_host(as_array(points, "points"))).astype("f8", copy=False)
         rows = rows[np.isfinite(rows).all(axis=1)]
         low, high = rows.min(axis=0, initial=np.inf), rows.max(axis=0, initial=-np.inf)
@@ -28,7 +31,7 @@ class Grid(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        """Of an array on it: (ny, nx) or (nz, ny, nx)."""
+        """The shape of an array on the grid: (ny, nx) or (nz, ny, nx)."""
         return tuple(self.size)[::-1]
 
 

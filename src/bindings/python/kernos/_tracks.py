@@ -24,9 +24,10 @@ def steps(before: list[Array], after: list[Array]) -> dict[str, list[object]]:
 
 
 def overlaps(before: Array, after: Array) -> dict[str, ndarray]:
-    """Each pair of labels that two images have in some cell, as `before`, `after` and `cells`.
+    """Count the cells that each label of one image shares with each label of another.
 
-    Either label of a pair may be 0, but not both. The columns are NumPy arrays, sorted by the pair.
+    Returns the NumPy arrays `before`, `after` and `cells`, sorted by the pair. Either label of a
+    pair may be 0, but not both.
     """
     return named(_core.overlaps(None, **steps([before], [after])), PAIR)
 
@@ -47,7 +48,7 @@ class Tracker:
         self._tracks.advance(None, **steps([] if before is None else [before], [after]))
 
     def paint(self, labels: Array, *, dtype: DTypeLike | None = None, out: Array = None) -> Array:
-        """Each cell's track, for the labels of the last step or any part of them."""
+        """Return each cell's track, for the labels of the last step or any part of them."""
         labels = as_array(labels, "labels")
         dtype = "int32" if dtype is None and self.count < 2**31 else dtype or "int64"
         tracks, filled = room_for_labels(
@@ -58,7 +59,7 @@ class Tracker:
 
     @property
     def count(self) -> int:
-        """The tracks that have begun so far."""
+        """The number of tracks that have begun so far."""
         return int(self._tracks.count())
 
     @property
@@ -68,7 +69,7 @@ class Tracker:
 
     @property
     def overlaps(self) -> dict[str, ndarray]:
-        """Those of the last two steps, as `kernos.overlaps` gives them."""
+        """The overlaps of the last two steps, as `kernos.overlaps` gives them."""
         return named(self._tracks.table("overlaps"), PAIR)
 
     @property

@@ -39,9 +39,11 @@ def _places(labels: Array, classes: Array) -> Array:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class RandomForestClassifier(ClassifierMixin, Forest):  # type: ignore[misc]
-    """As scikit-learn's. It fits and predicts where X is.
+    """A random forest for classes, with the parameters of scikit-learn's estimator of this name.
 
-    `splitter` chooses between `max_bins` bins and exact splits. `n_jobs` has no effect.
+    It fits and predicts where X is, on the host or on a GPU. `splitter` chooses between `max_bins`
+    bins and exact splits, and `categorical_features` names the columns of categories. `n_jobs` has
+    no effect. The C++ reference describes each option under ForestOptions.
     """
 
     # Several outputs are a regression on a column of 0 and 1 for each of their classes. Its
@@ -179,9 +181,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):  # type: ignore[misc]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
-    """As scikit-learn's, but for the absolute error. It fits and predicts where X is.
+    """A random forest for numbers, with the parameters of scikit-learn's estimator of this name.
 
-    `splitter` chooses between `max_bins` bins and exact splits. `n_jobs` has no effect.
+    It lacks the criterion of absolute error. Its further parameters are those of
+    `RandomForestClassifier`.
     """
 
     criterion: str = "squared_error"

@@ -33,9 +33,10 @@ BATCH_LINES = 64 * _core.segment_lines  # Ctrl-C is seen between batches
 
 
 class Decoded(NamedTuple):
-    """For each line. Verdicts are 0 for a packet, 1 blank, 2 no preamble and 3 no fit.
+    """The `packets` (lines, 42), `verdicts` (lines,) and `confidence` (lines, 42) of a capture.
 
-    Only the default decoder gives confidence; with `tables` or in slicing it is None.
+    A verdict is 0 for a packet, 1 for a blank line, 2 for no preamble and 3 for no fit. Only the
+    default decoder gives confidence; with `tables` or in slicing it is None.
     """
 
     packets: Array
@@ -44,7 +45,11 @@ class Decoded(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """The lines of each verdict; and over the packets, their first sample and the rate in Hz."""
+    """What became of the lines so far.
+
+    `lines` counts those of each verdict. `mean_start` is the mean sample at which the packets
+    start, and `sample_rate` is the rate in Hz that their bits imply.
+    """
 
     lines: list[int]
     mean_start: float
@@ -102,19 +107,22 @@ class Page(_PageFields):
 
     @takes_options("display")
     def screen(self, **options: Any) -> Screen:
-        """Its cells and links, at presentation level 1.5."""
+        """Return its cells and links as a `Screen`, at presentation level 1.5."""
         texts, numbers, *rest = _core.screen_of(_to_core(self), _core.Display(options))
         planes = np.moveaxis(numbers.reshape(25, 40, 8), 2, 0)
         return Screen._make([np.reshape(texts, (25, 40)), *planes[:3], *(planes[3:] > 0), *rest])
 
     @takes_options("display")
     def editor_link(self, **options: Any) -> str:
-        """The address at which the edit.tf editor opens it."""
+        """Return the address at which the edit.tf editor opens it."""
         return str(files().editor_link(_to_core(self), _core.Display(options)))
 
 
 class LeftOut(NamedTuple):
-    """Copies that gave no page, as a "rare page", "rare version", "misaddressed" or "filler"."""
+    """Copies of a page that are not in the result.
+
+    The `reason` is "rare page", "rare version", "misaddressed" or "filler".
+    """
 
     number: int
     subcode: int
@@ -123,7 +131,12 @@ class LeftOut(NamedTuple):
 
 
 class SquashSummary(NamedTuple):
-    """The share of the packets seen to be wrong, the copies that a page needed, and the losses."""
+    """What a `Squasher` found in a stream.
+
+    `error_rate` is the share of the packets seen to be wrong, and `min_copies` the copies that a
+    page needed. `left_out` lists the pages that are not in the result. `stray_packets` counts those
+    with an unreadable address, or without a header of their own.
+    """
 
     error_rate: float
     min_copies: int
@@ -132,7 +145,10 @@ class SquashSummary(NamedTuple):
 
 
 class Subtitle(NamedTuple):
-    """It is shown between two places in the stream. A line is a list of (text, colour)."""
+    """One subtitle of a `page`, which is shown from packet `begin` to packet `end` of the stream.
+
+    Each of its `lines` is a list of (text, colour).
+    """
 
     page: int
     begin: int
@@ -307,5 +323,5 @@ def load_tti(file: Path) -> list[Page]:
 
 @takes_options("display")
 def tti_of(pages: Iterable[Page], **options: Any) -> str:
-    """The text of a .tti file."""
+    """Return the text of a .tti file that holds these pages."""
     return str(files().tti_of([_to_core(page) for page in pages], _core.Display(options)))

@@ -61,10 +61,12 @@ class Fit:
 
     @property
     def weights_mm2(self) -> Array:
+        """The weights as cross-sections, in mm^2."""
         return self.weights * self.voxel_volume
 
     @property
     def connectome_mm2(self) -> Array:
+        """The connectome as cross-sections, in mm^2."""
         return self.connectome * self.voxel_volume
 
     @cached_property
@@ -206,12 +208,12 @@ class Problem:
 
     @property
     def matrix(self) -> Operator:
-        """A. Its rows follow `voxels`, and only the kept streamlines have columns."""
+        """The `Operator` A. Its rows follow `voxels`, and only kept streamlines have columns."""
         return Operator.__new__(Operator)._wrap(self._problem.matrix())
 
     @property
     def signal(self) -> Array:
-        """y, on the host."""
+        """The signal y that is fitted, on the host."""
         return self._problem.signal()
 
     @takes_options("solver", "maps")

@@ -113,11 +113,11 @@ class Operator(LinearOperator):  # type: ignore[misc]
         return self
 
     def apply(self, x: Array, *, out: Array = None) -> Array:
-        """A x, in float32 if x is, and else in float64. An x on the host is copied to a GPU."""
+        """Return A x, in float32 if x is, and else in float64. A host x is copied to a GPU."""
         return self._multiply(as_array(x, "x"), False, out)
 
     def apply_transpose(self, y: Array, *, out: Array = None) -> Array:
-        """A' y, in the same way."""
+        """Return A' y, in the type and the place that `apply` would choose."""
         return self._multiply(as_array(y, "y"), True, out)
 
     @takes_options("solver")
