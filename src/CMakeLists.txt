@@ -4,7 +4,8 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/kernos/config.hpp CONTENT "${
 
 add_library(kernos
   core/arrays/array.cpp core/arrays/packing.cpp core/arrays/transfer.cpp core/arrays/workspace.cpp
-  core/calling_thread.cpp core/check.cpp core/options.cpp core/affine.cpp core/parallel/radix_sort.cpp core/value.cpp
+  core/calling_thread.cpp core/check.cpp core/floating_point.cpp
+  core/options.cpp core/affine.cpp core/parallel/radix_sort.cpp core/value.cpp
   core/ranks/agree.cpp core/ranks/exchange.cpp core/ranks/ranks.cpp core/start.cpp core/version.cpp
   label/adjacency.cpp label/boundaries.cpp label/columns.cpp label/given_labels.cpp label/paint_values.cpp
   label/tabulate.cpp label/thresholds.cpp label/unwrap.cpp label/weighted_sums.cpp

@@ -67,9 +67,11 @@ class ComponentsOn : public Components {
   void read(std::string const& name, ArrayRef const& values) override {
     ArrayRef const& column = table_.at(name);
     require_shape(call, name.c_str(), values, {shape_of(column)});
-    detail::require<DataError>(!is_integer(values.type) || holds(values.type, column.type), call,
-                               ": ", name, " is ", to_string(column.type), ", which ",
+    detail::require<DataError>(!is_integer(values.type) || is_integer(column.type), call, ": ",
+                               name, " is ", to_string(column.type), ", which ",
                                to_string(values.type), " cannot hold");
+    if (is_integer(values.type))
+      detail::require_fit(E{}, detail::concat(call, ": ", name), column, values.type);
     detail::copy(E{}, column, values);
     detail::fence(E{}, call);
   }

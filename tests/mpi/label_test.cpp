@@ -143,8 +143,9 @@ TYPED_TEST(LabelBlocks, AKeptObjectAllocatesNothingFromStepToStep) {
     GhostedBlocks<std::uint8_t, TypeParam, 3> const image(own, shape, pixels, false);
     allocated.clear();
     Kokkos::Tools::Experimental::set_allocate_data_callback(
-        [](Kokkos::Tools::SpaceHandle, char const* name, void const*, std::uint64_t) {
-          (allocated += name) += ' ';
+        [](Kokkos::Tools::SpaceHandle, char const* name, void const*, std::uint64_t bytes) {
+          // Each launch of teams on CUDA reports an allocation of no bytes.
+          if (bytes > 0) (allocated += name) += ' ';
         });
     parts.find(exec, image.views, {.connectivity = 6, .periodic = {true, true}, .min_size = 2});
     parts.paint(exec, labels.views);

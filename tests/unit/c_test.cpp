@@ -107,7 +107,8 @@ void take_every_option() {
                  "gave area, bbox_min");
   kernos_array two = classes;
   two.extent[0] = 2;
-  expect_refusal(kernos_components_column(regions, "area", &two), KERNOS_DATA_ERROR,
+  EXPECT_EQ(kernos_components_column(regions, "area", &two), KERNOS_OK);
+  expect_refusal(kernos_components_column(regions, "volume", &two), KERNOS_DATA_ERROR,
                  "int32 cannot hold");
   takes_each_option<kernos::RegionOptions>(
       [&](auto* given) { return kernos_components_assign(regions, &labels, nullptr, given); });

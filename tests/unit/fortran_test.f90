@@ -2,7 +2,7 @@
  
 program fortran_test
   use kernos
-  use iso_c_binding, only: c_int64_t, c_ptr
+  use iso_c_binding, only: c_int64_t
   implicit none
 
   call ok(kernos_initialize())
@@ -34,6 +34,7 @@ contains
   subroutine test_label()
     integer(2), target :: image(3, 3), labels(3, 3)
     complex, target :: waves(3, 3)
+    logical, target :: mask(3, 3)
     type(kernos_options) :: options
 
     image = 0
@@ -42,6 +43,9 @@ contains
     call ok(kernos_set(options, "order", "storage"))
     call ok(kernos_label(kernos_view(image), kernos_view(labels), options=options))
     call expect(labels(3, 1) == 1 .and. labels(1, 3) == 2, "storage order")
+    mask = image == 0
+    call ok(kernos_label(kernos_view(mask), kernos_view(labels)))
+    call expect(all(labels == 1 - image), "a default logical")
     call ok(kernos_set(options, "keep_largest", 1))
     call ok(kernos_label(kernos_view(image), kernos_view(labels), options=options))
     call expect(sum(labels) == 1, "keep_largest")

@@ -1,5 +1,7 @@
 // What a host code sees of Kernos through Kokkos Tools.
 
+#include <atomic>
+#include <cfenv>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -175,6 +177,42 @@ TYPED_TEST(Guest, NamesEveryKernelAndAllocationAndKeepsNone) {
                 (!KERNOS_TOOLS_SEE_INSTANCES && name == "[unlabeled]"))
         << name;
 }
+
+TYPED_TEST(Guest, LeavesNoFloatingPointExceptionRaised) {
+  Jobs<TypeParam> const jobs;
+  std::feclearexcept(FE_ALL_EXCEPT);
+  jobs.all(TypeParam{});
+  EXPECT_EQ(std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0);
+}
+
+#if defined(__GLIBC__) && defined(__x86_64__)
+TYPED_TEST(Guest, RunsInAHostCodeThatTrapsAndRoundsUpwards) {
+  constexpr int trapped = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
+  Jobs<TypeParam> const jobs;
+  Kokkos::DefaultHostExecutionSpace const host;
+  auto const on_each_thread = [&](auto const& act) {
+    Kokkos::parallel_for(Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace>(host, 0, 4096),
+                         [&](int) { act(); });
+    host.fence();
+  };
+  jobs.interpolate(TypeParam{});
+  auto const expected = jobs.reals.host();
+  on_each_thread([] {
+    std::feclearexcept(FE_ALL_EXCEPT);
+    std::fesetround(FE_UPWARD);
+    feenableexcept(trapped);
+  });
+  jobs.all(TypeParam{});
+  jobs.interpolate(TypeParam{});
+  std::atomic<bool> is_kept = true;
+  on_each_thread([&] {
+    if (fegetexcept() != trapped || std::fegetround() != FE_UPWARD) is_kept = false;
+  });
+  on_each_thread([] { std::fesetenv(FE_DFL_ENV); });
+  EXPECT_TRUE(is_kept);
+  EXPECT_EQ(jobs.reals.host(), expected);
+}
+#endif
 
 TYPED_TEST(Guest, ARepeatedCallAllocatesNothing) {
   TypeParam const exec;

@@ -6,6 +6,7 @@
 
 #include <kernos/config.hpp>
 
+#include "core/floating_point.hpp"
 #include "core/start.hpp"
 
 namespace kernos::bindings {
@@ -50,8 +51,8 @@ Place CCall::place(char const* name, int device) const {
 ArrayRef CCall::ref(char const* name, kernos_array const* pointer) const {
   kernos_array const& array = given(name, pointer);
   require<DataError>(array.type >= 0 && array.type <= KERNOS_FLOAT64, call(), ": ", name,
-                     " has the type ", array.type,
-                     "; expected an integer type, or a real one of 32 or 64 bits");
+                     " has the type ", array.type, ", which Kernos does not read",
+                     "; expected integers, logicals, or reals of 32 or 64 bits");
   require<DataError>(array.rank >= 0 && array.rank <= ArrayRef::max_rank, call(), ": ", name,
                      " has the rank ", array.rank, "; expected 0 to 4");
   ArrayRef result = row_major_ref(array.data, static_cast<detail::ScalarType>(array.type),
@@ -74,6 +75,7 @@ ArrayRef CCall::out(char const* name, kernos_array const* array) {
 int guarded(char const* name, kernos_options const* options,
             std::function<void(CCall&)> const& work) noexcept {
   try {
+    detail::DefaultFloatingPoint const arithmetic;
     bool const has_options = options != nullptr && options->list != nullptr;
     CCall call(name, has_options ? *static_cast<NamedValues const*>(options->list) : NamedValues());
     work(call);

@@ -24,6 +24,10 @@ int type_of(CFI_cdesc_t const& array) {
   for (auto const& [theirs, ours] : types) {
     if (array.type == theirs) return ours;
   }
+#ifdef CFI_type_Logical
+  // The standard has no code for a default logical. This compiler's has the kind above the type.
+  if (array.type == CFI_type_Logical + (4 << CFI_type_kind_shift)) return KERNOS_INT32;
+#endif
   return -1;
 }
 

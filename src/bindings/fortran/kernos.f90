@@ -4,8 +4,7 @@ module kernos
     c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
   use kernos_c
   implicit none
-  private :: c_char, c_double, c_f_pointer, c_float, c_int, c_int64_t, c_null_char, c_null_ptr, &
-    c_ptr, c_size_t
+  private :: c_char, c_double, c_f_pointer, c_float, c_int, c_int64_t, c_null_char, c_size_t
   private :: c_last_error, c_version, c_set_integer, c_set_real, c_set_text, c_set_list, &
     c_components_column, c_forest_load, c_forest_save, c_forest_export, c_forest_feature_name, &
     c_forest_class_name, c_forest_level, set_one, set_list, c_text, text_at

@@ -10,10 +10,12 @@
 #include <string>
 
 #include "core/arrays/memory.hpp"
+#include "core/floating_point.hpp"
 
 namespace kernos::detail {
 
-/// The scope of a public call: checks that Kokkos is running and names a profiling region.
+/// The scope of a public call: checks that Kokkos is running, names a profiling region, and sets
+/// the caller's floating-point modes aside.
 class Region {
  public:
   explicit Region(char const* name) {
@@ -23,6 +25,9 @@ class Region {
   Region(Region const&) = delete;
   Region& operator=(Region const&) = delete;
   ~Region() { Kokkos::Profiling::popRegion(); }
+
+ private:
+  DefaultFloatingPoint arithmetic_;
 };
 
 /// Light-weight kernels take their arguments at the launch; on a GPU the others wait for a shared

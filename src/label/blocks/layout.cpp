@@ -28,7 +28,7 @@ Box box_of(Block const& block, Shape const& grid, int rank) {
     if (begin < 0 || extent < 0 || extent > grid[axis] - begin) {
       throw DataError(concat(decomposition, ": ", describe(block.offset, block.shape),
                              " does not lie in the grid of ", to_string(grid),
-                             "; give it without its ghost cells"));
+                             "; count its offset from 0, and leave out its ghost cells"));
     }
     box.begin[axis] = begin;
     box.end[axis] = begin + extent;
