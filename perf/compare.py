@@ -33,7 +33,8 @@ MODULES = {
     "products": "C3",
     "commands": "W1 W2 W3 W4 W5 C2 C4",
     "files": "W6 W7 W8 W9 W10",
-    "small": "S1 S2 S3 S4 S5 S6",
+    "small": "S1 S2 S3 S4 S5",
+    "small_images": "S6",
 }
 ROWS = {row: module for module, rows in MODULES.items() for row in rows.split()}
 SWEEPS = ("LS", "I4")

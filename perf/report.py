@@ -1,6 +1,7 @@
 """Turns the results that compare.py has gathered into a table and a chart."""
 
 import json
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypedDict
@@ -20,12 +21,34 @@ class Place(TypedDict):
 
 
 NOT_TIMES = ("bytes", "segments", "pairs", "voxels", "peak")
+WORKLOADS: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_name("workloads.toml").read_text(encoding="utf-8")
+)
+# Peers that no package registry offers, and their seconds on an H100.
+TIMED_APART = {
+    "BKE": {
+        "L1-page": 0.61e-3,
+        "L1-hubble": 0.57e-3,
+        "L1-pollen": 0.82e-3,
+        "L2-noise": 1.26e-3,
+        "L5-2048": 53e-6,
+        "L5-512": 33e-6,
+        "L5-stack": 500 * 33e-6,
+    },
+    "ArborX": {"I3": 0.189, "I6-k1": 6.2e-3, "I6-k100": 66e-3, "I6-index": 5.3e-3},
+    "cuML": {"F6-100-trees": 8.3, "F6-8-trees": 0.67, "F7": 2.5},
+}
 
 
 def load(folder: Path) -> dict[str, Place]:
     """CPUs first, by their number of cores."""
     files = sorted(folder.glob("*.json"), key=lambda f: (f.stem.isalpha(), len(f.stem), f.stem))
-    return {file.stem.replace("-", " "): json.loads(file.read_text()) for file in files}
+    places: dict[str, Place] = {f.stem.replace("-", " "): json.loads(f.read_text()) for f in files}
+    for place in places.values():
+        for peer, times in TIMED_APART.items() if "H100" in place["hardware"] else ():
+            for name in times.keys() & place["cases"].keys():
+                place["cases"][name]["peers"][peer] = times[name]
+    return places
 
 
 def duration(seconds: float) -> str:
@@ -42,7 +65,7 @@ def cell(result: Result | None) -> str:
         return ""
     text = duration(result["kernos"]["median"])
     if times := ratio(result):
-        peer = min(result["peers"], key=result["peers"].__getitem__)
+        peer = min(result["peers"], key=result["peers"].__getitem__).split(",")[0]
         text += f", **{float(f'{times:.2g}'):g}x** {peer}"
     return text
 
@@ -55,48 +78,50 @@ def details(result: Result) -> str:
     )
 
 
-def case_names(places: dict[str, Place]) -> list[str]:
-    names = {name for place in places.values() for name in place["cases"]}
-    return sorted(names, key=lambda name: ("LIMTFCWS".index(name[0]), name))
-
-
 def table(places: dict[str, Place]) -> Iterator[str]:
-    yield f"| Row | {' | '.join(places)} |\n" + "|---" * (1 + len(places)) + "|"
-    for name in case_names(places):
-        cells = (cell(place["cases"].get(name)) for place in places.values())
-        yield f"| {name.replace('-', ' ')} | {' | '.join(cells)} |"
+    """The workloads, and then every case that ran with its other figures."""
+    yield f"| Workload | {' | '.join(places)} | Row |\n" + "|---" * (2 + len(places)) + "|"
+    for job, titles in WORKLOADS.items():
+        yield f"| **{job}** |" + " |" * (1 + len(places))
+        for name, title in titles.items():
+            if any(cells := [cell(place["cases"].get(name)) for place in places.values()]):
+                yield f"| {title} | {' | '.join(cells)} | {name.split('-')[0]} |"
     for title, place in places.items():
         versions = ", ".join(" ".join(pair) for pair in place["versions"].items())
-        yield f"\n## {title}\n\n{place['hardware']}. {versions}.\n\n| Row | Also |\n|---|---|"
+        yield f"\n## {title}\n\n{place['hardware']}. {versions}.\n"
+        yield "| Case | Time | Also |\n|---|---|---|"
         for name, result in place["cases"].items():
-            yield f"| {name.replace('-', ' ')} | {details(result)} |"
+            yield f"| {name} | {cell(result)} | {details(result)} |"
 
 
 def draw(places: dict[str, Place], file: Path) -> None:
+    """A dot for each workload in each place, by job."""
     from matplotlib.figure import Figure
 
-    ratios = {
-        title: {name: r for name, result in place["cases"].items() if (r := ratio(result))}
-        for title, place in places.items()
-    }
-    names = [name for name in case_names(places) if any(name in own for own in ratios.values())]
-    figure = Figure((7.5, 1.5 + 0.19 * len(names)), layout="constrained")
+    figure = Figure((7.5, 3.6), layout="constrained")
     axes: Any = figure.subplots()
-    for i, (title, own) in enumerate(ratios.items()):
-        legend = f"{title}: {places[title]['hardware']}"
-        axes.plot(own.values(), [names.index(name) for name in own], "osD^v"[i % 5], label=legend)
+    for i, (title, place) in enumerate(places.items()):
+        dots = [
+            (times, row + 0.6 * ((i + 0.5) / len(places) - 0.5))
+            for row, titles in enumerate(WORKLOADS.values())
+            for name in titles.keys() & place["cases"].keys()
+            if (times := ratio(place["cases"][name]))
+        ]
+        if dots:
+            axes.plot(*zip(*dots, strict=True), "osD^v"[i % 5], label=title, alpha=0.7)
     axes.axvline(1, color="black", linewidth=1)
-    axes.set(xscale="log", xlabel="The fastest peer's time over Kernos's", ylim=(len(names), -1))
-    axes.set_yticks(range(len(names)), [name.replace("-", " ") for name in names], fontsize=8)
+    axes.set(xscale="log", xlabel="The fastest peer's time over Kernos's")
+    axes.set_ylim(len(WORKLOADS) - 0.5, -0.5)
+    axes.set_yticks(range(len(WORKLOADS)), list(WORKLOADS))
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", fontsize=8, frameon=False)
+    axes.grid(axis="x", alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=len(places), frameon=False)
     figure.savefig(file, dpi=100)
 
 
 def write(folder: Path) -> str:
     places = load(folder)
     text = "\n".join(table(places)) + "\n"
-    (folder / "table.md").write_text(text)
+    (folder / "table.md").write_text(text, encoding="utf-8")
     draw(places, folder / "chart.png")
     return text

@@ -17,7 +17,7 @@ Array = NDArray[Any]
 REFERENCE_DATA = Path(
     os.environ.get("KERNOS_REFERENCE_DATA", Path(__file__).parents[3] / "shared" / "data")
 )
-LONG_SECONDS, CALLS = 15, 5
+LONG_SECONDS, CALLS = 2, 5
 # Whether even a long first call goes untimed. On a GPU it may be mostly compiling.
 ALWAYS_WARM = False
 

@@ -2,12 +2,10 @@
 
 S1 labels 512 x 512 pixels. S2 grids 1000 points to 32 x 32 cells, and S3 lists their neighbours,
 with k 12. S4 predicts 100 rows with 100 trees grown on 10,000. S5 matches 100 queries.
-S6 labels images of 16 x 16 to 256 x 256.
 """
 
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +20,6 @@ def prepare(work: Path, setting: Setting) -> None:
         images = {name: label.tiled("real2d.h5", name, (512, 512)) for name in ("page", "pollen")}
         for name, image in (images | {"noise": label.noise((512, 512), 50, 1)}).items():
             save_input(work / f"S1-{name}", {"image": image}, connectivity=8, multi=0, statistics=0)
-    elif row == "S6":
-        for side, grain in product((16, 64, 256), (1, 4)):
-            folder, image = work / f"S6-{side}-g{grain}", label.noise((side, side), 50, grain)
-            save_input(folder, {"image": image}, connectivity=8, multi=0, statistics=0)
     elif row == "S2":
         interpolate.save_square(work / row, interpolate.uniform(random, 1000), cells=32)
     elif row == "S3":
@@ -44,7 +38,6 @@ PEERS: dict[str, dict[str, Peer]] = {
     "S3": {"pykdtree": interpolate.pykdtree, "SciPy": interpolate.scipy},
     "S4": forest.PREDICTORS,
     "S5": {"faiss": match.faiss},
-    "S6": {"OpenCV": label.opencv, "cc3d": label.cc3d},
 }
 
 
