@@ -9,7 +9,7 @@ add_executable(kernos_tests unit/main.cpp unit/arch_test.cpp
 kernos_kernel_settings(kernos_tests)
 kernos_precompile(kernos_tests <Kokkos_Core.hpp> <gtest/gtest.h> <random>)
 target_link_libraries(kernos_tests PRIVATE Kernos::kernos GTest::gtest)
-set(examples label interpolate match forest host_code)
+set(examples first label interpolate match forest host_code)
 set(recorded unit/teletext_recorded_test.cpp)
 if(Kernos_ENABLE_COMMIT)
   target_sources(kernos_tests PRIVATE unit/commit_test.cpp)

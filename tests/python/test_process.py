@@ -71,9 +71,13 @@ def test_openmps_own_settings(monkeypatch):
         assert run(checkerboard) == "405000"
 
 
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    assert run(page.split("```python\n")[1].split("```")[0], "print(len(nearest))") == "3"
+@pytest.mark.parametrize(
+    ("name", "last_line", "printed"),
+    [("docs/python.md", "print(len(nearest))", "3"), ("README.md", "", "[2 1]")],
+)
+def test_the_manuals_example_runs(name, last_line, printed):
+    page = (Path(__file__).parents[2] / name).read_text()
+    assert run(page.split("```python\n")[1].split("```")[0], last_line) == printed
 
 
 def test_any_thread_may_call(random):
