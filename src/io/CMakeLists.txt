@@ -44,7 +44,7 @@ add_library(kernos_io
   base/boxes.cpp base/bulk.cpp base/chunks.cpp base/codecs.cpp base/deflate.cpp base/files.cpp
   base/input_stream.cpp base/lazy_library.cpp base/mapped_file.cpp base/packing.cpp base/parallel.cpp
   base/gzip_stream.cpp base/raw_numbers.cpp base/scratch_file.cpp base/signatures.cpp
-  cf/cf_read.cpp cf/cf_values.cpp cf/cf_write.cpp
+  cf/cf_read.cpp cf/cf_values.cpp cf/cf_write.cpp cf/units.cpp
   forest/dataset.cpp forest/features.cpp forest/forest_export.cpp forest/forest_model.cpp forest/treelite.cpp
   forest/doubts.cpp forest/labelled_cells.cpp
   geo/crs.cpp geo/las.cpp geo/point_cloud.cpp geo/point_group.cpp geo/point_tables.cpp geo/point_tiles.cpp
@@ -64,7 +64,7 @@ add_library(kernos_io
   tractography/scheme.cpp tractography/tck.cpp tractography/tractogram.cpp tractography/trk.cpp
   tractography/mif.cpp tractography/reference_grid.cpp tractography/weights.cpp
   variable/alignment.cpp variable/geometry.cpp variable/cells.cpp variable/fields.cpp variable/formats.cpp variable/read_ahead.cpp variable/selection.cpp
-  variable/variable.cpp
+  variable/coordinates.cpp variable/variable.cpp
   zarr/zarr_array.cpp zarr/zarr_read.cpp zarr/zarr_write.cpp)
 kernos_install(kernos_io io)
 kernos_settings(kernos_io)

@@ -67,7 +67,7 @@ def test_labels_are_those_of_the_values_that_xarray_gives(kernos, form, encoding
     with xarray.open_dataset("o.nc") as result:
         np.testing.assert_array_equal(result.labels, label(values > 15.05))
         xarray.testing.assert_equal(result.coords.to_dataset(), gridded().coords.to_dataset())
-    kernos("label", name, "--select time=2,lon=3: -o o.zarr --threshold 15.05")
+    kernos("label", name, "--select time=2,x=3: -o o.zarr --threshold 15.05")
     if pytest.importorskip("zarr"):
         result = xarray.open_zarr("o.zarr", consolidated=False, chunks=None)
         np.testing.assert_array_equal(result.labels, label(values[2, :, 3:] > 15.05))

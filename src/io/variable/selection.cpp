@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/ranks/share.hpp"
+#include "io/variable/coordinates.hpp"
 
 namespace kernos::io {
 namespace {
@@ -36,6 +36,74 @@ std::optional<detail::Interval> range_named(std::string const& text, std::int64_
   detail::Interval const range{end(ends[0], 0), end(ends[1], size)};
   return range.begin >= 0 && range.begin < range.end && range.end <= size ? std::optional(range)
                                                                           : std::nullopt;
+}
+
+/// The cells that an entry takes along its axis.
+struct Taken {
+  detail::Interval range;
+  bool is_dropped;
+};
+
+Taken by_coordinates(Description const& about, std::size_t axis, Entry const& entry,
+                     std::string const& source) {
+  auto const cells = cells_at(about, axis, entry.value);
+  auto const given = concat(entry.key, "=", excerpt(entry.value));
+  auto const extent = describe_coordinates(about, axis);
+  bool const is_range = entry.value.find(':') != std::string::npos;
+  require<OptionError>(!cells.empty(), source, ": has no ", given,
+                       extent.empty() ? "; that axis has no coordinates, so give indices" : extent);
+  require<OptionError>(is_range || cells.size() == 1, source, ": has ", cells.size(), " steps in ",
+                       given,
+                       "; name a day or an hour, as in 2020-01-03T12, or keep them all with ",
+                       given, ":", excerpt(entry.value));
+  require<OptionError>(cells.back() - cells.front() + 1 == std::ssize(cells), source, ": ", given,
+                       " lies in separate parts of the axis, and a selection is one range of cells",
+                       extent);
+  return {{cells.front(), cells.back() + 1}, !is_range};
+}
+
+/// Those who name latitudes or longitudes often mean degrees, as xarray and CDO do.
+void require_no_degrees(Description const& about, std::size_t axis, Entry const& entry,
+                        detail::Interval range, std::string const& source) {
+  AxisKind const kind = about.axes[axis].kind;
+  if (!about.place.crs.geographic || (kind != AxisKind::x && kind != AxisKind::y) ||
+      entry.key == "x" || entry.key == "y" || entry.key == std::to_string(axis))
+    return;
+  auto const cells = cells_at(about, axis, entry.value);
+  auto const ends = split(entry.value, ":");
+  auto const first = parse_number<std::int64_t>(ends[0]),
+             last = parse_number<std::int64_t>(ends[1]);
+  // No degrees are meant by lat=0:500, by lon=2:-2, or by lon=3: on a grid that begins at 100.
+  if (std::max(std::abs(first.value_or(0)), std::abs(last.value_or(0))) >
+          (kind == AxisKind::x ? 360 : 90) ||
+      (first && last ? kind == AxisKind::x && *first > *last
+                     : std::ssize(cells) == about.axes[axis].size))
+    return;
+  auto const in_degrees = [](std::string const& end) { return end.empty() ? end : end + ".0"; };
+  require<OptionError>(
+      cells.empty() || (cells.front() == range.begin && cells.back() + 1 == range.end), source,
+      ": ", entry.key, "=", entry.value, " may mean degrees or indices; write ", entry.key, "=",
+      in_degrees(ends[0]), ":", in_degrees(ends[1]), " for degrees, and ",
+      kind == AxisKind::x ? "x=" : "y=", entry.value, " or ", axis, "=", entry.value,
+      " for indices");
+}
+
+Taken taken_by(Description const& about, std::size_t axis, Entry const& entry,
+               std::string const& source) {
+  Axis const& along = about.axes[axis];
+  if (auto const index = index_named(entry.value, along.size, along.labels))
+    return {{*index, *index + 1}, true};
+  if (auto const range = range_named(entry.value, along.size)) {
+    require_no_degrees(about, axis, entry, *range, source);
+    return {*range, false};
+  }
+  if (names_coordinates(entry.value) && entry.key != std::to_string(axis))
+    return by_coordinates(about, axis, entry, source);
+  auto const extent = describe_coordinates(about, axis);
+  throw OptionError(
+      concat(source, ": has no ", entry.key, "=", excerpt(entry.value),
+             "; indices count from 0, and its axes are ", describe_axes(about), extent,
+             extent.empty() ? "" : "; a coordinate needs a decimal point and the axis's name"));
 }
 
 template <class T>
@@ -161,21 +229,23 @@ Variable selected(Variable variable, std::string const& selection, Strictness st
     }
     require<OptionError>(!named[*axis], "the selection names the axis ", key, " twice");
     named[*axis] = true;
-    Axis const& along = about.axes[*axis];
-    auto const index = index_named(value, along.size, along.labels);
-    auto const range =
-        index ? detail::Interval{*index, *index + 1} : range_named(value, along.size);
-    if (!range) {
-      throw OptionError(concat(variable.source, ": has no ", key, "=", excerpt(value),
-                               "; indices count from 0, and its axes are ", describe_axes(about)));
-    }
-    box.start[*axis] = range->begin;
-    box.shape[*axis] = range->size();
-    dropped[*axis] = index.has_value();
-    if (!index) variable.kept.push_back(along.name);
+    auto const [range, is_dropped] = taken_by(about, *axis, {key, value}, variable.source);
+    box.start[*axis] = range.begin;
+    box.shape[*axis] = range.size();
+    dropped[*axis] = is_dropped;
+    if (!is_dropped) variable.kept.push_back(about.axes[*axis].name);
   }
   return std::ranges::count(named, true) > 0 ? part_of(std::move(variable), box, dropped)
                                              : variable;
+}
+
+detail::Interval range_selected(Variable const& variable, std::size_t axis,
+                                std::string const& selection) {
+  for (auto const& entry : entries_of(selection)) {
+    if (axis_named(variable.about, entry.key) == axis)
+      return taken_by(variable.about, axis, entry, variable.source).range;
+  }
+  return {0, variable.about.axes[axis].size};
 }
 
 Variable squeezed(Variable variable, std::size_t rank) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// Which part of a variable a job takes, as in "c=1,t=0,z=100:200".
+// Which part of a variable a job takes, as in "c=1,t=0,z=100:200" or "lat=30.0:60.0".
 
+#include "core/ranks/share.hpp"
 #include "io/variable/variable.hpp"
 
 namespace kernos::io {
@@ -20,9 +21,14 @@ std::optional<std::int64_t> index_named(std::string const& text, std::int64_t si
 /// Whether a selection may name axes that the variable lacks, as when it was meant for another.
 enum class Strictness { strict, lenient };
 
-/// An index or a label drops its axis, and a range keeps it. The place follows.
+/// An index, a label, a coordinate or a date drops its axis, and a range keeps it. The place
+/// follows.
 Variable selected(Variable variable, std::string const& selection,
                   Strictness strictness = Strictness::strict);
+
+/// The cells that selected() takes along that axis.
+detail::Interval range_selected(Variable const& variable, std::size_t axis,
+                                std::string const& selection);
 
 /// Without axes of length 1 while there are more than `rank`: first those that are not space, and
 /// then the slowest.
