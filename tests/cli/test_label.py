@@ -154,6 +154,7 @@ def test_a_picture_gives_each_region_its_own_colour(kernos):
         (2, "slice_axis is 3", "cube.npy --slice-axis 3"),
         (2, "cannot be periodic", "cube.npy --slice-axis 1 --periodic 0,1,0"),
         (2, "--periodic has 2 entries", "cube.npy --periodic 0,1"),
+        (2, "--otsu needs a value: above|below", "cube.npy --otsu --stats"),
         (2, "--periodic has 2;", "cube.npy --periodic 0,1,2"),
         (2, "--voxel-size is 1,0,1", "cube.npy --voxel-size 1,0,1"),
         (2, "no room for statistics", "cube.npy --stats"),

@@ -56,7 +56,12 @@ void add_option(CLI::App& parser, Option& option, std::string const& group) {
   auto* const added = parser.add_option_function<std::string>(
       option.letter != '\0' ? concat("-", option.letter, ",", option.spelling())
                             : option.spelling(),
-      [&option](std::string const& text) { assign(option, text, option.spelling()); }, help);
+      [&option](std::string const& text) {
+        require<OptionError>(option.value.about.choices == nullptr || !text.starts_with('-'),
+                             option.spelling(), " needs a value: ", option.placeholder);
+        assign(option, text, option.spelling());
+      },
+      help);
   added->type_name(option.is_positional ? "" : option.placeholder)->group(group);
   if (option.is_repeatable)
     added->multi_option_policy(CLI::MultiOptionPolicy::Join)->delimiter(',');
@@ -198,6 +203,44 @@ void run_once(Entry& entry, Settings const& settings, Ranks& ranks) {
   run.finish();
 }
 
+void run_for(std::string const& input, Entry& entry, EachInput const& each, Settings settings,
+             Ranks& ranks) {
+  Entry one{entry.make, entry.make(), {}, {}};
+  one.command->declare(one.own);
+  one.command->follow(*entry.command);
+  each.set_up(one.own, input);
+  settings.report = EachInput::name_for(settings.report, input);
+  settings.title = input;
+  auto const folders = ranks.leads() ? each.make_folders(input) : std::vector<io::Path>();
+  try {
+    // A rank that an obstacle sends away waits here for the next input.
+    ranks.together([&] { run_once(one, settings, ranks); });
+  } catch (...) {
+    std::error_code not_empty;
+    for (auto const& folder : folders) remove(folder, not_empty);
+    throw;
+  }
+  entry.command->follow(*one.command);
+}
+
+/// A bad input does not hold up the others. Ranks stop at it, as their messages may be under way.
+void run_each(Entry& entry, EachInput const& each, Settings const& settings, Ranks& ranks) {
+  std::string first_error;
+  std::vector<std::string> failed;
+  for (auto const& input : each.inputs()) {
+    try {
+      run_for(input, entry, each, settings, ranks);
+    } catch (FileError const& error) {
+      if (ranks.size() > 1 || each.inputs().size() == 1 || !each.concerns_only(input, error.what()))
+        throw;
+      if (failed.empty()) first_error = error.what();
+      failed.push_back(input);
+    }
+  }
+  require<FileError>(failed.empty(), first_error, "; ", failed.size(), " of ", each.inputs().size(),
+                     " inputs failed: ", io::listed(failed, 12));
+}
+
 void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> all_names,
                Ranks& ranks) {
   auto const name = entry.command->about().name;
@@ -211,18 +254,7 @@ void run_entry(Entry& entry, Settings const& settings, std::vector<std::string> 
   }
   EachInput const each(entry.own, settings.report);
   if (!each.is_needed()) return run_once(entry, settings, ranks);
-  for (auto const& input : each.inputs()) {
-    Entry one{entry.make, entry.make(), {}, {}};
-    one.command->declare(one.own);
-    one.command->follow(*entry.command);
-    each.set_up(one.own, input);
-    Settings own = settings;
-    own.report = EachInput::name_for(settings.report, input);
-    own.title = input;
-    // A rank that an obstacle sends away waits here for the next input.
-    ranks.together([&] { run_once(one, own, ranks); });
-    entry.command->follow(*one.command);
-  }
+  run_each(entry, each, settings, ranks);
 }
 
 }  // namespace

@@ -23,11 +23,11 @@ std::pair<io::Path, std::string> place_of(std::string const& name) {
 
 }  // namespace
 
-EachInput::EachInput(Options const& options, std::string const& report) : options_(options) {
-  std::map<std::string, std::string> patterns{{"--report", report}};
+EachInput::EachInput(Options const& options, std::string const& report)
+    : options_(options), patterns_{{"--report", report}} {
   for (auto const& option : options) {
     if (option.many == Option::Many::each) inputs_ = names_in(text_of(option));
-    if (option.is_written) patterns[option.spelling()] = text_of(option);
+    if (option.is_written) patterns_[option.spelling()] = text_of(option);
     is_needed_ |= names_file(option) && text_of(option).find("{}") != std::string::npos;
   }
   is_needed_ = inputs_.size() > 1 || (is_needed_ && !inputs_.empty());
@@ -43,7 +43,7 @@ EachInput::EachInput(Options const& options, std::string const& report) : option
     }
   }
   std::map<std::pair<io::Path, std::string>, std::string> written;
-  for (auto const& [flag, pattern] : patterns) {
+  for (auto const& [flag, pattern] : patterns_) {
     if (pattern.empty()) continue;
     require<OptionError>(pattern.find("{}") != std::string::npos, "there are ", inputs_.size(),
                          " inputs, so ", flag, " needs {} for the name of each, as in out/{}",
@@ -71,6 +71,30 @@ void EachInput::set_up(Options& fresh, std::string const& input) const {
     own.given = true;
     own.kind = option.kind;
   }
+}
+
+std::vector<io::Path> EachInput::make_folders(std::string const& input) const {
+  std::vector<io::Path> made;
+  for (auto const& [flag, pattern] : patterns_) {
+    io::Path const file = io::Location::parse(name_for(pattern, input)).file;
+    io::Path folder;
+    for (auto const& name : (file.has_filename() ? file : file.parent_path()).parent_path()) {
+      std::error_code shows_when_writing;
+      if (create_directory(folder /= name, shows_when_writing)) made.insert(made.begin(), folder);
+    }
+  }
+  return made;
+}
+
+bool EachInput::concerns_only(std::string const& input, std::string const& message) const {
+  return std::ranges::any_of(options_, [&](Option const& option) {
+    bool const is_main = option.many == Option::Many::each;
+    if (option.kind != Option::Kind::input) return false;
+    return std::ranges::any_of(names_in(is_main ? input : text_of(option)), [&](auto const& name) {
+      return (is_main || name.find("{}") != std::string::npos) &&
+             message.starts_with(io::Location::parse(name_for(name, input)).file.string() + ":");
+    });
+  });
 }
 
 std::string EachInput::name_for(std::string const& pattern, std::string const& input) {
