@@ -17,7 +17,7 @@ add_library(kernos_frontend OBJECT
   jobs/interpolate/limits.cpp jobs/interpolate/places.cpp jobs/interpolate/sweep.cpp
   jobs/interpolate/write_arrays.cpp jobs/interpolate/write_maps.cpp jobs/interpolate/write_table.cpp
   jobs/label/measure.cpp jobs/label/measuring.cpp jobs/label/selecting.cpp jobs/label/series.cpp
-  jobs/label/tracking.cpp
+  jobs/label/agreement.cpp jobs/label/tracking.cpp
   jobs/label/command.cpp jobs/label/files.cpp jobs/match.cpp
   jobs/teletext/archive.cpp jobs/teletext/decoder.cpp jobs/teletext/deconvolve.cpp jobs/teletext/job.cpp
   jobs/teletext/page_files.cpp jobs/teletext/pages.cpp jobs/teletext/simulate.cpp jobs/teletext/squash.cpp

@@ -86,6 +86,8 @@ def test_channels_and_times_are_chosen_or_refused(kernos, name):
     write_hyperstack(name)
     kernos.fails(1, "--select t=0,c=0", "label -o o.h5", name)
     kernos.fails(1, "--select c=0, or join", "label -o o.h5 --select t=0,z=2", name)
+    kernos.fails(1, "--track-axis t", "label -o o.h5 --select c=0", name)
+    kernos.fails(2, "has no axis 'q'", "label -o o.h5 --select t=0,c=0 --slice-axis q", name)
     kernos.fails(2, "has no c=3", "label -o o.h5 --select t=0,c=3", name)
     kernos.fails(2, "has no axis 'q'", "label -o o.h5 --select q=0", name)
     result = kernos.result("label --select t=-1,c=2 --stats", name)
@@ -99,6 +101,8 @@ def test_channels_and_times_are_chosen_or_refused(kernos, name):
         np.testing.assert_array_equal(labels_of(kernos, name, "--select", selection), label(part))
     apart = labels_of(kernos, name, "--select c=0,z=3 --slice-axis 0")
     assert apart.max() == sum(label(frame).max() for frame in CELLS[:, 0, 3])
+    named = kernos.result("label --select c=0,z=3 --slice-axis t", name)
+    assert named.attrs["slice_axis"] == 0 and np.array_equal(named["labels"], apart)
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.zarr"])
@@ -206,6 +210,16 @@ def test_a_colour_is_chosen_and_what_is_transparent_is_missing(kernos, name):
     kernos.fails(1, "c = 3 (red, green, blue)", "label -o o.h5", name)
     expected = label(pixels[..., 1] * (pixels[..., 3] > 0))
     np.testing.assert_array_equal(labels_of(kernos, name, "--select c=green"), expected)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+@pytest.mark.parametrize("opacity", [[], [VOLUME[1]]])
+def test_a_grey_mask_that_was_saved_in_colour_is_one_image(kernos, name, opacity):
+    pixels = np.stack([VOLUME[0]] * 3 + opacity, -1).astype("u1")
+    pytest.importorskip("PIL.Image").fromarray(pixels).save(name)
+    expected = label(VOLUME[0] * (VOLUME[1] > 0) if opacity else VOLUME[0])
+    for slabs in "", "--slab-bytes 500" * (name == "a.tif"):
+        np.testing.assert_array_equal(labels_of(kernos, name, slabs), expected)
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", ">u2", "f2", ">f4"])
@@ -371,7 +385,6 @@ def test_nifti_labels_lie_where_the_voxels_were(kernos):
 
 
 def test_many_images_are_labelled_in_one_run(kernos):
-    Path("out").mkdir()
     for i in range(3):
         tifffile.imwrite(f"well{i}.ome.tif", VOLUME[i])
         np.save(f"well{i}_gfp.npy", CELLS[0, 0, i])
@@ -385,3 +398,13 @@ def test_many_images_are_labelled_in_one_run(kernos):
     for i in range(3):
         kernos(f"label well{i}.ome.tif --min-size 2 --intensity well{i}_gfp.npy -o one.csv --force")
         assert Path(f"out/well{i}.csv").read_text() == Path("one.csv").read_text()
+
+
+def test_a_damaged_image_does_not_hold_up_the_others(kernos):
+    for name in "ac":
+        np.save(f"{name}.npy", VOLUME)
+    Path("b.npy").write_bytes(Path("a.npy").read_bytes()[:-9])
+    done = kernos("label a.npy b.npy c.npy --quiet -o out/{}/regions.csv", status=1)
+    assert b"b.npy: is cut off" in done.stderr and b"1 of 3 inputs failed" in done.stderr
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a", "c"]
+    assert Path("out/c/regions.csv").read_text() == Path("out/a/regions.csv").read_text()

@@ -59,6 +59,13 @@ def test_every_column_of_found_and_given_regions(same_files, shape):
     same_files("measure ids.npy -o out/t.csv --weight v.h5:/image")
 
 
+def test_a_global_grid_is_periodic_on_ranks_too(same_files):
+    mask = (np.random.default_rng(0).random((18, 36)) < 0.4).astype("u1")
+    write_geotiff("globe.tif", mask, (-180, 90), 10, epsg=4326)
+    for command in "label", "measure":
+        same_files(command + " globe.tif --select lat=-60.0:60.0 -o out/{}.csv", ranks=(3,))
+
+
 @pytest.mark.parametrize("kind", ["i2", "u4", "i8", "f4", "f8"])
 def test_values_of_any_type_are_compared_across_a_cut(kernos, kind):
     save("v.h5", image=np.random.default_rng(0).integers(-3, 4, (25, 9, 30)).astype(kind))

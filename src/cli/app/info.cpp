@@ -93,8 +93,13 @@ void describe_variable(io::Variable const& variable) {
              place.world == io::World::map ? "raster" : "image", io::to_string(variable.shape()),
              io::to_string(variable.type), variable.is_reversed ? ", first index fastest" : "",
              io::describe_axes(about));
-  if (auto const size = io::voxel_size_of(about); !size.empty())
-    fmt::print("  voxel size: {:g}{}{}\n", fmt::join(size, " x "), place.unit.empty() ? "" : " ",
+  std::vector<std::string> steps;
+  for (auto const& axis : about.axes) {
+    if (!io::is_not_space(axis))
+      steps.push_back(axis.step > 0 ? fmt::format("{:g}", axis.step) : "?");
+  }
+  if (!io::voxel_size_of(about).empty())
+    fmt::print("  voxel size: {}{}{}\n", fmt::join(steps, " x "), place.unit.empty() ? "" : " ",
                place.unit);
   if (auto const& dots = place.resolution)
     fmt::print("  resolution: {:g} x {:g} per {}\n", dots->x, dots->y,

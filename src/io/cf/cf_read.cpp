@@ -104,6 +104,21 @@ bool lies_along(Member const& coordinate, Names const& dimensions) {
   });
 }
 
+/// The axes of climatologies, forecasts and ensembles, as xarray and the weather centres name them.
+AxisKind kind_of_grouping(Axis const& axis) {
+  auto const is_among = [](std::string const& word, char const* words) {
+    return std::ranges::count(split(words, " "), lower_case(word)) > 0;
+  };
+  if (is_among(axis.name,
+               "dayofyear doy day date hour week weekofyear dayofweek month season year step lead "
+               "lead_time leadtime forecast_period") ||
+      is_among(text_in(axis.attributes, "units"), "seconds minutes hours days months years"))
+    return AxisKind::time;
+  return is_among(axis.name, "quantile percentile ens member_id ensemble_member model scenario")
+             ? AxisKind::other
+             : AxisKind::unknown;
+}
+
 Axis axis_of(Group const& group, std::string const& name, std::int64_t size) {
   Axis axis{size, kind_named(name), name};
   for (auto const& member : group.members) {
@@ -119,6 +134,7 @@ Axis axis_of(Group const& group, std::string const& name, std::int64_t size) {
     if (geographic_kind(member) != AxisKind::unknown)
       axis.attributes["units"] = axis.kind == AxisKind::x ? "degrees_east" : "degrees_north";
   }
+  if (axis.kind == AxisKind::unknown) axis.kind = kind_of_grouping(axis);
   return axis;
 }
 

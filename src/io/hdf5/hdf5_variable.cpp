@@ -10,6 +10,7 @@
 #include "io/geo/crs.hpp"
 #include "io/hdf5/hdf5_conventions.hpp"
 #include "io/variable/formats.hpp"
+#include "io/variable/geometry.hpp"
 
 namespace kernos::io {
 namespace {
@@ -127,9 +128,11 @@ void write_description(Hdf5 const& dataset, Description const& about) {
 
   auto size = voxel_size_of(about);
   if (size.empty()) return;
+  auto const unknown = axis_without_step(about);
+  if (unknown) size[*unknown] = 0;
   dataset.set("voxel_size", size);
   dataset.set("unit", place.unit);
-  if (double const scale = micrometres_in(place.unit); scale > 0) {
+  if (double const scale = micrometres_in(place.unit); scale > 0 && !unknown) {
     for (double& length : size) length *= scale;
     if (size.size() == 2) size.insert(size.begin(), 1);
     dataset.set("element_size_um", size);

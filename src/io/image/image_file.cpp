@@ -23,24 +23,75 @@ ImageWriter geotiff_writer(PendingFile const& file, Description about, ScalarTyp
           [writer] { writer->finish(); }};
 }
 
+bool is_colour(Axis const& axis) {
+  return axis.labels == std::vector<std::string>{"red", "green", "blue"};
+}
+
+/// The red of a grey image that was saved in colour. Reading throws the refusal if the three
+/// differ.
+Variable as_grey(Variable const& colour, std::size_t axis, std::string const& refusal) {
+  Variable grey = selected(colour, concat(axis, "=0"));
+  grey.is_reversed = false;
+  grey.read = [colour, axis, refusal](Box box) {
+    Shape const shape = box.shape;
+    box.start.insert(box.start.begin() + axis, 0);
+    box.shape.insert(box.shape.begin() + axis, 3);
+    Block const all = colour.read_upright(box);
+    Box one = Box::whole(box.shape);
+    one.shape[axis] = 1;
+    auto const channel = [&](Array const& from) {
+      Array part(from.type(), one.shape);
+      copy_shared(from.data(), Box::whole(box.shape), part, one);
+      return part;
+    };
+    Block red{channel(all.values), all.missing.given() ? channel(all.missing) : Array()};
+    while (++one.start[axis] < 3) {
+      Array const other = channel(all.values);
+      require_in(colour.source, std::ranges::equal(other.raw(), red.values.raw()), refusal);
+    }
+    red.reshape(shape);
+    return red;
+  };
+  return grey;
+}
+
+/// What can be done with an axis that is not space, besides choosing along it.
+std::string other_uses(Axis const& axis, std::size_t rank) {
+  auto const name = excerpt(axis.name);
+  std::string const join =
+      rank <= 3 && !is_colour(axis)
+          ? concat(", or join regions along the axis with --select ", name, "=:")
+          : "";
+  if (axis.kind != AxisKind::time) return join;
+  return concat(join, "; kernos label can also follow regions through time with --track-axis ",
+                name,
+                rank <= 3 ? concat(", or label each step alone with --slice-axis ", name) : "");
+}
+
 }  // namespace
 
 Variable as_image(Variable variable, std::optional<int> separate) {
   variable = squeezed(std::move(variable), 3);
   Description const& about = variable.about;
   std::size_t const rank = about.axes.size();
-  std::string one, all;
+  std::string one;
+  std::vector<std::size_t> others;
   for (std::size_t i = 0; i < rank; ++i) {
     Axis const& axis = about.axes[i];
     if (axis.size < 2 || !is_not_space(axis) || (rank == 3 && separate == i) ||
         std::ranges::count(variable.kept, axis.name) > 0)
       continue;
     one += concat(one.empty() ? "" : ",", excerpt(axis.name), "=0");
-    if (all.empty()) all = excerpt(axis.name) + "=:";
+    others.push_back(i);
   }
-  require_in(variable.source, one.empty(), "has the axes ", describe_axes(about),
-             ", which are not all space; choose as in --select ", one,
-             rank <= 3 ? concat(", or join regions along the axis with --select ", all) : "");
+  if (!others.empty()) {
+    Axis const& first = about.axes[others[0]];
+    auto const refusal =
+        concat("has the axes ", describe_axes(about),
+               ", which are not all space; choose as in --select ", one, other_uses(first, rank));
+    require_in(variable.source, others.size() == 1 && is_colour(first), refusal);
+    return as_image(as_grey(variable, others[0], refusal), separate);
+  }
   if (rank == 2 || rank == 3) return variable;
   throw FileError(concat(
       variable.source, ": is ", to_string(variable.shape()), "; expected an image with 2 or 3 axes",

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "io/variable/geometry.hpp"
 #include "io/variable/selection.hpp"
 
 namespace kernos::io {
@@ -33,6 +34,7 @@ void follow_imagej(TiffFile const& tiff, std::string_view text, TiffPage const& 
   double const dx = pixel_size(tiff, TIFFTAG_XRESOLUTION, 1);
   found.set_step(AxisKind::x, dx, unit("unit"));
   found.set_step(AxisKind::y, pixel_size(tiff, TIFFTAG_YRESOLUTION, dx), unit("yunit"));
+  if (entry("zunit") == "pixel" && entry("unit") != "pixel") return;
   found.set_step(AxisKind::z, std::abs(parse_number<double>(entry("spacing")).value_or(1)),
                  unit("zunit"));
 }
@@ -100,6 +102,8 @@ std::string description_for(Description const& about) {
                         is_not_space(second) ? "channels" : "slices", second.size, first.size);
     if (!size.empty()) text += fmt::format("spacing={}\n", size[1]);
   }
+  // Without this, ImageJ takes the planes to be one unit apart.
+  if (axis_without_step(about) == about.axes.size() - 3) text += "zunit=pixel\n";
   auto const& unit = about.place.unit;
   return size.empty() ? text
                       : text + fmt::format("unit={}\n", unit.empty()   ? "pixel"

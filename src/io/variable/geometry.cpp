@@ -77,6 +77,38 @@ WorldTransform world_transform_of(Description const& about) {
   return transform;
 }
 
+std::optional<std::size_t> axis_round_the_globe(Description const& about) {
+  auto const east = axes_along(about, 0);
+  if (!about.place.crs.geographic || !about.place.positions.empty() || east.size() != 1) return {};
+  Axis const& x = about.axes[east[0]];
+  if (x.size < 3 || x.direction[1] != 0) return {};
+  auto const& at = x.coordinates;
+  // A list may jump, as from 179 to -180.
+  double const step = lists(about, x, 0) ? std::remainder(at[1] - at[0], 360) : x.direction[0];
+  double const slack = 0.02 * std::abs(step);
+  double turn = lists(about, x, 0) ? step : step * static_cast<double>(x.size);
+  for (std::size_t i = 1; i < at.size() && lists(about, x, 0); ++i) {
+    double const own = std::remainder(at[i] - at[i - 1], 360);
+    if (std::abs(own - step) > slack) return {};
+    turn += own;
+  }
+  // A header's step is rounded, and its error adds up.
+  auto const is_whole = [&](double angle) {
+    return std::abs(std::abs(angle) - 360) < std::abs(step) / 4;
+  };
+  return is_whole(turn) || is_whole(turn - step) ? std::optional(east[0]) : std::nullopt;
+}
+
+std::optional<std::size_t> axis_without_step(Description const& about,
+                                             std::optional<int> slice_axis) {
+  if (voxel_size_of(about).empty()) return {};
+  for (std::size_t i = 0; i < about.axes.size(); ++i) {
+    Axis const& axis = about.axes[i];
+    if (axis.step == 0 && axis.size > 1 && !is_not_space(axis) && slice_axis != i) return i;
+  }
+  return {};
+}
+
 std::optional<Variable> cell_areas_of(Variable const& image) {
   Description const& about = image.about;
   auto const east = axes_along(about, 0), north = axes_along(about, 1);

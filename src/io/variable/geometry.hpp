@@ -18,6 +18,13 @@ struct WorldTransform {
 /// position of its own.
 WorldTransform world_transform_of(Description const& about);
 
+/// The axis of even longitudes that go once round the globe, perhaps with the first one repeated.
+std::optional<std::size_t> axis_round_the_globe(Description const& about);
+
+/// In a volume with a pixel size, an axis in space whose step the file does not give.
+std::optional<std::size_t> axis_without_step(Description const& about,
+                                             std::optional<int> slice_axis = {});
+
 /// On a grid of longitudes and latitudes, the cells' areas in square metres, on a sphere of the
 /// Earth's mean radius. They have the length 1 along each axis along which they do not vary.
 std::optional<Variable> cell_areas_of(Variable const& image);

@@ -39,6 +39,7 @@ class Label : public Command {
     options.table(reading_);
     options.at("select").shown_as("AXIS=I,...");
     options.table(options_);
+    slice_option_ = &options.rebind("slice_axis", slice_name_).shown_as("AXIS");
     selecting_.declare(options);
     tracking_.declare(options);
     options.choice("label_type", label_type_, "uint8|uint16|uint32|uint64",
@@ -83,12 +84,12 @@ class Label : public Command {
     run.count("pixels", io::product(shape_));
     run.count("count", count_);
     if (!std::isnan(otsu_threshold_)) run.count("otsu_threshold", otsu_threshold_);
-    run.summarise(
-        concat(check_name_.empty() ? "" : "the labels are right: ", count_, " components in ",
-               io::to_string(shape_), " pixels",
-               std::isnan(otsu_threshold_)
-                   ? ""
-                   : "; Otsu's threshold is " + detail::to_string(Value(otsu_threshold_))));
+    run.summarise(concat(check_name_.empty() ? "" : "the labels are right: ", count_,
+                         " components in ", io::to_string(shape_), " pixels",
+                         std::isnan(otsu_threshold_)
+                             ? ""
+                             : "; Otsu's threshold is " + detail::to_string(Value(otsu_threshold_)),
+                         notes()));
   }
 
  private:
@@ -122,9 +123,11 @@ class Label : public Command {
 
   void open_inputs(Run& run) {
     image_ = io::open_variable(image_name_, reading_);
-    Opener open_other = opener_like(reading_);
+    Opener open_other = measuring_.opener_like(image_name_, reading_);
     if (tracking_.is_asked_for())
       image_ = tracking_.open(image_, labels_ != nullptr ? *labels_ : *csv_, open_other);
+    find_slice_axis();
+    joins_equals_unasked_ = !options_.mode && options_.tolerance == 0;
     image_ = io::as_image(image_, options_.slice_axis);
     run.also_reads(image_.files);
     shape_ = image_.shape();
@@ -134,6 +137,33 @@ class Label : public Command {
       checked_ = beside(run, open_labels(check_name_), image_, options_.slice_axis);
     selecting_.open(run, image_, open_other, options_);
     measuring_.open(run, image_, open_other, options_.slice_axis);
+  }
+
+  /// The result records its number, however it was named.
+  void find_slice_axis() {
+    if (slice_name_.empty()) return;
+    auto const about = io::squeezed(image_, 3).about;
+    auto const axis = io::axis_named(about, io::lower_case(slice_name_));
+    require<OptionError>(axis || io::parse_number<double>(slice_name_), image_.source,
+                         ": has no axis '", io::excerpt(slice_name_),
+                         "' for --slice-axis; its axes are ", io::describe_axes(about));
+    slice_option_->value = {slice_option_->value.about, options_.slice_axis};
+    slice_option_->value.set(axis ? concat(*axis) : slice_name_, "--slice-axis");
+    runtime::check_options(options_);
+  }
+
+  /// The end of the summary. Of a series, the last step stands for all.
+  std::string notes() const {
+    std::int64_t const pixels = io::product(shape_);
+    std::string text = selecting_.notes + (stats_ ? measuring_.notes() : "");
+    // A greyscale image falls apart. Beyond two regions for three pixels, most must have one pixel.
+    if (joins_equals_unasked_ && options_.mode == LabelMode::multi && count_ > 100 &&
+        5 * count_ > pixels) {
+      text += concat("; most regions are ", 3 * count_ > 2 * pixels ? "single" : "a few",
+                     " pixels, as only equal values join; a greyscale image needs --threshold or "
+                     "--otsu above");
+    }
+    return text;
   }
 
   ScalarType settle_label_type() {
@@ -259,7 +289,8 @@ class Label : public Command {
                                                labels_, csv_, settle_label_type()});
     run.count("pixels", io::product(tracking_.shape()));
     run.count("count", tracks);
-    run.summarise(concat(tracks, " tracks in ", io::to_string(tracking_.shape()), " pixels"));
+    run.summarise(
+        concat(tracks, " tracks in ", io::to_string(tracking_.shape()), " pixels", notes()));
   }
 
   void find(Run& run, runtime::Components& components, io::ArrayRef const& pixels,
@@ -273,7 +304,8 @@ class Label : public Command {
     otsu_threshold_ = components.otsu_threshold();
   }
 
-  std::string image_name_, output_, check_name_, table_name_;
+  std::string image_name_, output_, check_name_, table_name_, slice_name_;
+  Option* slice_option_ = nullptr;
   io::ReadOptions reading_;
 
   std::optional<LabelType> label_type_;
@@ -282,7 +314,7 @@ class Label : public Command {
   Selecting selecting_;
   Measuring measuring_;
   Tracking tracking_;
-  bool stats_ = false;
+  bool stats_ = false, joins_equals_unasked_ = false;
 
   Output const *labels_ = nullptr, *csv_ = nullptr;
   io::Variable image_;

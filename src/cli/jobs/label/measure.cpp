@@ -26,7 +26,7 @@ class Measure : public Command {
     options.table(reading_);
     options.at("select").shown_as("AXIS=I,...");
     options.table(options_);
-    options.rebind("periodic", periodic_);
+    options.rebind("periodic", periodic_).help = periodic_help;
     measuring_.declare(options);
   }
 
@@ -61,15 +61,18 @@ class Measure : public Command {
 
     run.count("pixels", io::product(labels.shape()));
     run.count("count", count);
-    run.summarise(concat(count, " regions in ", io::to_string(labels.shape()), " pixels"));
+    run.summarise(concat(
+        count, " regions in ", io::to_string(labels.shape()), " pixels", notes_, measuring_.notes(),
+        count == 1 ? "; if this is a mask, kernos label finds its separate regions" : ""));
   }
 
  private:
   io::Variable open_inputs(Run& run) {
     auto labels = io::as_image(open_labels(labels_name_, reading_));
     run.also_reads(labels.files);
+    notes_ = complete_periodic(periodic_, labels.about, {});
     options_.periodic = flags_of("--periodic", periodic_, labels.shape().size());
-    measuring_.open(run, labels, opener_like(reading_), {});
+    measuring_.open(run, labels, measuring_.opener_like(labels_name_, reading_), {});
     return labels;
   }
 
@@ -123,7 +126,7 @@ class Measure : public Command {
     write_table(run, output, "contacts", table);
   }
 
-  std::string labels_name_, output_, contacts_name_;
+  std::string labels_name_, output_, contacts_name_, notes_;
   io::ReadOptions reading_;
   std::vector<std::int64_t> periodic_;
   RegionOptions options_;

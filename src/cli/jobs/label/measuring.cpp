@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cli/jobs/label/agreement.hpp"
 #include "io/variable/formats.hpp"
 #include "io/variable/geometry.hpp"
 
@@ -34,6 +35,22 @@ io::Variable open_like(std::string const& name, io::ReadOptions const& like, std
   return io::selected(io::open_variable(name, reading, io::Strictness::lenient), own);
 }
 
+/// Segmentation programs save masks without a voxel size, or with 1 and no unit.
+bool is_calibrated(io::Variable const& image) {
+  auto const size = io::voxel_size_of(image.about);
+  return !size.empty() &&
+         (!image.about.place.unit.empty() || std::ranges::count(size, 1.0) < std::ssize(size));
+}
+
+/// Whether it is a column of moments or of a boundary, which weights do not change.
+bool is_shape(std::string const& column) {
+  using enum detail::label::Quantity;
+  if (column.empty() || column == "usual" || column == "all") return column == "all";
+  auto const quantity = detail::label::quantity_named(column);
+  return (quantity >= covariance && quantity <= orientation) ||
+         (quantity >= eccentricity && quantity <= face_area);
+}
+
 }  // namespace
 
 io::Variable beside(Run& run, io::Variable second, io::Variable const& image,
@@ -60,12 +77,6 @@ io::Variable beside_each_plane(Run& run, io::Variable second, io::Variable const
           }};
 }
 
-Opener opener_like(io::ReadOptions const& like) {
-  return [like](std::string const& name, std::string const& own) {
-    return open_like(name, like, own);
-  };
-}
-
 runtime::Loader whole_loader(Run& run, runtime::Transfers& transfers,
                              std::vector<io::StoredImage>& held) {
   return [&](io::Variable const& one) {
@@ -88,6 +99,15 @@ AxisFlags flags_of(char const* flag, std::vector<std::int64_t>& given, std::size
   return flags;
 }
 
+std::string complete_periodic(std::vector<std::int64_t>& given, io::Description const& about,
+                              std::optional<int> slice_axis) {
+  auto const axis = io::axis_round_the_globe(about);
+  if (!given.empty() || !axis || slice_axis == *axis) return "";
+  given.resize(about.axes.size());
+  given[*axis] = 1;
+  return "; longitude is periodic";
+}
+
 void Measuring::declare(Options& options) {
   options
       .input("intensity", intensity_names_, "Also measure this image; may be given several times")
@@ -98,10 +118,12 @@ void Measuring::declare(Options& options) {
   options.input("weight", weight_name_, "An image of each pixel's own area or volume");
   options.add("cell_areas", cell_areas_,
               "Weigh the cells of a longitude and latitude grid by their areas in square metres");
+  options.add("match_dates", match_dates_,
+              "Refuse a second image whose dates lie elsewhere in the year than the image's");
   options.table(request.options);
   options.at("columns").shown_as("NAME,...");
   options.at("affine").help += " (default: the image's own)";
-  options.rebind("voxel_size", voxel_size_).help += " (default: the image's own)";
+  options.rebind("voxel_size", voxel_size_).help += ", as in z,y,x (default: the image's own)";
 }
 
 void Measuring::check() const {
@@ -121,34 +143,84 @@ bool Measuring::reads_whole() const {
          io::is_read_whole(weight_name_);
 }
 
+Opener Measuring::opener_like(std::string const& image_name, io::ReadOptions const& like) const {
+  return [this, image_name, like](std::string const& name, std::string const& own) {
+    auto second = open_like(name, like, own);
+    if (match_dates_) require_same_dates(name, image_name, like.select, own);
+    return second;
+  };
+}
+
 void Measuring::open(Run& run, io::Variable& image, Opener const& open_other,
                      std::optional<int> slice_axis) {
-  for (auto const& name : names_in(intensity_names_)) {
-    for (auto& one : channels_of(open_other(name, intensity_select_), image.shape().size()))
-      images.intensities.push_back(
-          beside(run, runtime::as_intensity(std::move(one)), image, slice_axis));
-  }
+  open_intensities(run, image, open_other, slice_axis);
   if (!weight_name_.empty()) {
     images.weight = beside_each_plane(run, open_other(weight_name_, {}), image, slice_axis);
   } else if (cell_areas_ && !voxel_size_) {
     images.weight = io::cell_areas_of(image);
+    if (images.weight) check_shapes_on_globe(run);
   }
-  complete_geometry(image);
+  complete_voxel_size(image, slice_axis);
+  complete_world(image);
 }
 
-void Measuring::complete_geometry(io::Variable& image) {
+void Measuring::open_intensities(Run& run, io::Variable const& image, Opener const& open_other,
+                                 std::optional<int> slice_axis) {
+  std::vector<std::string> names;
+  for (auto const& name : names_in(intensity_names_)) {
+    for (auto& one : channels_of(open_other(name, intensity_select_), image.shape().size())) {
+      names.push_back(one.about.name.empty() ? one.source : one.about.name);
+      images.intensities.push_back(
+          beside(run, runtime::as_intensity(std::move(one)), image, slice_axis));
+      if (!voxel_size_) require_same_pixel_size(images.intensities.back(), image);
+    }
+  }
+  // Channels without names all have their file's.
+  if (names.size() > 1 && std::ranges::adjacent_find(names) == names.end())
+    notes_ += concat("; intensities 0 to ", names.size() - 1, " are ", io::listed(names, 8));
+}
+
+void Measuring::check_shapes_on_globe(Run& run) {
+  notes_ += "; volume is in square metres";
+  auto const columns = io::split(io::lower_case(request.options.columns), ", ");
+  if (!request.options.moments && std::ranges::none_of(columns, is_shape)) return;
+  require<OptionError>(
+      std::ranges::count(columns, "equivalent_diameter") == 0,
+      "on longitudes and latitudes equivalent_diameter is in metres, but moments and boundaries "
+      "are "
+      "in cells; measure them apart, or give --no-cell-areas to have all in cells");
+  run.progress().warn(
+      "moments and boundaries are measured in cells, which narrow towards the poles, but volume "
+      "and "
+      "equivalent_diameter in metres; give --no-cell-areas to have all in cells");
+}
+
+void Measuring::complete_voxel_size(io::Variable& image, std::optional<int> slice_axis) {
   std::size_t const rank = image.shape().size();
+  auto const lender = std::ranges::find_if(images.intensities, is_calibrated);
+  bool const borrows = !voxel_size_ && !is_calibrated(image) && lender != images.intensities.end();
+  io::Description const& about = borrows ? lender->about : image.about;
   if (voxel_size_) {
     require<OptionError>(
         voxel_size_->size() == rank &&
             std::ranges::all_of(*voxel_size_, [](double x) { return x > 0 && std::isfinite(x); }),
         "--voxel-size is ", io::to_string(*voxel_size_), "; expected ", rank, " sizes above 0");
+    require_order_of_axes(*voxel_size_, image);
     io::set_voxel_size(image.about, *voxel_size_);
-  } else if (auto const own = io::voxel_size_of(image.about); !own.empty()) {
+  } else if (auto const axis = io::axis_without_step(about, slice_axis)) {
+    notes_ += concat("; lengths are in pixels, as the file has no step along ",
+                     io::name_of(about, *axis), ", which --voxel-size can give");
+  } else if (auto const own = io::voxel_size_of(about); !own.empty()) {
     voxel_size_ = own;
   }
   request.physical = voxel_size_.has_value();
-  if (voxel_size_) std::ranges::copy(*voxel_size_, request.options.voxel_size.begin());
+  if (!voxel_size_) return;
+  std::ranges::copy(*voxel_size_, request.options.voxel_size.begin());
+  if (!about.place.unit.empty())
+    notes_ += concat("; lengths are in ", io::excerpt(about.place.unit));
+}
+
+void Measuring::complete_world(io::Variable const& image) {
   if (!request.options.affine.empty()) return;
   auto transform = io::world_transform_of(image.about);
   // A place that is no number is none.

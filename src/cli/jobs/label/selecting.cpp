@@ -1,9 +1,11 @@
 #include "cli/jobs/label/selecting.hpp"
 
+#include "cli/jobs/label/agreement.hpp"
+
 namespace kernos::cli::label {
 
 void Selecting::declare(Options& options) {
-  options.rebind("periodic", periodic_);
+  options.rebind("periodic", periodic_).help = periodic_help;
   options.rebind("clear_ends", clear_ends_);
   options.rebind("spanning", spanning_);
   options.rebind("wrapping", wrapping_);
@@ -21,12 +23,15 @@ void Selecting::open(Run& run, io::Variable const& image, Opener const& open_oth
                      LabelOptions& options) {
   auto const limit = [&](std::string const& name) -> std::optional<io::Variable> {
     if (name.empty()) return {};
-    return beside_each_plane(run, open_other(name, {}), image, options.slice_axis);
+    auto thresholds = open_other(name, {});
+    require_same_unit(thresholds, image);
+    return beside_each_plane(run, std::move(thresholds), image, options.slice_axis);
   };
   limits = {limit(above_name_), limit(below_name_)};
   if (limits.above || limits.below)
     options = runtime::with_limits(options, limits.above.has_value());
   std::size_t const rank = image.shape().size();
+  notes = complete_periodic(periodic_, image.about, options.slice_axis);
   options.periodic = flags_of("--periodic", periodic_, rank);
   options.clear_ends = flags_of("--clear-ends", clear_ends_, rank);
   options.spanning = flags_of("--spanning", spanning_, rank);

@@ -16,6 +16,7 @@ class Selecting {
   void open(Run& run, io::Variable const& image, Opener const& open_other, LabelOptions& options);
 
   runtime::LimitVariables limits;
+  std::string notes;  // for the end of a summary
 
  private:
   std::vector<std::int64_t> periodic_, clear_ends_, spanning_, wrapping_;
