@@ -42,13 +42,12 @@ bool is_calibrated(io::Variable const& image) {
          (!image.about.place.unit.empty() || std::ranges::count(size, 1.0) < std::ssize(size));
 }
 
-/// Whether it is a column of moments or of a boundary, which weights do not change.
+/// Whether it asks for moments or the size of a boundary, which weights do not change.
 bool is_shape(std::string const& column) {
-  using enum detail::label::Quantity;
-  if (column.empty() || column == "usual" || column == "all") return column == "all";
-  auto const quantity = detail::label::quantity_named(column);
-  return (quantity >= covariance && quantity <= orientation) ||
-         (quantity >= eccentricity && quantity <= face_area);
+  constexpr std::array shapes{"all",          "covariance",   "axis_length", "axis_direction",
+                              "orientation",  "eccentricity", "perimeter",   "perimeter_crofton",
+                              "surface_area", "face_area"};
+  return std::ranges::count(shapes, column) > 0;
 }
 
 }  // namespace
