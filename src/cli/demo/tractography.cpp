@@ -65,6 +65,17 @@ io::Image make_image(std::vector<Fibre> const& fibres, std::vector<Gradient> con
   return {{{side, side, 1}}, {signal, {volumes, 1, side, side}}};
 }
 
+/// Each of the three bundles joins two regions of its own.
+io::Image make_regions(std::vector<Fibre> const& fibres) {
+  std::vector<float> regions(side * side);
+  for (std::size_t i = 0; i < fibres.size(); ++i) {
+    auto const first = static_cast<float>(2 * (i % 3) + 1);
+    regions[fibres[i].voxel(0)] = first;
+    regions[fibres[i].voxel(fibres[i].length - 1)] = first + 1;
+  }
+  return {{{side, side, 1}}, {regions, {1, 1, side, side}}};
+}
+
 io::Streamlines make_streamlines(std::vector<Fibre> const& fibres) {
   io::Streamlines streamlines;
   for (auto const& fibre : fibres) {
@@ -90,6 +101,8 @@ Outcome demo_commit(Demo& demo) {
   demo.write("dwi.nii", [&](io::PendingFile const& file) {
     io::write_nifti(file, make_image(fibres, gradients));
   });
+  demo.write("regions.nii",
+             [&](io::PendingFile const& file) { io::write_nifti(file, make_regions(fibres)); });
   demo.write("tracks.tck",
              [&](io::PendingFile const& file) { io::write_tck(file, make_streamlines(fibres)); });
   demo.run(
