@@ -53,21 +53,29 @@ def commit2(folder: Path, phantom: Phantom, zeppelins: bool, debias: bool) -> It
         yield phantom.connectome_of(pairs, job.get_coeffs()[0])
 
 
-def row(arguments: argparse.Namespace, snr: float, seed: int) -> list[str]:
-    phantom = Phantom(seed)
-    with tempfile.TemporaryDirectory() as name:
-        phantom.write(folder := Path(name), snr, arguments.streamlines, not arguments.gaussian)
-        chosen, optimum, early = (
-            phantom.error_of(ours(arguments, folder, options))
-            for options in ("", "--penalty none", "--penalty none --solver fista")
-        )
-        theirs = ["not installed", "", ""]
-        if importlib.util.find_spec("commit"):
-            # COMMIT's debiasing gives NaN for some lambdas.
-            sweeps = (commit2(folder, phantom, arguments.zeppelins, d) for d in (False, True))
-            plain, debiased = (np.nanmin([*map(phantom.error_of, sweep)]) for sweep in sweeps)
-            theirs = [f"{plain:.3f}", f"{chosen / plain:.2f}", f"{debiased:.3f}"]
-    return [f"{snr:g}", str(seed), f"{chosen:.3f}", *theirs, f"{optimum:.3f}", f"{early:.3f}"]
+def peer_errors(arguments: argparse.Namespace, folder: Path, phantom: Phantom) -> list[float]:
+    """COMMIT2's least error without and with debiasing. They are kept beside the phantom."""
+    kept = folder / f"commit2-{'zeppelins' if arguments.zeppelins else 'sticks'}.txt"
+    if not kept.exists():
+        if not importlib.util.find_spec("commit"):
+            return [np.nan, np.nan]
+        # COMMIT's debiasing gives NaN for some lambdas.
+        sweeps = (commit2(folder, phantom, arguments.zeppelins, d) for d in (False, True))
+        np.savetxt(kept, [np.nanmin([*map(phantom.error_of, sweep)]) for sweep in sweeps])
+    return list(np.loadtxt(kept))
+
+
+def row(arguments: argparse.Namespace, work: Path, snr: float, seed: int) -> list[str]:
+    noise = "gaussian" if arguments.gaussian else "rician"
+    phantom, folder = Phantom(seed), work / f"{noise}-{snr:g}-{seed}-{arguments.streamlines}"
+    phantom.write(folder, snr, arguments.streamlines, not arguments.gaussian)
+    chosen, optimum, early = (
+        phantom.error_of(ours(arguments, folder, options))
+        for options in ("", "--penalty none", "--penalty none --solver fista")
+    )
+    plain, debiased = peer_errors(arguments, folder, phantom)
+    figures = chosen, plain, chosen / plain, debiased, optimum, early
+    return [f"{snr:g}", str(seed), *(f"{figure:.3f}" for figure in figures)]
 
 
 def main() -> None:
@@ -78,8 +86,11 @@ def main() -> None:
     parser.add_argument("--streamlines", type=int, default=3000)
     parser.add_argument("--gaussian", action="store_true", help="noise, in place of Rician")
     parser.add_argument("--zeppelins", action="store_true", help="fit one for each peak too")
+    parser.add_argument("--work", type=Path, help="keep COMMIT2's errors here, and use them again")
     arguments = parser.parse_args()
-    rows = [row(arguments, snr, seed) for snr in arguments.snr for seed in arguments.seeds]
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (arguments.work or Path(temporary)).resolve()
+        rows = [row(arguments, work, s, seed) for s in arguments.snr for seed in arguments.seeds]
     for cells in COLUMNS, len(COLUMNS) * ["---"], *rows:
         print(f"| {' | '.join(cells)} |")
 
