@@ -61,7 +61,8 @@ if(Kernos_ENABLE_COMMIT)
     commit/sharing.cpp commit/stages.cpp commit/sweep.cpp commit/trace.cpp
     commit/voxel_partition.cpp commit/dense_product.cpp commit/run_product.cpp
     commit/lambda_path.cpp commit/orientation.cpp commit/parcellation.cpp commit/readings.cpp
-    commit/local_columns.cpp commit/restricted.cpp commit/working_set.cpp)
+    commit/local_columns.cpp commit/restricted.cpp commit/working_set.cpp
+    commit/held_out.cpp commit/noise.cpp commit/noise_floor.cpp)
   # Vectorised, the loop over a sparse row of one or two entries is twice as slow.
   set_source_files_properties(commit/sparse_product.cpp PROPERTIES
     COMPILE_OPTIONS -fno-tree-vectorize SKIP_PRECOMPILE_HEADERS ON)

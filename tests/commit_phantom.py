@@ -36,7 +36,7 @@ def regions_on(size, affine):
 class Phantom:
     """Its directions are in world space, and its images [volume, z, y, x]."""
 
-    def __init__(self, noise=0.0, zeppelin=0.0, seed=0):
+    def __init__(self, noise=0.0, zeppelin=0.0, seed=0, rician=False):
         random = np.random.default_rng(seed)
         self.b = np.repeat([0.0, 1000, 2500], [2, 20, 20])
         self.gradients = unit(random.normal(size=(42, 3)))
@@ -55,6 +55,8 @@ class Phantom:
         signal += zeppelin * np.exp(-b * (0.51e-3 + 1.19e-3 * cosines))[:, sticks.argmax(axis=0)]
         signal += np.multiply.outer(np.exp(-3e-3 * self.b), 1 - zeppelin - sticks.sum(axis=0))
         self.dwi = 1000 * (signal + random.normal(0, noise, signal.shape))
+        if rician:
+            self.dwi = np.hypot(self.dwi, random.normal(0, 1000 * noise, signal.shape))
 
     def voxel(self):
         """The index of a voxel of the first bundle, in all volumes."""

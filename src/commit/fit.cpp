@@ -70,6 +70,25 @@ Split<E> split_rows(E const& exec, ProblemOn<E> const& problem) {
   return {training, held_out};
 }
 
+/// As the options state it, or else as the scan shows. FISTA repeats COMMIT, which has none.
+template <class E>
+NoiseFloor<E> floor_of(E const& exec, ProblemOn<E> const& problem, SolverOptions const& options) {
+  auto const& found = problem.noise;
+  bool const is_found = found && found->has_floor && options.solver == Solver::converged;
+  if (options.noise ? *options.noise == Noise::gaussian : !is_found) return {};
+  if (!found) {
+    throw OptionError(
+        concat(solver_call, ": Rician noise needs a diffusion image, without demean"));
+  }
+  auto const sigma = options.noise_sigma ? options.noise_sigma : found->sigma;
+  if (!sigma) {
+    throw DataError(concat(solver_call,
+                           ": the scan has too few voxels or volumes to show its "
+                           "noise; give noise_sigma=SIGMA"));
+  }
+  return {exec, *sigma, problem.signal_divisor, problem.y};
+}
+
 /// Each item's coefficients, without the tables' normalisation, summed over the tables.
 template <class E>
 Vector<double, E> sum_over_tables(E const& exec, ProblemOn<E> const& problem, Kind kind,
@@ -295,10 +314,11 @@ std::vector<Fit> fit(E const& exec, ProblemOn<E> const& problem, SolverOptions c
   Region const region("kernos::commit::Problem::fit");
   std::vector<Fit> fits;
   auto const options = renumbered(problem, solver);
-  solve_stages<E>(
-      exec, *problem.a, problem.y, problem.confidence, options,
-      chooses_lambda(options) ? split_rows(exec, problem) : Split<E>{},
-      [&](Outcome<E> const& outcome) { fits.push_back(describe(exec, problem, outcome, maps)); });
+  solve_stages<E>(exec, *problem.a, problem.y, problem.confidence, options,
+                  chooses_lambda(options) ? split_rows(exec, problem) : Split<E>{},
+                  floor_of(exec, problem, options), [&](Outcome<E> const& outcome) {
+                    fits.push_back(describe(exec, problem, outcome, maps));
+                  });
   return fits;
 }
 

@@ -9,39 +9,37 @@
 // greatest lambda that no smaller one beats, which takes two things:
 //
 // - Its error is lower by over one standard error (Breiman et al., Classification and Regression
-//   Trees, 1984). Errors are compared voxel by voxel, so the noise that they share cancels.
+//   Trees, 1984).
 // - The survivors that it adds explain, for their size, a fair share of what the earlier ones do;
 //   or else much of the error that is left.
 
 #include <cmath>
 
-#include "commit/sequence.hpp"
+#include "commit/held_out.hpp"
 
 namespace kernos::detail::commit {
 namespace {
 
 constexpr int path_steps = 12;  // down to 1e-6
-/// These solves only say what survives, and by how much it misses.
-constexpr double path_tol_grad = 1e-5;
 /// A bundle explains the square of its density, so this admits a quarter of the usual one.
 constexpr double least_relative_gain = 1.0 / 16;
 constexpr double most_rmse_ratio = 1.1;
 /// The path ends when so many greater sets of survivors have failed to beat the choice.
 constexpr int patience = 3;
 
+/// The survivors of a lambda, and their debiased fit.
 template <class E>
 struct Candidate {
   Solution solution;
-  Vector<std::uint8_t, E> removed;
-  Vector<double, E> x, squares;  // debiased, and its held-out error in each voxel
-  double size = 0;               // of the survivors
+  Prediction<E> debiased;
+  double size = 0;  // of the survivors
 };
 
 /// Removes the columns that are 0 in x. The size is the number of the others.
 template <class E>
 void keep_columns(E const& exec, OperatorOn<E> const& a, Vector<double, E> const& x,
                   Candidate<E>& candidate) {
-  auto const removed = candidate.removed = zero_columns(exec, a, x);
+  auto const removed = candidate.debiased.removed = zero_columns(exec, a, x);
   candidate.size = totals_of<1>(
       exec, a.ranks(), "kernos::commit::survivors", length(removed),
       KOKKOS_LAMBDA(Index j, Totals<1> & sum) { sum[0] += removed(j) == 0 ? 1 : 0; })[0];
@@ -55,7 +53,7 @@ void keep_groups(E const& exec, OperatorOn<E> const& a,
                  std::vector<std::int32_t> const& of_all, Vector<double, E> const& x,
                  Candidate<E>& candidate) {
   auto const* const name = "kernos::commit::removed";
-  auto const removed = candidate.removed =
+  auto const removed = candidate.debiased.removed =
       allocate<std::uint8_t>(exec, name, a.blocks[ic].columns());
   auto const norms = measure_groups(exec, a.ranks(), groups, x);
   auto const group = groups.group;
@@ -76,24 +74,11 @@ bool are_equal(E const& exec, Ranks& ranks, Vector<std::uint8_t, E> const& a,
              KOKKOS_LAMBDA(Index j) { return a(j) != b(j); })) < 0;
 }
 
-/// By how many standard errors the first squares exceed the second.
-template <class E>
-double excess(E const& exec, Ranks& ranks, Vector<double, E> const& own,
-              Vector<double, E> const& other) {
-  auto const sums = totals_of<3>(
-      exec, ranks, "kernos::commit::excess", length(own), KOKKOS_LAMBDA(Index v, Totals<3> & sum) {
-        sum[0] += own(v) - other(v);
-        sum[1] += square(own(v) - other(v));
-        sum[2] += 1;
-      });
-  return sums[0] == 0 ? 0 : sums[0] / std::sqrt(max(sums[1] - square(sums[0]) / sums[2], 0.0));
-}
-
 template <class E>
 Trial trial_of(E const& exec, OperatorOn<E> const& a, Candidate<E> const& candidate,
                Vector<float const, E> const& held_out) {
   auto const* const name = "kernos::commit::trial";
-  auto const squares = candidate.squares, x = candidate.x;
+  auto const squares = candidate.debiased.squares, x = candidate.debiased.x;
   Index const items = a.blocks[ic].items, columns = a.blocks[ic].columns();
   auto const sums = totals_of<3>(
       exec, a.ranks(), name, max(length(held_out), items), KOKKOS_LAMBDA(Index i, Totals<3> & sum) {
@@ -110,26 +95,28 @@ Trial trial_of(E const& exec, OperatorOn<E> const& a, Candidate<E> const& candid
 template <class E>
 class Path {
  public:
-  Path(Loss<E> const& loss, Split<E> const& split, SolverOptions const& options,
-       Vector<double, E> const& correlation, Vector<double, E> const& x0)
+  Path(Loss<E> const& loss, Split<E> const& split, NoiseFloor<E> const& floor,
+       SolverOptions const& options, Vector<double, E> const& correlation,
+       Vector<double, E> const& x0)
       : exec_(loss.exec),
-        training_(loss),
-        held_out_(split.held_out),
+        validation_{loss, split.held_out, floor, no_penalties<E>(loss.a, options),
+                    Sequence<E>(options)},
         options_(options),
         correlation_(correlation),
-        signs_(no_penalties<E>(loss.a, options)),
-        sequence_(options),
         guess_(x0) {
-    training_.confidence = split.training;
+    Loss<E>& training = validation_.training;
+    training.confidence = split.training;
+    auto const start = sequence().remove_floor(floor, training, validation_.signs, x0);
     if (has_groups(options.penalty) && options.adaptive)
-      estimate_ = sequence_.solve(training_, signs_, x0, path_tol_grad);
+      estimate_ = sequence().solve(training, validation_.signs, start, trial_tol_grad);
   }
 
   /// Returns whether a smaller lambda may do better.
   bool try_lambda(double lambda) {
-    auto const& a = training_.a;
+    auto const& a = validation_.training.a;
     auto const penalties = make_penalties(exec_, a, options_, lambda, correlation_, estimate_.x);
-    auto const solved = sequence_.solve(training_, penalties, warm(guess_), path_tol_grad);
+    auto const solved =
+        sequence().solve(validation_.training, penalties, warm(guess_), trial_tol_grad);
     guess_ = solved.x;
     Candidate<E> candidate;
     candidate.solution.objective = solved.objective;
@@ -145,8 +132,8 @@ class Path {
     }
     if (!penalties.levels.empty())
       candidate.solution.group_weights = penalties.levels.back().weights;
-    debias(candidate);
-    trials_.push_back(trial_of(exec_, a, candidate, held_out_));
+    candidate.debiased = debiased(candidate.debiased.removed);
+    trials_.push_back(trial_of(exec_, a, candidate, validation_.held_out));
     candidates_.push_back(candidate);
     while (is_beaten(chosen_)) ++chosen_;
     int failures = 0;
@@ -157,18 +144,28 @@ class Path {
 
   /// Fits the survivors of the chosen lambda with that loss.
   Outcome<E> finish(Loss<E> loss) {
-    auto const& chosen = candidates_[chosen_];
-    loss.removed = chosen.removed;
-    auto const solved = sequence_.solve(loss, signs_, warm(chosen.x));
-    Solution solution = chosen.solution;
+    require<DataError>(candidates_[chosen_].size > 0, solver_call,
+                       ": no streamlines predict the held-out signal better than the other "
+                       "compartments do alone, so lambda cannot be chosen; give one, or fit "
+                       "fewer zeppelins");
+    Solution solution = candidates_[chosen_].solution;
+    Prediction<E> best = candidates_[chosen_].debiased;
+    if (options_.prune_compartments && options_.solver == Solver::converged)
+      best = validation_.pruned(best, solution);
+    loss.removed = best.removed;
+    auto const start = sequence().remove_floor(validation_.floor, loss, validation_.signs, best.x);
+    auto const solved = sequence().solve(loss, validation_.signs, warm(start));
     solution.objective = solved.objective;
     if (length(estimate_.x) > 0) solution.unpenalised = estimate_.trace;
     solution.debiased = solved.trace;
     solution.trials = trials_;
+    sequence().note_floor(validation_.floor, solution);
     return {solution, solved.x, loss.y};
   }
 
  private:
+  Sequence<E>& sequence() { return validation_.sequence; }
+
   /// FISTA stops early, so its results must not depend on the fits before them.
   Vector<double, E> warm(Vector<double, E> const& x) const {
     return options_.solver == Solver::converged ? x : Vector<double, E>();
@@ -185,8 +182,7 @@ class Path {
                       least_relative_gain * gain(0, own) * growth(own, later);
     return (pays || growth(0, own) == 0 ||
             trials_[own].rmse > most_rmse_ratio * trials_[later].rmse) &&
-           excess(exec_, training_.a.ranks(), candidates_[own].squares,
-                  candidates_[later].squares) > 1;
+           validation_.excess(candidates_[own].debiased, candidates_[later].debiased) > 1;
   }
 
   bool is_beaten(std::size_t own) const {
@@ -196,33 +192,17 @@ class Path {
     return false;
   }
 
-  void debias(Candidate<E>& candidate) {
-    auto const& a = training_.a;
-    auto const* const last = candidates_.empty() ? nullptr : &candidates_.back();
-    if (last != nullptr && are_equal(exec_, a.ranks(), last->removed, candidate.removed)) {
-      candidate.x = last->x;
-      candidate.squares = last->squares;
-      return;
-    }
-    Loss<E> reduced = training_;
-    reduced.removed = candidate.removed;
-    candidate.x =
-        sequence_.solve(reduced, signs_, warm(last != nullptr ? last->x : guess_), path_tol_grad).x;
-    candidate.squares = allocate<double>(exec_, "kernos::commit::squares", a.voxels);
-    run_sweep(exec_, a,
-              Sweep<double>{.x = candidate.x.data(),
-                            .target = training_.y.data(),
-                            .confidence = held_out_.data(),
-                            .squares = candidate.squares.data()});
+  Prediction<E> debiased(Vector<std::uint8_t, E> const& removed) {
+    if (candidates_.empty()) return validation_.fit(removed, warm(guess_));
+    auto const& last = candidates_.back().debiased;
+    if (are_equal(exec_, validation_.training.a.ranks(), last.removed, removed)) return last;
+    return validation_.fit(removed, warm(last.x));
   }
 
   E exec_;
-  Loss<E> training_;
-  Vector<float const, E> held_out_;
+  Validation<E> validation_;
   SolverOptions const& options_;
   Vector<double, E> correlation_;
-  PenaltiesOn<E> signs_;
-  Sequence<E> sequence_;
   Vector<double, E> guess_;
   Solved<E> estimate_;
   std::vector<Candidate<E>> candidates_;
@@ -234,10 +214,10 @@ class Path {
 
 template <class E>
 Outcome<E> fit_with_chosen_lambda(Loss<E> const& loss, Split<E> const& split,
-                                  SolverOptions const& options,
+                                  NoiseFloor<E> const& floor, SolverOptions const& options,
                                   Vector<double, E> const& correlation,
                                   Vector<double, E> const& x0) {
-  Path<E> path(loss, split, options, correlation, x0);
+  Path<E> path(loss, split, floor, options, correlation, x0);
   for (int step = 0; step <= path_steps; ++step) {
     // 1, 0.3, 0.1 and so on, as they would be typed.
     double const lambda = (step % 2 == 1 ? 3 : 1) / std::pow(10.0, std::ceil(step / 2.0));
@@ -246,10 +226,10 @@ Outcome<E> fit_with_chosen_lambda(Loss<E> const& loss, Split<E> const& split,
   return path.finish(loss);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                                \
-  template Outcome<E> fit_with_chosen_lambda(Loss<E> const&, Split<E> const&,                \
-                                             SolverOptions const&, Vector<double, E> const&, \
-                                             Vector<double, E> const&);
+#define KERNOS_INSTANTIATE(E)                                                            \
+  template Outcome<E> fit_with_chosen_lambda(Loss<E> const&, Split<E> const&,            \
+                                             NoiseFloor<E> const&, SolverOptions const&, \
+                                             Vector<double, E> const&, Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 
 }  // namespace kernos::detail::commit

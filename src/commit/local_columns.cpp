@@ -63,7 +63,8 @@ KOKKOS_INLINE_FUNCTION double weighted_dot(float const* a, float const* b, float
   return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
-/// Minimises z' G z / 2 + linear' z + sum(lasso |z|).
+/// Minimises z' G z / 2 + linear' z + sum(lasso |z|), over at most `capacity` columns.
+template <int capacity>
 class VoxelProblem {
  public:
   KOKKOS_FUNCTION VoxelProblem(double const* gram, Index const* column, int n,
@@ -87,7 +88,7 @@ class VoxelProblem {
     }
   }
 
-  double z[most_local_columns];
+  double z[capacity];
 
  private:
   enum class Advance { whole, blocked, stuck };
@@ -104,7 +105,7 @@ class VoxelProblem {
 
   /// The minimum over the free columns without their bounds, by a factorisation L D L'.
   KOKKOS_FUNCTION void find_target(double* target) const {
-    double lower[triangle(most_local_columns)], inverse[most_local_columns];
+    double lower[triangle(capacity)], inverse[capacity];
     for (int i = 0; i < size_; ++i) {
       int const j = free_[i];
       double* const row = lower + triangle(i);
@@ -129,7 +130,7 @@ class VoxelProblem {
 
   /// Moves towards that minimum until a column reaches 0, which is then no longer free.
   KOKKOS_FUNCTION Advance advance() {
-    double target[most_local_columns], reach = 1;
+    double target[capacity], reach = 1;
     find_target(target);
     int blocking = -1;
     for (int i = 0; i < size_; ++i) {
@@ -180,15 +181,35 @@ class VoxelProblem {
   Index const* column_;
   int n_, size_ = 0;
   ColumnRules const& rules_;
-  double tolerance_ = 0, linear_[most_local_columns];
-  int sign_[most_local_columns], free_[most_local_columns];
+  double tolerance_ = 0, linear_[capacity];
+  int sign_[capacity], free_[capacity];
 };
+
+template <int capacity, class E>
+void minimise_up_to(E const& exec, LocalColumnsOn<E> const& locals, ColumnRules const& rules,
+                    Vector<double, E> const& gradient, Vector<double, E> const& x,
+                    Vector<double, E> const& move) {
+  for_each(
+      exec, "kernos::commit::minimise_locally", length(locals.begin) - 1,
+      KOKKOS_LAMBDA(Index rank) {
+        Index const* const column = locals.column.data() + locals.begin(rank);
+        auto const n = static_cast<int>(locals.begin(rank + 1) - locals.begin(rank));
+        VoxelProblem<capacity> problem(locals.gram.data() + locals.gram_begin(rank), column, n,
+                                       rules, gradient.data(), x.data());
+        problem.solve();
+        for (int j = 0; j < n; ++j) {
+          move(column[j]) = problem.z[j] - x(column[j]);
+          x(column[j]) = problem.z[j];
+        }
+      });
+}
 
 }  // namespace
 
 template <class E>
 std::optional<LocalColumnsOn<E>> local_columns(E const& exec, OperatorOn<E> const& a,
-                                               Vector<float const, E> const& confidence) {
+                                               Vector<float const, E> const& confidence,
+                                               Vector<std::uint8_t, E> const& removed) {
   auto const* const name = "kernos::commit::local_columns";
   LocalBlock const peaks = local_block(a.blocks[ec], a.pitch);
   LocalBlock const balls = local_block(a.blocks[iso], a.pitch);
@@ -201,7 +222,8 @@ std::optional<LocalColumnsOn<E>> local_columns(E const& exec, OperatorOn<E> cons
       exec, name, a.voxels,
       KOKKOS_LAMBDA(Index rank)->Index { return triangle(static_cast<int>(count(rank))); });
   LocalColumnsOn<E> const locals{columns.begin, allocate<Index>(exec, name, columns.total),
-                                 triangles.begin, allocate<double>(exec, name, triangles.total)};
+                                 triangles.begin, allocate<double>(exec, name, triangles.total),
+                                 static_cast<int>(most)};
   auto const voxel_of_rank = a.voxel_of_rank;
   int const samples = a.samples;
   for_each_uneven(
@@ -214,8 +236,11 @@ std::optional<LocalColumnsOn<E>> local_columns(E const& exec, OperatorOn<E> cons
             length(confidence) > 0 ? &confidence(Index{voxel_of_rank(rank)} * samples) : nullptr;
         Index to = locals.gram_begin(rank);
         for (int i = 0; i < n; ++i) {
+          // A column with 0 on the diagonal is never freed.
+          bool const is_removed = column[i] < length(removed) && removed(column[i]) != 0;
           for (int j = 0; j <= i; ++j)
-            locals.gram(to++) = weighted_dot(response[i], response[j], weight, samples);
+            locals.gram(to++) =
+                is_removed ? 0 : weighted_dot(response[i], response[j], weight, samples);
         }
       });
   return locals;
@@ -225,26 +250,19 @@ template <class E>
 void minimise_locally(E const& exec, LocalColumnsOn<E> const& locals, ColumnRules const& rules,
                       Vector<double, E> const& gradient, Vector<double, E> const& x,
                       Vector<double, E> const& move) {
-  for_each(
-      exec, "kernos::commit::minimise_locally", length(locals.begin) - 1,
-      KOKKOS_LAMBDA(Index rank) {
-        Index const* const column = locals.column.data() + locals.begin(rank);
-        auto const n = static_cast<int>(locals.begin(rank + 1) - locals.begin(rank));
-        VoxelProblem problem(locals.gram.data() + locals.gram_begin(rank), column, n, rules,
-                             gradient.data(), x.data());
-        problem.solve();
-        for (int j = 0; j < n; ++j) {
-          move(column[j]) = problem.z[j] - x(column[j]);
-          x(column[j]) = problem.z[j];
-        }
-      });
+  // A GPU reserves the arrays for every thread that it can hold, and they grow with the square.
+  auto const minimise = locals.most <= 8    ? minimise_up_to<8, E>
+                        : locals.most <= 16 ? minimise_up_to<16, E>
+                                            : minimise_up_to<most_local_columns, E>;
+  minimise(exec, locals, rules, gradient, x, move);
 }
 
-#define KERNOS_INSTANTIATE(E)                                                             \
-  template std::optional<LocalColumnsOn<E>> local_columns(E const&, OperatorOn<E> const&, \
-                                                          Vector<float const, E> const&); \
-  template void minimise_locally(E const&, LocalColumnsOn<E> const&, ColumnRules const&,  \
-                                 Vector<double, E> const&, Vector<double, E> const&,      \
+#define KERNOS_INSTANTIATE(E)                                                              \
+  template std::optional<LocalColumnsOn<E>> local_columns(E const&, OperatorOn<E> const&,  \
+                                                          Vector<float const, E> const&,   \
+                                                          Vector<std::uint8_t, E> const&); \
+  template void minimise_locally(E const&, LocalColumnsOn<E> const&, ColumnRules const&,   \
+                                 Vector<double, E> const&, Vector<double, E> const&,       \
                                  Vector<double, E> const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

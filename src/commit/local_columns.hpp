@@ -18,15 +18,18 @@ struct LocalColumns {
   Vector<Index, M> begin, column;
   Vector<Index, M> gram_begin;
   Vector<double, M> gram;  // of each voxel's columns: the lower triangle, by rows
+  int most = 0;            // columns in a voxel
 };
 
 template <class E>
 using LocalColumnsOn = LocalColumns<typename E::memory_space>;
 
-/// Nothing if there are none, or too many. `confidence` may be empty. Collective.
+/// Nothing if there are none, or too many. `confidence` and `removed` are as in the loss.
+/// Collective.
 template <class E>
 std::optional<LocalColumnsOn<E>> local_columns(E const& exec, OperatorOn<E> const& a,
-                                               Vector<float const, E> const& confidence);
+                                               Vector<float const, E> const& confidence,
+                                               Vector<std::uint8_t, E> const& removed);
 
 /// Given the loss's gradient in those columns of x, minimises the loss and the lasso over them.
 /// `move` gets their changes.

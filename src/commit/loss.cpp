@@ -52,7 +52,8 @@ double sum_of_all(E const& exec, Ranks& ranks, Vector<double, E> const& v) {
 template <class E>
 void zero_where(E const& exec, Vector<std::uint8_t, E> const& flags, Vector<double, E> const& v) {
   for_each(
-      exec, "kernos::commit::remove_columns", length(flags), KOKKOS_LAMBDA(Index j) {
+      exec, "kernos::commit::remove_columns", min(length(flags), length(v)),
+      KOKKOS_LAMBDA(Index j) {
         if (flags(j) != 0) v(j) = 0;
       });
 }

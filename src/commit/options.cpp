@@ -173,6 +173,11 @@ SolverOptions resolved(SolverOptions options, bool has_parcellation) {
   needs(!options.lasso_weights.empty(), "lasso_weights",
         penalised && penalty != Penalty::group_lasso, "the lasso or the sparse group lasso");
   needs(!options.iso_weights.empty(), "iso_weights", options.lambda_iso > 0, "lambda_iso");
+  needs(options.noise_sigma.has_value(), "noise_sigma", options.noise != Noise::gaussian,
+        "Rician noise");
+  if (options.noise_sigma) options.noise = Noise::rician;
+  needs(options.noise == Noise::rician, "Rician noise", options.solver == Solver::converged,
+        "the converged solver");
 
   check_weights("lasso_weights", options.lasso_weights);
   check_weights("iso_weights", options.iso_weights);

@@ -317,7 +317,13 @@ ProblemHandle<typename E::memory_space> make_problem(E const& exec,
   problem->voxels = layout.global_voxels;
   auto const voxels = upload(exec, "kernos::commit::voxels", layout.voxels);
   problem->own_voxels = voxels;
-  problem->y = read_signal(exec, dwi, metadata.grid, voxels, acquisition, model);
+  auto const signal = read_signal(exec, dwi, metadata.grid, voxels, acquisition, model);
+  problem->y = signal.y;
+  problem->signal_divisor = signal.divisor;
+  if (model.model != Model::scalar_map && !model.demean) {
+    problem->noise = read_noise(exec, dwi, metadata.grid, layout.all_voxels, acquisition, model);
+    if (!is_diffusion) problem->noise->has_floor = false;
+  }
   image = {};
   if (problem->has_confidence) {
     problem->confidence =

@@ -3,6 +3,7 @@
 // A dictionary, a scan and a model, as the least-squares problem that the solvers see.
 
 #include "commit/dictionary.hpp"
+#include "commit/noise.hpp"
 #include "commit/operator.hpp"
 #include "commit/responses.hpp"
 
@@ -11,7 +12,9 @@ namespace kernos::detail::commit {
 template <class M>
 struct ProblemData {
   std::shared_ptr<OperatorData<M> const> a;
-  Vector<float const, M> y, confidence;  // the second is empty if it is constant
+  Vector<float const, M> y, confidence;   // the second is empty if it is constant
+  Vector<float const, M> signal_divisor;  // of each voxel's values, or 0 if they were zeroed
+  std::optional<NoiseEstimate> noise;     // nothing for a scalar map, or after demeaning
   bool has_confidence = false;
   bool has_lesions = false;                        // a scalar map's ISO entries
   std::array<std::vector<double>, 3> table_norms;  // what each table was divided by
@@ -46,13 +49,25 @@ std::vector<std::uint8_t> usable_voxels(E const& exec, ArrayRef const& dwi, Imag
                                         Acquisition const& acquisition, ModelOptions const& options,
                                         bool attenuates);
 
-/// The fitted voxels' samples, [voxel, sample].
 template <class E>
-Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
-                             Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
-                             ModelOptions const& options);
+struct Signal {
+  Vector<float, E> y;        // [voxel, sample]
+  Vector<float, E> divisor;  // as in the problem
+};
 
-/// The same for a confidence map; empty if it is constant there.
+/// The fitted voxels' samples.
+template <class E>
+Signal<E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                      Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
+                      ModelOptions const& options);
+
+/// From an even spread of the fitted voxels of all ranks, so that every rank finds the same.
+template <class E>
+NoiseEstimate read_noise(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                         std::vector<std::uint32_t> const& voxels, Acquisition const& acquisition,
+                         ModelOptions const& options);
+
+/// The rows of a confidence map; empty if it is constant there.
 template <class E>
 Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& map,
                                  ImageGrid const& grid, Vector<std::uint32_t, E> const& voxels,

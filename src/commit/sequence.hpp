@@ -57,6 +57,36 @@ class Sequence {
     return solved;
   }
 
+  /// Fits the loss without penalty by Newton's steps, until one no longer moves, and makes its y
+  /// the signal without the floor. Returns that fit, or the guess if there is no floor.
+  Vector<double, E> remove_floor(NoiseFloor<E> const& floor, Loss<E>& loss,
+                                 PenaltiesOn<E> const& signs, Vector<double, E> x) {
+    // The first steps are far off, so they are solved roughly. The last leave one digit to the
+    // solve that follows, and ask no more than a y in float can give.
+    constexpr std::array rough{1e-3, 1e-4};
+    constexpr std::size_t most_steps = 30;
+    double const fine = max(10 * options_.tol_grad, 1e-8);
+    if (!floor) return x;
+    for (std::size_t step = length(x) > 0 ? 1 : 0;; ++step) {
+      Loss<E> linear = length(x) > 0 ? floor.linearised(loss, x) : loss;
+      bool const is_rough = step < rough.size();
+      auto const solved = solve(linear, signs, x, is_rough ? max(rough[step], fine) : fine);
+      x = solved.x;
+      if (!is_rough && solved.trace.iterations() == 0) break;
+      if (step + 1 < most_steps && (is_rough || solved.trace.converged())) continue;
+      is_floor_settled_ = false;
+      break;
+    }
+    loss.y = floor.corrected(loss, x);
+    return x;
+  }
+
+  /// Says in the solution what became of the floor.
+  void note_floor(NoiseFloor<E> const& floor, Solution& solution) const {
+    solution.noise_sigma = floor.sigma();
+    if (!is_floor_settled_) solution.trace.stop = "max_iter";
+  }
+
  private:
   void report(E const& exec, OperatorOn<E> const& a, Trace const& trace,
               std::function<SolverState()> const& save) const {
@@ -78,6 +108,7 @@ class Sequence {
 
   SolverOptions const& options_;
   int count_ = 0;
+  bool is_floor_settled_ = true;
   std::vector<Solved<E>> finished_;
 };
 
@@ -89,7 +120,7 @@ Vector<std::uint8_t, E> zero_columns(E const& exec, OperatorOn<E> const& a,
 /// Chooses lambda, and fits what survives it to all rows. `loss` has their confidence.
 template <class E>
 Outcome<E> fit_with_chosen_lambda(Loss<E> const& loss, Split<E> const& split,
-                                  SolverOptions const& options,
+                                  NoiseFloor<E> const& floor, SolverOptions const& options,
                                   Vector<double, E> const& correlation,
                                   Vector<double, E> const& x0);
 

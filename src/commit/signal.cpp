@@ -189,9 +189,9 @@ std::vector<std::uint8_t> usable_voxels(E const& exec, ArrayRef const& dwi, Imag
 }
 
 template <class E>
-Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
-                             Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
-                             ModelOptions const& options) {
+Signal<E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                      Vector<std::uint32_t, E> const& voxels, Acquisition const& acquisition,
+                      ModelOptions const& options) {
   auto const samples = signal_samples(exec, dwi, grid, acquisition, options);
   auto const y = gather_rows(exec, samples, voxels);
   check_rows(exec, y, -infinity, grid, voxels, "dwi",
@@ -201,9 +201,11 @@ Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const
              demean = options.demean;
   double const floor = normalize ? b0_floor(exec, samples, options) : 0;
   Index const n = std::ssize(acquisition.samples);
+  auto const divisor = allocate<float>(exec, "kernos::commit::unweighted_mean", length(voxels));
   for_each(
       exec, "kernos::commit::normalize_signal", length(voxels), KOKKOS_LAMBDA(Index v) {
         float const b0 = normalize ? samples.unweighted_mean(voxels(v)) : 1;
+        divisor(v) = b0 > floor ? b0 : 0;
         float* const own = &y(v * n);
         double sum = 0;
         for (Index s = 0; s < n; ++s) sum += own[s] = b0 > floor ? own[s] / b0 : 0;
@@ -211,7 +213,18 @@ Vector<float, E> read_signal(E const& exec, ArrayRef const& dwi, ImageGrid const
           own[s] -= static_cast<float>(sum / static_cast<double>(n));
       });
   fence(exec, "kernos::commit::normalize_signal");
-  return y;
+  return {y, divisor};
+}
+
+template <class E>
+NoiseEstimate read_noise(E const& exec, ArrayRef const& dwi, ImageGrid const& grid,
+                         std::vector<std::uint32_t> const& voxels, Acquisition const& acquisition,
+                         ModelOptions const& options) {
+  std::vector<std::uint32_t> some(min(voxels.size(), most_noise_voxels));
+  for (std::size_t i = 0; i < some.size(); ++i) some[i] = voxels[i * voxels.size() / some.size()];
+  auto const rows = gather_rows(exec, signal_samples(exec, dwi, grid, acquisition, options),
+                                upload(exec, "kernos::commit::voxels", some));
+  return estimate_noise(to_host(exec, rows), acquisition.samples);
 }
 
 template <class E>
@@ -241,9 +254,12 @@ Vector<float, E> read_confidence(E const& exec, Ranks& ranks, ArrayRef const& ma
   template std::vector<std::uint8_t> usable_voxels(E const&, ArrayRef const&, ImageGrid const&,    \
                                                    std::vector<std::uint8_t> const&,               \
                                                    Acquisition const&, ModelOptions const&, bool); \
-  template Vector<float, E> read_signal(E const&, ArrayRef const&, ImageGrid const&,               \
-                                        Vector<std::uint32_t, E> const&, Acquisition const&,       \
-                                        ModelOptions const&);                                      \
+  template NoiseEstimate read_noise(E const&, ArrayRef const&, ImageGrid const&,                   \
+                                    std::vector<std::uint32_t> const&, Acquisition const&,         \
+                                    ModelOptions const&);                                          \
+  template Signal<E> read_signal(E const&, ArrayRef const&, ImageGrid const&,                      \
+                                 Vector<std::uint32_t, E> const&, Acquisition const&,              \
+                                 ModelOptions const&);                                             \
   template Vector<float, E> read_confidence(E const&, Ranks&, ArrayRef const&, ImageGrid const&,   \
                                             Vector<std::uint32_t, E> const&, Acquisition const&,   \
                                             bool);

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "commit/loss.hpp"
+#include "commit/noise_floor.hpp"
 #include "commit/options.hpp"
 #include "commit/penalty.hpp"
 
@@ -47,7 +48,7 @@ template <class E>
 struct Outcome {
   Solution solution;
   Vector<double, E> x;
-  Vector<float const, E> y;  // as debiasing left it
+  Vector<float const, E> y;  // as the floor's correction and debiasing left it
 };
 
 /// The rows that choose lambda: their confidence, with 0 for those that are held out, and the
@@ -62,7 +63,8 @@ struct Split {
 template <class E>
 void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
                   Vector<float const, E> const& confidence, SolverOptions const& options,
-                  Split<E> const& split, std::function<void(Outcome<E> const&)> const& deliver);
+                  Split<E> const& split, NoiseFloor<E> const& floor,
+                  std::function<void(Outcome<E> const&)> const& deliver);
 
 template <class E, class V>
 void save_vector(E const& exec, V const& vector, SolverState& state) {

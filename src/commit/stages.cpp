@@ -1,6 +1,7 @@
-// Runs the solves of a fit in order. An adaptive group lasso first needs a solve without penalty,
-// which gives the groups' weights. Each lambda then has a solve, followed by a second on the
-// surviving streamlines if debiasing is on. Without a lambda, lambda_path.cpp takes over.
+// Runs the solves of a fit in order. A noise floor is removed first. An adaptive group lasso needs
+// a solve without penalty, which gives the groups' weights. Each lambda then has a solve, followed
+// by a second on the surviving streamlines if debiasing is on. Without a lambda, lambda_path.cpp
+// takes over.
 
 #include "commit/sequence.hpp"
 #include "core/arrays/packing.hpp"
@@ -72,7 +73,8 @@ Vector<std::uint8_t, E> zero_columns(E const& exec, OperatorOn<E> const& a,
 template <class E>
 void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> const& y,
                   Vector<float const, E> const& confidence, SolverOptions const& options,
-                  Split<E> const& split, std::function<void(Outcome<E> const&)> const& deliver) {
+                  Split<E> const& split, NoiseFloor<E> const& floor,
+                  std::function<void(Outcome<E> const&)> const& deliver) {
   Loss<E> loss(exec, a, options.precision);
   loss.y = y;
   Vector<double, E> correlation;  // COMMIT leaves the confidence out of it
@@ -87,16 +89,17 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
   bool const adaptive = has_groups(options.penalty) && options.adaptive;
   auto const x0 = starting_point(exec, a, signs, options.x0);
   if (chooses_lambda(options))
-    return deliver(fit_with_chosen_lambda(loss, split, options, correlation, x0));
+    return deliver(fit_with_chosen_lambda(loss, split, floor, options, correlation, x0));
   // FISTA stops early, so its results must not depend on the fits before them.
   bool const starts_warm = options.solver == Solver::converged;
-  Solved<E> const estimate = adaptive ? sequence.solve(loss, signs, x0) : Solved<E>{};
-  auto guess = adaptive ? estimate.x : x0;
+  auto guess = sequence.remove_floor(floor, loss, signs, x0);
+  Solved<E> const estimate = adaptive ? sequence.solve(loss, signs, guess) : Solved<E>{};
+  if (adaptive) guess = estimate.x;
   for (double const lambda : options.lambda.empty() ? std::vector{0.0} : options.lambda) {
     auto const penalties = make_penalties(exec, a, options, lambda, correlation, estimate.x);
     auto const solved = sequence.solve(loss, penalties, starts_warm ? guess : x0);
     guess = solved.x;
-    Outcome<E> outcome{{solved.objective, lambda, penalties.lambda_max}, solved.x, y};
+    Outcome<E> outcome{{solved.objective, lambda, penalties.lambda_max}, solved.x, loss.y};
     Solution& solution = outcome.solution;
     solution.trace = solved.trace;
     if (adaptive) solution.unpenalised = estimate.trace;
@@ -110,6 +113,7 @@ void solve_stages(E const& exec, OperatorOn<E> const& a, Vector<float const, E> 
       outcome.x = again.x;
       outcome.y = reduced.y;
     }
+    sequence.note_floor(floor, solution);
     deliver(outcome);
   }
 }
@@ -122,6 +126,8 @@ std::vector<Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef cons
   auto const options = resolved(given, false);
   require<OptionError>(!chooses_lambda(options), solver_call,
                        ": a penalty needs lambda, such as 0.001; only a Problem can choose it");
+  require<OptionError>(options.noise != Noise::rician, solver_call,
+                       ": only a Problem can correct for Rician noise");
   check_lists(options, a.blocks[ic].items);
   Index const balls = a.blocks[iso].items, n = a.columns();
   require<DataError>(options.iso_weights.empty() || std::ssize(options.iso_weights) == balls,
@@ -135,7 +141,7 @@ std::vector<Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef cons
   std::vector<Solution> solutions;
   solve_stages<E>(
       exec, a, checked_rows(exec, "y", y, a.rows(), std::numeric_limits<float>::lowest()),
-      checked_rows(exec, "confidence", confidence, a.rows(), 0), options, {},
+      checked_rows(exec, "confidence", confidence, a.rows(), 0), options, {}, {},
       [&](Outcome<E> const& outcome) {
         assign(exec, outcome.x.data(), n, output.view.data() + n * std::ssize(solutions));
         fence(exec, "kernos::commit::solution");
@@ -150,7 +156,7 @@ std::vector<Solution> solve(E const& exec, OperatorOn<E> const& a, ArrayRef cons
                                                 Vector<double, E> const&);                         \
   template void solve_stages(E const&, OperatorOn<E> const&, Vector<float const, E> const&,        \
                              Vector<float const, E> const&, SolverOptions const&, Split<E> const&, \
-                             std::function<void(Outcome<E> const&)> const&);                       \
+                             NoiseFloor<E> const&, std::function<void(Outcome<E> const&)> const&); \
   template std::vector<Solution> solve(E const&, OperatorOn<E> const&, ArrayRef const&,            \
                                        ArrayRef const&, ArrayRef const&, SolverOptions const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)

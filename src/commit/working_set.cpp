@@ -43,7 +43,7 @@ template <class E>
 WorkingSet<E>::WorkingSet(Loss<E>& loss, PenaltiesOn<E> const& penalties)
     : loss_(loss),
       penalties_(penalties),
-      locals_(local_columns(loss.exec, loss.a, loss.confidence)),
+      locals_(local_columns(loss.exec, loss.a, loss.confidence, loss.removed)),
       signal_(allocate<double>(loss.exec, "kernos::commit::estimate", locals_ ? loss.a.rows() : 0)),
       move_(allocate<double>(loss.exec, "kernos::commit::x", loss.a.columns())) {}
 

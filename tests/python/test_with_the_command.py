@@ -173,6 +173,25 @@ def test_one_call_gives_the_commands_connectome(command):
         commit.fit(**scan, **files, flip_gradients=[0, 1, 0])
 
 
+def test_a_fit_of_a_magnitude_image_resumes_in_any_of_its_solves(command):
+    commit_phantom.Phantom(noise=0.04, rician=True).write()
+    scan = {"dwi": "dwi.nii", "tractogram": "tracks.tck", "bvals": "bvals", "bvecs": "bvecs"}
+    scan |= {"parcellation": "regions.nii", "d_perp": [], "d_iso": [1.7e-3, 3e-3]}
+    states = {}
+    whole = commit.fit(**scan, progress=lambda now: states.setdefault(now.solve, now.state()))
+    report = command.report(commit_phantom.FIT, "-o fit")
+    assert whole.solution.noise_sigma == report["noise_sigma"] > 0 and len(states) > 10
+    for state in states.values():
+        resumed = commit.fit(**scan, resume=state)
+        assert_array_equal(resumed.x, whole.x)
+        assert resumed.solution.pruned_iso == whole.solution.pruned_iso
+    dictionary = commit.Dictionary("dwi.nii")
+    dictionary.add("tracks.tck")
+    problem = commit.Problem(dictionary, "dwi.nii", bvals="bvals", bvecs="bvecs", d_perp=[])
+    with pytest.raises(ValueError, match="only a Problem can correct"):
+        problem.matrix.solve(problem.signal, noise="rician")
+
+
 @pytest.mark.skipif(not shutil.which("mrconvert"), reason="MRtrix3 is not installed")
 def test_a_mif_image_brings_its_gradients(command):
     commit_phantom.Phantom().write()

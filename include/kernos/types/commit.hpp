@@ -99,6 +99,8 @@ enum class Penalty { none, lasso, group_lasso, sparse_group_lasso };
 /// The solvers' vectors and sums are double. `mixed` multiplies a small change of x in float, and
 /// x itself in double after a large change and at the iterations 1, 4, 16, 64 and so on.
 enum class Precision { mixed, float64 };
+/// A magnitude image has Rician noise, which lifts a weak signal onto a floor.
+enum class Noise { gaussian, rician };
 
 /// The course of one solve.
 struct Trace {
@@ -125,7 +127,7 @@ struct SolverState {
 
 /// What SolverOptions::progress is told.
 struct Progress {
-  int solve;         ///< From 0; adaptive weights, each lambda and each debiasing take one.
+  int solve;         ///< From 0; the noise floor, adaptive weights and lambdas each take some.
   int iteration;     ///< The iteration within that solve.
   double objective;  ///< The objective after it.
   /// Copies the solves so far to the host. Valid during the callback.
@@ -181,6 +183,15 @@ struct SolverOptions {
   KERNOS_OPTION(bool, adaptive, true,
                 "Divide each group's weight by its norm in a first fit without penalty");
   KERNOS_OPTION(bool, debias, false, "Fit the surviving streamlines again, without penalty");
+  KERNOS_OPTION(std::optional<Noise>, noise, {},
+                "rician corrects a magnitude image for its noise floor, and gaussian does not "
+                "(default: as the scan shows; gaussian for fista)",
+                .choices = "gaussian|rician");
+  KERNOS_OPTION(std::optional<double>, noise_sigma, {},
+                "The sigma of Rician noise, in the image's units (default: estimated)",
+                .least = 1e-30, .most = 1e30);
+  KERNOS_OPTION(bool, prune_compartments, true,
+                "Leave out a zeppelin or ball that only fits noise, when lambda is chosen");
 
   /// Is called after each iteration but a solve's last.
   std::function<void(Progress const&)> progress = {};
@@ -206,6 +217,11 @@ struct Solution {
   Trace trace = {};                        ///< The main solve.
   std::optional<Trace> debiased = {};      ///< The fit of the survivors without penalty.
   std::vector<Trial> trials = {};  ///< If lambda was chosen, those tried, from the greatest.
+  double noise_sigma = 0;          ///< The sigma of the noise floor that the fit allowed for, or 0.
+  /// The zeppelins that only fitted noise and were left out, as indices into d_perp.
+  std::vector<std::int32_t> pruned_ec = {};
+  /// The same for the balls, as indices into d_iso.
+  std::vector<std::int32_t> pruned_iso = {};
 
   /// Whether each of its solves has reached its optimum.
   bool converged() const {

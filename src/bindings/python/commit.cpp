@@ -21,7 +21,8 @@ nb::tuple to_python(commit::Solution const& solution) {
     trials.append(nb::make_tuple(trial.lambda, trial.rmse, trial.streamlines_alive));
   return nb::make_tuple(solution.objective, solution.lambda, solution.lambda_max,
                         to_numpy(solution.group_weights), to_python(solution.trace),
-                        to_python(solution.unpenalised), to_python(solution.debiased), trials);
+                        to_python(solution.unpenalised), to_python(solution.debiased), trials,
+                        solution.noise_sigma, solution.pruned_ec, solution.pruned_iso);
 }
 
 /// A long list is quicker as an array than item by item.

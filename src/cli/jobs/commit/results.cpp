@@ -44,6 +44,26 @@ void report(Run& run, Source const& source, commit::Solution const& solution, Sc
                        trace.stop == "max_iter" ? ", the most allowed" : ""));
 }
 
+/// What the fit has decided about the scan.
+void report_noise(Run& run, commit::Solution const& solution) {
+  run.count("noise_sigma", solution.noise_sigma);
+  if (solution.noise_sigma > 0) {
+    run.progress().say(concat("kernos: the fit allows for the floor of Rician noise with sigma ",
+                              solution.noise_sigma));
+  }
+  auto const note = [&](char const* key, char const* flag,
+                        std::vector<std::int32_t> const& tables) {
+    if (tables.empty()) return;
+    run.count(key, std::vector<std::int64_t>(tables.begin(), tables.end()));
+    for (int const table : tables) {
+      run.progress().say(concat("kernos: diffusivity ", table + 1, " of ", flag,
+                                " only fits noise, and is left out"));
+    }
+  };
+  note("pruned_ec", "--d-perp", solution.pruned_ec);
+  note("pruned_iso", "--d-iso", solution.pruned_iso);
+}
+
 void report_sweep(Run& run, Source const& source, std::vector<Score> const& scores) {
   std::vector<double> rmse, objective;
   std::vector<std::int64_t> streamlines, groups;
@@ -196,6 +216,7 @@ void Results::write(Run& run, Source const& source, Solving const& solving,
     if (!fit.solution.converged() && solving.options.solver == commit::Solver::converged)
       run.progress().warn("a solve has stopped short of the optimum; allow more with --max-iter");
   }
+  report_noise(run, fits.back().solution);
   report(run, source, fits.back().solution, scores.back());
   if (sweep_ == nullptr) return;
   write_sweep(sweep_->file(), scores);

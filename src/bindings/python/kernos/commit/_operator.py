@@ -36,7 +36,9 @@ class Trial(NamedTuple):
 class Solution(NamedTuple):
     """The outcome for one lambda. `unpenalised` is the fit behind adaptive weights.
 
-    If lambda was chosen, `trials` has those that were tried.
+    If lambda was chosen, `trials` has those that were tried, and `pruned_ec` and `pruned_iso` have
+    the indices into `d_perp` and `d_iso` of the compartments that only fitted noise. `noise_sigma`
+    is that of the noise floor which the fit allowed for, or 0.
     """
 
     objective: float
@@ -47,6 +49,9 @@ class Solution(NamedTuple):
     unpenalised: Trace | None
     debiased: Trace | None
     trials: tuple[Trial, ...] = ()
+    noise_sigma: float = 0.0
+    pruned_ec: tuple[int, ...] = ()
+    pruned_iso: tuple[int, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -74,7 +79,8 @@ def with_fields(progress: Watcher) -> Any:
 
 def solution_of(row: Any) -> Solution:
     traces = [None if trace is None else Trace(*trace) for trace in row[4:7]]
-    return Solution._make([*row[:4], *traces, tuple(map(Trial._make, row[7]))])
+    trials = tuple(map(Trial._make, row[7]))
+    return Solution._make([*row[:4], *traces, trials, row[8], *map(tuple, row[9:])])
 
 
 def numbers_of(given: Array, name: str) -> Array:
