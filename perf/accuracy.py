@@ -82,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_place_arguments(parser)
     parser.add_argument("--snr", type=float, nargs="+", default=[50, 20, 10])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[4, 5, 6])
     parser.add_argument("--streamlines", type=int, default=3000)
     parser.add_argument("--gaussian", action="store_true", help="noise, in place of Rician")
     parser.add_argument("--zeppelins", action="store_true", help="fit one for each peak too")

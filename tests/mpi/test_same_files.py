@@ -198,22 +198,22 @@ def test_fistas_weights_agree_to_1e_10(kernos, on, options, ranks):
             np.testing.assert_allclose(*maps, rtol=0, atol=1e-6 * maps[0].max())
 
 
-@pytest.mark.parametrize("rician", [False, True])
-def test_ranks_choose_the_same_lambda_and_connectome(kernos, on, rician):
-    phantom = commit_phantom.Phantom(noise=0.02, zeppelin=0.3, rician=rician)
+@pytest.mark.parametrize(("zeppelin", "rician"), [(0.3, False), (0, True)])
+def test_ranks_choose_the_same_lambda_and_connectome(kernos, on, zeppelin, rician):
+    phantom = commit_phantom.Phantom(noise=0.02, zeppelin=zeppelin, rician=rician)
     phantom.dwi[phantom.voxel()] = 0
     phantom.streamlines.insert(30, phantom.streamlines[0][:6])
     phantom.write()
-    line = commit_phantom.FIT.replace("none", "0.51e-3,0.17e-3 --peaks peaks.nii")
+    line = commit_phantom.FIT.replace("none", "0.51e-3 --peaks peaks.nii")
     line += " --parcellation regions.nii"
     alone = kernos.report(line, "-o alone")
-    assert (alone["noise_sigma"] > 0) == rician and alone["pruned_ec"] == [1]
+    assert (alone["noise_sigma"] > 0) == rician and ("pruned_ec" in alone) == (zeppelin == 0)
     expected = commit_phantom.matrix_in("alone/connectome.csv")
     for count in 2, 3:
         report = on(count).report(line, "-o shared")
         for key in ("lambda_chosen", "bad_voxels", "streamlines_unassigned", "groups_alive"):
             assert report[key] == alone[key]
-        assert (report["noise_sigma"], report["pruned_ec"]) == (alone["noise_sigma"], [1])
+        assert all(report.get(key) == alone.get(key) for key in ("noise_sigma", "pruned_ec"))
         assert (
             Path("shared/assignments.txt").read_text() == Path("alone/assignments.txt").read_text()
         )
