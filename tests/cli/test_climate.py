@@ -152,6 +152,21 @@ def test_a_grid_is_sampled_at_stations_and_back(kernos):
         np.testing.assert_array_equal(result.sst[:, 0, 0], SST[:, 4, 5])
 
 
+def test_a_time_axis_keeps_its_bounds_and_gains_no_names(kernos):
+    ends = np.stack([TIMES, TIMES + np.timedelta64(1, "D")], 1)
+    data = gridded(time_bnds=(("time", "nv"), ends)).assign_coords(expver=("time", ["0001"] * 3))
+    data.time.attrs["bounds"], data.sst.attrs["cell_methods"] = "time_bnds", "time: mean"
+    data.time.encoding["units"] = "days since 2020-01-01"
+    data.to_netcdf("a.nc")
+    kernos("interpolate a.nc --select time=1: --resolution 3 -o o.nc")
+    with xarray.open_dataset("o.nc") as result:
+        assert set(result.data_vars) == {"sst", "time_bnds"}
+        assert result.sst.cell_methods == "time: mean"
+        np.testing.assert_array_equal(result.time_bnds, ends[1:])
+    fields = kernos.report("interpolate a.nc --resolution 3 -o o.csv")["fields"]
+    assert fields == "sst_time0,sst_time1,sst_time2"
+
+
 def test_a_mesh_in_radians_reaches_an_uneven_grid(kernos):
     lon, lat = RANDOM.uniform(-180, 180, 300), RANDOM.uniform(-80, 80, 300)
     places = {

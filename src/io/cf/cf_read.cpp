@@ -61,7 +61,7 @@ AxisKind kind_of_coordinate(Member const& member) {
 Attributes meaning_of(Member const& member) {
   Attributes kept;
   for (char const* const key : {"units", "long_name", "standard_name", "calendar", "positive",
-                                "axis", "flag_values", "flag_meanings"}) {
+                                "axis", "cell_methods", "flag_values", "flag_meanings"}) {
     if (member.attributes.contains(key)) kept[key] = member.attributes.at(key);
   }
   return kept;
@@ -119,6 +119,18 @@ AxisKind kind_of_grouping(Axis const& axis) {
              : AxisKind::unknown;
 }
 
+/// Notes the two ends of each step of a time or level axis, as the numbers of its attribute
+/// `bounds`.
+void read_bounds(Group const& group, Member const& coordinate, Axis& axis) {
+  Member const* const bounds = member_named(group, text_in(coordinate.attributes, "bounds"));
+  if (bounds == nullptr || !bounds->type || bounds->shape != Shape{axis.size, 2} ||
+      axis.kind == AxisKind::x || axis.kind == AxisKind::y)
+    return;
+  auto const units = text_in(bounds->attributes, "units");
+  if (units.empty() || units == text_in(axis.attributes, "units"))
+    axis.attributes["bounds"] = coordinates_of(group, *bounds);
+}
+
 Axis axis_of(Group const& group, std::string const& name, std::int64_t size) {
   Axis axis{size, kind_named(name), name};
   for (auto const& member : group.members) {
@@ -131,10 +143,13 @@ Axis axis_of(Group const& group, std::string const& name, std::int64_t size) {
     axis.kind = kind_of_coordinate(member);
     axis.coordinates = coordinates_of(group, member);
     axis.attributes = meaning_of(member);
+    read_bounds(group, member, axis);
     if (geographic_kind(member) != AxisKind::unknown)
       axis.attributes["units"] = axis.kind == AxisKind::x ? "degrees_east" : "degrees_north";
   }
   if (axis.kind == AxisKind::unknown) axis.kind = kind_of_grouping(axis);
+  // Text along a time axis, such as ERA5's expver, does not name its steps.
+  if (axis.kind == AxisKind::time && !axis.coordinates.empty()) axis.labels.clear();
   return axis;
 }
 

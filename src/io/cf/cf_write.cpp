@@ -73,6 +73,12 @@ class Members {
         values.push_back(static_cast<double>(i) * axis.step);
       attributes["units"] = place.unit;
     }
+    auto const bounds = numbers_in(attributes, "bounds");
+    attributes.erase("bounds");
+    if (!values.empty() && std::ssize(bounds) == 2 * axis.size) {
+      attributes["bounds"] = name + "_bnds";
+      add(numbers_member(name + "_bnds", {name, "bnds"}, {axis.size, 2}, bounds, {}));
+    }
     if (!values.empty()) add(numbers_member(name, {name}, {axis.size}, values, attributes));
     if (!axis.labels.empty())
       add({values.empty() ? name : name + "_name",

@@ -155,6 +155,9 @@ Variable part_of(Variable variable, Box const& box, std::vector<bool> const& dro
     axis.size = box.shape[i];
     keep_range(axis.coordinates, box.start[i], axis.size);
     keep_range(axis.labels, box.start[i], axis.size);
+    if (axis.attributes.contains("bounds"))
+      keep_range(std::get<std::vector<double>>(axis.attributes["bounds"]), 2 * box.start[i],
+                 2 * axis.size);
     if (!dropped[i]) axes.push_back(std::move(axis));
   }
   about.axes = std::move(axes);
