@@ -15,6 +15,19 @@ bool names_file(Option const& option) {
   return option.is_written || option.kind == Option::Kind::input;
 }
 
+bool has_pattern(Option const& option) {
+  return names_file(option) && text_of(option).find("{}") != std::string::npos;
+}
+
+/// Inputs that would make one job, as lidar tiles do, get one each if another name has {}.
+bool runs_each(Option const& option, Options const& all) {
+  return option.many == Option::Many::each ||
+         (option.many == Option::Many::together && option.is_positional &&
+          std::any_of(all.begin(), all.end(), [&](Option const& other) {
+            return &other != &option && has_pattern(other);
+          }));
+}
+
 std::pair<io::Path, std::string> place_of(std::string const& name) {
   auto const [file, path] = io::Location::parse(name);
   std::error_code unreachable;
@@ -26,9 +39,9 @@ std::pair<io::Path, std::string> place_of(std::string const& name) {
 EachInput::EachInput(Options const& options, std::string const& report)
     : options_(options), patterns_{{"--report", report}} {
   for (auto const& option : options) {
-    if (option.many == Option::Many::each) inputs_ = names_in(text_of(option));
+    if (runs_each(option, options)) inputs_ = names_in(text_of(option));
     if (option.is_written) patterns_[option.spelling()] = text_of(option);
-    is_needed_ |= names_file(option) && text_of(option).find("{}") != std::string::npos;
+    is_needed_ |= has_pattern(option);
   }
   is_needed_ = inputs_.size() > 1 || (is_needed_ && !inputs_.empty());
   if (inputs_.size() < 2) return;
@@ -38,8 +51,7 @@ EachInput::EachInput(Options const& options, std::string const& report)
     for (auto const& option : options) {
       if (option.kind == Option::Kind::input && !text_of(option).empty())
         read.insert(
-            place_of(option.many == Option::Many::each ? input : name_for(text_of(option), input))
-                .first);
+            place_of(runs_each(option, options) ? input : name_for(text_of(option), input)).first);
     }
   }
   std::map<std::pair<io::Path, std::string>, std::string> written;
@@ -64,9 +76,9 @@ void EachInput::set_up(Options& fresh, std::string const& input) const {
     auto const value = option.value.get();
     if (!option.given || !value) continue;
     Option& own = fresh.at(option.name);
-    own.value.set(option.many == Option::Many::each ? input
-                  : names_file(option)              ? name_for(text_of(option), input)
-                                                    : *value,
+    own.value.set(runs_each(option, options_) ? input
+                  : names_file(option)        ? name_for(text_of(option), input)
+                                              : *value,
                   option.spelling());
     own.given = true;
     own.kind = option.kind;
@@ -88,7 +100,7 @@ std::vector<io::Path> EachInput::make_folders(std::string const& input) const {
 
 bool EachInput::concerns_only(std::string const& input, std::string const& message) const {
   return std::ranges::any_of(options_, [&](Option const& option) {
-    bool const is_main = option.many == Option::Many::each;
+    bool const is_main = runs_each(option, options_);
     if (option.kind != Option::Kind::input) return false;
     return std::ranges::any_of(names_in(is_main ? input : text_of(option)), [&](auto const& name) {
       return (is_main || name.find("{}") != std::string::npos) &&
