@@ -13,8 +13,8 @@ add_library(kernos_frontend OBJECT
   demo/arrays.cpp demo/demo.cpp demo/teletext.cpp
   jobs/forest/fit.cpp jobs/forest/limits.cpp jobs/forest/model.cpp jobs/forest/own_trees.cpp jobs/forest/predict.cpp
   jobs/forest/stream.cpp jobs/forest/writers.cpp
-  jobs/interpolate/command.cpp jobs/interpolate/frames.cpp jobs/interpolate/layers.cpp
-  jobs/interpolate/limits.cpp jobs/interpolate/places.cpp jobs/interpolate/sweep.cpp
+  jobs/interpolate/command.cpp jobs/interpolate/doubts.cpp jobs/interpolate/frames.cpp jobs/interpolate/layers.cpp
+  jobs/interpolate/limits.cpp jobs/interpolate/places.cpp jobs/interpolate/reach.cpp jobs/interpolate/sweep.cpp
   jobs/interpolate/write_arrays.cpp jobs/interpolate/write_maps.cpp jobs/interpolate/write_table.cpp
   jobs/label/measure.cpp jobs/label/measuring.cpp jobs/label/selecting.cpp jobs/label/series.cpp
   jobs/label/agreement.cpp jobs/label/tracking.cpp

@@ -55,7 +55,8 @@ ImageWriter tiff_writer(PendingFile const& file, Description const&, ScalarType)
   absent(file.target(), "TIFF");
 }
 struct GeoTiffWriter::State {};
-GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const&, ScalarType) {
+GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const&, ScalarType,
+                             std::vector<std::string> const&) {
   absent(file.target(), "TIFF");
 }
 GeoTiffWriter::~GeoTiffWriter() = default;
@@ -100,6 +101,7 @@ std::optional<int> code_of(Crs const&) { without_gdal(); }
 std::string title_of(Crs const&) { without_gdal(); }
 bool differ(Crs const&, Crs const&) { without_gdal(); }
 bool heights_differ(Crs const&, Crs const&) { without_gdal(); }
+Crs horizontal_part(Crs const&) { without_gdal(); }
 Crs compound(Crs const&, Crs const&) { without_gdal(); }
 }  // namespace proj
 #endif

@@ -66,7 +66,7 @@ def test_a_box_repeats(kernos, survey):
 
 def test_the_report_counts_what_is_dropped(kernos, survey):
     line = "interpolate soil.csv --targets survey.h5:/targets --radius 2 -o o.h5"
-    assert b"4 points (1 dropped) to 2 targets (1 empty)" in kernos(line).stderr
+    assert b"4 points (1 dropped) to 2 targets (1 empty) by idw;" in kernos(line).stderr
     report = kernos.report(line)
     assert (report["sources"], report["sources_dropped"], report["targets_empty"]) == (4, 1, 1)
     assert (report["fields"], report["values_missing"]) == ("Zinc,lead", [0, 1])
@@ -212,6 +212,17 @@ def test_degrees_taken_as_a_plane_get_a_warning(kernos, survey):
         line = f"interpolate {source} --resolution 1 -o o.h5 --force --quiet"
         assert (b"look like degrees" in kernos(line).stderr) == (source == "bare.xyz")
         assert kernos(line, "--plane").stderr == b""
+
+
+def test_bare_degrees_across_the_date_line_are_refused(kernos):
+    Path("s.csv").write_text("x,y,v\n179.5,60,1\n-179.5,60,5\n")
+    Path("t.csv").write_text("x,y\n180,60\n")
+    line = "interpolate s.csv --targets t.csv"
+    kernos.fails(1, "give --sphere if they are, or else --plane", line, "-o o.h5")
+    assert kernos.result(line, "--sphere")["values"][0, 0] == pytest.approx(3)
+    assert kernos.result(line, "--plane --k 1")["values"][0, 0] == 1
+    Path("s.csv").write_text("x,y,v\n179.5,60,1\n0,0,3\n-179.5,60,5\n")
+    assert kernos.result(line, "--k 1")["values"][0, 0] == 1
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,8 @@ def test_interpolation_of_volumes_few_points_lidar_and_rasters(same_files):
     write_las("p.las", [(*place, 2) for place in points(3)])
     same_files("interpolate p.h5 --origin 0,0,0 --step 1,1,20 --size 9,40,2 -o out/m.h5")
     same_files("interpolate p.las --resolution 3 --method knn -o out/m.h5", env=SERIAL_HDF5)
+    write_las("q.las", [(1, 2, 3, 6)])
+    same_files("interpolate p.las q.las --fields classification --targets p.las -o out/m.csv")
     points(count=2)
     same_files("interpolate p.h5 --resolution 1 -o out/m.h5", ranks=(4,))
     write_geotiff("r.tif", np.arange(900.0).reshape(30, 30) % 7, (0, 30), 1, nodata=3)

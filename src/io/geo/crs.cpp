@@ -34,4 +34,9 @@ Crs with_heights_of(Crs const& horizontal, Crs const& heights) {
                                                                : horizontal;
 }
 
+Crs without_heights(Crs const& crs) {
+  // WKT 1 has COMPD_CS, and WKT 2 has COMPOUNDCRS.
+  return crs.definition.starts_with("COMP") ? proj::horizontal_part(crs) : crs;
+}
+
 }  // namespace kernos::io

@@ -37,6 +37,7 @@ bool heights_contradict(Crs const& a, Crs const& b);
 
 /// The first, with the second one's vertical datum if that has one.
 Crs with_heights_of(Crs const& horizontal, Crs const& heights);
+Crs without_heights(Crs const& crs);
 
 /// Changes x and y of float64 [point, axis] in place. A point that has no place in the second
 /// system gets NaN.
@@ -56,6 +57,7 @@ std::string title_of(Crs const& crs);
 bool differ(Crs const& a, Crs const& b);
 bool heights_differ(Crs const& a, Crs const& b);
 Crs compound(Crs const& horizontal, Crs const& heights);
+Crs horizontal_part(Crs const& crs);
 }  // namespace proj
 
 }  // namespace kernos::io

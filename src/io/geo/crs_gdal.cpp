@@ -187,6 +187,11 @@ Crs proj::compound(Crs const& horizontal, Crs const& heights) {
   return crs_of(both.get());
 }
 
+Crs proj::horizontal_part(Crs const& crs) {
+  GdalCalls const calls;
+  return crs_of(horizontal_of(crs).get());
+}
+
 Reprojection reprojection(Crs const& from, Crs const& to) {
   GdalCalls const calls;
   auto* const made = KERNOS_GDAL(OCTNewCoordinateTransformation)(horizontal_of(from).get(),

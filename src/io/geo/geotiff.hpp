@@ -26,8 +26,11 @@ inline Description with_bands(Description layout, std::vector<std::string> const
 class GeoTiffWriter {
  public:
   /// The axes are band, y and x, of which the last two must be even. `file` must outlive the
-  /// writer.
-  GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type);
+  /// writer. `units` has one for each band, where the description's does not serve. GDAL gives a
+  /// band without a unit that of the vertical datum, so a map of classes is written without that
+  /// datum.
+  GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type,
+                std::vector<std::string> const& units = {});
   ~GeoTiffWriter();
 
   /// The next rows: [band, y, x], or [y, x] for one band; row-major, and of the writer's type.

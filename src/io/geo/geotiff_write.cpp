@@ -7,6 +7,7 @@
 
 #include "io/base/parallel.hpp"
 #include "io/cf/cf.hpp"
+#include "io/geo/crs.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/image/tiff_file.hpp"
 #include "io/variable/cells.hpp"
@@ -65,14 +66,14 @@ void set_placement(TiffFile const& tiff, Description const& about) {
 }
 
 /// The bands' names and unit. GDAL escapes these texts twice.
-std::string metadata_of(Description const& about) {
+std::string metadata_of(Description const& about, std::vector<std::string> const& units) {
   pugi::xml_document document;
   auto root = document.append_child("GDALMetadata");
   Axis const& bands = about.axes.front();
   for (int band = 0; band < bands.size; ++band) {
     for (auto const& [name, text] :
          {std::pair{"DESCRIPTION", bands.labels.empty() ? "" : bands.labels[band]},
-          {"UNITTYPE", cf::text_in(about.attributes, "units")}}) {
+          {"UNITTYPE", units.empty() ? cf::text_in(about.attributes, "units") : units[band]}}) {
       if (text.empty()) continue;
       auto item = root.append_child("Item");
       item.append_attribute("name") = name;
@@ -105,7 +106,7 @@ void set_palette(TiffFile const& tiff, Description const& about, ScalarType type
 struct GeoTiffWriter::State {
   State(PendingFile const& pending, Description const& about, ScalarType stored)
       : file(pending),
-        crs(about.place.crs),
+        crs(about.holds_classes ? without_heights(about.place.crs) : about.place.crs),
         holds_classes(about.holds_classes),
         type(stored),
         shape(shape_of(about)),
@@ -121,7 +122,8 @@ struct GeoTiffWriter::State {
   PageWriter page;
 };
 
-GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type)
+GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const& about, ScalarType type,
+                             std::vector<std::string> const& units)
     : state_(std::make_unique<State>(file, about, type)) {
   auto const& tiff = state_->tiff;
   if (about.place.world == World::map) {
@@ -129,7 +131,7 @@ GeoTiffWriter::GeoTiffWriter(PendingFile const& file, Description const& about, 
                "GeoTIFF needs even cells along the last two axes; write .nc");
     set_placement(tiff, about);
   }
-  set_text(tiff, tag::metadata, metadata_of(about));
+  set_text(tiff, tag::metadata, metadata_of(about, units));
   if (auto const value = about.nodata)
     set_text(tiff, tag::nodata, std::isnan(*value) ? "nan" : fmt::format("{}", *value));
   set_palette(tiff, about, type);

@@ -104,6 +104,24 @@ void read_any(std::string const& name, PointRequest const& request, PointCloud& 
   read_cells(name, std::move(variables), reading.select, request, cloud);
 }
 
+/// A folder of lidar tiles stands for them, in the order of their names.
+Names with_tiles_of_folders(Names const& given) {
+  Names names;
+  for (auto const& name : given) {
+    Names tiles;
+    std::error_code no_folder;
+    for (auto const& entry : std::filesystem::directory_iterator(name, no_folder)) {
+      if (!entry.path().filename().string().starts_with('.') &&
+          format_of(entry.path()) == Format::las)
+        tiles.push_back(entry.path());
+    }
+    std::ranges::sort(tiles);
+    if (tiles.empty()) tiles = {name};
+    names.insert(names.end(), tiles.begin(), tiles.end());
+  }
+  return names;
+}
+
 }  // namespace
 
 Columns every_column(std::size_t count) {
@@ -172,7 +190,8 @@ detail::Interval take_share(PointCloud& cloud, PointRequest const& request, std:
   return own;
 }
 
-PointCloud read_point_cloud(std::vector<std::string> const& names, PointRequest const& request) {
+PointCloud read_point_cloud(std::vector<std::string> const& given, PointRequest const& request) {
+  Names const names = with_tiles_of_folders(given);
   PointCloud cloud;
   cloud.payload = request.payload == Payload::either ? Payload::values : request.payload;
   auto const other = std::ranges::find_if(
@@ -181,7 +200,8 @@ PointCloud read_point_cloud(std::vector<std::string> const& names, PointRequest 
     read_tiles(names, request, cloud);
   } else {
     require<OptionError>(names.size() == 1, "there are several sources, but ", *other,
-                         " is not a LAS file; join rasters with gdalbuildvrt");
+                         " is not a LAS file; put {} in the output's name to run once for each, or "
+                         "join the tiles of a raster with gdalbuildvrt");
     require<OptionError>(request.point_classes.empty(), "--point-classes is given, but ", *other,
                          " is not a LAS file");
     read_any(*other, request, cloud);

@@ -30,7 +30,8 @@ struct PointRequest {
   std::vector<std::int64_t> point_classes{};
   /// Targets include lidar's noise, and have the usual coordinates if they lack `coords`.
   bool are_targets = false;
-  /// Whether to read the columns of a table that are neither coordinates nor fields.
+  /// Whether to read the columns of a table that are neither coordinates nor fields, or of
+  /// lidar targets.
   bool keeps_columns = false;
   int threads = 1;
   /// Of the points of an HDF5 or LAS file. Other formats are read whole.
@@ -49,9 +50,11 @@ struct PointCloud {
   Array places;
   std::int64_t filtered = 0;
   bool is_part = false, is_lidar = false;
-  bool has_columns = false;  // among which its coordinates were chosen
-  std::int64_t first = 0;    // of a part, in its file
-  std::vector<Path> files;   // others that it draws on
+  bool has_columns = false;          // among which its coordinates were chosen
+  std::int64_t first = 0;            // of a part, in its file
+  std::vector<Path> files;           // others that it draws on, or all its lidar tiles
+  Shape points_in_tile;              // for each of those tiles, how many it has given
+  bool has_doubtful_points = false;  // see Table
 
   Payload payload = Payload::nothing;
   /// float64 [point, field] with NaN where missing, or int32 [point] with no_class there.
@@ -68,8 +71,8 @@ struct PointCloud {
 };
 
 /// Reads a table, a layer of points, a raster, CF variables, an HDF5 group with `points`, or any
-/// number of lidar tiles.
-PointCloud read_point_cloud(std::vector<std::string> const& names, PointRequest const& request);
+/// number of lidar tiles, for which a folder may stand.
+PointCloud read_point_cloud(std::vector<std::string> const& given, PointRequest const& request);
 
 /// The cells of a raster, a swath or a mesh, without reading its values.
 Description read_layout(std::string const& name);

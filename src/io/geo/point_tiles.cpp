@@ -94,6 +94,13 @@ void read_tiles(Names const& files, PointRequest const& request, PointCloud& clo
                 {column(tiles.front(), cloud.payload == Payload::classes ? "classification" : "z")},
                 request.fields, cloud);
   Names const carried = cloud.fields.empty() ? Names{"index"} : cloud.fields;
+  if (request.payload == Payload::either && carried == Names{"classification"})
+    cloud.payload = Payload::classes;
+  std::vector<Names> wanted_groups{cloud.axes, carried};
+  for (auto const& name : names) {
+    if (request.are_targets && request.keeps_columns && std::ranges::count(cloud.axes, name) == 0)
+      wanted_groups.push_back({name});
+  }
 
   auto const own = take_share(cloud, request, total);
   if (request.point_classes.empty()) request.admit(own.size(), false);
@@ -102,17 +109,28 @@ void read_tiles(Names const& files, PointRequest const& request, PointCloud& clo
   std::vector<LasFile::Part> parts(tasks.size());
   in_parallel(std::ssize(tasks), request.threads, [&](std::int64_t i) {
     auto const& [tile, points, first_index] = tasks[i];
-    std::vector<Columns> groups(2);
-    for (auto const& name : cloud.axes) groups[0].push_back(column(*tile, name));
-    for (auto const& name : carried) groups[1].push_back(column(*tile, name));
+    std::vector<Columns> groups(wanted_groups.size());
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      for (auto const& name : wanted_groups[group]) groups[group].push_back(column(*tile, name));
+    }
     parts[i] = tile->read(points, groups, wanted, first_index);
   });
+  for (std::size_t i = 0; auto const& tile : tiles) {
+    cloud.files.push_back(tile.name());
+    auto& count = cloud.points_in_tile.emplace_back();
+    for (; i < tasks.size() && tasks[i].tile == &tile; ++i)
+      count += std::ssize(parts[i].groups[0]) / std::ssize(cloud.axes);
+  }
   cloud.points = joined(parts, 0, std::ssize(cloud.axes));
   if (Array values = joined(parts, 1, std::ssize(carried)); !cloud.fields.empty()) {
     cloud.known = std::move(values);
   } else {
     cloud.places = Array(ScalarType::i64, {cloud.size()});
     std::ranges::copy(values.as<double>(), cloud.places.as<std::int64_t>().begin());
+  }
+  for (std::size_t group = 2; group < wanted_groups.size(); ++group) {
+    cloud.columns.push_back({wanted_groups[group].front(), joined(parts, group, 1)});
+    cloud.columns.back().values.reshape({cloud.size()});
   }
   cloud.filtered = own.size() - cloud.size();
   if (cloud.size() == 0)

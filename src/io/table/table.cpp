@@ -262,6 +262,10 @@ std::int64_t Table::line_of(std::int64_t row) const {
   return table.line_at(cursor.position());
 }
 
+bool Table::has_doubtful_points() const {
+  return content_->layout.dialect.separator == ';' && content_->layout.style.point_is_assumed();
+}
+
 std::string Table::with_point(std::string const& text) const {
   auto pointed = replaced(text, ",", ".");
   return !content_->layout.style.point_is_decimal() && parse_number<double>(pointed) ? pointed

@@ -34,6 +34,9 @@ class Table {
   bool is_numeric(std::size_t column) const;
   /// Whether those numbers have a currency's sign.
   bool is_money(std::size_t column) const;
+  /// Whether its points, which are read as decimal ones, may separate thousands instead: it has
+  /// semicolons, as where commas are decimal, and only such numbers as 1.234.
+  bool has_doubtful_points() const;
 
   /// For each group of columns, float64 [row, column], with NaN where a value is missing. One pass
   /// reads them all. A cell that is no number is a FileError that names its line and column.

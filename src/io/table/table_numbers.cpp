@@ -98,6 +98,7 @@ std::optional<Spelling> read_spelling(std::string_view cell) {
 }
 
 void NumberStyle::learn(Spelling const& number) {
+  point_.doubtful |= number.doubtful && number.decimal == '.';
   if (number.doubtful) return;
   comma_.decimal |= number.decimal == ',', comma_.grouping |= number.grouping == ',';
   point_.decimal |= number.decimal == '.', point_.grouping |= number.grouping == '.';

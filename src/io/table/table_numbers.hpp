@@ -32,10 +32,12 @@ class NumberStyle {
   /// None if the file leaves it in doubt.
   std::optional<double> value_of(Spelling const& number) const;
   bool point_is_decimal() const { return point_.decimal || !(point_.grouping || comma_.decimal); }
+  /// Whether it has numbers such as 1.234, and none that shows what a point means.
+  bool point_is_assumed() const { return point_.doubtful && !point_.decimal && point_is_decimal(); }
 
  private:
   struct Uses {
-    bool decimal = false, grouping = false;
+    bool decimal = false, grouping = false, doubtful = false;
   };
   Uses comma_, point_;
 };

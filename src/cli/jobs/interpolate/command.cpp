@@ -6,9 +6,11 @@
 #include <malloc.h>
 #endif
 
+#include "cli/jobs/interpolate/doubts.hpp"
 #include "cli/jobs/interpolate/frames.hpp"
 #include "cli/jobs/interpolate/limits.hpp"
 #include "cli/jobs/interpolate/places.hpp"
+#include "cli/jobs/interpolate/reach.hpp"
 #include "cli/jobs/interpolate/writers.hpp"
 
 namespace kernos::cli {
@@ -48,8 +50,9 @@ class Interpolate : public Command {
   void declare(Options& options) override {
     options
         .input("source", source_,
-               "A table, a layer of points, lidar tiles, a raster, netCDF, or FILE.h5[:/group] "
-               "with points")
+               "A table, a layer of points, lidar tiles or their folder, a raster, netCDF, or "
+               "FILE.h5[:/group] "
+               "with points; with {} in the output, each of several is a run of its own")
         .positional()
         .taking(Option::Many::together)
         .required();
@@ -59,12 +62,16 @@ class Interpolate : public Command {
         .required();
     targets_.declare(options);
     options.table(method_);
-    options.at("method").help += " (default: idw, or majority for a raster of classes)";
+    options.at("method").help +=
+        " (default: idw, or majority if the file says that it holds classes)";
     options.table(job_.options);
     options.rebind("nodata", request_.nodata).help += " (default: the source's, or NaN)";
     options.table(request_.reading);
     options.drop({"raw_shape", "raw_type", "raw_offset"});
-    options.add("coords", request_.coords, "Columns of the coordinates (default: x,y)")
+    options
+        .add("coords", request_.coords,
+             "Columns of the coordinates (default: x,y or easting,northing, or a longitude and "
+             "latitude)")
         .placeholder = "X,Y[,Z]";
     options
         .add("fields", request_.fields,
@@ -106,8 +113,13 @@ class Interpolate : public Command {
     auto const& backend = run.backend();
     auto strips = run.timed(Phase::compute, [&] { return Strips(backend, run.ranks(), job_); });
     auto const outcome = sweeps() ? sweep(run, output, strips) : interpolate(run, output, strips);
-    run.summarise(concat(total_, job_.sources.layout ? " cells" : " points",
-                         dropped_ > 0 ? concat(" (", dropped_, " dropped)") : "", outcome));
+    run.summarise(describe_sources() + outcome);
+    if (job_.sources.has_doubtful_points && !job_.sources.crs.geographic) {
+      run.progress().warn(
+          "the table has semicolons and numbers such as 1.234, which were read as decimal "
+          "fractions; "
+          "if its points separate thousands, save it without them");
+    }
     if (in_degrees_) {
       run.progress().warn(
           "the coordinates look like degrees, but nothing says so, and they were taken as a plane; "
@@ -185,6 +197,13 @@ class Interpolate : public Command {
     if (sources.payload == io::Payload::classes) job_.method = method_.method = Method::majority;
     if (sources.is_part) give_back_freed_blocks();
     Ranks& holders = sources.is_part ? run.ranks() : Ranks::alone();
+    require<OptionError>(!sources.is_lidar || request_.payload != io::Payload::either ||
+                             job_.options.k == 1 || sources.fields.size() == 1 ||
+                             std::ranges::count(sources.fields, "classification") == 0,
+                         "--fields has classification, which takes a vote and so a run of its own; "
+                         "to average its codes, give --method idw");
+    if (!request_.nodata) refuse_undeclared_codes(sources);
+    warn_of_empty_tiles(run, sources, holders);
     auto const extent = sources.grid ? Extent(*sources.grid)
                                      : Extent(sources.points.as<double>(), sources.dims(), holders);
     frame_.settle_crs(sources, crs, extent);
@@ -199,6 +218,15 @@ class Interpolate : public Command {
     job_.strip_bytes = strip_bytes_.value_or(std::max(0x1p27, 16.0 * holders.max(sources.size())));
     in_degrees_ = job_.keeps_grids() && !frame_.on_plane && sources.crs.definition.empty() &&
                   extent.looks_like_degrees();
+    if (in_degrees_) refuse_torn_degrees(sources, extent, holders);
+    if (!targets_.resolution && !targets_.fill && !targets_.leave_one_out) {
+      Extent box = extent;
+      if (job_.metric.sphere && !sources.grid)
+        box.wrap_longitudes(sources.points.as<double>(), holders);
+      reach_ =
+          check_reach(job_, box, targets_.like + targets_.points, run.options().given("radius"));
+    }
+    places_ = count_places(sources);
     std::int64_t const filtered = holders.sum(sources.filtered);
     total_ = holders.sum(sources.size()) + filtered;
     dropped_ = extent.dropped + filtered;
@@ -212,6 +240,7 @@ class Interpolate : public Command {
     auto missing = count_missing(sources);
     holders.reduce(missing.data(), std::ssize(missing), detail::Reduction::sum);
     run.count("values_missing", missing);
+    missing_ = missing.front();
     // Copying the cells of a whole raster takes none, and strips that stay in the cache are
     // quicker.
     if (job_.options.k == 1 && sources.grid && job_.keeps_grids() && missing == Shape{0} &&
@@ -221,14 +250,41 @@ class Interpolate : public Command {
       run.count("labels", fmt::format("{}", fmt::join(sources.labels, ",")));
   }
 
+  std::string describe_sources() const {
+    bool const are_cells = job_.sources.layout.has_value();
+    auto text = concat(total_, are_cells ? " cells" : " points");
+    if (dropped_ > 0) text += concat(" (", dropped_, " dropped)");
+    if (are_cells && missing_ > 0) text += concat(" (", missing_, " missing)");
+    if (places_ && *places_ < total_ - dropped_)
+      text += concat(" at ", *places_, *places_ == 1 ? " place" : " places");
+    return text;
+  }
+
+  /// With what a user may not expect of them.
+  std::string describe_targets(Run const& run, std::int64_t empty) const {
+    auto text = concat(" to ", io::to_string(job_.targets.shape), " targets");
+    // A radius on the sphere is easily meant in degrees.
+    bool const in_metres = job_.metric.sphere && job_.metric.sphere->radius == Sphere{}.radius &&
+                           std::isfinite(job_.options.radius);
+    if (empty > 0)
+      text += concat(" (", empty, " empty",
+                     in_metres ? concat(" at a radius of ", job_.options.radius, " m)") : ")");
+    text += " by " + io::to_string(run.options().values().at("method"));
+    if (!reach_.empty()) text += concat(", up to ", reach_, " outside the sources");
+    double const used = static_cast<double>(product(job_.targets.shape)) * job_.options.k /
+                        static_cast<double>(total_ - missing_);
+    if (job_.sources.layout && job_.targets.shape.size() > 1 && used > 0 && used < 0.5)
+      text += concat(", using at most ", std::ceil(100 * used), " % of the cells");
+    return text;
+  }
+
   /// Each returns the end of the summary.
   std::string interpolate(Run& run, Output const& output, Strips& strips) const {
     write_result(run, output, job_, strips);
     strips.empty_targets = run.ranks().sum(strips.empty_targets);
     run.count("targets", product(job_.targets.shape));
     run.count("targets_empty", strips.empty_targets);
-    auto outcome = concat(" to ", io::to_string(job_.targets.shape), " targets");
-    if (strips.empty_targets > 0) outcome += concat(" (", strips.empty_targets, " empty)");
+    auto outcome = describe_targets(run, strips.empty_targets);
     for (auto const& [name, figures] : by_figure(strips.errors)) {
       run.count(name, figures);
       if (figures.size() <= 8) outcome += fmt::format(", {} {:.4g}", name, fmt::join(figures, " "));
@@ -276,7 +332,9 @@ class Interpolate : public Command {
   bool in_degrees_ = false, replicate_ = false;
   std::vector<std::int64_t> sweep_k_;
   IdwSweep sweep_;
-  std::int64_t total_ = 0, dropped_ = 0;
+  std::int64_t total_ = 0, dropped_ = 0, missing_ = 0;  // the last in the first field
+  std::optional<std::int64_t> places_;
+  std::string reach_;
   runtime::MethodOptions method_;
   Job job_;
 };

@@ -3,8 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include <fmt/format.h>
-
+#include "cli/jobs/interpolate/reach.hpp"
 #include "io/geo/crs.hpp"
 
 namespace kernos::cli::interpolate {
@@ -19,45 +18,11 @@ bool fits_degrees(io::PointCloud const& sources, Extent const& extent) {
          extent.high[0] <= 720;
 }
 
-/// Of some rows, which are enough to tell where the targets lie.
-Extent rough_extent(Targets const& targets) {
-  if (targets.grid) return Extent(*targets.grid);
-  constexpr std::int64_t most_rows = 32;
-  std::int64_t const rows = targets.shape.size() > 1 ? targets.shape[0] : 1,
-                     width = product(targets.shape) / std::max<std::int64_t>(rows, 1);
-  std::vector<double> sample;
-  for (std::int64_t i = 0, count = std::min(rows, most_rows); i < count; ++i) {
-    std::int64_t const row = i * (rows - 1) / std::max<std::int64_t>(count - 1, 1);
-    Array const points = targets.points({row * width, (row + 1) * width});
-    sample.insert(sample.end(), points.as<double>().begin(), points.as<double>().end());
-  }
-  return {sample, io::dims_of(targets.layout), Ranks::alone()};
-}
-
-double span_of(Extent const& box) {
-  return std::hypot(box.high[0] - box.low[0], box.high[1] - box.low[1]);
-}
-
-/// 0 if they overlap, and infinity if either is empty.
-double gap_between(Extent const& a, Extent const& b, bool in_degrees) {
-  auto const along = [&](int d, double shift) {
-    return std::max({0.0, a.low[d] + shift - b.high[d], b.low[d] - shift - a.high[d]});
-  };
-  return std::hypot(
-      in_degrees ? std::min({along(0, -360), along(0, 0), along(0, 360)}) : along(0, 0),
-      along(1, 0));
-}
-
-std::string describe(Extent const& box) {
-  return fmt::format("x {:.7g} to {:.7g}, y {:.7g} to {:.7g}", box.low[0], box.high[0], box.low[1],
-                     box.high[1]);
-}
-
 /// Only one of the two has said what its coordinates are.
 void require_one_frame(io::PointCloud const& sources, Extent const& extent, Targets const& targets,
                        std::string const& name) {
   io::Crs const &own = sources.crs, &theirs = targets.layout.place.crs;
-  Extent const reach = rough_extent(targets);
+  Extent const reach = TargetSample(targets).box;
   if (!std::isfinite(span_of(extent) + span_of(reach))) return;
   bool const in_degrees = own.geographic || theirs.geographic;
   Extent const &unknown = is_known(own) ? reach : extent, &known = is_known(own) ? extent : reach;
@@ -67,32 +32,24 @@ void require_one_frame(io::PointCloud const& sources, Extent const& extent, Targ
   bool const other_unit = !in_degrees && unknown.looks_like_degrees() &&
                           span_of(known) > 1000 * span_of(unknown) && span_of(unknown) > 0;
   if (!is_far && !other_unit) return;
-  throw FileError(concat(name, ": covers ", describe(reach), " with the CRS ", io::describe(theirs),
-                         ", but the source covers ", describe(extent), " with the CRS ",
-                         io::describe(own), "; ",
-                         is_known(own) ? "name the columns lon and lat if they are degrees"
-                                       : "give the source's --crs"));
+  throw FileError(concat(
+      name, ": covers ", describe(reach), " with the CRS ", io::describe(theirs),
+      ", but the source covers ", describe(extent), " with the CRS ", io::describe(own), "; ",
+      is_known(own)
+          ? "check which columns are x and y, and name the columns lon and lat if they are degrees"
+          : "give the source's --crs"));
 }
 
-void reproject(io::PointCloud const& sources, Extent const& extent, Targets& targets,
-               std::string const& name) {
+void reproject(io::PointCloud const& sources, Targets& targets, std::string const& name) {
   io::Crs const& theirs = targets.layout.place.crs;
-  auto const both =
-      concat("is in ", io::describe(theirs), ", but the source is in ", io::describe(sources.crs));
-  io::require_in(name, sources.dims() == 2, both, "; points in 3D are not reprojected");
+  if (sources.dims() != 2)
+    throw FileError(concat(name, ": is in ", io::describe(theirs), ", but the source is in ",
+                           io::describe(sources.crs), "; points in 3D are not reprojected"));
   targets.grid.reset();
   targets.points = [layout = std::make_shared<io::Description>(targets.layout),
                     change = io::reprojection(theirs, sources.crs)](detail::Interval cells) {
     return io::reprojected_centres(*layout, cells, change);
   };
-  if (product(targets.shape) == 0) return;
-  // A raster says nothing of other places, so a wrong system is likelier than a wish to go beyond
-  // it.
-  Extent const reach = rough_extent(targets);
-  bool const is_beyond = sources.grid && targets.shape.size() > 1 &&
-                         gap_between(extent, reach, sources.crs.geographic) > span_of(extent);
-  io::require_in(name, !is_beyond && std::isfinite(span_of(reach)), both,
-                 ", and they have no place in common");
 }
 
 }  // namespace
@@ -177,10 +134,13 @@ void bring_together(io::PointCloud& sources, Extent const& extent, Targets& targ
     require_one_frame(sources, extent, targets, name);
   if (!is_known(sources.crs) && is_known(place.crs)) sources.crs = place.crs;
   if (!is_known(place.crs) && place.world == io::World::map) place.crs = sources.crs;
-  if (io::contradict(place.crs, sources.crs)) reproject(sources, extent, targets, name);
+  if (io::contradict(place.crs, sources.crs)) reproject(sources, targets, name);
   io::require_in(name, sources.dims() == 2 || !io::heights_contradict(place.crs, sources.crs),
                  "has its heights in another vertical datum than the source");
-  io::Crs const with_heights = io::with_heights_of(place.crs, sources.crs);
+  // The heights of a raster that only lends its cells say nothing of the result.
+  bool const lends_cells = targets.shape.size() == 2 && place.crs != sources.crs;
+  io::Crs const with_heights =
+      io::with_heights_of(lends_cells ? io::without_heights(place.crs) : place.crs, sources.crs);
   if (with_heights != std::exchange(place.crs, with_heights)) place.grid_mapping.erase("crs_wkt");
 }
 

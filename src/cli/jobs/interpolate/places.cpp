@@ -1,6 +1,9 @@
 #include "cli/jobs/interpolate/places.hpp"
 
 #include <cmath>
+#include <numbers>
+
+#include <fmt/format.h>
 
 #include "cli/jobs/interpolate/frames.hpp"
 #include "io/variable/formats.hpp"
@@ -40,6 +43,33 @@ io::Description layout_of(Grid const& grid, io::PointCloud const& sources) {
     layout.axes[sources.dims() - 1 - d].name = sources.axes[d];
   if (sources.layout) layout.place.grid_mapping = sources.layout->place.grid_mapping;
   return layout;
+}
+
+/// --radius is in metres on the sphere, so a resolution in metres is an easy slip. It gives one
+/// cell.
+void require_degrees(double resolution, Extent const& box) {
+  double const span = std::max(box.high[0] - box.low[0], box.high[1] - box.low[1]);
+  if (!(span > 0) || resolution <= span || resolution < std::min(10.0, 10 * span)) return;
+  double const metres_in_degree = Sphere{}.radius * std::numbers::pi / 180;
+  throw OptionError(fmt::format(
+      "--resolution is {0}, in degrees, but the source spans only {1:.3g}; for cells of "
+      "{0} m give about {2:.3g}, "
+      "or for one cell give --origin, --step and --size",
+      resolution, span, resolution / metres_in_degree));
+}
+
+/// The grid over a box of longitudes and latitudes. It goes round the globe once at most, and has
+/// no centre beyond a pole, although the source's own cells may reach past one.
+Grid grid_on_sphere(Extent box, double resolution, double max_cells) {
+  require_degrees(resolution, box);
+  box.high[0] = std::min(box.high[0], box.low[0] + 360);
+  box.low[1] = std::clamp(box.low[1], -90.0, 90.0);
+  box.high[1] = std::clamp(box.high[1], -90.0, 90.0);
+  Grid grid = covering_grid(box.low, box.high, resolution, max_cells);
+  // Whole cells may pass the south pole. They move north, or if there is no room, pass both alike.
+  double const excess = -90 - Extent(grid).low[1], room = 90 - grid.origin[1];
+  if (excess > 1e-6 * resolution) grid.origin[1] += std::min(excess, (excess + room) / 2);
+  return grid;
 }
 
 }  // namespace
@@ -87,10 +117,12 @@ Targets TargetOptions::place(io::PointCloud& sources, Extent const& extent,
     targets.columns = std::move(sources.columns);
   } else if (resolution) {
     Extent box = extent;
-    if (sources.crs.geographic && !on_plane && !sources.grid && sources.dims() == 2)
-      box.wrap_longitudes(sources.points.as<double>(), holders);
+    bool const on_sphere = sources.crs.geographic && !on_plane && sources.dims() == 2;
+    if (on_sphere && !sources.grid) box.wrap_longitudes(sources.points.as<double>(), holders);
     if (sources.is_lidar) box.snap_to(*resolution);
-    targets.layout = layout_of(covering_grid(box.low, box.high, *resolution, max_cells), sources);
+    targets.layout = layout_of(on_sphere ? grid_on_sphere(box, *resolution, max_cells)
+                                         : covering_grid(box.low, box.high, *resolution, max_cells),
+                               sources);
   } else if (!like.empty()) {
     targets.layout = io::read_layout(like);
     Shape const shape = shape_of(targets.layout);

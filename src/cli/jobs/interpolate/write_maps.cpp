@@ -6,6 +6,7 @@
 
 #include "cli/jobs/interpolate/layers.hpp"
 #include "core/arrays/scalars.hpp"
+#include "io/geo/crs.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/plot/picture.hpp"
 
@@ -44,6 +45,25 @@ ScalarType band_type(Job const& job) {
   return fits || !is_integer(*own) ? *own : ScalarType::f64;
 }
 
+/// Only heights have a vertical datum. GDAL gives its unit to every band that has none, so the
+/// bands that lie beside heights need one of their own. Returns those units, if there are such
+/// bands.
+std::vector<std::string> settle_heights(Job const& job, std::vector<Plane> const& planes,
+                                        io::Crs& crs) {
+  io::Crs const level = io::without_heights(crs);
+  std::vector<std::string> units;
+  if (level == crs) return units;
+  for (auto const& plane : planes) {
+    bool const is_height =
+        plane.array == &Strip::main && (!job.sources.is_lidar || plane.name == "z");
+    units.emplace_back(is_height ? "" : "unknown");
+  }
+  auto const heights = std::ranges::count(units, "");
+  if (heights == 0) crs = level;
+  if (heights == 0 || heights == std::ssize(units)) units.clear();
+  return units;
+}
+
 }  // namespace
 
 void write_geotiff(Run& run, io::PendingFile const& file, Job const& job, Strips& strips) {
@@ -63,8 +83,10 @@ void write_geotiff(Run& run, io::PendingFile const& file, Job const& job, Strips
       std::ssize(variables);
   if (is_one_kind && std::ssize(planes) == job.fields())
     about.attributes = variables.front().attributes;
+  auto const units = about.holds_classes ? std::vector<std::string>()
+                                         : settle_heights(job, planes, about.place.crs);
 
-  io::GeoTiffWriter writer(file, about, type);
+  io::GeoTiffWriter writer(file, about, type, units);
   each_strip(run, job, strips, [&](Strip const& strip) {
     if (std::ssize(planes) == job.fields() &&
         !needs_converting(strip.main.type(), type, job.nodata))
