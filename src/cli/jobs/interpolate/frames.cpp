@@ -22,7 +22,7 @@ bool fits_degrees(io::PointCloud const& sources, Extent const& extent) {
 void require_one_frame(io::PointCloud const& sources, Extent const& extent, Targets const& targets,
                        std::string const& name) {
   io::Crs const &own = sources.crs, &theirs = targets.layout.place.crs;
-  Extent const reach = TargetSample(targets).box;
+  Extent const reach = sample_targets(targets);
   if (!std::isfinite(span_of(extent) + span_of(reach))) return;
   bool const in_degrees = own.geographic || theirs.geographic;
   Extent const &unknown = is_known(own) ? reach : extent, &known = is_known(own) ? extent : reach;

@@ -22,25 +22,18 @@ Shape spread_over(std::int64_t size) {
   return indices;
 }
 
-std::vector<double> sample_of(Targets const& targets) {
-  std::vector<double> sample;
-  if (auto const& grid = targets.grid) {
-    auto const centre = [&](int d, std::int64_t i) {
-      return grid->origin[d] + (static_cast<double>(i) + 0.5) * grid->step[d];
-    };
-    for (auto const row : spread_over(grid->size[1])) {
-      for (auto const column : spread_over(grid->size[0]))
-        sample.insert(sample.end(), {centre(0, column), centre(1, row)});
-    }
-    return sample;
+/// Whole rows of cells, or pieces of a list that stay in the cache.
+std::vector<detail::Interval> sampled_runs(Shape const& shape) {
+  constexpr std::int64_t piece = 4096;
+  std::vector<detail::Interval> runs;
+  if (shape.size() == 1) {
+    for (std::int64_t first = 0; first < shape[0]; first += piece)
+      runs.push_back({first, std::min(first + piece, shape[0])});
+  } else {
+    for (auto const row : spread_over(shape[0]))
+      runs.push_back({row * product(shape, 1), (row + 1) * product(shape, 1)});
   }
-  std::int64_t const rows = targets.shape.size() > 1 ? targets.shape[0] : 1;
-  std::int64_t const width = product(targets.shape) / std::max<std::int64_t>(rows, 1);
-  for (auto const row : spread_over(rows)) {
-    Array const points = targets.points({row * width, (row + 1) * width});
-    sample.insert(sample.end(), points.as<double>().begin(), points.as<double>().end());
-  }
-  return sample;
+  return runs;
 }
 
 double outside(double at, double low, double high) { return std::max({0.0, low - at, at - high}); }
@@ -63,24 +56,12 @@ double arc_to(Extent const& box, double longitude, double latitude) {
   return std::acos(std::min(1.0, std::hypot(up, along) * std::cos(degree * short_by)));
 }
 
-/// Of the sample from the box, in the unit of the job's distances.
-struct Distances {
-  Distances(TargetSample const& sample, Extent const& box, std::optional<Sphere> const& sphere) {
-    for (std::size_t at = 0; at < sample.points.size(); at += sample.dims) {
-      double const x = sample.points[at], y = sample.points[at + 1];
-      if (!std::isfinite(x + y)) continue;
-      double const dx = outside(x, box.low[0], box.high[0]),
-                   dy = outside(y, box.low[1], box.high[1]);
-      double const distance = dx + dy == 0 ? 0
-                              : sphere     ? sphere->radius * arc_to(box, x, y)
-                                           : std::hypot(dx, dy);
-      least = std::min(least, distance);
-      most = std::max(most, distance);
-    }
-  }
-
-  double least = detail::unlimited, most = 0;
-};
+/// In the unit of the job's distances.
+double distance_to(Extent const& box, double x, double y, std::optional<Sphere> const& sphere) {
+  double const dx = outside(x, box.low[0], box.high[0]), dy = outside(y, box.low[1], box.high[1]);
+  if (dx + dy == 0) return 0;
+  return sphere ? sphere->radius * arc_to(box, x, y) : std::sqrt(dx * dx + dy * dy);
+}
 
 /// In the unit of the job's distances; 0 if it is not known.
 double metres_in_unit(Job const& job) {
@@ -98,10 +79,34 @@ std::string length_text(double length, Job const& job) {
 
 }  // namespace
 
-TargetSample::TargetSample(Targets const& targets)
-    : dims(targets.grid ? 2 : io::dims_of(targets.layout)),
-      points(sample_of(targets)),
-      box(targets.grid ? Extent(*targets.grid) : Extent(points, dims, Ranks::alone())) {}
+Extent sample_targets(Targets const& targets,
+                      std::function<void(double x, double y)> const& visit) {
+  Extent box({}, 2, Ranks::alone());
+  auto const take = [&](double x, double y) {
+    if (!std::isfinite(x + y)) return;
+    box.low[0] = std::min(box.low[0], x);
+    box.low[1] = std::min(box.low[1], y);
+    box.high[0] = std::max(box.high[0], x);
+    box.high[1] = std::max(box.high[1], y);
+    if (visit) visit(x, y);
+  };
+  if (auto const& grid = targets.grid) {
+    auto const centre = [&](int d, std::int64_t i) {
+      return grid->origin[d] + (static_cast<double>(i) + 0.5) * grid->step[d];
+    };
+    for (auto const row : spread_over(grid->size[1])) {
+      for (auto const column : spread_over(grid->size[0])) take(centre(0, column), centre(1, row));
+    }
+    return Extent(*grid);
+  }
+  for (auto const run : sampled_runs(targets.shape)) {
+    Array const points = targets.points(run);
+    auto const values = points.as<double>();
+    auto const dims = static_cast<std::size_t>(points.shape()[1]);
+    for (std::size_t at = 0; at < values.size(); at += dims) take(values[at], values[at + 1]);
+  }
+  return box;
+}
 
 double span_of(Extent const& box) {
   return std::hypot(box.high[0] - box.low[0], box.high[1] - box.low[1]);
@@ -125,32 +130,36 @@ std::string check_reach(Job const& job, Extent const& extent, std::string const&
                         bool has_radius) {
   io::Crs const &own = job.sources.crs, &theirs = job.targets.layout.place.crs;
   if (product(job.targets.shape) == 0 || !std::isfinite(span_of(extent))) return "";
-  TargetSample const sample(job.targets);
-  double const gap = gap_between(extent, sample.box, own.geographic);
+  double nearest = detail::unlimited, farthest = 0;
+  Extent const box = sample_targets(job.targets, [&](double x, double y) {
+    double const distance = distance_to(extent, x, y, job.metric.sphere);
+    nearest = std::min(nearest, distance);
+    farthest = std::max(farthest, distance);
+  });
+  double const gap = gap_between(extent, box, own.geographic);
   bool const are_cells = job.targets.shape.size() > 1;
   // A raster says nothing of other places, so a wrong system is likelier than a wish to go beyond
   // it.
   bool const is_beyond = job.sources.grid && are_cells && gap > span_of(extent);
-  if ((is_beyond || !std::isfinite(span_of(sample.box))) && io::contradict(own, theirs)) {
+  if ((is_beyond || !std::isfinite(span_of(box))) && io::contradict(own, theirs)) {
     throw FileError(concat(name, ": is in ", io::describe(theirs), ", but the source is in ",
                            io::describe(own), ", and they have no place in common"));
   }
   if (has_radius || job.method == Method::knn || !job.metric.boxsize.empty()) return "";
 
-  Distances const distances(sample, extent, job.metric.sphere);
   // A few points in the source's own system may well be asked for from afar.
-  bool const is_far = !name.empty() && gap > 10 * std::max(span_of(extent), span_of(sample.box)) &&
-                      distances.least * metres_in_unit(job) > 1e4 &&
+  bool const is_far = !name.empty() && gap > 10 * std::max(span_of(extent), span_of(box)) &&
+                      nearest * metres_in_unit(job) > 1e4 &&
                       (are_cells || io::contradict(own, theirs));
   if (is_far) {
-    throw FileError(concat(name, ": lies ", length_text(distances.least, job),
+    throw FileError(concat(name, ": lies ", length_text(nearest, job),
                            " from the source; it is in ", io::describe(theirs),
                            ", and the source in ", io::describe(own),
                            "; if that is meant, give a --radius, which may be inf"));
   }
   double const span =
       span_of(extent) * (job.metric.sphere ? degree * job.metric.sphere->radius : 1);
-  return distances.most > span / 20 ? length_text(distances.most, job) : "";
+  return farthest > span / 20 ? length_text(farthest, job) : "";
 }
 
 }  // namespace kernos::cli::interpolate

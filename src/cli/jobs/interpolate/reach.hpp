@@ -7,15 +7,11 @@
 
 namespace kernos::cli::interpolate {
 
-/// Enough of the targets to tell where they lie, in the sources' system: a lattice over a grid,
-/// some rows of other cells, or all of a list of points.
-struct TargetSample {
-  explicit TargetSample(Targets const& targets);
-
-  int dims;
-  std::vector<double> points;
-  Extent box;
-};
+/// The box round enough of the targets to tell where they lie, in the sources' system: a lattice
+/// over a grid, some rows of other cells, or all of a list of points. visit() sees each finite one
+/// of them.
+Extent sample_targets(Targets const& targets,
+                      std::function<void(double x, double y)> const& visit = {});
 
 /// The diagonal in x and y.
 double span_of(Extent const& box);
