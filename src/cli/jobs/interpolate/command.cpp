@@ -26,6 +26,15 @@ void give_back_freed_blocks() {
 #endif
 }
 
+/// If a strip's arrays happen to lie at the top of the heap, glibc gives them back after each
+/// strip, and faulting them in again takes half as long as copying cells does.
+void keep_freed_strips() {
+#ifdef M_MMAP_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);  // the most that it takes
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 /// For each field.
 std::vector<std::int64_t> count_missing(io::PointCloud const& sources) {
   if (sources.known.type() == ScalarType::i32)
@@ -244,8 +253,10 @@ class Interpolate : public Command {
     // Copying the cells of a whole raster takes none, and strips that stay in the cache are
     // quicker.
     if (job_.options.k == 1 && sources.grid && job_.keeps_grids() && missing == Shape{0} &&
-        run.on_cpu())
+        run.on_cpu()) {
       job_.strip_bytes = strip_bytes_.value_or(0x1p22 * run.file_threads());
+      keep_freed_strips();
+    }
     if (!sources.labels.empty())
       run.count("labels", fmt::format("{}", fmt::join(sources.labels, ",")));
   }
