@@ -32,6 +32,13 @@ enum class Phase { read, compute, write };
 
 using io::without_call;
 
+/// Such as "1 page", "3 pages", or for a shape "2 x 3 pixels". Give `plural` if an s does not do.
+std::string counted(auto const& count, std::string const& noun, std::string const& plural = {}) {
+  using io::to_string, std::to_string;
+  std::string const number = to_string(count);
+  return number + " " + (number == "1" ? noun : plural.empty() ? noun + "s" : plural);
+}
+
 /// On several ranks, rank 0 owns the output files and prints the messages.
 class Run {
  public:

@@ -88,7 +88,8 @@ class Match : public Command {
         });
     run.count("patterns", patterns.shape()[0]);
     run.count("queries", count);
-    run.summarise(concat(count, " queries against ", patterns.shape()[0], " patterns"));
+    run.summarise(counted(count, "query", "queries") + " against " +
+                  counted(patterns.shape()[0], "pattern"));
   }
 
  private:

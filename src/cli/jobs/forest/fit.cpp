@@ -168,9 +168,9 @@ class Fit : public Command {
     run.count("trees", std::ssize(forest.trees));
     run.count("nodes", nodes);
     auto summary = fmt::format(
-        "{} trees of {} nodes in all, from {} rows of {} features, for {}", forest.trees.size(),
-        nodes, rows, forest.n_features,
-        forest.classes.empty() ? "regression" : concat(forest.classes.size(), " classes"));
+        "{} of {} in all, from {} of {}, for {}", counted(forest.trees.size(), "tree"),
+        counted(nodes, "node"), counted(rows, "row"), counted(forest.n_features, "feature"),
+        forest.classes.empty() ? "regression" : counted(forest.classes.size(), "class", "classes"));
     if (forest.n_outputs > 1) summary += concat(" of ", forest.n_outputs, " outputs");
     if (oob) {
       run.count("oob_score", oob->score);

@@ -115,7 +115,7 @@ class Export : public Command {
           "may change side; a .tl file keeps float64");
     }
     run.count("trees", std::ssize(forest.trees));
-    run.summarise(concat(forest.trees.size(), " trees to ", output.location().file.string()));
+    run.summarise(counted(forest.trees.size(), "tree") + " to " + output.location().file.string());
   }
 
  private:

@@ -97,9 +97,9 @@ class Predict : public Command {
     if (stream.unseen_levels > 0)
       run.progress().warn(concat("texts that the model has not seen were taken as missing: ",
                                  stream.unseen_levels, " cells"));
-    run.summarise(concat(source->rows, is_raster ? " cells" : " rows",
+    run.summarise(concat(counted(source->rows, is_raster ? "cell" : "row"),
                          stream.empty_cells > 0 ? concat(" (", stream.empty_cells, " empty)") : "",
-                         " through ", forest.trees.size(), " trees"));
+                         " through ", counted(forest.trees.size(), "tree")));
   }
 
  private:

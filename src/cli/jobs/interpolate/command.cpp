@@ -263,17 +263,16 @@ class Interpolate : public Command {
 
   std::string describe_sources() const {
     bool const are_cells = job_.sources.layout.has_value();
-    auto text = concat(total_, are_cells ? " cells" : " points");
+    auto text = counted(total_, are_cells ? "cell" : "point");
     if (dropped_ > 0) text += concat(" (", dropped_, " dropped)");
     if (are_cells && missing_ > 0) text += concat(" (", missing_, " missing)");
-    if (places_ && *places_ < total_ - dropped_)
-      text += concat(" at ", *places_, *places_ == 1 ? " place" : " places");
+    if (places_ && *places_ < total_ - dropped_) text += " at " + counted(*places_, "place");
     return text;
   }
 
   /// With what a user may not expect of them.
   std::string describe_targets(Run const& run, std::int64_t empty) const {
-    auto text = concat(" to ", io::to_string(job_.targets.shape), " targets");
+    auto text = " to " + counted(job_.targets.shape, "target");
     // A radius on the sphere is easily meant in degrees.
     bool const in_metres = job_.metric.sphere && job_.metric.sphere->radius == Sphere{}.radius &&
                            std::isfinite(job_.options.radius);

@@ -84,8 +84,8 @@ class Label : public Command {
     run.count("pixels", io::product(shape_));
     run.count("count", count_);
     if (!std::isnan(otsu_threshold_)) run.count("otsu_threshold", otsu_threshold_);
-    run.summarise(concat(check_name_.empty() ? "" : "the labels are right: ", count_,
-                         " components in ", io::to_string(shape_), " pixels",
+    run.summarise(concat(check_name_.empty() ? "" : "the labels are right: ",
+                         counted(count_, "component"), " in ", counted(shape_, "pixel"),
                          std::isnan(otsu_threshold_)
                              ? ""
                              : "; Otsu's threshold is " + detail::to_string(Value(otsu_threshold_)),
@@ -290,7 +290,7 @@ class Label : public Command {
     run.count("pixels", io::product(tracking_.shape()));
     run.count("count", tracks);
     run.summarise(
-        concat(tracks, " tracks in ", io::to_string(tracking_.shape()), " pixels", notes()));
+        concat(counted(tracks, "track"), " in ", counted(tracking_.shape(), "pixel"), notes()));
   }
 
   void find(Run& run, runtime::Components& components, io::ArrayRef const& pixels,

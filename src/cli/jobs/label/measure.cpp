@@ -61,9 +61,10 @@ class Measure : public Command {
 
     run.count("pixels", io::product(labels.shape()));
     run.count("count", count);
-    run.summarise(concat(
-        count, " regions in ", io::to_string(labels.shape()), " pixels", notes_, measuring_.notes(),
-        count == 1 ? "; if this is a mask, kernos label finds its separate regions" : ""));
+    run.summarise(
+        concat(counted(count, "region"), " in ", counted(labels.shape(), "pixel"), notes_,
+               measuring_.notes(),
+               count == 1 ? "; if this is a mask, kernos label finds its separate regions" : ""));
   }
 
  private:
