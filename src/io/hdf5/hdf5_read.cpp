@@ -16,6 +16,13 @@ std::optional<ScalarType> own_type(hid_t dataset) {
   return has_values ? scalar_type(Handle(H5Dget_type(dataset))) : std::nullopt;
 }
 
+/// As h5py stores them.
+bool holds_complex(hid_t dataset) {
+  Handle const type(H5Dget_type(dataset));
+  return H5Tget_class(type) == H5T_COMPOUND && H5Tget_nmembers(type) == 2 &&
+         H5Tget_member_index(type, "r") == 0 && H5Tget_member_index(type, "i") == 1;
+}
+
 /// The stored axis of each logical one.
 std::vector<int> logical_axes(Shape const& stored, bool reversed, std::size_t most) {
   std::vector<int> axes(stored.size());
@@ -100,6 +107,7 @@ DatasetInfo Hdf5::info() const {
   check_hdf5(Handle(H5Dget_space(*id_)), name(), "is damaged");
   Conventions const said(*this, own_type(*id_));
   DatasetInfo info{path_, {}, said.value_type, said.other_content};
+  if (!info.type && holds_complex(*id_)) info.other_content = "complex numbers";
   info.stored_type = own_type(*id_);
   info.reversed = said.reversed;
   info.is_axis = said.is_axis;
@@ -155,7 +163,8 @@ Array Hdf5::read_block(Shape const& start, Shape const& shape, ScalarType type) 
   auto const own = own_type(*id_);
   Conventions const said(*this, own);
   if (!own || !said.stored_type)
-    throw FileError(concat(name(), ": holds ", said.other_content, "; expected numbers"));
+    throw FileError(
+        concat(name(), ": holds ", info().other_content, "; expected integers or real numbers"));
   require_sound_extents(*id_, name());
   require_virtual_sources(*id_, name());
 

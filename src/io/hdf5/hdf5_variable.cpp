@@ -81,7 +81,8 @@ Variable open_hdf5(std::string const& name) {
   Hdf5 const dataset = find_image(name);
   auto const info = dataset.info();
   if (!info.type || !info.stored_type)
-    throw FileError(concat(dataset.name(), ": holds ", info.other_content, "; expected numbers"));
+    throw FileError(concat(dataset.name(), ": holds ", info.other_content,
+                           "; expected integers or real numbers"));
   Conventions const said(dataset, info.stored_type);
   Variable variable{dataset.name(),
                     plain_description(info.shape),
