@@ -52,9 +52,11 @@ struct OptionType<T> {
     };
     auto const number = number_in(value);
     if (auto const result = number ? std::visit(exactly, *number) : std::nullopt) return *result;
-    throw OptionTypeError(is_whole
-                              ? concat("a whole number from ", Limits::min(), " to ", Limits::max())
-                              : "a number");
+    auto const has_no_fraction = [](auto held) { return std::fmod(held, 1) == 0; };
+    bool const is_beyond = number && std::visit(has_no_fraction, *number);
+    throw OptionTypeError(
+        concat(is_whole ? "a whole number" : "a number",
+               is_beyond ? concat(" from ", Limits::min(), " to ", Limits::max()) : ""));
   }
 
   static std::optional<Value> show(T number, AboutOption const&) {

@@ -83,7 +83,7 @@ def test_a_failed_write_keeps_the_old_output(kernos, output):
         (1, "in.h5:/note: holds text", "label in.h5:/note -o o.h5"),
         (1, ".: is a folder", "label . -o o.h5"),
         (2, "connectivity is 6; expected 4 or 8", "label in.h5 -o o.h5 --connectivity 6"),
-        (2, "--connectivity is '4.5'; expected a whole", "label in.h5 -o o.h5 --connectivity 4.5"),
+        (2, "is '4.5'; expected a whole number\n", "label in.h5 -o o.h5 --connectivity 4.5"),
         (2, "--mode is 'grey'; expected multi|binary", "label in.h5 -o o.h5 --mode grey"),
         (2, "--threads is 0", "label in.h5 -o o.h5 --threads 0"),
         (2, "--backend is hip; this Kernos was built for", "label in.h5 -o o.h5 --backend hip"),
@@ -190,3 +190,13 @@ def test_a_result_of_format_1_still_opens(kernos):
         [1, 0],
         [1, 1],
     ]
+
+
+def test_a_summary_counts_one_thing_in_the_singular(kernos):
+    save("one.h5", image=np.ones((2, 3), np.uint8))
+    assert b"1 component in 2 x 3 pixels" in kernos("label one.h5 -o o.h5").stderr
+
+
+def test_complex_numbers_are_named(kernos):
+    save("waves.h5", image=1j * IMAGE)
+    kernos.fails(1, "holds complex numbers", "match waves.h5:/image waves.h5:/image -o o.h5")
