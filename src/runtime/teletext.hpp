@@ -20,6 +20,7 @@ using detail::teletext::page_reader;
 using detail::teletext::SimulateOptions;
 using detail::teletext::Simulator;
 using detail::teletext::StreamClock;
+using detail::teletext::StreamTimes;
 using detail::teletext::Trainer;
 using detail::teletext::TrainingSignal;
 using detail::teletext::Trial;

@@ -18,7 +18,7 @@ void take_range(std::vector<int> const& range, char const* name, int& begin, int
 }  // namespace
 
 std::int64_t Card::lines_in(std::int64_t bytes) const {
-  std::int64_t const lines = bytes / line_bytes();
+  std::int64_t const lines = (bytes - lead) / line_bytes();
   return lines / field_lines * used_lines() +
          std::clamp<std::int64_t>(lines % field_lines - first_used, 0, used_lines());
 }

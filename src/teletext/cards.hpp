@@ -13,6 +13,10 @@
 
 namespace kernos::detail::teletext {
 
+constexpr double fields_a_second(LineStandard standard) {
+  return standard == LineStandard::lines_625 ? 50 : 60 / 1.001;
+}
+
 struct Card {
   char const* name;
   double sample_rate;
@@ -23,10 +27,11 @@ struct Card {
   bool counts_frames = false;  // in the last four bytes of every second field
   LineStandard standard = LineStandard::lines_625;
   Content content = Content::pages;
+  std::int64_t lead = 0;  // the bytes before the first whole line
 
   Signalling signalling() const { return signalling_of(standard, content); }
   double samples_in_bit() const { return sample_rate / signalling().bit_rate; }
-  double fields_a_second() const { return standard == LineStandard::lines_625 ? 50 : 60 / 1.001; }
+  double lines_a_second() const { return used_lines() * fields_a_second(standard); }
 
   std::int64_t line_bytes() const { return line_length * static_cast<std::int64_t>(size_of(type)); }
   int used_lines() const { return end_used - first_used; }
@@ -81,8 +86,9 @@ std::int64_t packets_with(Card const& card, std::span<std::uint8_t const> bytes,
                           std::int64_t position, DecodeTrial const& decode);
 
 /// Tries the given card, the others, and then other line lengths and rates, each with the widest
-/// start range. `bytes` are a capture from that byte on. The score is 0 if none finds packets. The
-/// card's content says if they are of another system.
+/// start range; and if need be, other places for the first line. `bytes` are a capture from that
+/// byte on. The score is 0 if none finds packets. The card's content says if they are of another
+/// system.
 Trial find_card(Card const& given, std::span<std::uint8_t const> bytes, std::int64_t position,
                 DecodeTrial const& decode);
 

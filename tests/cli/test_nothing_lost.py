@@ -32,7 +32,7 @@ WRITERS = [
     "teletext squash pages.t42 --min-copies 1 -o out/o.t42",
     "teletext pages pages.t42 -o out/site",
     "teletext archive pages.t42 -o out/archive",
-    "teletext pages pages.t42 -p 100 -o out/o.srt",
+    "teletext pages pages.t42 -p 100 --lines-per-second 800 -o out/o.srt",
     "teletext simulate --frames 4 -o out/o.vbi --sent out/o.t42",
     "teletext train clean.vbi -o out/recorder",
     f"{plain_commit.COMMAND} --max-iter 3 --filtered-tractogram -o out/fit",

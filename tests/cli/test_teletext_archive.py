@@ -1,5 +1,6 @@
 """`teletext archive`, and what it and `deconvolve` find out about a capture by themselves."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -81,6 +82,74 @@ def test_captures_of_one_recording_are_squashed_together_and_keep_their_subtitle
     for name in ("subtitles-888.srt", "subtitles-888-2.srt"):
         assert (folder / name).read_text() == Path("sent.srt").read_text()
     assert wrong_bytes(folder / "stream.t42", 2 * Path("a.t42").read_bytes()) < 20
+
+
+def test_a_later_run_adds_to_an_archive(kernos):
+    for name, day, seed in (("a", "Mon", 0), ("b", "Tue", 10), ("c", "Mon", 20)):
+        Path(f"{name}.t42").write_bytes(service(day, seed))
+    kernos("teletext archive a.t42 b.t42 -o out")
+    kernos.fails(1, "give --force to add", "teletext archive c.t42 -o out")
+    said = kernos("teletext archive c.t42 -o out --force").stderr
+    assert b"1 recording with 5 pages and 0 subtitles, beside 2 earlier recordings" in said
+    kernos("teletext archive b.t42 -o out --force")
+    assert folders() == ["01-test-mon", "02-test-tue", "03-test-mon"]
+    for folder, name in zip(folders(), "abc", strict=True):
+        assert Path("out", folder, "stream.t42").read_bytes() == Path(f"{name}.t42").read_bytes()
+    shutil.rmtree("out/01-test-mon")
+    kernos("teletext archive b.t42 -o out --force")
+    assert folders() == ["02-test-tue", "03-test-mon"]
+
+
+def test_an_empty_capture_among_others_is_skipped(kernos):
+    Path("empty.vbi").touch()
+    Path("a.t42").write_bytes(service("Mon", 0))
+    assert b"empty.vbi: has no whole" in kernos("teletext archive empty.vbi a.t42 -o out").stderr
+    assert folders() == ["01-test-mon"]
+
+
+def test_another_kind_of_file_is_named(kernos):
+    kernos("teletext simulate --frames 8 -o tape.vbi --sent sent.t42")
+    capture, packets = Path("tape.vbi").read_bytes(), Path("sent.t42").read_bytes()
+    for command in ("pages", "squash"):
+        kernos.fails(1, "tape.vbi: is a capture", "teletext", command, "tape.vbi -o out.t42")
+        kernos.fails(1, "does not hold packets", "teletext", command, "-o out.t42", input=capture)
+    kernos.fails(1, "sent.t42: holds packets", "teletext deconvolve sent.t42 -o out.t42")
+    for stream in (packets, kernos("teletext deconvolve tape.vbi --confidence").stdout):
+        kernos.fails(1, "holds packets", "teletext deconvolve -o out.t42", input=stream)
+    Path("tape.gz").write_bytes(gzip.compress(capture))
+    Path("film.mkv").write_bytes(b"\x1a\x45\xdf\xa3" + capture)
+    for command in ("deconvolve", "archive", "pages"):
+        kernos.fails(1, "compressed with gzip", "teletext", command, "tape.gz -o out.t42")
+        kernos.fails(1, "is a video", "teletext", command, "film.mkv -o out.t42")
+
+
+@pytest.mark.parametrize(
+    ("made", "cut"),
+    [
+        *(("-c bt8x8", cut) for cut in (150, 512, 1000, 1900)),
+        ("-c cx88", 5 * 2048 + 700),
+        ("--active-lines 1", 700),
+        ("-c saa7131", 300),
+        ("-c tbc-vbi", 1001),
+        ("-c tbc", 900),
+        ("-c bt8x8-ntsc", 512),
+        ("--line-length 1600 --sample-rate 28636363 --line-start-range 50,80", 600),
+    ],
+)
+def test_a_capture_may_begin_within_a_line(kernos, made, cut):
+    kernos("teletext simulate --frames 12 -o tape.vbi --sent sent.t42", made)
+    Path("cut.vbi").write_bytes(Path("tape.vbi").read_bytes()[cut:])
+    sent, done = as_packets("sent.t42"), kernos("teletext deconvolve cut.vbi")
+    sent, found = sent[sent.any(axis=1)], as_packets(done.stdout)
+    assert b"begins within a line" in done.stderr and len(sent) - len(found) <= 1 + cut // 2048
+    assert wrong_bytes(found, sent[-len(found) :]) <= 4
+    assert ("--card cx88" in done.stderr.decode()) == (made == "-c cx88")
+
+
+def test_a_whole_capture_with_an_early_start_keeps_its_lines(kernos):
+    kernos("teletext simulate --frames 10 --tape worn --line-start-range 0,10 -o tape.vbi")
+    report = kernos.report("teletext deconvolve tape.vbi -o out.t42")
+    assert (report["lines"], report["dropped_frames"]) == (320, 0)
 
 
 def test_an_archive_without_pages_is_refused(kernos):

@@ -161,6 +161,28 @@ def test_tti_keeps_every_packet(kernos):
     assert b"3 teletext subpages" in kernos("info all.tti").stdout
 
 
+def test_the_rows_that_tti_cannot_hold_are_counted(kernos):
+    save([*object_page(0x1A0), page(0x1A0, {20: "Text among triplets"})[1]])
+    assert b"1 page; .tti cannot hold 1 row of" in kernos("teletext pages in.t42 -o a.tti").stderr
+
+
+@pytest.mark.parametrize("gap", [0, 7])
+@pytest.mark.parametrize("slip", [1, 5, 41])
+def test_packets_are_found_again_after_bytes_that_are_lost_or_added(kernos, slip, gap):
+    pages = [page(0x100 + i % 100, prose(i % 100, 20)) for i in range(300)]
+    first, second = (
+        b"".join(row + bytes(42 * gap) for rows in half for row in rows)
+        for half in (pages[:250], pages[250:])
+    )
+    Path("whole.t42").write_bytes(first + second)
+    Path("in.t42").write_bytes(first + b"\xff" * slip + second)
+    done = kernos("teletext pages in.t42")
+    assert b"missing or extra in 1 place" in done.stderr
+    assert done.stdout == kernos("teletext pages whole.t42").stdout
+    compatible = kernos("teletext squash in.t42 --compatible").stderr
+    assert b"missing or extra" not in compatible and b"not a whole packet" in compatible
+
+
 @pytest.mark.parametrize("ending", [b"\r\n", b"\n", b"\r"])
 def test_tti_is_read_as_editors_write_it(kernos, ending):
     lines = [b"\xef\xbb\xbfPS,8000", b"DE,Caf\xe9", b"PN,10000", b"CT,8,T", b""]

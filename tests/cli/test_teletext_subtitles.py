@@ -35,8 +35,25 @@ def test_subtitles_take_their_times_from_the_lines(kernos):
         "",
     ]
     kernos.fails(1, "page 777 shows no text", "teletext pages in.t42 -p 777 -o none.srt")
-    Path("in.t42").write_bytes(joined(hello))
-    assert b"deconvolve -k" in kernos("teletext pages in.t42 -o short.srt").stderr
+
+
+def test_a_stream_that_has_lost_its_pauses_gets_no_times(kernos):
+    Path("in.t42").write_bytes(joined(subtitle("One"), subtitle("Two")))
+    kernos.fails(1, "deconvolve -k", "teletext pages in.t42 -o out.srt")
+    assert cues(kernos, "--lines-per-second 2") == [(0, 1, "One"), (1, 2, "Two")]
+    assert b"888 gets no .srt file" in kernos("teletext archive in.t42 -o out").stderr
+    assert list(Path("out").rglob("888.html")) and not list(Path("out").rglob("*.srt"))
+
+
+@pytest.mark.parametrize("card", ["bt8x8-ntsc", "cx23885-ntsc"])
+def test_a_525_line_stream_has_the_times_of_its_capture(kernos, card):
+    kernos("teletext simulate --frames 100 --active-lines 10 -o tape.vbi -c", card)
+    kernos("teletext deconvolve tape.vbi -k -o in.t42")
+    assert cues(kernos)[-1][1] == pytest.approx(100 * 1.001 / 30, abs=0.001)
+    for source in ("tape.vbi", "in.t42"):
+        kernos("teletext archive", source, f"-o from-{source}")
+        (file,) = Path(f"from-{source}").rglob("*.srt")
+        assert file.read_text() == Path("out.srt").read_text()
 
 
 def test_only_boxed_text_is_shown_in_its_colours_until_its_row_is_blanked(kernos):

@@ -67,12 +67,13 @@ Harness const packets("packets", [](Bytes bytes) {
   auto const file = file_with(bytes, "packets");
   for (int repeats = option(5) ? 3 : 1; repeats > 0; --repeats) {
     io::InputStream in(file);
-    io::PacketReader reader(in, {}, option(6));
+    io::PacketReader reader(in, {}, {.wst = option(6), .as_is = option(2)});
     for (std::vector<std::uint8_t> read, confidence; reader.read(read, confidence);) {
       squasher.add(read, confidence);
       follow(read);
     }
-    expect(reader.count() == reader.total(), "as many packets as the size tells");
+    expect(reader.count() <= reader.total() && reader.count() + reader.slips() >= reader.total(),
+           "as many packets as the size tells");
   }
   io::PagesByNumber pages;
   squasher.finish([&](teletext::Page const& page) { pages[page.number].push_back(page); },

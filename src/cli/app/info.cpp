@@ -205,7 +205,7 @@ void describe_capture(io::Path const& file) {
 
 void describe_packets(io::Path const& file) {
   io::InputStream in(file);
-  io::PacketReader const reader(in, {}, false);
+  io::PacketReader const reader(in, {});
   fmt::print("{} teletext packets{}; `kernos teletext pages` lists their pages\n", reader.total(),
              reader.has_confidence() ? " with confidence" : "");
 }

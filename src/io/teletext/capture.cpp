@@ -3,14 +3,19 @@
 #include <cstring>
 
 #include "io/teletext/flac.hpp"
+#include "io/teletext/packets.hpp"
 #include "io/teletext/tbc_side_file.hpp"
 
 namespace kernos::io {
 
 InputStream open_capture(Path const& file) {
   InputStream in(file);
-  bool const is_flac = std::ranges::equal(in.peek(0, 4), std::string_view("fLaC"));
-  return is_flac ? unpack_flac(std::move(in)) : std::move(in);
+  if (std::ranges::equal(in.peek(0, 4), std::string_view("fLaC")))
+    return unpack_flac(std::move(in));
+  refuse_containers(in);
+  require_in(in.name(), !holds_packets(in),
+             "holds packets, which are decoded already; `kernos teletext pages` reads them");
+  return in;
 }
 
 Card card_for(Path const& capture, teletext::CaptureOptions const& options) {
@@ -29,7 +34,7 @@ std::int64_t CaptureReader::read(std::byte* lines, std::int64_t most) {
     std::int64_t const first = place_of(count);
     std::int64_t run = 1;
     while (count + run < most && place_of(count + run) == first + run) ++run;
-    in_.skip_to(first * bytes);
+    in_.skip_to(card_.lead + first * bytes);
     run = in_.read(lines + count * bytes, run * bytes) / bytes;
     for (std::int64_t i = 0; card_.counts_frames && i < run; ++i) {
       if ((first + i + 1) % frame_lines != 0) continue;

@@ -9,7 +9,8 @@ namespace kernos::io {
 
 using detail::teletext::Card;
 
-/// A file, or standard input for an empty name. It is unpacked if it is FLAC.
+/// A file, or standard input for an empty name. It is unpacked if it is FLAC. Throws a FileError if
+/// it is another kind of file, such as packets or a video.
 InputStream open_capture(Path const& file);
 
 /// The layout that the options give. Unless they name another card than the default, they change
@@ -43,7 +44,9 @@ class CaptureReader {
   std::int64_t total() const { return slice_.count(card_.lines_in(in_.size().value_or(0))); }
   Slice const& slice() const { return slice_; }
   /// The bytes of a last, partial line, once the input has ended.
-  std::int64_t leftover() const { return in_.ended() ? in_.position() % card_.line_bytes() : 0; }
+  std::int64_t leftover() const {
+    return in_.ended() ? (in_.position() - card_.lead) % card_.line_bytes() : 0;
+  }
 
   Place place;                    // the reader counts only its lines
   std::vector<Counter> counters;  // read, and not yet taken away

@@ -149,6 +149,23 @@ class SiteWriter {
   std::string table_, text_;
 };
 
+constexpr std::string_view row_start = "<tr><td><a href=\"";
+
+/// That which a folder's name begins with.
+std::optional<int> number_of(std::string const& folder) {
+  constexpr std::size_t most_digits = 6;
+  return parse_number<int>(folder.substr(0, std::min(folder.find('-'), most_digits)));
+}
+
+std::string folder_name(int number, ArchiveEntry const& entry) {
+  auto name = fmt::format("{:02}-", number);
+  for (char const c : lower_case(entry.date + " " + entry.title)) {
+    bool const is_plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+    if (is_plain || name.back() != '-') name += is_plain ? c : '-';
+  }
+  return name.substr(0, name.find_last_not_of('-') + 1);
+}
+
 }  // namespace
 
 void write_site(Site const& site, WriteFile const& write) {
@@ -161,16 +178,41 @@ void write_site(Site const& site, WriteFile const& write) {
   write(site_index_file, writer.index());
 }
 
-void write_archive_index(std::span<ArchiveEntry const> entries, WriteFile const& write) {
+ArchiveIndex::ArchiveIndex(Path const& archive) {
+  std::error_code missing;
+  if (!is_regular_file(archive / site_index_file, missing)) return;
+  for (auto const& line : split(read_file(archive / site_index_file), "\n")) {
+    if (!line.starts_with(row_start)) continue;
+    auto const folder = split(line.substr(row_start.size()), "/").front();
+    auto const number = number_of(folder);
+    if (number && exists(archive / folder / site_index_file, missing))
+      rows_[*number] = {folder, line, true};
+  }
+}
+
+std::string ArchiveIndex::folder_for(ArchiveEntry const& entry) const {
+  for (auto const& [number, row] : rows_) {
+    if (!row.is_earlier || row.folder != folder_name(number, entry)) continue;
+    for (auto const& source : entry.sources) {
+      if (row.html.find(concat(">", html_escaped(source.file), ", ")) != std::string::npos)
+        return row.folder;
+    }
+  }
+  return folder_name(rows_.empty() ? 1 : rows_.rbegin()->first + 1, entry);
+}
+
+void ArchiveIndex::add(ArchiveEntry const& entry) {
+  auto html = fmt::format("<tr><td>{}<td>{}<td>{}<td>{}<td>{}<td>",
+                          link(entry.folder + "/" + site_index_file, entry.shown_title()),
+                          entry.date, entry.pages, entry.subtitles, entry.left_out);
+  for (auto const& [file, part] : entry.sources) html += html_escaped(file) + ", " + part + "<br>";
+  rows_[number_of(entry.folder).value_or(0)] = {entry.folder, html, false};
+}
+
+void ArchiveIndex::write(WriteFile const& write) const {
   std::string table =
       "<table>\n<tr><th>Recording<th>Date<th>Pages<th>Subtitles<th>Left out<th>Found in\n";
-  for (auto const& entry : entries) {
-    table += fmt::format("<tr><td>{}<td>{}<td>{}<td>{}<td>{}<td>",
-                         link(entry.folder + "/" + site_index_file, entry.title), entry.date,
-                         entry.pages, entry.subtitles, entry.left_out);
-    for (auto const& source : entry.sources) table += html_escaped(source) + "<br>";
-    table += '\n';
-  }
+  for (auto const& [number, row] : rows_) table += row.html + '\n';
   write(style_file, site_style);
   write(site_index_file, document("Teletext archive", table + "</table>\n"));
 }

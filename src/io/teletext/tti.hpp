@@ -3,6 +3,8 @@
 // MRG Systems' page format, .tti, with the extensions of VBIT2 that editors write. Each line is a
 // command of two letters, a comma and its arguments. <kernos/io.hpp> has the reader and the writer.
 
+#include <kernos/teletext_squash.hpp>
+
 #include "io/base/files.hpp"
 
 namespace kernos::io {
@@ -14,6 +16,9 @@ inline bool is_tti(Path const& file) {
 
 /// The file itself, or those in a folder, by name.
 std::vector<Path> tti_files(Path const& file);
+
+/// The format has one coding for a page, and none for 8-bit data.
+int rows_left_out_of_tti(teletext::Page const& page);
 
 namespace tti {
 

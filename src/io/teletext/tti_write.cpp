@@ -4,6 +4,7 @@
 #include <kernos/io.hpp>
 
 #include "io/teletext/tti.hpp"
+#include "teletext/display/screen.hpp"
 #include "teletext/pages/row_coding.hpp"
 
 namespace kernos::io {
@@ -60,26 +61,27 @@ struct Inherited {
   RowCoding coding = RowCoding::text;
 };
 
-void add_page(Page const& page, int subpage, DisplayOptions const& options, Inherited& last,
-              std::string& text) {
+/// Returns the number of rows that it left out.
+int add_page(Page const& page, int subpage, DisplayOptions const& options, Inherited& last,
+             std::string& text) {
   auto const add = [&](char const* command, std::string const& arguments) {
     text += fmt::format("{},{}\r\n", command, arguments);
   };
   auto const add_row = [&](int row, std::string const& own) { add("OL", concat(row, ",", own)); };
-  Screen screen = screen_of(page, options);
+  int const region = character_set_of(page, options) / 8;
   Slots const slots = slots_of(page);
   RowCodings const codings = codings_of(page);
   RowCoding const coding = main_coding(slots, codings);
   add("PN", fmt::format("{:X}{:02}", page.number, std::min(subpage, 99)));
   add("SC", fmt::format("{:04X}", page.subcode));
   add("PS", fmt::format("{:04X}", slots[0] ? status_of(*slots[0]) : tti::transmit));
-  int const region = screen.character_set / 8;
   if (region > 0 || last.region > 0) add("RE", fmt::format("{:X}", region));
   if (coding != RowCoding::text || last.coding != RowCoding::text)
     add("PF", concat("0,", static_cast<int>(coding)));
   last = {region, coding};
   if (page.magazine_packet.size() == packet_size)
     add_row(29, triplets_text(page.magazine_packet.data()));
+  int left_out = 0;
   for (int slot = 0; slot < slot_count; ++slot) {
     auto const& packet = slots[slot];
     if (!packet || slot == crc_slot) continue;
@@ -89,7 +91,7 @@ void add_page(Page const& page, int subpage, DisplayOptions const& options, Inhe
       add_row(0,
               std::string(header_text - 2, ' ') + escaped_text(payload.subspan(header_text - 2)));
     } else if (slot <= last_text_row && codings[slot] != coding) {
-      continue;
+      ++left_out;
     } else if (has_triplets(address, codings[slot])) {
       add_row(address.row, triplets_text(packet->data()));
     } else {
@@ -97,11 +99,21 @@ void add_page(Page const& page, int subpage, DisplayOptions const& options, Inhe
       add_row(address.row, is_text ? escaped_text(payload) : nibbles_text(payload));
     }
   }
-  std::ranges::replace(screen.links, 0, tti::no_link);
-  if (slots[crc_slot]) add("FL", fmt::format("{:X}", fmt::join(screen.links, ",")));
+  if (slots[crc_slot]) {
+    auto links = links_in(*slots[crc_slot]);
+    std::ranges::replace(links, 0, tti::no_link);
+    add("FL", fmt::format("{:X}", fmt::join(links, ",")));
+  }
+  return left_out;
 }
 
 }  // namespace
+
+int rows_left_out_of_tti(Page const& page) {
+  Inherited last;
+  std::string text;
+  return add_page(page, 0, {}, last, text);
+}
 
 std::string tti_of(std::span<Page const> pages, DisplayOptions const& options) {
   std::string text;

@@ -2,6 +2,8 @@
 // the character sets that the page, its magazine or the region name (15.2), and then the characters
 // that the packets X/26 place over it (12.3).
 
+#include "teletext/display/screen.hpp"
+
 #include "core/options.hpp"
 #include "teletext/display/character_sets.hpp"
 #include "teletext/pages/row_coding.hpp"
@@ -203,6 +205,21 @@ void enhance(Screen& screen, Slots const& slots, CharacterSet const& set) {
   }
 }
 
+char32_t sextant(int blocks) {
+  if (blocks % 21 == 0) return std::u32string_view(U" ▌▐█")[blocks / 21];
+  // U+1FB00 onwards leaves out those four.
+  return 0x1FB00 + blocks - 1 - blocks / 21;
+}
+
+Slots checked_slots(Page const& page, DisplayOptions const& options) {
+  constexpr char const* call = "kernos::teletext::screen_of";
+  check_ranges(call, options);
+  require_packets(call, page.packets);
+  return slots_of(page);
+}
+
+}  // namespace
+
 /// A link's magazine is given by how it differs from the page's own.
 std::array<int, 6> links_in(Bytes const& packet) {
   std::array<int, 6> links{};
@@ -218,23 +235,17 @@ std::array<int, 6> links_in(Bytes const& packet) {
   return links;
 }
 
-char32_t sextant(int blocks) {
-  if (blocks % 21 == 0) return std::u32string_view(U" ▌▐█")[blocks / 21];
-  // U+1FB00 onwards leaves out those four.
-  return 0x1FB00 + blocks - 1 - blocks / 21;
+int character_set_of(Page const& page, DisplayOptions const& options) {
+  return character_sets(page, checked_slots(page, options), options.region)[0]->designation;
 }
 
-}  // namespace
 }  // namespace detail::teletext
 
 namespace teletext {
 
 Screen screen_of(Page const& page, DisplayOptions const& options) {
   using namespace detail::teletext;
-  constexpr char const* call = "kernos::teletext::screen_of";
-  detail::check_ranges(call, options);
-  require_packets(call, page.packets);
-  Slots slots = slots_of(page);
+  Slots slots = checked_slots(page, options);
   RowCodings const codings = codings_of(page);
   for (int row = 1; row <= last_text_row; ++row) {
     if (codings[row] != RowCoding::text) slots[row].reset();

@@ -3,7 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "teletext/pages/transmission.hpp"
+#include "teletext/cards.hpp"
+#include "teletext/pages/short_rows.hpp"
 
 namespace kernos::detail::teletext {
 namespace {
@@ -27,9 +28,16 @@ std::optional<int> time_of_day(std::uint8_t const* header) {
 
 void StreamClock::add(std::span<std::uint8_t const> packets) {
   for (std::size_t at = 0; at < packets.size(); at += packet_size, ++position_) {
-    has_empty_packets_ |= packets[at] == 0 && packets[at + 1] == 0;
-    if (address_of(&packets[at]).row != 0) continue;
-    if (auto const seconds = time_of_day(&packets[at])) note({position_, *seconds});
+    Bytes packet;
+    std::copy_n(&packets[at], packet_size, packet.begin());
+    bool const is_empty = packet[0] == 0 && packet[1] == 0;
+    empty_packets_ += is_empty ? 1 : 0;
+    short_packets_ += !is_empty && is_short(packet) ? 1 : 0;
+    (recent_ <<= 1)[0] = !is_empty;
+    changes_if_usual_ += recent_[0] != recent_[usual_field] ? 1 : 0;
+    changes_if_short_ += recent_[0] != recent_[short_field] ? 1 : 0;
+    if (address_of(packet.data()).row != 0) continue;
+    if (auto const seconds = time_of_day(packet.data())) note({position_, *seconds});
   }
 }
 
@@ -55,19 +63,39 @@ void StreamClock::note(Reading const& reading) {
   }
 }
 
-bool StreamClock::tells_time() const {
+std::optional<StreamTimes> StreamClock::times(std::optional<double> lines_a_second,
+                                              std::int64_t first, std::int64_t step) const {
+  double const rate = lines_a_second.value_or(usual_rate());
+  if (lines_a_second || (empty_packets_ > 0 && !contradicts(rate))) {
+    return StreamTimes{
+        [=](std::int64_t place) { return static_cast<double>(first + place * step) / rate; },
+        concat("at ", rate, " lines a second")};
+  }
+  if (ticks_.size() < 2) return std::nullopt;
+  return StreamTimes{[clock = *this](std::int64_t place) { return clock.seconds_by_clock(place); },
+                     "by the headers' clock"};
+}
+
+/// A service uses the same lines in each field, so the empty packets show how long a field is.
+double StreamClock::usual_rate() const {
+  if (2 * short_packets_ <= position_ - empty_packets_)
+    return usual_field * fields_a_second(LineStandard::lines_625);
+  return (2 * changes_if_short_ < changes_if_usual_ ? short_field : usual_field) *
+         fields_a_second(LineStandard::lines_525);
+}
+
+bool StreamClock::contradicts(double rate) const {
   constexpr std::size_t span = 5;  // of seconds, since a header may come well after a tick
   constexpr double tolerance = 0.04;
-  if (!has_empty_packets_) return ticks_.size() >= 2;
   std::vector<double> rates;
   for (std::size_t i = span; i < ticks_.size(); ++i)
     rates.push_back(static_cast<double>(ticks_[i].position - ticks_[i - span].position) /
                     (ticks_[i].seconds - ticks_[i - span].seconds));
   std::ranges::sort(rates);
-  return !rates.empty() && std::abs(rates[rates.size() / 2] / usual_rate - 1) > tolerance;
+  return !rates.empty() && std::abs(rates[rates.size() / 2] / rate - 1) > tolerance;
 }
 
-double StreamClock::seconds_at(std::int64_t position) const {
+double StreamClock::seconds_by_clock(std::int64_t position) const {
   auto const by_line = [](Reading const& a, Reading const& b, std::int64_t place) {
     return a.seconds + static_cast<double>(place - a.position) * (b.seconds - a.seconds) /
                            static_cast<double>(b.position - a.position);

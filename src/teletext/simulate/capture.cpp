@@ -75,7 +75,7 @@ Bytes Simulator::next() {
   std::int64_t const field = line_ / card_.field_lines;
   std::int64_t const used = line_++ % card_.field_lines - card_.first_used;
   if (used < 0 || used >= active_) return {};
-  Bytes packet = source_(static_cast<double>(field) / card_.fields_a_second());
+  Bytes packet = source_(static_cast<double>(field) / fields_a_second(card_.standard));
   std::fill(packet.begin() + card_.signalling().bytes, packet.end(), 0);
   return packet;
 }

@@ -30,6 +30,9 @@ class Tape {
     if (!lines_a_second) clock_.add(packets);
   }
 
+  void finish() { times = clock_.times(lines_a_second); }
+  std::string const& name() const { return name_; }
+
   void read(teletext::Recording const& stretch, UsePackets const& use) const {
     constexpr std::int64_t block = 4096;
     for (std::int64_t first = stretch.begin; first < stretch.end; first += block) {
@@ -41,22 +44,17 @@ class Tape {
     }
   }
 
-  double seconds_at(std::int64_t place) const {
-    if (clock_.tells_time()) return clock_.seconds_at(place);
-    return static_cast<double>(place) / lines_a_second.value_or(runtime::StreamClock::usual_rate);
-  }
-
-  /// Such as "tape.vbi, 0:00:00 to 0:29:41".
-  std::string describe(teletext::Recording const& stretch) const {
+  io::ArchiveEntry::Source describe(teletext::Recording const& stretch) const {
     auto const time = [&](std::int64_t place) {
-      auto const seconds = static_cast<std::int64_t>(seconds_at(place));
+      if (!times) return concat("packet ", place);
+      auto const seconds = static_cast<std::int64_t>(times->seconds_at(place));
       return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     };
-    return concat(io::Path(name_).filename().string(), ", ", time(stretch.begin), " to ",
-                  time(stretch.end));
+    return {io::Path(name_).filename().string(), time(stretch.begin) + " to " + time(stretch.end)};
   }
 
   std::optional<double> lines_a_second;  // of a capture
+  std::optional<runtime::StreamTimes> times;
 
  private:
   std::string name_;
@@ -71,16 +69,6 @@ struct Stretch : teletext::Recording {
 
 /// Its stretches, in order.
 using Service = std::vector<Stretch>;
-
-/// Such as "02-1996-09-23-ceefax-mon-23-sep".
-std::string folder_name(std::size_t number, teletext::Recording const& recording) {
-  auto name = fmt::format("{:02}-", number);
-  for (char const c : io::lower_case(recording.date + " " + recording.title)) {
-    bool const is_plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
-    if (is_plain || name.back() != '-') name += is_plain ? c : '-';
-  }
-  return name.substr(0, name.find_last_not_of('-') + 1);
-}
 
 class Archive : public Command {
  public:
@@ -105,32 +93,48 @@ class Archive : public Command {
 
   void execute(Run& run) override {
     detail::check_ranges("kernos::teletext::SquashOptions", squash_);
+    io::Path const index_file = io::Path(output_) / io::site_index_file;
+    std::error_code missing;
+    bool const is_there = is_regular_file(index_file, missing);
+    io::require_in(index_file, !is_there || run.settings().force,
+                   "already exists; give --force to add to that archive");
     PageFolder top(run, output_);
     top.file(io::site_index_file);
+    io::ArchiveIndex index(output_);
     auto const names = names_in(captures_);
-    for (auto const& name : names) io::open_input(name);
+    for (auto const& name : names) check_input(name);
     for (auto const& name : names) add_tape(run, name);
 
-    std::vector<io::ArchiveEntry> entries;
-    std::int64_t pages = 0, subtitles = 0;
+    std::int64_t recordings = 0, pages = 0, subtitles = 0;
     for (Service const& service : services_) {
-      auto entry = write_service(run, service, folder_name(entries.size() + 1, service.front()));
+      auto const entry = write_service(run, service, index);
+      if (entry.pages == 0) continue;
+      index.add(entry);
+      ++recordings;
       pages += entry.pages;
       subtitles += entry.subtitles;
-      if (entry.pages > 0) entries.push_back(std::move(entry));
     }
-    require<DataError>(!entries.empty(), "no teletext page was found");
-    io::write_archive_index(entries, top.writer());
-    run.count("recordings", std::ssize(entries));
+    require<DataError>(recordings > 0, "no teletext page was found");
+    index.write(top.writer());
+    run.count("recordings", recordings);
     run.count("pages", pages);
     run.count("subtitles", subtitles);
-    run.summarise(concat(entries.size(), entries.size() == 1 ? " recording" : " recordings",
-                         " with ", pages, " pages and ", subtitles, " subtitles",
-                         count_left_out(run, left_out_, strays_), "; open ",
-                         (io::Path(output_) / io::site_index_file).string()));
+    std::int64_t const earlier = index.size() - recordings;
+    run.summarise(
+        concat(counted(recordings, "recording"), " with ", counted(pages, "page"), " and ",
+               counted(subtitles, "subtitle"),
+               earlier > 0 ? concat(", beside ", counted(earlier, "earlier recording")) : "",
+               count_left_out(run, left_out_, strays_), "; open ", index_file.string()));
   }
 
  private:
+  /// So that a wrong name does not end the run after hours. A pipe can be opened only once.
+  static void check_input(std::string const& name) {
+    std::error_code missing;
+    if (is_other(io::Path(name), missing)) return;
+    io::names_packets(name) ? void(io::open_input(name)) : void(io::open_capture(name));
+  }
+
   void add_tape(Run& run, std::string const& name) {
     Tape& tape = tapes_.emplace_back(name, output_);
     teletext::RecordingFinder finder(display_);
@@ -138,12 +142,12 @@ class Archive : public Command {
       tape.add(packets, confidence);
       finder.add(packets);
     };
-    if (auto const extension = io::extension_of(name);
-        extension == ".t42" || extension == ".t42c") {
+    if (io::names_packets(name)) {
       read_packets(run, name, add);
     } else {
       decode(run, name, tape, add);
     }
+    tape.finish();
     for (auto const& found : run.timed(Phase::compute, [&] { return finder.finish(); })) {
       auto const same = std::ranges::find_if(services_, [&](Service const& service) {
         Stretch const& first = service.front();
@@ -158,7 +162,10 @@ class Archive : public Command {
     DecoderSetup setup{.card = io::card_for(name, card_), .with_confidence = true};
     io::InputStream in = io::open_capture(name);
     auto const found = find_layout(run, in, setup.card);
-    tape.lines_a_second = setup.card.used_lines() * setup.card.fields_a_second();
+    tape.lines_a_second = setup.card.lines_a_second();
+    std::int64_t const first_end = (setup.card.first_used + 1) * setup.card.line_bytes();
+    if (std::ssize(in.peek(0, first_end)) < first_end)
+      return run.progress().warn(concat(in.name(), ": has no whole line, and was skipped"));
     io::CaptureReader reader(in, setup.card, {});
     teletext::Summary summary;
     decode_capture(run, setup, in, reader, [&](Decoded const& batch) {
@@ -185,7 +192,8 @@ class Archive : public Command {
 
   /// Writes the packets as they came, and the subtitles with the times of their tape. Returns the
   /// number of those.
-  std::int64_t write_streams(Service const& service, PageFolder& folder, io::Site& site) const {
+  std::int64_t write_streams(Run& run, Service const& service, PageFolder& folder,
+                             io::Site& site) const {
     auto const& file = folder.file(site.files.emplace_back("stream.t42")).file();
     std::ofstream out(file.path(), std::ios::binary);
     std::int64_t count = 0;
@@ -199,10 +207,16 @@ class Archive : public Command {
       io::require_in(file.target(), out.flush().good(),
                      "cannot be written: ", std::strerror(errno));
       for (auto const& [page, subtitles] : by_page(reader.finish())) {
+        auto const& times = stretch.tape->times;
+        if (!times) {
+          run.progress().warn(fmt::format("{}: page {:X} gets no .srt file: {}",
+                                          stretch.tape->name(), page, untimed_stream));
+          continue;
+        }
         site.files.push_back(
             fmt::format("subtitles-{:X}{}.srt", page, i > 0 ? concat("-", i + 1) : ""));
         folder.writer()(site.files.back(), io::srt_of(subtitles, [&](std::int64_t place) {
-                          return stretch.tape->seconds_at(stretch.begin + place);
+                          return times->seconds_at(stretch.begin + place);
                         }));
         count += std::ssize(subtitles);
       }
@@ -211,30 +225,29 @@ class Archive : public Command {
   }
 
   /// Nothing is written if it has no pages.
-  io::ArchiveEntry write_service(Run& run, Service const& service, std::string const& name) {
+  io::ArchiveEntry write_service(Run& run, Service const& service, io::ArchiveIndex const& index) {
     teletext::SquashSummary summary;
     auto const pages = run.timed(Phase::compute, [&] { return squash(run, service, summary); });
     left_out_ += std::ssize(summary.left_out);
     strays_ += summary.stray_packets;
     Stretch const& first = service.front();
-    io::ArchiveEntry entry{name,
-                           first.title.empty() ? "Without a name" : first.title,
-                           first.date,
-                           {},
-                           std::ssize(pages),
-                           0,
-                           std::ssize(summary.left_out)};
+    io::ArchiveEntry entry{.title = first.title,
+                           .date = first.date,
+                           .pages = std::ssize(pages),
+                           .left_out = std::ssize(summary.left_out)};
     if (pages.empty()) return entry;
     for (Stretch const& stretch : service) entry.sources.push_back(stretch.tape->describe(stretch));
+    entry.folder = index.folder_for(entry);
+    io::Path const path = io::Path(output_) / entry.folder;
     run.timed(Phase::write, [&] {
-      PageFolder folder(run, io::Path(output_) / name);
-      io::Site site{pages, display_, entry.title + (first.date.empty() ? "" : ", " + first.date),
-                    true};
+      PageFolder folder(run, path);
+      io::Site site{pages, display_,
+                    entry.shown_title() + (first.date.empty() ? "" : ", " + first.date), true};
       write_pages(folder.file(site.files.emplace_back("pages.t42")), PageFormat::t42,
                   all_versions(pages), display_);
       folder.writer()(site.files.emplace_back("left_out.csv"), io::csv_of(summary.left_out));
-      entry.subtitles = write_streams(service, folder, site);
-      PageFolder(run, io::Path(output_) / name / "tti").add_pages(PageFormat::tti, pages, display_);
+      entry.subtitles = write_streams(run, service, folder, site);
+      PageFolder(run, path / "tti").add_pages(PageFormat::tti, pages, display_);
       io::write_site(site, folder.writer());
     });
     return entry;

@@ -19,8 +19,11 @@ std::string options_for(io::Card const& card) {
   if (card.field_lines != base.field_lines || card.used_lines() != base.used_lines())
     text += fmt::format(" --field-lines {} --field-range {},{}", card.field_lines, card.first_used,
                         card.end_used);
-  return text + fmt::format(" --line-start-range {},{} --sample-rate {:.0f}", card.line_start_begin,
-                            card.line_start_end, card.sample_rate);
+  text += fmt::format(" --line-start-range {},{} --sample-rate {:.0f}", card.line_start_begin,
+                      card.line_start_end, card.sample_rate);
+  if (card.lead == 0) return text;
+  return concat(text, ", but without its first ", counted(card.lead, "byte"),
+                ", since it begins within a line");
 }
 
 }  // namespace

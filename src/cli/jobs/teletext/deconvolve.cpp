@@ -149,10 +149,10 @@ class Deconvolve : public Command {
     run.count("sample_rate", summary.sample_rate);
     if (card.counts_frames) run.count("dropped_frames", state.place.dropped_frames);
     run.summarise(fmt::format(
-        "{} packets{} from {} lines, {:.0f} lines a second; rejected: {}; dropped frames: {}",
-        summary.packets(),
+        "{}{} from {}, {:.0f} lines a second; rejected: {}; dropped frames: {}",
+        counted(summary.packets(), "packet"),
         card.standard == teletext::LineStandard::lines_525 ? " of 525-line teletext" : "",
-        state.place.lines, lines_a_second, describe_rejections(summary),
+        counted(state.place.lines, "line"), lines_a_second, describe_rejections(summary),
         card.counts_frames ? std::to_string(state.place.dropped_frames) : "not recorded"));
   }
 

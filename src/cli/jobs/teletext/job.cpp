@@ -26,9 +26,11 @@ int parse_hex(std::string const& text, char const* flag, int most) {
 
 }  // namespace
 
-void declare_card(Options& options, teletext::CaptureOptions& card) {
+void declare_card(Options& options, teletext::CaptureOptions& card, bool is_found) {
   options.table(card);
   options.at("card").with_letter('c');
+  if (is_found)
+    options.at("card").help += " (default: found from the capture, or bt8x8 with those options)";
   options.at("field_range").as_pair("BEGIN,END");
   options.at("line_start_range").as_pair("BEGIN,END");
 }
@@ -89,10 +91,10 @@ void PacketInput::declare(Options& options) {
   options.add("wst", wst_, "Records have 43 bytes, and those that begin with 0 are empty");
 }
 
-std::int64_t PacketInput::read(Run& run, UsePackets const& use) const {
+std::int64_t PacketInput::read(Run& run, UsePackets const& use, bool as_is) const {
   require<OptionError>(!file_.empty() || isatty(STDIN_FILENO) == 0,
                        "expected a file of packets, or a pipe");
-  std::int64_t const count = read_packets(run, file_, use, slice_.slice(), wst_);
+  std::int64_t const count = read_packets(run, file_, use, slice_.slice(), {wst_, as_is});
   run.count("packets_read", count);
   return count;
 }
@@ -103,9 +105,9 @@ bool holds_edited_pages(std::string const& file) {
 }
 
 std::int64_t read_packets(Run& run, std::string const& file, UsePackets const& use,
-                          io::Slice const& slice, bool wst) {
+                          io::Slice const& slice, io::PacketFormat format) {
   if (holds_edited_pages(file)) {
-    require<OptionError>(!wst && slice.count(io::Slice::endless) == io::Slice::endless,
+    require<OptionError>(!format.wst && slice.count(io::Slice::endless) == io::Slice::endless,
                          "--wst and slices are for a stream of packets, not for .tti");
     run.also_reads(io::tti_files(file));
     std::int64_t count = 0;
@@ -117,11 +119,16 @@ std::int64_t read_packets(Run& run, std::string const& file, UsePackets const& u
     return count;
   }
   io::InputStream in(file);
-  io::PacketReader reader(in, slice, wst);
+  io::PacketReader reader(in, slice, format);
   std::vector<std::uint8_t> packets, confidence;
   while (run.timed(Phase::read, [&] { return reader.read(packets, confidence); })) {
     run.timed(Phase::compute, [&] { use(packets, confidence); });
     run.progress().update("packets", reader.count(), reader.total());
+  }
+  if (reader.slips() > 0) {
+    run.progress().warn(concat(in.name(), ": bytes are missing or extra in ",
+                               counted(reader.slips(), "place"),
+                               "; the packets that follow were found again"));
   }
   if (reader.leftover() > 0) {
     run.progress().warn(concat(in.name(), ": the last ", reader.leftover(),
@@ -140,7 +147,8 @@ std::string count_left_out(Run& run, std::int64_t pages, std::int64_t stray_pack
   run.count("left_out", pages);
   run.count("stray_packets", stray_packets);
   if (pages + stray_packets == 0) return {};
-  return concat("; left out: ", pages, " pages or versions, and ", stray_packets, " stray packets");
+  return concat("; left out: ", counted(pages, "page or version", "pages or versions"), ", and ",
+                counted(stray_packets, "stray packet"));
 }
 
 ByteOutput::ByteOutput(Run& run, std::string const& name,

@@ -13,7 +13,8 @@ namespace kernos::cli {
 
 using teletext::packet_size;
 
-void declare_card(Options& options, teletext::CaptureOptions& card);
+/// Without `is_found`, the card is not found from a capture, but has its default.
+void declare_card(Options& options, teletext::CaptureOptions& card, bool is_found = true);
 
 class SliceOptions {
  public:
@@ -46,7 +47,7 @@ bool holds_edited_pages(std::string const& file);
 
 /// Calls use(packets, confidence) for each block of a file, and returns the number of packets.
 std::int64_t read_packets(Run& run, std::string const& file, UsePackets const& use,
-                          io::Slice const& slice = {}, bool wst = false);
+                          io::Slice const& slice = {}, io::PacketFormat format = {});
 
 /// One that votes on the run's threads.
 teletext::Squasher make_squasher(Run const& run, teletext::SquashOptions const& options);
@@ -58,7 +59,8 @@ std::string count_left_out(Run& run, std::int64_t pages, std::int64_t stray_pack
 class PacketInput {
  public:
   void declare(Options& options);
-  std::int64_t read(Run& run, UsePackets const& use) const;
+  /// See io::PacketFormat for `as_is`.
+  std::int64_t read(Run& run, UsePackets const& use, bool as_is = false) const;
   std::string const& file() const { return file_; }
   io::Slice slice() const { return slice_.slice(); }
 

@@ -36,6 +36,10 @@ class PageFolder {
   std::map<std::string, Output const*> files_;
 };
 
+inline constexpr char const* untimed_stream =
+    "the subtitles have no times, because the stream has no empty packets and no running clock; "
+    "make it with `deconvolve -k`";
+
 using SubtitlesByPage = std::map<int, std::vector<teletext::Subtitle>>;
 
 SubtitlesByPage by_page(std::vector<teletext::Subtitle> subtitles);

@@ -7,6 +7,7 @@
 
 #include "cli/jobs/teletext/page_files.hpp"
 #include "io/teletext/subtitles.hpp"
+#include "io/teletext/tti.hpp"
 
 namespace kernos::cli {
 namespace {
@@ -32,8 +33,8 @@ class Pages : public Command {
         "squash", squash_,
         "Vote among the transmissions of a page; the output of `teletext squash` needs no vote");
     options.add("lines_per_second", lines_per_second_,
-                "For subtitles: the used lines in a second of the capture (default: 800, unless "
-                "the headers' clock shows otherwise)");
+                "For subtitles: the used lines in a second of the capture (default: found from the "
+                "stream)");
   }
 
   void execute(Run& run) override {
@@ -61,7 +62,8 @@ class Pages : public Command {
     });
     run.count("pages", std::ssize(pages));
     run.summarise(
-        concat(pages.size(), pages.size() == 1 ? " page" : " pages", losses_,
+        concat(counted(pages.size(), "page"), losses_,
+               format_ == PageFormat::tti ? count_lost_rows(run, pages) : "",
                is_site ? "; open " + (io::Path(output_) / io::site_index_file).string() : ""));
   }
 
@@ -102,6 +104,16 @@ class Pages : public Command {
     return pages;
   }
 
+  static std::string count_lost_rows(Run& run, io::PagesByNumber const& pages) {
+    std::int64_t rows = 0;
+    for (auto const& [number, versions] : pages) {
+      for (auto const& page : versions) rows += io::rows_left_out_of_tti(page);
+    }
+    run.count("rows_left_out", rows);
+    if (rows == 0) return {};
+    return concat("; .tti cannot hold ", counted(rows, "row"), " of data, which .t42 keeps");
+  }
+
   void print(io::PagesByNumber const& pages) const {
     if (show_.empty())
       std::cout << "page  subcode  copies  CRC     " << (links_ ? "link\n" : "title\n");
@@ -138,7 +150,7 @@ class Pages : public Command {
   void write_subtitles(Run& run, std::vector<int> const& wanted) const {
     require<OptionError>(wanted.size() <= 1, "subtitles come from one page, but --page names ",
                          wanted.size());
-    double const rate = lines_per_second_.value_or(runtime::StreamClock::usual_rate);
+    double const rate = lines_per_second_.value_or(1);
     require<OptionError>(rate >= 1 && rate <= 1e6, "--lines-per-second is ", rate,
                          "; expected 1 to 1000000");
     auto const& output = run.output(output_, {".srt"});
@@ -152,19 +164,14 @@ class Pages : public Command {
     require<DataError>(!pages.empty(),
                        wanted.empty() ? "no page has subtitles; -p follows any page"
                                       : fmt::format("page {:X} shows no text", wanted.front()));
+    auto const times = clock.times(lines_per_second_, input_.slice().start, input_.slice().step);
+    require<DataError>(times.has_value(), untimed_stream,
+                       "; or if every line held a packet, give --lines-per-second");
     int const page = chosen_page(run, pages);
-    bool const by_clock = !lines_per_second_ && clock.tells_time();
-    output.file().write(io::srt_of(pages.at(page), [&](std::int64_t place) {
-      return by_clock ? clock.seconds_at(place)
-                      : static_cast<double>(input_.slice().at(place)) / rate;
-    }));
-    if (!by_clock && !clock.has_empty_packets())
-      run.progress().warn(
-          "the stream has no empty packets and no running clock; unless every line held a packet, "
-          "the times need `deconvolve -k`");
+    output.file().write(io::srt_of(pages.at(page), times->seconds_at));
     run.count("subtitles", std::ssize(pages.at(page)));
-    run.summarise(fmt::format("{} subtitles from page {:X}{}", pages.at(page).size(), page,
-                              by_clock ? ", timed by the headers' clock" : ""));
+    run.summarise(fmt::format("{} from page {:X}, timed {}",
+                              counted(pages.at(page).size(), "subtitle"), page, times->source));
   }
 
   PacketInput input_;

@@ -19,7 +19,7 @@ class Simulate : public Command {
                 "There are 25 in a second (default: 100, or as many as --packets fills)");
     options.input("packets", packets_, "Send this .t42, and no made-up service");
     options.table(options_);
-    declare_card(options, card_);
+    declare_card(options, card_, false);
   }
 
   void execute(Run& run) override {
@@ -65,8 +65,9 @@ class Simulate : public Command {
     out.flush();
     if (sent) sent->flush();
     run.count("lines", 2 * frames * card.used_lines());
-    run.summarise(concat(frames, " frames of ", io::to_string(run.options().values().at("tape")),
-                         " tape, as a ", card.name, " card would capture them"));
+    run.summarise(concat(counted(frames, "frame"), " of ",
+                         io::to_string(run.options().values().at("tape")), " tape, as a ",
+                         card.name, " card would capture them"));
   }
 
  private:

@@ -29,8 +29,9 @@ class Squash : public Command {
     auto const* const list =
         left_out_.empty() ? nullptr : &run.output(left_out_, {".csv"}, "--left-out");
     ByteOutput out(run, output_, {".t42"});
-    auto const packets =
-        input_.read(run, [&](auto bytes, auto confidence) { squasher.add(bytes, confidence); });
+    auto const packets = input_.read(
+        run, [&](auto bytes, auto confidence) { squasher.add(bytes, confidence); },
+        options_.compatible);
 
     std::int64_t pages = 0, passed = 0, failed = 0;
     auto const write = [&](std::span<std::uint8_t const> bytes) {
@@ -47,14 +48,15 @@ class Squash : public Command {
     if (list != nullptr) list->file().write(io::csv_of(summary.left_out));
     out.flush();
     if (pages == 0)
-      run.progress().warn(concat("no page was seen ", summary.min_copies, " times in ", packets,
-                                 " packets; see --min-copies"));
+      run.progress().warn(concat("no page was seen ", counted(summary.min_copies, "time"), " in ",
+                                 counted(packets, "packet"), "; see --min-copies"));
     run.count("pages", pages);
     run.count("error_rate", summary.error_rate);
     run.count("crc_passed", passed);
     run.count("crc_failed", failed);
-    run.summarise(concat(pages, " pages from ", packets, " packets; ", passed,
-                         " pass their CRC and ", failed, " fail it",
+    run.summarise(concat(counted(pages, "page"), " from ", counted(packets, "packet"), "; ",
+                         counted(passed, "passes its", "pass their"), " CRC and ",
+                         counted(failed, "fails", "fail"), " it",
                          count_left_out(run, std::ssize(summary.left_out), summary.stray_packets)));
   }
 

@@ -64,8 +64,8 @@ class Train : public Command {
     });
     run.count("lines", reader.place.lines);
     run.count("packets", trainer.lines());
-    run.summarise(
-        concat("a model and tables from ", trainer.lines(), " of ", reader.place.lines, " lines"));
+    run.summarise(concat("a model and tables from ", trainer.lines(), " of ",
+                         counted(reader.place.lines, "line")));
   }
 
  private:
