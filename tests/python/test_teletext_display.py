@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernos import DataError, teletext
+from kernos import DataError, OptionError, teletext
 from plain_pages import as_packets, fastext, header, joined, page, pages_in
 
 CELL = np.dtype(
@@ -137,3 +137,18 @@ def test_a_stream_gives_its_recordings_subtitles_and_losses():
     squasher.add(stream)
     assert len(squasher.finish()) == 1
     assert squasher.summary == (0, 2, [(0x777, 0, 1, "rare page")], 0)
+
+
+def test_page_numbers_are_hexadecimal():
+    stream = as_packets(joined(page(0x100, ["News"], subcode=0x12), page(0x888, ["Hello"])))
+    for pages in ([0x888], ["888"], "088", np.array([0x888])):
+        assert [found.number for found in teletext.squash(stream, pages=pages)] == [0x888]
+        assert [found.page for found in teletext.subtitles(stream, pages)] == [0x888]
+    assert [found.number for found in teletext.squash(stream, subcodes=["12"])] == [0x100]
+    for call in (teletext.squash, teletext.subtitles):
+        with pytest.warns(UserWarning, match="page 378 was not found.*0x888"):
+            assert call(stream, pages=[888]) == []
+        with pytest.raises(OptionError, match="page 100 is 0x100"):
+            call(stream, pages=[100])
+        with pytest.raises(OptionError, match="expected hexadecimal digits"):
+            call(stream, pages=["news"])

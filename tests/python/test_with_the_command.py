@@ -279,7 +279,11 @@ def test_teletext_from_a_capture_to_page_text(command):
     decoded = teletext.deconvolve("tape.vbi", card="cx88")
     records = np.fromfile("tape.t42c", np.uint8).reshape(-1, 84)[1:]
     assert_array_equal(np.hstack([decoded.packets, decoded.confidence]), records)
-    (page,) = teletext.squash(decoded.packets, decoded.confidence, pages=[0x100])
+    loaded = teletext.load_t42("tape.t42c")
+    assert_array_equal(np.hstack([loaded.packets, loaded.confidence]), records)
+    assert_array_equal(loaded.verdicts, decoded.verdicts > 0)
+    assert teletext.subtitles(loaded) == teletext.subtitles(decoded.packets) != []
+    (page,) = teletext.squash(decoded, pages=[0x100])
     shown = command("teletext pages tape.t42c --show 100 -d 3").stdout.decode()
     assert page.text.strip() and shown.endswith(page.text)
 

@@ -4,6 +4,7 @@
 
 #include "bindings/python/commit.hpp"
 #include "io/table/number_rows.hpp"
+#include "io/teletext/packets.hpp"
 #include "io/tractography/mif.hpp"
 #include "io/tractography/reference_grid.hpp"
 #include "io/tractography/scheme.hpp"
@@ -78,6 +79,22 @@ nb::tuple decode_capture(Path const& file, nb::dict const& options, nb::kwargs c
                         setup.with_confidence ? to_numpy(std::move(all.confidence)) : nb::none());
 }
 
+/// The packets, and their confidence if the file has any.
+nb::tuple read_packets(Path const& file) {
+  std::vector<std::uint8_t> packets, confidence;
+  bool const has_confidence = reading([&] {
+    io::InputStream in(file);
+    io::PacketReader reader(in, {});
+    for (std::vector<std::uint8_t> more, trust; reader.read(more, trust);) {
+      packets.insert(packets.end(), more.begin(), more.end());
+      confidence.insert(confidence.end(), trust.begin(), trust.end());
+    }
+    return reader.has_confidence();
+  });
+  return nb::make_tuple(to_numpy(std::move(packets)),
+                        has_confidence ? to_numpy(std::move(confidence)) : nb::none());
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
@@ -85,7 +102,8 @@ void bind_files(nb::module_& module) {
       .def("is_mif", io::is_mif)
       .def("frame_of_scheme", io::frame_of_scheme)
       .def("add_tractogram", add_tractogram)
-      .def("decode_capture", decode_capture);
+      .def("decode_capture", decode_capture)
+      .def("read_packets", read_packets);
   module.def("read_scheme", [](Path const& file) {
     return to_numpy(reading([&] { return io::read_scheme(file); }));
   });

@@ -107,7 +107,7 @@ nb::tuple screen_of(teletext::Page const& page, teletext::DisplayOptions const& 
     }
   }
   return nb::make_tuple(texts, to_numpy(std::move(numbers)), screen.links, screen.character_set,
-                        screen.boxes_only, screen.has_black);
+                        screen.boxes_only, screen.has_black, text_of(screen));
 }
 
 /// What a reader of streams finds in the packets given.

@@ -1,5 +1,6 @@
 """Teletext from sampled lines of video; see docs/teletext.md."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ __all__ = [
     "Subtitle",
     "Summary",
     "deconvolve",
+    "load_t42",
     "load_tti",
     "recordings",
     "squash",
@@ -61,7 +63,7 @@ class Screen(NamedTuple):
 
     `blocks` has a bit for each of a mosaic's six. In a colour, 1 is red, 2 green and 4 blue.
     `links` are the Fastext pages, or 0: red, green, yellow, cyan, next and index. Unless it
-    `has_black`, its codes for black were taken as blanks.
+    `has_black`, its codes for black were taken as blanks. In `text`, each row ends in a line feed.
     """
 
     characters: Array
@@ -77,11 +79,7 @@ class Screen(NamedTuple):
     character_set: int
     boxes_only: bool
     has_black: bool
-
-    @property
-    def text(self) -> str:
-        """The rows, each of which ends in a line feed."""
-        return "".join("".join(row) + "\n" for row in self.characters)
+    text: str
 
 
 class _PageFields(NamedTuple):
@@ -269,19 +267,63 @@ def _bytes_of(given: Array, name: str) -> Array:
     return np.ascontiguousarray(array)
 
 
+def _stream_of(given: Array | Decoded) -> Array:
+    return _bytes_of(given.packets if isinstance(given, Decoded) else given, "packets")
+
+
+def _hexadecimal(given: Any, name: str) -> list[Any]:
+    """Page numbers or subcodes, of which a text is read as the command reads it."""
+    if given is None or (isinstance(given, str) and given == "none"):
+        return []
+    items = given.split(",") if isinstance(given, str) else given
+    numbers = []
+    for item in items if np.iterable(items) else [items]:
+        try:
+            number = int(item, 16) if isinstance(item, str) else item
+        except ValueError:
+            raise _core.OptionError(f"{name} has {item!r}; expected hexadecimal digits") from None
+        if name == "pages" and isinstance(number, int | np.integer) and 0 <= number < 0x100:
+            if not isinstance(item, str):
+                raise _core.OptionError(f"pages has {item}; {_how_to_write(item)}")
+            number += 0x800
+        numbers.append(number)
+    return numbers
+
+
+def _how_to_write(page: int) -> str:
+    return f"page numbers are hexadecimal, so page {page} is 0x{page} or '{page}'"
+
+
+def _explain_absence(pages: Any) -> None:
+    """888 is also the number of page 378, so it cannot be refused."""
+    for page in np.ravel(pages).tolist():
+        if isinstance(page, int) and page < 900:
+            text = f"page {page:X} was not found; {_how_to_write(page)}"
+            return warnings.warn(text, stacklevel=3)
+    return None
+
+
 class Squasher:
-    """Votes among the repeats of each page in a stream of any length, which waits on the disk."""
+    """Votes among the repeats of each page in a stream of any length, which waits on the disk.
+
+    Pages and subcodes are hexadecimal, so page 100 is given as 0x100 or "100".
+    """
 
     @takes_options("squash", "selection")
     def __init__(self, **options: Any) -> None:
+        self._pages = options.get("pages", [])
+        for name in options.keys() & {"pages", "subcodes"}:
+            options[name] = _hexadecimal(options[name], name)
         self._squasher = _core.Squasher(options)
         self.other_packets: Array = None
         self.summary: SquashSummary | None = None
 
-    def add(self, packets: Array, confidence: Array = None) -> None:
-        """Take the next packets, and perhaps the confidence of their bytes."""
+    def add(self, packets: Array | Decoded, confidence: Array = None) -> None:
+        """Take the next packets, and perhaps the confidence of their bytes. A Decoded has both."""
+        if isinstance(packets, Decoded) and confidence is None:
+            confidence = packets.confidence
         trust = None if confidence is None else _bytes_of(confidence, "confidence")
-        self._squasher.add(packets=_bytes_of(packets, "packets"), confidence=trust)
+        self._squasher.add(packets=_stream_of(packets), confidence=trust)
 
     def finish(self) -> list[Page]:
         """End the stream, and set `summary`. `other_packets` then has rows 29 to 31."""
@@ -290,11 +332,13 @@ class Squasher:
         reasons = "rare page", "rare version", "misaddressed", "filler"
         left_out = [LeftOut._make([*which, reasons[reason]]) for *which, reason in omitted]
         self.summary = SquashSummary(error_rate, min_copies, left_out, strays)
+        if not pages and not left_out:
+            _explain_absence(self._pages)
         return [_from_core(page) for page in pages]
 
 
 @takes_options("squash", "selection")
-def squash(packets: Array, confidence: Array = None, **options: Any) -> list[Page]:
+def squash(packets: Array | Decoded, confidence: Array = None, **options: Any) -> list[Page]:
     """Vote among the repeats of each page. It runs on the host, and gives NumPy arrays."""
     squasher = Squasher(**options)
     squasher.add(packets, confidence)
@@ -302,18 +346,31 @@ def squash(packets: Array, confidence: Array = None, **options: Any) -> list[Pag
 
 
 @takes_options("display")
-def subtitles(packets: Array, pages: Iterable[int] = (), **options: Any) -> list[Subtitle]:
-    """Follow these subtitle pages, or without any, all that the stream has."""
-    stream = _bytes_of(packets, "packets")
-    found = _core.subtitles(list(pages), _core.Display(options), packets=stream)
+def subtitles(
+    packets: Array | Decoded, pages: Iterable[int | str] = (), **options: Any
+) -> list[Subtitle]:
+    """Follow these subtitle pages, such as 0x888 or "888"; or without any, all in the stream."""
+    pages = pages if isinstance(pages, str) else list(pages)
+    numbers = _hexadecimal(pages, "pages")
+    found = _core.subtitles(numbers, _core.Display(options), packets=_stream_of(packets))
+    if not found:
+        _explain_absence(pages)
     return [Subtitle(*subtitle) for subtitle in found]
 
 
 @takes_options("display")
-def recordings(packets: Array, **options: Any) -> list[Recording]:
+def recordings(packets: Array | Decoded, **options: Any) -> list[Recording]:
     """Cut a stream where the service or the date changes."""
-    found = _core.recordings(_core.Display(options), packets=_bytes_of(packets, "packets"))
+    found = _core.recordings(_core.Display(options), packets=_stream_of(packets))
     return [Recording(*recording) for recording in found]
+
+
+def load_t42(file: Path) -> Decoded:
+    """Read a .t42 file, or a .t42c file with its confidence. An empty packet has the verdict 1."""
+    stream, confidence = files().read_packets(file)
+    packets = stream.reshape(-1, PACKET_SIZE)
+    trust = None if confidence is None else confidence.reshape(-1, PACKET_SIZE)
+    return Decoded(packets, (~packets.any(axis=1)).astype(np.uint8), trust)
 
 
 def load_tti(file: Path) -> list[Page]:
