@@ -31,10 +31,10 @@ template <class E>
 ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest const& forest);
 template <class E>
 void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-             ArrayRef const& table, ForestOutputs const& outputs);
+             TableRef const& table, ForestOutputs const& outputs);
 template <class E>
 void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-                       ArrayRef const& table, std::vector<double> const& quantiles,
+                       TableRef const& table, std::vector<double> const& quantiles,
                        ArrayRef const& result);
 
 template <class... Views>

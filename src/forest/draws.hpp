@@ -28,26 +28,68 @@ KOKKOS_INLINE_FUNCTION std::uint64_t root_key(std::uint64_t seed, Index tree) {
 /// The keys of the left and the right child.
 KOKKOS_INLINE_FUNCTION RandomBits child_keys(std::uint64_t key) { return philox(key, 0, 0); }
 
-/// Element `place` of the random permutation of n <= 2^30 items that the key selects, computed
-/// without storing the permutation. A Feistel network permutes a range whose size is a power of
-/// four, and is applied again until the result is below n (cycle walking). That loop ends, because
-/// the cycle leads back to `place` itself.
-KOKKOS_INLINE_FUNCTION int shuffled(std::uint64_t key, int place, int n) {
-  int const half = max(2, (bit_width(n - 1) + 1) / 2);
-  auto x = static_cast<std::uint32_t>(place);
-  do {
-    std::uint32_t left = x >> half, right = x & ((1U << half) - 1);
+/// A random permutation of n <= 2^30 items that a key selects, computed without storing it. A
+/// Feistel network permutes a range whose size is a power of four, and is applied again until the
+/// result is below n (cycle walking). That ends, because the cycle leads back to its start.
+struct Shuffle {
+  std::uint64_t key;
+  int n, half = max(2, (bit_width(n - 1) + 1) / 2);
+
+  /// One pass through the network.
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t step(std::uint64_t x) const {
+    std::uint64_t left = x >> half, right = x & ((std::uint64_t{1} << half) - 1);
     for (std::uint64_t round = 0; round < 6; ++round) {
       std::uint64_t mixed = (key + (round << 16 | right)) * 0x9E3779B97F4A7C15;
       mixed = (mixed ^ mixed >> 32) * 0xBF58476D1CE4E5B9;
-      left ^= static_cast<std::uint32_t>(mixed >> (64 - half));
+      left ^= mixed >> (64 - half);
       swap(left, right);
     }
-    x = left << half | right;
-  } while (x >= static_cast<std::uint32_t>(n));
-  // A random rotation evens out how often each item comes at each place.
-  auto const rotated = static_cast<int>(x + below(key, n));
-  return rotated < n ? rotated : rotated - n;
+    return left << half | right;
+  }
+
+  /// A random rotation evens out how often each item comes at each place.
+  KOKKOS_FORCEINLINE_FUNCTION int rotated(std::uint64_t x) const {
+    auto const sum = static_cast<int>(x + below(key, n));
+    return sum < n ? sum : sum - n;
+  }
+};
+
+/// Element `place` of the permutation.
+KOKKOS_INLINE_FUNCTION int shuffled(std::uint64_t key, int place, int n) {
+  Shuffle const shuffle{key, n};
+  auto x = static_cast<std::uint64_t>(place);
+  do {
+    x = shuffle.step(x);
+  } while (x >= static_cast<std::uint64_t>(n));
+  return shuffle.rotated(x);
+}
+
+/// The `count` elements from `first` on, which are at most Most. Their walks go in step, so that a
+/// CPU overlaps them and does not branch on their lengths.
+template <int Most>
+KOKKOS_FORCEINLINE_FUNCTION void shuffle_range(std::uint64_t key, int first, int count, int n,
+                                               int* items) {
+  constexpr int pack = 8;
+  static_assert(Most % pack == 0);
+  Shuffle const shuffle{key, n};
+  std::uint64_t x[Most];
+  int owner[Most];
+  for (int i = 0; i < Most; ++i) {
+    x[i] = first + i;
+    owner[i] = i;
+  }
+  while (count > 0) {
+    for (int i = 0; i < (count + pack - 1) / pack * pack; ++i) x[i] = shuffle.step(x[i]);
+    int left = 0;
+    for (int i = 0; i < count; ++i) {
+      std::uint64_t const own = x[i];
+      items[owner[i]] = shuffle.rotated(min<std::uint64_t>(own, n));
+      owner[left] = owner[i];
+      x[left] = own;
+      left += own >= static_cast<std::uint64_t>(n);
+    }
+    count = left;
+  }
 }
 
 /// The top half of a 128-bit product.

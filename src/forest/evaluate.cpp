@@ -256,6 +256,7 @@ PermutationImportance permutation_importance(E const& exec, Forest const& forest
   char const* const call = "kernos::permutation_importance";
   Region const region(call);
   check_ranges(call, options);
+  require<DataError>(!data.table.is_sparse(), call, ": the table is sparse; expected a dense one");
   check_table(call, forest, data);
   Index const rows = data.table.extent[0], columns = forest.n_features;
   auto const layout = lay_out_forest(exec, forest);

@@ -47,6 +47,7 @@ struct Demands {
   bool balances = false;  // each tree's sample
   double root_weight = 0;
   Pruning pruning;
+  SparseColumns sparse;
 };
 
 /// The gain of a split that lowers a tree's mean impurity by 1, as scikit-learn counts that.
@@ -62,9 +63,10 @@ double gain_per_impurity(Training const& training, ForestOptions const& options,
 /// Also completes the rules.
 template <class E>
 Demands demands_of(E const& exec, Training const& training, ForestOptions const& options,
-                   Rules& rules) {
+                   SparseColumns const& sparse, Rules& rules) {
   check_criterion(exec, call, training, options);
   Demands demands;
+  demands.sparse = sparse;
   demands.levels = count_levels(exec, call, training.features, options);
   if (!demands.levels.empty()) demands.most_levels = std::ranges::max(demands.levels);
   demands.monotonic = is_monotonic(call, training, options);
@@ -106,7 +108,7 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   plan.samples = training.active.count;
   if (options.bootstrap) plan.samples = min(plan.samples, training.bootstrap.draws);
   plan.large_nodes = demands.vector_width > 0 ? plan.samples : plan.samples / exact_node_rows + 1;
-  plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows;
+  plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows && !demands.sparse.given();
 
   Index const per_sample = bytes_per_sample(demands);
   constexpr Index per_large_node = 3 * sizeof(Task);
@@ -169,24 +171,25 @@ class TreeBatch {
         demands_(demands),
         plan_(plan_for(exec, training, options, rules, demands)) {
     Index const samples = plan_.trees * plan_.samples, large = plan_.trees * plan_.large_nodes;
-    Bins const bins = plan_.binned ? make_bins(exec, ranks, workspace, training, options.max_bins,
+    // A rank that has sparse columns takes no part in the binning.
+    Ranks& binners = ranks.sum(Index{demands.sparse.given()}) > 0 ? Ranks::alone() : ranks;
+    Bins const bins = plan_.binned ? make_bins(exec, binners, workspace, training, options.max_bins,
                                                rules.max_features, plan_.sort_bytes)
                                    : Bins{};
-    bool const plain = demands.most_levels == 0 && demands.vector_width == 0;
+    auto* const first_samples = take<Sample>("kernos::forest::samples", samples);
     if (demands.balances)
       balanced_weights_ = take<double>("kernos::forest::balanced_weights", training.features.rows);
     growth_ = {training.features,
                training.any_missing,
                bins,
-               plain ? find_sparse_columns(exec, workspace, training, bins) : SparseColumns{},
+               demands.sparse,
                static_cast<int>(training.classes.size()),
                rules,
                scoring_of(exec, workspace, training, options),
                options.bootstrap ? balanced_weights_ : training.weights,
                shrink_for(training.largest_target),
                plan_.samples,
-               {take<Sample>("kernos::forest::samples", samples),
-                take<Sample>("kernos::forest::partitioned_samples", samples)},
+               {first_samples, demands.sparse.given() ? first_samples : take<Sample>("kernos::forest::partitioned_samples", samples)},
                take<Slot>("kernos::forest::slots", 2 * samples),
                take<std::int32_t>("kernos::forest::node_numbers", 2 * samples),
                training.targets,
@@ -197,7 +200,7 @@ class TreeBatch {
                take<Task>("kernos::forest::postponed", large),
                take<std::uint32_t>("kernos::forest::small_nodes", samples),
                take<int>("kernos::forest::queue_lengths", 3)};
-    if (growth_.vectors.given()) queues_.small_rows = 0;
+    if (growth_.vectors.given() || demands.sparse.given()) queues_.small_rows = 0;
     level_ = take<Task>("kernos::forest::other_level", large);
     sizes_ = take<std::uint32_t>("kernos::forest::tree_sizes", plan_.trees);
   }
@@ -319,13 +322,16 @@ Forest fit_distributed(E const& exec, RankGroup const& rank_group, TrainingArray
   check_shapes(call, data);
   Rules rules = rules_of(options, data.table.extent[0], data.table.extent[1]);
   Workspace workspace;
-  Training const training = prepare_training(exec, workspace, call, data, options);
+  Training training = prepare_training(exec, workspace, call, data, options);
+  SparseColumns const sparse = find_sparse_columns(exec, workspace, training, options);
+  if (training.features.is_sparse() && !sparse.given())
+    training.features = dense_copy(exec, workspace, training.features);
   Forest result{
       options.task, training.features.columns,         training.classes, {}, options.first_tree,
       options.seed, data.table.type == ScalarType::f64};
   result.n_outputs = training.outputs;
   result.has_quantiles = options.task == ForestTask::regression;
-  Demands const demands = demands_of(exec, training, options, rules);
+  Demands const demands = demands_of(exec, training, options, sparse, rules);
   if (options.first_tree == options.n_estimators) return result;
 
   TreeBatch<E> batch(exec, rank_group.ranks, workspace, training, options, rules, demands);

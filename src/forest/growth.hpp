@@ -115,7 +115,7 @@ struct Growth {
   double target_shrink;       // the unit in which all nodes give their gains
 
   Index tree_samples;  // each tree's capacity in a buffer
-  Sample* samples[2];  // a finished leaf keeps its entries in the first
+  Sample* samples[2];  // a finished leaf keeps its entries in the first; one if sparse
   Slot* slots;
   std::int32_t* numbers;  // for each slot: unused_slot, or in the end its node's number
 

@@ -18,10 +18,8 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Scratch const scratch = this->scratch_of(team);
-    // The sparse search suits small nodes too.
-    std::uint32_t const queued_rows = growth.sparse.given() ? 0 : exact_node_rows;
     split_downwards<E>(
-        growth, next, tasks[team.item()], queued_rows,
+        growth, next, tasks[team.item()],
         [&](Task const& task, auto const& pass_on) { process(team, scratch, task, pass_on); });
   }
 
@@ -33,7 +31,7 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
     bool const binned = Kind != Histograms::none && task.size > exact_node_rows;
     if (this->needs_search(node)) choice = this->search(team, node, scratch, binned);
     if (!growth.accepts(node.sums, node.scale, choice)) return this->put_leaf(team, node, scratch);
-    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice);
+    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
     if (team.leader())
       pass_on(growth.put_split(task, growth.gain_of(node.sums, node.scale, choice), applied));
   }

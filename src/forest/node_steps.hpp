@@ -7,7 +7,6 @@
 #include "forest/histogram_search.hpp"
 #include "forest/partition.hpp"
 #include "forest/sorted_search.hpp"
-#include "forest/sparse_search.hpp"
 
 namespace kernos::detail::forest {
 
@@ -167,8 +166,8 @@ struct NodeSteps {
   /// A node that its bins cannot split is searched by value.
   KOKKOS_FORCEINLINE_FUNCTION Choice search(Workers& team, LargeNode const& node,
                                             Scratch const& scratch, bool binned) const {
-    if constexpr (!is_gpu<E>) {
-      if (growth.sparse.given()) return SparseSearch(growth, node, scratch.sparse).choose(binned);
+    if constexpr (!is_gpu<E> && Kind == Histograms::none) {
+      if (growth.sparse.given()) return SparseSearch(growth, node, scratch.sparse).choose();
     }
     for (;; binned = false) {
       Shape shape;

@@ -41,7 +41,10 @@ Forest fit_on_ranks(E const& exec, Ranks& ranks, TrainingArrays const& data,
     shared.workspace_bytes = 0;
     auto entries = entries_of(shared);
     entries.push_back(concat("first_tree is ", options.first_tree));
-    for (auto const& [name, array] : {std::pair("the table", data.table),
+    TableRef const& table = data.table;
+    for (auto const& [name, array] : {std::pair("the table", table.is_sparse() ? table.values : ArrayRef(table)),
+                                      {"the sparse table's row_begin", table.row_begin},
+                                      {"the sparse table's array of columns", table.columns},
                                       {"the array of targets", data.targets},
                                       {"sample_weight", data.weights}}) {
       entries.push_back(!array.given() ? concat(name, " is not given")
@@ -49,6 +52,7 @@ Forest fit_on_ranks(E const& exec, Ranks& ranks, TrainingArrays const& data,
                                                 to_string(array.type), " with the checksum ",
                                                 checksum_of(exec, array)));
     }
+    entries.push_back(concat("the number of features is ", table.extent[1]));
     require_agreement(ranks, call, entries);
   }
   Forest grown = fit_distributed(exec, {ranks}, data, options);

@@ -49,7 +49,7 @@ struct ShuffleFeatures {
     while (at >= 0) {
       passed |= at == link;
       Index const tested = splits.splits[at].feature();
-      at = splits.child(at, tested == feature ? value : table(row, tested));
+      at = splits.child(at, tested == feature ? value : table.look_up(row, tested));
     }
     return passed ? error(root.first_entry + ~at, row) : not_a_number;
   }
@@ -61,8 +61,8 @@ struct ShuffleFeatures {
     for (std::int32_t link = forest.roots[tree].link; link >= 0;) {
       Index const feature = splits.splits[link].feature();
       int const other = shuffled(philox(key, feature, 2).low, static_cast<int>(i), count);
-      double const value = table(rows[other], feature);
-      std::int32_t const next = splits.child(link, table(row, feature));
+      double const value = table.look_up(rows[other], feature);
+      std::int32_t const next = splits.child(link, table.look_up(row, feature));
       double const rise =
           splits.child(link, value) != next ? error_with(row, feature, value, link) - before : 0;
       if (rise > 0 || rise < 0)

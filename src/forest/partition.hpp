@@ -7,6 +7,7 @@
 // (scale.hpp) and ties are broken by a fixed rule (score.hpp).
 
 #include "forest/level_table.hpp"
+#include "forest/sparse_search.hpp"
 
 namespace kernos::detail::forest {
 
@@ -37,7 +38,10 @@ struct Partition {
   Growth const& growth;
 
   template <class Node>
-  KOKKOS_FORCEINLINE_FUNCTION AppliedSplit apply(Node const& node, Choice const& choice) const {
+  KOKKOS_FORCEINLINE_FUNCTION AppliedSplit apply(Node const& node, Choice const& choice, SparseScratch const& sparse) const {
+    if constexpr (!is_gpu<E>) {
+      if (growth.sparse.given()) return SparseSearch(growth, node, sparse).apply(choice);
+    }
     int const feature = growth.feature_at(node.task, choice.place);
     if (growth.categories.has(feature)) return apply_set(node, feature, choice);
     std::uint32_t left_size = 0;
@@ -157,18 +161,18 @@ struct Partition {
   }
 };
 
-/// Calls split(task, pass_on) for a node, and on a CPU for its descendants of more than
-/// `queued_rows` that fit the cache. All other children are queued, in any order.
+/// Calls split(task, pass_on) for a node, and on a CPU for its large descendants that fit the cache,
+/// or for all those of a sparse table. All other children are queued, in any order.
 template <class E, class Split>
 KOKKOS_FORCEINLINE_FUNCTION void split_downwards(Growth const& growth, Queues const& next,
-                                                 Task task, std::uint32_t queued_rows,
+                                                 Task task,
                                                  Split const& split) {
-  constexpr std::uint32_t kept_rows = Tuning<E>::kept_rows;
+  std::uint32_t const kept_rows = !is_gpu<E> && growth.sparse.given() ? ~0U : Tuning<E>::kept_rows;
   // The smaller child goes first, so the stack grows by one only when the node's size halves.
-  Task stack[kept_rows > 0 ? 32 : 1];
+  Task stack[Tuning<E>::kept_rows > 0 ? 32 : 1];
   int pending = 0;
   auto const pass_on = [&](Task const& child) {
-    if (child.size > queued_rows && child.size <= kept_rows) {
+    if (child.size > next.small_rows && child.size <= kept_rows) {
       KOKKOS_ASSERT(pending < static_cast<int>(sizeof stack / sizeof *stack));
       stack[pending++] = child;
     } else {

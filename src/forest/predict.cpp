@@ -266,6 +266,56 @@ struct VoteInTeams : Vote<E, T, General> {
   }
 };
 
+/// Takes each of a block's sparse rows through all the trees. A row's filter has a bit for each of
+/// its columns, modulo the filter's size, so that most steps know the value to be 0 without a search.
+template <class E>
+struct SparseVote : Vote<E, double, true> {
+  static constexpr std::uint32_t words = Tuning<E>::filter_words;
+
+  KOKKOS_FUNCTION void operator()(Index item) const {
+    Features const& table = this->table;
+    Index const begin = item * this->block, end = min(begin + this->block, table.rows);
+    this->clear(begin, end);
+    std::uint32_t filter[words] = {};
+    for (Index row = begin; row < end; ++row) {
+      auto const each_column = [&](auto const& visit) {
+        for (Index e = table.row_begin[row], last = table.row_begin[row + 1]; e < last; ++e)
+          visit(static_cast<std::uint32_t>(table.column_of[e]));
+      };
+      each_column([&](std::uint32_t column) { filter[column / 32 % words] |= 1U << column % 32; });
+      for (Index tree = 0; tree < this->forest.trees; ++tree) {
+        if (this->in_bag(tree, row)) continue;
+        ForestRoot const root = this->forest.roots[tree];
+        this->add_leaf(tree, row, this->entry_at(root.first_entry + ~leaf_of(root, row, filter)));
+      }
+      each_column([&](std::uint32_t column) { filter[column / 32 % words] = 0; });
+      this->finish(row);
+    }
+  }
+
+  /// Whether it has no set, a threshold without a sign, and a split on its left.
+  KOKKOS_FORCEINLINE_FUNCTION static bool sends_zero_to_next(ForestSplit const& split) {
+    return ((split.test | split.set | static_cast<std::uint32_t>(split.child[0])) >> 31) == 0;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Index leaf_of(ForestRoot const& root, Index row,
+                                            std::uint32_t const* filter) const {
+    ForestTree const tree = this->forest.tree(root);
+    auto const may_have = [&](std::uint32_t column) {
+      return (filter[column / 32 % words] >> column % 32 & 1) != 0;
+    };
+    Index link = root.link;
+    while (link >= 0) {
+      // Zeros mostly go left, to the next split. A CPU foresees that, and need not wait for links.
+      ForestSplit const* split = tree.splits + link;
+      while (!may_have(split->feature()) && sends_zero_to_next(*split)) ++split;
+      std::uint32_t const feature = split->feature();
+      link = tree.child(split - tree.splits, may_have(feature) ? this->table.look_up(row, feature) : 0);
+    }
+    return link;
+  }
+};
+
 /// A larger block spreads the cost of loading a large tree, as long as the rows also stay in cache.
 template <class E>
 Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
@@ -295,6 +345,11 @@ void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Vote
 template <class E>
 void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
   if (table.rows == 0) return;
+  if (table.is_sparse()) {
+    Index const block = is_gpu<E> ? 1 : min<Index>(64, ceil_div(table.rows, exec.concurrency()));
+    return for_each(exec, "kernos::forest::vote", ceil_div(table.rows, block),
+                    SparseVote<E>{{static_cast<ForestArrays const&>(forest), table, votes, block}});
+  }
   bool const general =
       forest.has_sets || (forest.regression && forest.outputs > 1) || votes.entries != nullptr;
   auto run = table.is_float ? vote_on<float, false, E> : vote_on<double, false, E>;
@@ -306,7 +361,7 @@ void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes c
 
 template <class E>
 void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-             ArrayRef const& table, ForestOutputs const& outputs) {
+             TableRef const& table, ForestOutputs const& outputs) {
   char const* const call = "kernos::ForestPredictor";
   Region const region(call);
   require_matrix(call, "table", table, "a sample");
@@ -335,7 +390,7 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
   check("leaves", outputs.leaves, {rows, trees});
 
   Workspace workspace(Lifetime::call);
-  auto const features = forest::features_of(exec, workspace, table);
+  auto const features = forest::features_of(exec, workspace, call, table);
   ArrayRef const& given_means = regression ? outputs.prediction : outputs.probability;
   PackedOutput<double, E> const means(exec, "kernos::forest::means", given_means),
       spread(exec, "kernos::forest::spread", outputs.spread);
@@ -361,7 +416,7 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
 #define KERNOS_INSTANTIATE(E)                                                             \
   template void forest::vote(E const&, forest::Layout<E> const&, forest::Features const&, \
                              forest::Votes const&);                                       \
-  template void predict(E const&, ForestLayout<E::memory_space> const&, ArrayRef const&,  \
+  template void predict(E const&, ForestLayout<E::memory_space> const&, TableRef const&, \
                         ForestOutputs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -56,7 +56,7 @@ KOKKOS_INLINE_FUNCTION double quantile_of(double* values, Index n, double quanti
 
 template <class E>
 void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> const& forest,
-                       ArrayRef const& table, std::vector<double> const& quantiles,
+                       TableRef const& table, std::vector<double> const& quantiles,
                        ArrayRef const& result) {
   char const* const call = "kernos::ForestPredictor";
   Region const region(call);
@@ -78,7 +78,7 @@ void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> con
       {outputs == 1 && result.rank != 3 ? Shape{rows, count} : Shape{rows, outputs, count}});
 
   Workspace workspace(Lifetime::call);
-  auto const features = forest::features_of(exec, workspace, table);
+  auto const features = forest::features_of(exec, workspace, call, table);
   PackedOutput<double, E> const packed(exec, "kernos::forest::quantiles", result);
   auto* const wanted = workspace.take<double>(exec, "kernos::forest::wanted", count);
   transfer(exec, quantiles.data(), count * Index{sizeof(double)}, wanted, Towards::device);
@@ -106,7 +106,7 @@ void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> con
 }
 
 #define KERNOS_INSTANTIATE(E)                                                                      \
-  template void predict_quantiles(E const&, ForestLayout<E::memory_space> const&, ArrayRef const&, \
+  template void predict_quantiles(E const&, ForestLayout<E::memory_space> const&, TableRef const&, \
                                   std::vector<double> const&, ArrayRef const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

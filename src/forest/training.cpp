@@ -36,23 +36,27 @@ template <class E>
 bool check_values(E const& exec, char const* call, Features const& table) {
   // A piece is part of a row, so that a wide table has enough of them, and one in Fortran order is
   // read from the cache.
-  Index const width = table.column_stride == 1 ? Tuning<E>::checked_columns : 8;
+  Index const width = table.is_sparse() ? table.columns : table.column_stride == 1 ? Tuning<E>::checked_columns : 8;
   auto const row = min_of<Index>(
       exec, "kernos::forest::check_table", table.rows * ceil_div(table.columns, width),
       KOKKOS_LAMBDA(Index piece) {
         Index const i = piece % table.rows, first = piece / table.rows * width;
         int infinite = 0, missing = 0;
-        for (Index column = first; column < min(first + width, table.columns); ++column) {
-          double const size = std::abs(table(i, column));
-          infinite |= size == infinity;
-          missing |= is_nan(size);
+        auto const check = [&](double value) {
+          infinite |= std::abs(value) == infinity;
+          missing |= is_nan(value);
+        };
+        if (table.is_sparse()) {
+          for (Index e = table.row_begin[i]; e < table.row_begin[i + 1]; ++e) check(table.stored(e));
+        } else {
+          for (Index j = first; j < min(first + width, table.columns); ++j) check(table(i, j));
         }
         return infinite != 0 ? i : table.rows + 1 - missing;
       });
   if (row >= table.rows) return row == table.rows;
   Index const column = find_first(
       exec, "kernos::forest::check_table", table.columns,
-      KOKKOS_LAMBDA(Index j) { return std::abs(table(row, j)) == infinity; });
+      KOKKOS_LAMBDA(Index j) { return std::abs(table.look_up(row, j)) == infinity; });
   throw DataError(concat(call, ": table is infinite in row ", row, ", column ", column,
                          "; expected a finite value or NaN"));
 }
@@ -264,7 +268,7 @@ Training prepare_training(E const& exec, Workspace& workspace, char const* call,
                      ": targets has ", training.outputs, " columns; only regression takes several");
   ClassWeight class_weight = options.class_weight;
   class_weight.balanced |= class_weight.balanced_subsample && !options.bootstrap;
-  training.features = features_of(exec, workspace, data.table);
+  training.features = features_of(exec, workspace, call, data.table);
   training.any_missing = check_values(exec, call, training.features);
   training.targets = options.task == ForestTask::regression
                          ? finite_targets(exec, workspace, call, data.targets)

@@ -23,6 +23,7 @@ struct SplitVectorNode {
   struct Scratch {
     double *totals, *origins;
     ScratchBuffer buffer;
+    SparseScratch sparse;
   };
 
   Growth growth;
@@ -38,15 +39,15 @@ struct SplitVectorNode {
   }
 
   std::size_t bytes() const {
-    return 2 * scratch_bytes<double>(width() + 1) + scratch_bytes<std::byte>(buffer_bytes());
+    return 2 * scratch_bytes<double>(width() + 1) + scratch_bytes<std::byte>(buffer_bytes()) + SparseScratch::bytes(growth);
   }
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Scratch const scratch{team.template scratch<double>(width() + 1),
                           team.template scratch<double>(width() + 1),
-                          {team.template scratch<std::byte>(buffer_bytes()), buffer_bytes()}};
+                          {team.template scratch<std::byte>(buffer_bytes()), buffer_bytes()}, SparseScratch::of(team, growth)};
     split_downwards<E>(
-        growth, next, tasks[team.item()], 0,
+        growth, next, tasks[team.item()],
         [&](Task const& task, auto const& pass_on) { process(team, scratch, task, pass_on); });
   }
 
@@ -62,7 +63,7 @@ struct SplitVectorNode {
     }
     double const gain = choice.found() ? gain_of(node, choice) : -1;
     if (gain < growth.rules.min_gain) return put_leaf(team, scratch, node, mixed);
-    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice);
+    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
     if (growth.vectors.bounds != nullptr) pass_bounds(team, scratch, node, applied);
     if (team.leader()) pass_on(growth.put_split(task, gain, applied));
   }
@@ -171,6 +172,9 @@ struct SplitVectorNode {
   /// A node that its bins cannot split is searched by value.
   KOKKOS_FORCEINLINE_FUNCTION Choice search(Workers& team, Scratch const& scratch,
                                             Node const& node) const {
+    if constexpr (!is_gpu<E>) {
+      if (growth.sparse.given()) return SparseSearch(growth, node, scratch.sparse).choose();
+    }
     Bins const& bins = growth.bins;
     // Whatever separates two rows has the same score, so the first feature that does so wins.
     bool const pair = node.task.size == 2 && growth.vectors.signs == nullptr;

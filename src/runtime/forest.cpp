@@ -13,11 +13,11 @@ class PredictorOn : public Predictor {
  public:
   explicit PredictorOn(Forest const& forest) : layout_(detail::lay_out_forest(E{}, forest)) {}
 
-  void predict(ArrayRef const& table, ForestOutputs const& outputs) const override {
+  void predict(TableRef const& table, ForestOutputs const& outputs) const override {
     detail::predict(E{}, layout_, table, outputs);
   }
 
-  void predict_quantiles(ArrayRef const& table, std::vector<double> const& quantiles,
+  void predict_quantiles(TableRef const& table, std::vector<double> const& quantiles,
                          ArrayRef const& result) const override {
     detail::predict_quantiles(E{}, layout_, table, quantiles, result);
   }

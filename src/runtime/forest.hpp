@@ -13,6 +13,7 @@ using detail::ForestOutputs;
 using detail::lists_in_format_1;
 using detail::lists_of_tree;
 using detail::NumberedTrees;
+using detail::TableRef;
 using detail::TrainingArrays;
 using detail::forest::check_options;
 using detail::forest::class_weight_of;
@@ -40,8 +41,8 @@ PermutationImportance permutation_importance(Backend const& backend, Forest cons
 class Predictor {
  public:
   virtual ~Predictor() = default;
-  virtual void predict(ArrayRef const& table, ForestOutputs const& outputs) const = 0;
-  virtual void predict_quantiles(ArrayRef const& table, std::vector<double> const& quantiles,
+  virtual void predict(TableRef const& table, ForestOutputs const& outputs) const = 0;
+  virtual void predict_quantiles(TableRef const& table, std::vector<double> const& quantiles,
                                  ArrayRef const& result) const = 0;
 };
 

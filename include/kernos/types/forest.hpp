@@ -220,8 +220,27 @@ float float_threshold(double threshold);
 /// Throws a DataError unless the forest is safe to predict with.
 void check_forest(Forest const& forest);
 
+/// A table, which is dense or else compressed sparse rows. Of those, the base has only the shape
+/// and the type.
+struct TableRef : ArrayRef {
+  TableRef(ArrayRef const& dense = {}) : ArrayRef(dense) {}  // NOLINT(google-explicit-constructor)
+
+  /// Row i has the values [begin[i], begin[i + 1]), whose columns must rise.
+  TableRef(ArrayRef const& begin, ArrayRef const& indices, ArrayRef const& stored,
+           std::int64_t width)
+      : ArrayRef{nullptr, stored.type, 2, {begin.size() - 1, width}},
+        row_begin(begin),
+        columns(indices),
+        values(stored) {}
+
+  bool is_sparse() const { return row_begin.given(); }
+
+  ArrayRef row_begin, columns, values;
+};
+
 struct TrainingArrays {
-  ArrayRef table, targets, weights = {};
+  TableRef table;
+  ArrayRef targets, weights = {};
 };
 
 /// Any of them may be left out.

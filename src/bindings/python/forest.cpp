@@ -20,8 +20,14 @@ struct Fitted {
   runtime::Model model;
 };
 
+/// Of a SciPy matrix, X is the stored values.
+runtime::TableRef table_of(Call& call) {
+  if (!call.has("indptr")) return call.in("X");
+  return {call.in("indptr"), call.in("indices"), call.in("X"), call.value<std::int64_t>("columns")};
+}
+
 runtime::TrainingArrays training_arrays(Call& call) {
-  return {call.in("X"), call.in("y"), call.in("sample_weight")};
+  return {table_of(call), call.in("y"), call.in("sample_weight")};
 }
 
 /// Grows the trees that `earlier` lacks, if there is one. `ranks` is None for one alone.
@@ -82,7 +88,8 @@ nb::object codes_of(Texts const& levels,
 void predict_quantiles(Fitted& fitted, std::vector<double> const& quantiles,
                        nb::kwargs const& given) {
   Call call(name, given);
-  auto const table = call.in("X"), result = call.out("quantiles");
+  auto const table = table_of(call);
+  auto const result = call.out("quantiles");
   call.run([&](Poll const&) {
     fitted.model.on(call.backend()).predict_quantiles(table, quantiles, result);
   });
@@ -90,7 +97,7 @@ void predict_quantiles(Fitted& fitted, std::vector<double> const& quantiles,
 
 void predict(Fitted& fitted, nb::kwargs const& given) {
   Call call(name, given);
-  auto const table = call.in("X");
+  auto const table = table_of(call);
   runtime::ForestOutputs const outputs{call.out("prediction"), call.out("probability"),
                                        call.out("spread"), call.out("leaves")};
   call.run([&](Poll const&) { fitted.model.on(call.backend()).predict(table, outputs); });

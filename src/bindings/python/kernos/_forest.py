@@ -47,7 +47,6 @@ Parameters: Any = make_dataclass(
 )
 CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_", "oob_importances_")
-DENSE_VALUES = 2**24  # of a sparse table that is predicted, at a time
 
 
 class PermutationImportance(NamedTuple):
@@ -68,11 +67,22 @@ class Training(NamedTuple):
 
     def arrays(self) -> dict[str, object]:
         given = {"y": self.targets, "sample_weight": self.weights}
-        return {"X": export(self.table)} | {
+        return arguments_of(self.table) | {
             name: export(beside(self.table, as_array(array, name)))
             for name, array in given.items()
             if array is not None
         }
+
+
+def arguments_of(table: Array) -> dict[str, object]:
+    """The library takes a sparse table as its three arrays, with each row's columns rising."""
+    if type(table) is np.ndarray or not sparse.issparse(table):
+        return {"X": export(table)}
+    if not table.has_canonical_format:
+        table = table.copy()
+        table.sum_duplicates()
+    arrays = {"X": table.data, "indices": table.indices, "indptr": table.indptr}
+    return {"columns": table.shape[1]} | {name: as_array(a, name) for name, a in arrays.items()}
 
 
 def dense(table: Array) -> Array:
@@ -166,10 +176,6 @@ class Forest(Parameters):  # type: ignore[misc]
             raise _core.DataError(f"X is {tuple(X.shape)}; expected a sample in each row")
         return as_array(validate_data(self, X, reset=reset, skip_check_array=True), "X")
 
-    def _table(self, X: Array, reset: bool = False) -> Array:
-        table = self._checked(X, reset)
-        return dense(table) if sparse.issparse(table) else table
-
     def _columns(self, y: Array, dtype: Any) -> Array:
         """One column as a vector, or several as a matrix."""
         if y is None:
@@ -213,7 +219,7 @@ class Forest(Parameters):  # type: ignore[misc]
             )
             # Only class weights make the draws depend on the targets.
             targets = None if options.get("class_weight") is None else training.targets
-            self._draws = (len(training.table), targets, training.weights, options)
+            self._draws = (training.table.shape[0], targets, training.weights, options)
             for name in "_trees", *OUT_OF_BAG:
                 self.__dict__.pop(name, None)
         if scores:
@@ -256,7 +262,7 @@ class Forest(Parameters):  # type: ignore[misc]
         categorical = categorical_columns(X, self.categorical_features)
         if earlier is None:
             self._file: dict[str, Any] = {"levels": find_levels(X, categorical)}
-        table = self._table(X, reset=earlier is None)
+        table = self._checked(X, reset=earlier is None)
         if weights is not None:
             weights = check_array(
                 on_host(weights), ensure_2d=False, dtype="f8", input_name="sample_weight", copy=True
@@ -270,14 +276,14 @@ class Forest(Parameters):  # type: ignore[misc]
         if self.max_features is None:
             options["max_features"] = "all"
         if isinstance(self.max_samples, float) and self.max_samples > 1:
-            options["max_samples"] = int(self.max_samples * len(table))
+            options["max_samples"] = int(self.max_samples * table.shape[0])
         return Training(table, targets, weights, options | own)
 
     def _set_oob_score_and_attributes(self, training: Training) -> None:
         score, means, importances = self._forest.out_of_bag(
             training.options, importance=bool(self.oob_importance), **training.arrays()
         )
-        means = means.reshape(len(training.table), -1)
+        means = means.reshape(training.table.shape[0], -1)
         voted = ~np.isnan(means[:, 0])
         if not voted.all():
             message = "Some inputs do not have OOB scores, since every tree drew them"
@@ -304,15 +310,8 @@ class Forest(Parameters):  # type: ignore[misc]
         self, X: Array, what: str, dtype: str, *width: int, out: Array = None, call: Any = None
     ) -> Array:
         table, call = self._checked(X), call or self._forest.predict
-        is_sparse = type(table) is not np.ndarray and sparse.issparse(table)
-        like = table.data if is_sparse else table
-        result, filled = output(out, like, (table.shape[0], *width), dtype)
-        if not is_sparse:
-            call(X=export(table), **{what: export(filled)})
-            return result
-        step = 1 + DENSE_VALUES // table.shape[1]
-        for first in range(0, table.shape[0], step):
-            call(X=dense(table[first : first + step]), **{what: filled[first : first + step]})
+        result, filled = output(out, table, (table.shape[0], *width), dtype)
+        call(**arguments_of(table), **{what: export(filled)})
         return result
 
     def apply(self, X: Array, *, out: Array = None) -> Array:
@@ -343,7 +342,9 @@ class Forest(Parameters):  # type: ignore[misc]
         `progress` is called with the number of columns that are done.
         """
         self._require_fitted()
-        table = self._table(X)
+        table = self._checked(X)
+        if sparse.issparse(table):
+            table = dense(table)
         targets = beside(table, as_array(self._targets(y), "y"))
         return PermutationImportance(
             *self._forest.permute(options, X=export(table), y=export(targets), progress=progress)
