@@ -239,10 +239,10 @@ struct HistogramSearch {
       unsigned spanning = lanes.spanning_lanes();
       for (int l = 0; growth.categories.given() && l < min(W, end - begin - first_lane); ++l) {
         if (!growth.categories.has(growth.feature_at(node.task, begin + first_lane + l))) continue;
-        set_lane(lanes.score, l, -infinity);
+        set_lane(lanes.best.score, l, -infinity);
         spanning &= ~(1U << l);
       }
-      lanes.join_into(choice, begin + first_lane, end);
+      lanes.best.join_into(choice, begin + first_lane, end);
       choice.spanning |= spanning << first_lane;
     });
     return choice;

@@ -21,13 +21,17 @@ inline constexpr int feature_group = 8;
 
 /// Computes log2(c) with the four basic operations, because the vendors' logarithms differ in the
 /// last bit. For the mantissa m it uses the series of ln m = 2 atanh((m - 1) / (m + 1)).
-KOKKOS_INLINE_FUNCTION double binary_logarithm(double c) {
-  int const exponent = exponent_above(1.5 * c) - 1;
-  double const mantissa = c * power_of_two(-exponent);  // 2/3 to 4/3
-  double const z = (mantissa - 1) / (mantissa + 1);
-  double series = 0;
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real binary_logarithm(Real c) {
+  using Bits = Lanes<std::uint64_t, sizeof(Real) / sizeof(double)>;
+  constexpr std::uint64_t bias = 1023, bits_of_2_to_52 = (bias + 52) << 52;
+  Bits const biased = reinterpret_bits<Bits>(1.5 * c) >> 52 & 0x7FF;
+  Real const exponent = reinterpret_bits<Real>(biased | bits_of_2_to_52) - (0x1p52 + bias);
+  Real const mantissa = c * reinterpret_bits<Real>((2 * bias - biased) << 52);  // 2/3 to 4/3
+  Real const z = (mantissa - 1.0) / (mantissa + 1.0);
+  Real series = broadcast<Real>(1.0 / 25);
   KERNOS_UNROLL
-  for (int k = 25; k >= 1; k -= 2) series = series * (z * z) + 1.0 / k;
+  for (int k = 23; k >= 1; k -= 2) series = series * (z * z) + 1.0 / k;
   return exponent + 2.8853900817779268 * z * series;  // 2 / ln 2
 }
 
@@ -200,6 +204,36 @@ struct Choice {
   }
 };
 
+/// The best split so far of each of W features.
+template <int W>
+struct LaneChoices {
+  using Real = Lanes<double, W>;
+
+  Real score = broadcast<Real>(-infinity), last_left{}, missing_left{}, varies{};
+  Real parts_values{};  // as `varies`, apart from the missing ones; set only if there are any
+
+  /// Each limit must be tried with the missing values on the right first.
+  KOKKOS_FORCEINLINE_FUNCTION void keep_if_better(Real candidate, Real limit, bool side) {
+    auto const better = (candidate > score) | ((candidate == score) & (limit < last_left));
+    last_left = better ? limit : last_left;
+    missing_left = better ? broadcast<Real>(side ? 1.0 : 0.0) : missing_left;
+    score = better ? candidate : score;
+  }
+
+  /// Joins the lanes, which hold the features from first_place on, into a choice.
+  KOKKOS_FORCEINLINE_FUNCTION void join_into(Choice& choice, int first_place, int end_place) const {
+    int best = 0, first_varying = Choice::none;
+    double best_score = -infinity;
+    for (int l = min(W, end_place - first_place) - 1; l >= 0; --l) {
+      best += (l - best) & -int{lane(score, l) >= best_score};
+      best_score = max<double>(lane(score, l), best_score);
+      first_varying = lane(varies, l) > 0 ? first_place + l : first_varying;
+    }
+    choice = Choice::join(choice, {best_score, lane(last_left, best), first_place + best,
+                                   lane(missing_left, best) > 0, first_varying});
+  }
+};
+
 /// Scores candidates for W features at once, N candidates at a time.
 template <Criterion By, int W, int N>
 struct LaneSearch {
@@ -209,8 +243,7 @@ struct LaneSearch {
   int min_rows;
   Scoring scoring;
   bool any_missing;
-  Real score = broadcast<Real>(-infinity), last_left{}, missing_left{}, varies{};
-  Real parts_values{};  // as `varies`, apart from the missing ones; set only if any_missing
+  LaneChoices<W> best{};
 
   /// left_of(c, sums) gives sum c of the rows at or below each limit, and missing_of(c) that of the
   /// missing rows. Sum node.count is the number of rows, and is asked for only if min_rows > 1.
@@ -245,7 +278,7 @@ struct LaneSearch {
       Real candidate = left[i].purity(scoring) + right[i].purity(scoring);
       candidate =
           min(left[i].weight - missing_weight, right[i].weight) > 0.0 ? candidate : rejected;
-      Real& seen = MissingLeft ? parts_values : varies;
+      Real& seen = MissingLeft ? best.parts_values : best.varies;
       seen = candidate > rejected ? broadcast<Real>(1.0) : seen;
       if (node.least_weight > 0)
         candidate =
@@ -257,37 +290,16 @@ struct LaneSearch {
                 ? candidate
                 : rejected;
       }
-      keep_if_better(candidate, limits[i], MissingLeft);
+      best.keep_if_better(candidate, limits[i], MissingLeft);
     }
-  }
-
-  /// Each limit must be tried with the missing values on the right first.
-  KOKKOS_FORCEINLINE_FUNCTION void keep_if_better(Real candidate, Real limit, bool side) {
-    auto const better = (candidate > score) | ((candidate == score) & (limit < last_left));
-    last_left = better ? limit : last_left;
-    missing_left = better ? broadcast<Real>(side ? 1.0 : 0.0) : missing_left;
-    score = better ? candidate : score;
   }
 
   /// A bit for each lane in which a limit has values on both sides.
   KOKKOS_FORCEINLINE_FUNCTION unsigned spanning_lanes() const {
-    Real const parted = any_missing ? parts_values : varies;
+    Real const parted = any_missing ? best.parts_values : best.varies;
     unsigned bits = 0;
     for (int l = 0; l < W; ++l) bits |= unsigned{lane(parted, l) > 0} << l;
     return bits;
-  }
-
-  /// Joins the lanes, which hold the features from first_place on, into a choice.
-  KOKKOS_FORCEINLINE_FUNCTION void join_into(Choice& choice, int first_place, int end_place) const {
-    int best = 0, first_varying = Choice::none;
-    double best_score = -infinity;
-    for (int l = min(W, end_place - first_place) - 1; l >= 0; --l) {
-      best += (l - best) & -int{lane(score, l) >= best_score};
-      best_score = max<double>(lane(score, l), best_score);
-      first_varying = lane(varies, l) > 0 ? first_place + l : first_varying;
-    }
-    choice = Choice::join(choice, {best_score, lane(last_left, best), first_place + best,
-                                   lane(missing_left, best) > 0, first_varying});
   }
 };
 

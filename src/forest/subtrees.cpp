@@ -270,7 +270,7 @@ struct GrowSubtree {
                    growth.any_missing};
       for (int i = item / packs * together; i < candidates; i += shares * together)
         consider(s, lanes, i, first_lane, candidates < n);
-      lanes.join_into(choice, begin + first_lane, end);
+      lanes.best.join_into(choice, begin + first_lane, end);
     });
     return choice.of_team(team, s.choices);
   }

@@ -1,13 +1,13 @@
 // Splits the nodes of a fit with several outputs, the Poisson criterion or monotonic constraints,
 // with one team for each node of any size. It sorts and sweeps as for any large node, over rows of
-// terms (vector_sweep.hpp).
+// terms (vector_sweep.hpp). A CPU searches a few outputs without sorting (vector_lanes.hpp).
 //
 // Constraints are scikit-learn's: a split on a constrained feature must order its children's means,
 // and the middle between those then bounds all the leaves on either side.
 
 #include "forest/partition.hpp"
 #include "forest/sorted_search.hpp"
-#include "forest/vector_sweep.hpp"
+#include "forest/vector_lanes.hpp"
 
 namespace kernos::detail::forest {
 namespace {
@@ -19,6 +19,7 @@ struct SplitVectorNode {
   static constexpr double least_distance = 0x1p-900;
   using Workers = Team<E, Width>;
   using Node = VectorNode<W>;
+  static_assert(is_gpu<E> || VectorLanes<W>::scratch_size >= TeamSort<Workers>::scratch_size);
 
   struct Scratch {
     double *totals, *origins;
@@ -32,10 +33,10 @@ struct SplitVectorNode {
 
   KOKKOS_FUNCTION int width() const { return growth.vectors.width; }
 
-  /// Room for a sort, and for the sums of at least one sweeper.
+  /// Room for a sort or a histogram, and for the sums of at least one sweeper.
   KOKKOS_FUNCTION Index buffer_bytes() const {
     Index const sums = Index{sizeof(double)} * (width() + 1);
-    return max<Index>(TeamSort<Workers>::scratch_size, clamp<Index>(sums * Width, sums, 1 << 20));
+    return max<Index>(is_gpu<E> ? TeamSort<Workers>::scratch_size : VectorLanes<W>::scratch_size, clamp<Index>(sums * Width, sums, 1 << 20));
   }
 
   std::size_t bytes() const {
@@ -182,8 +183,17 @@ struct SplitVectorNode {
          binned = false) {
       SortedSearch<E, Workers, Node> const sorted{
           team, growth, node, scratch.buffer, binned, growth.free_words_of(node.task)};
-      Choice const choice =
-          choose_split(pair ? 1 : growth.rules.max_features, growth.columns(), 1, sorted);
+      bool const in_lanes = !is_gpu<E> && width() < outputs_together &&
+                            (binned || node.task.size <= exact_node_rows);
+      Choice const choice = choose_split(
+          pair ? 1 : growth.rules.max_features, growth.columns(), in_lanes ? W : 1,
+          [&](int begin, int end) {
+            if constexpr (!is_gpu<E>) {
+              if (in_lanes)
+                return VectorLanes<W>(growth, node, scratch.buffer.template as<double>(), begin, end).choose(sorted);
+            }
+            return sorted(begin, end);
+          });
       if (choice.found() || !binned || bins.lossless) return choice;
     }
   }

@@ -14,6 +14,18 @@ namespace kernos::detail::forest {
 template <int W>
 class VectorSweep;
 
+/// A sweep adds the squares of this many outputs side by side, whatever the width of the lanes.
+inline constexpr int outputs_together = 8;
+
+KOKKOS_INLINE_FUNCTION bool takes_logarithms(Scoring const& scoring) {
+  return scoring.criterion == Criterion::poisson || scoring.criterion == Criterion::entropy;
+}
+
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real log_purity(Real weight, Real sum) {
+  return sum > 0.0 ? sum * binary_logarithm<Real>(sum / weight) : Real{};
+}
+
 /// Its sums are the totals of the terms. Its scale is that of the weights, and of the targets'
 /// distance from an origin. W is the width of the processor's lanes.
 template <int W>
@@ -34,8 +46,45 @@ struct VectorNode : LargeNode {
   }
 
   /// Of the last output, in the unit of the bounds.
-  KOKKOS_FORCEINLINE_FUNCTION double mean(double weight, double sum) const {
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Real mean(Real weight, Real sum) const {
     return origin + sum / weight / scale.target_scale;
+  }
+
+  /// Of a split, or of one in each lane, whose left side has the sums left(k). `total` has the
+  /// squares of the sums before `first`. The Poisson deviance allows no mean of 0, unless the node
+  /// has it.
+  template <class Real, class Left>
+  KOKKOS_FORCEINLINE_FUNCTION Real score(Scoring const& scoring, Left const& left, int first,
+                                         Real total) const {
+    Real const lower = left(0), upper = sums.of[0] - lower, rejected = broadcast<Real>(-infinity);
+    if (takes_logarithms(scoring)) {
+      for (int k = 1; k < sums.count; ++k) {
+        Real const a = left(k), b = sums.of[k] - a;
+        total += log_purity(lower, a) + log_purity(upper, b);
+        if (scoring.criterion == Criterion::poisson && sums.of[k] > 0)
+          total = min(a, b) > 0.0 ? total : rejected;
+      }
+    } else {
+      for (int k = first; k < sums.count; ++k)
+        total += square<Real>(left(k)) * upper + square<Real>(sums.of[k] - left(k)) * lower;
+      total /= lower * upper;
+    }
+    return min(lower, upper) < sums.least_weight ? rejected : total;
+  }
+
+  /// Rejects the score of a constrained feature unless both means lie within the node's bounds,
+  /// and in the order that the sign asks for.
+  template <class Real, class Left>
+  KOKKOS_FORCEINLINE_FUNCTION Real constrained(Real score, Left const& left, Real sign) const {
+    int const last = sums.count - 1;
+    Real const a = mean<Real>(left(0), left(last)),
+               b = mean<Real>(sums.of[0] - left(0), sums.of[last] - left(last));
+    Real const rejected = broadcast<Real>(-infinity);
+    Real kept = min(a, b) >= bounds.low ? score : rejected;
+    kept = max(a, b) <= bounds.high ? kept : rejected;
+    kept = (b - a) * sign >= 0.0 ? kept : rejected;
+    return sign == 0.0 ? score : kept;
   }
 
   KOKKOS_FUNCTION int ordering(Growth const&) const {
@@ -46,14 +95,6 @@ struct VectorNode : LargeNode {
     return terms_of(i)[by];
   }
 };
-
-KOKKOS_INLINE_FUNCTION bool takes_logarithms(Scoring const& scoring) {
-  return scoring.criterion == Criterion::poisson || scoring.criterion == Criterion::entropy;
-}
-
-KOKKOS_FORCEINLINE_FUNCTION double log_purity(double weight, double sum) {
-  return sum > 0 ? sum * binary_logarithm(sum / weight) : 0;
-}
 
 template <int W>
 class VectorSweep {
@@ -88,62 +129,34 @@ class VectorSweep {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION double score(int feature) const {
-    double const lower = left_[0], upper = node_.sums.of[0] - lower;
-    if (min(lower, upper) < node_.sums.least_weight) return -infinity;
-    if (signs_ != nullptr && !is_allowed(lower, upper, signs_[feature])) return -infinity;
-    return takes_logarithms(scoring_) ? by_logarithms(lower, upper)
-                                      : by_squares(upper, lower) / (lower * upper);
+    auto const left = [&](int k) { return left_[k]; };
+    int const in_lanes =
+        takes_logarithms(scoring_) ? 0 : (node_.sums.count - 1) / outputs_together * outputs_together;
+    double const score =
+        node_.score(scoring_, left, 1 + in_lanes, in_lanes > 0 ? squares_of(in_lanes) : 0.0);
+    if (signs_ == nullptr || signs_[feature] == 0) return score;
+    return node_.constrained(score, left, static_cast<double>(signs_[feature]));
   }
 
  private:
-  /// For a constrained feature, both means must lie within the node's bounds, and in the order that
-  /// the feature asks for.
-  KOKKOS_FORCEINLINE_FUNCTION bool is_allowed(double lower, double upper, int sign) const {
-    if (sign == 0) return true;
-    int const last = node_.sums.count - 1;
-    double const a = node_.mean(lower, left_[last]),
-                 b = node_.mean(upper, node_.sums.of[last] - left_[last]);
-    return (min(a, b) >= node_.bounds.low) & (max(a, b) <= node_.bounds.high) &
-           ((b - a) * sign >= 0);
-  }
-
-  /// The Poisson deviance allows no mean of 0, unless the node has it.
-  KOKKOS_FORCEINLINE_FUNCTION double by_logarithms(double lower, double upper) const {
-    double total = 0;
-    for (int k = 1; k < node_.sums.count; ++k) {
-      double const a = left_[k], b = node_.sums.of[k] - a;
-      if (scoring_.criterion == Criterion::poisson && (a > 0) != (b > 0)) return -infinity;
-      total += log_purity(lower, a) + log_purity(upper, b);
-    }
-    return total;
-  }
-
-  /// Each side's squares times its factor. The outputs go into eight partial sums, whatever the
-  /// width of the lanes.
-  KOKKOS_FORCEINLINE_FUNCTION double by_squares(double for_lower, double for_upper) const {
-    constexpr int block = 8;
+  /// Each side's squares times the other's weight, for the first outputs.
+  KOKKOS_FORCEINLINE_FUNCTION double squares_of(int outputs) const {
+    constexpr int packs = outputs_together / W;
     double const* const all = node_.sums.of;
-    double total = 0;
-    int k = 1;
-    if (node_.sums.count > block) {
-      Real lower[block / W] = {}, upper[block / W] = {};
-      for (; k + block <= node_.sums.count; k += block) {
-        KERNOS_UNROLL
-        for (int p = 0; p < block / W; ++p) {
-          Real const a = load<W>(left_ + k + p * W);
-          lower[p] += square(a);
-          upper[p] += square(load<W>(all + k + p * W) - a);
-        }
+    Real lower[packs] = {}, upper[packs] = {};
+    for (int k = 1; k <= outputs; k += outputs_together) {
+      KERNOS_UNROLL
+      for (int p = 0; p < packs; ++p) {
+        Real const a = load<W>(left_ + k + p * W);
+        lower[p] += square(a);
+        upper[p] += square(load<W>(all + k + p * W) - a);
       }
-      for (int p = 0; p < block / W; ++p) lower[p] = lower[p] * for_lower + upper[p] * for_upper;
-      for (int half = block / W / 2; half > 0; half /= 2) {
-        for (int p = 0; p < half; ++p) lower[p] += lower[p + half];
-      }
-      total = sum_of_lanes<W>(lower[0]);
     }
-    for (; k < node_.sums.count; ++k)
-      total += square(left_[k]) * for_lower + square(all[k] - left_[k]) * for_upper;
-    return total;
+    for (int p = 0; p < packs; ++p) lower[p] = lower[p] * (all[0] - left_[0]) + upper[p] * left_[0];
+    for (int half = packs / 2; half > 0; half /= 2) {
+      for (int p = 0; p < half; ++p) lower[p] += lower[p + half];
+    }
+    return sum_of_lanes<W>(lower[0]);
   }
 
   VectorNode<W> node_;
