@@ -4,6 +4,7 @@ add_executable(kernos_tests unit/main.cpp unit/arch_test.cpp
   unit/core_test.cpp unit/forest_test.cpp unit/interpolate_test.cpp unit/short_steps_test.cpp
   unit/contributing_test.cpp unit/forest_pitfalls_test.cpp unit/interpolate_pitfalls_test.cpp
   unit/interpolate_awkward_test.cpp unit/interpolate_maps_test.cpp unit/forest_kinds_test.cpp
+  unit/forest_sparse_test.cpp
   unit/guest_test.cpp unit/label_test.cpp unit/label_measure_test.cpp unit/match_test.cpp
   unit/label_tracking_test.cpp unit/one_shape_test.cpp unit/teletext_test.cpp)
 kernos_kernel_settings(kernos_tests)

@@ -8,7 +8,7 @@
 //
 // A bin holds the values above the previous bin's upper edge, up to and including its own. Each
 // edge is a training value, so it is the bin's maximum; only the last bin can receive larger
-// values. The minima are found while the values are assigned. A threshold between one bin's maximum
+// values. The minima are the sample's, until a lower value is assigned. A threshold between one bin's maximum
 // and a later bin's minimum therefore splits a node's values exactly as it splits their bins.
 
 #include "forest/bins.hpp"
@@ -69,9 +69,9 @@ struct ChooseEdges : Binning<T> {
     for (Index i = team.item() * length(wanted) / teams;
          i < (team.item() + 1) * length(wanted) / teams; ++i) {
       int const column = wanted(i);
-      team.each(2 * this->slots, [&](int slot) { this->low(column)[slot] = ~BitsOf<T>{0}; });
+      team.each(2 * this->slots, [low = this->low(column)](int slot) { low[slot] = ~BitsOf<T>{0}; });
       Sorted const sorted = sort([&](std::uint32_t j) { return sort_key(value(j, column)); });
-      if (team.leader()) cut(column, sorted);
+      if (team.leader()) cut(column, sorted, sort.memory);
       team.barrier();
     }
   }
@@ -80,12 +80,14 @@ struct ChooseEdges : Binning<T> {
     return *this->table.template at<T>(sample(item), column);
   }
 
-  KOKKOS_FUNCTION void cut(int column, Sorted const& sorted) const {
+  KOKKOS_FUNCTION void cut(int column, Sorted const& sorted, std::uint64_t const* keys) const {
+    auto const key_at = [&](Index i) { return ordered_of_key<T>(keys[sorted.item(i)]); };
     Cutter<Sorted> cutter(sorted, this->max_bins);
     int bins = 0;
     for (Index i = 0; i < sorted.present; ++bins) {
+      this->low(column)[bins] = key_at(i);
       i = cutter.next(i);
-      this->high(column)[bins] = to_ordered(value(sorted.item(i - 1), column));
+      this->high(column)[bins] = key_at(i - 1);
     }
     this->columns[column] = {max(bins, 1), cutter.per_value(), 0};
   }

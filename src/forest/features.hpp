@@ -17,8 +17,8 @@ KOKKOS_FORCEINLINE_FUNCTION Index find_sorted(Key const* keys, Index begin, Inde
   return begin < end && keys[begin] == key ? begin : -1;
 }
 
-/// A table of floats or doubles, in any layout. Only is_sparse, stored, look_up and some_rows suit
-/// one of compressed sparse rows.
+/// A table of floats or doubles, in any layout. One of compressed sparse rows is read only with
+/// stored and look_up.
 struct Features {
   void const* data = nullptr;
   bool is_float = false;
@@ -40,6 +40,10 @@ struct Features {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_sparse() const { return row_begin != nullptr; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void const* stored_address(Index entry) const {
+    return static_cast<char const*>(data) + entry * (is_float ? sizeof(float) : sizeof(double));
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION double stored(Index entry) const {
     return is_float ? static_cast<float const*>(data)[entry]

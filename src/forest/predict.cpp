@@ -1,69 +1,43 @@
 // Predicts by averaging the leaves that a row reaches in all the trees. A CPU takes a block of rows
-// through one tree at a time. A GPU gives each row a thread, or a team if the rows are few. In
-// every case one thread adds up a row's leaves in tree order, so the results have the same bits.
+// through one tree at a time. A GPU gives each row a thread, or a team if the rows are few.
 
-#include <cmath>
-
-#include "core/arch/simd.hpp"
 #include "core/parallel/team.hpp"
+#include "forest/tally.hpp"
 #include "forest/tuning.hpp"
-#include "forest/votes.hpp"
 
 namespace kernos::detail {
 namespace forest {
 namespace {
 
-/// A leaf's value, or one class's share of it.
-struct Entry {
-  Index place;
-  double value;
-  int tag;
-};
-
 /// Takes a block of rows through one tree at a time, so that the tree stays in the cache.
-/// A general kernel also takes sets and several outputs, and can list the leaves' entries.
+/// A general kernel also takes sets.
 template <class E, class T, bool General>
-struct Vote {
+struct Vote : Tally<General> {
   static constexpr int together = Tuning<E>::rows_together;
 
-  ForestArrays forest;
+  using Tally<General>::forest;
+  using Tally<General>::in_bag;
+
   Features table;
-  Votes out;
   Index block;
+  bool has_sets;
+  bool fetches_splits, fetches_rows;  // ahead of their use, since they do not stay in a CPU's cache
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     Index const begin = item * block, end = min(begin + block, table.rows);
-    clear(begin, end);
-    bool const plain = !General && together > 1 && is_plain(begin, end);
+    this->clear(begin, end);
+    bool const plain = together > 1 && !has_sets && is_plain(begin, end);
     for (Index tree = 0; tree < forest.trees; ++tree) {
       ForestRoot const root = forest.roots[tree];
       for (Index first = begin; first < end; first += together) {
         auto const count = static_cast<int>(min<Index>(together, end - first));
         std::int32_t links[together];
-        plain ? descend<!General>(tree, root, first, count, links)
+        plain ? descend<true>(tree, root, first, count, links)
               : descend<false>(tree, root, first, count, links);
-        // All are read before any is added, so that their cache misses overlap.
-        Entry reached[together];
-        for (int i = 0; i < count; ++i)
-          reached[i] = entry_at(root.first_entry + ~min(links[i], -1));
-        for (int i = 0; i < count; ++i) {
-          if (!in_bag(tree, first + i)) add_leaf(tree, first + i, reached[i]);
-        }
+        this->template add_leaves<together>(tree, root, first, count, links);
       }
     }
-    for (Index row = begin; row < end; ++row) finish(row);
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION bool lists_entries() const {
-    return General && out.entries != nullptr;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void clear(Index begin, Index end) const {
-    if (lists_entries()) return;
-    for (Index i = begin * forest.outputs; i < end * forest.outputs; ++i) {
-      out.means[i] = 0;
-      if (out.spread != nullptr) out.spread[i] = 0;
-    }
+    for (Index row = begin; row < end; ++row) this->finish(row);
   }
 
   /// Whether each of these rows has adjacent values and none missing, which halves the work of a
@@ -76,10 +50,6 @@ struct Vote {
       for (Index column = 0; column < table.columns; ++column) missing |= is_nan(values[column]);
     }
     return missing == 0;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION bool in_bag(Index tree, Index row) const {
-    return out.drawn != nullptr && (out.drawn[tree * out.words + row / 32] >> row % 32 & 1) != 0;
   }
 
   /// Rows are read in no order that a CPU could foresee, so the next ones are fetched meanwhile.
@@ -97,7 +67,7 @@ struct Vote {
   KOKKOS_FORCEINLINE_FUNCTION Lookahead rows_after(Index row) const {
     bool const compact = table.column_stride == 1 && table.row_stride <= 16 * Lookahead::line;
     return {table.at<T>(row, 0), 0,
-            compact ? min<Index>(together, table.rows - row) * table.row_stride : 0};
+            compact && fetches_rows ? min<Index>(together, table.rows - row) * table.row_stride : 0};
   }
 
   template <bool Plain>
@@ -106,8 +76,9 @@ struct Vote {
     Index column_stride;
 
     KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(T const* row, Index link) const {
-      auto const feature = General ? tree.splits[link].feature() : tree.splits[link].test / 2;
-      return tree.child<!Plain, General>(link, row[Plain ? feature : feature * column_stride]);
+      constexpr bool sets = General && !Plain;
+      auto const feature = sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
+      return tree.child<!Plain, sets>(link, row[Plain ? feature : feature * column_stride]);
     }
 
     KOKKOS_FORCEINLINE_FUNCTION void expect(Index link) const {
@@ -119,29 +90,30 @@ struct Vote {
   /// The rows that have not reached a leaf, and where they are.
   struct Descending {
     T const* values[together];
-    int rows[together], links[together];
+    int rows[together], links[together] = {}, children[together] = {};
 
-    /// Returns how many are at a leaf. Those walk on the spot, which costs less than dropping them
-    /// at each step.
-    template <bool Plain>
+    /// Returns how many have reached a leaf. Those stay at their last split, which costs less than
+    /// dropping them at each step.
+    template <bool Fetches, bool Plain>
     KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain> const descent, int n) {
-      Index finished = 0;
       for (int i = 0; i < n; ++i) {
-        Index const link = links[i], at_leaf = link >> 63;
-        Index const child = descent.child(values[i], link & ~at_leaf);
-        descent.expect(child & ~(child >> 63));
-        Index const next = child ^ ((child ^ link) & at_leaf);
-        links[i] = static_cast<int>(next);
-        finished -= next >> 63;
+        Index const child = descent.child(values[i], static_cast<std::uint32_t>(links[i]));
+        children[i] = static_cast<int>(child);
+        Fetches ? descent.expect(child & ~(child >> 63)) : void();
       }
-      return static_cast<int>(finished);
+      int finished = 0;
+      for (int i = 0; i < together; ++i) {
+        links[i] = children[i] < 0 ? links[i] : children[i];
+        finished += (children[i] < 0) & (i < n);
+      }
+      return finished;
     }
 
     /// Notes each row's link, and returns how many are left.
     KOKKOS_FORCEINLINE_FUNCTION int drop_finished(int n, std::int32_t* link_of_row) {
       int left = 0;
       for (int i = 0; i < n; ++i) {
-        int const row = rows[i], link = links[i];
+        int const row = rows[i], link = children[i];
         values[left] = values[i];
         rows[left] = row;
         link_of_row[row] = links[left] = link;
@@ -153,7 +125,7 @@ struct Vote {
 
   /// Gives each row the link of its leaf.
   template <bool Plain>
-  KOKKOS_FORCEINLINE_FUNCTION void descend(Index tree, ForestRoot const& root, Index first,
+  KERNOS_STEP void descend(Index tree, ForestRoot const& root, Index first,
                                            int count, std::int32_t* links) const {
     Descent<Plain> const descent{forest.tree(root), table.column_stride};
     if constexpr (together == 1) {
@@ -170,71 +142,11 @@ struct Vote {
       }
       for (Lookahead ahead = rows_after(first + count); n > 0;) {
         ahead.fetch_some();
-        if (5 * active.step(descent, n) > n) n = active.drop_finished(n, links);
+        int const finished = fetches_splits ? active.template step<true>(descent, n)
+                                            : active.template step<false>(descent, n);
+        if (5 * finished > n) n = active.drop_finished(n, links);
       }
     }
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION Entry entry_at(Index place) const {
-    if (General && forest.regression) {
-      for (Index c = 0; c < min<Index>(forest.outputs, 64) && !lists_entries(); c += 8)
-        prefetch(forest.entry_values + place * forest.outputs + c);
-      return {place, 0, last_entry};
-    }
-    int const tag = forest.regression ? last_entry : forest.entry_tags[place];
-    return {place, (tag & only_entry) != 0 ? 1 : forest.entry_values[place], tag};
-  }
-
-  /// Adds a tree's n numbers to the sums from `first` on.
-  KOKKOS_FORCEINLINE_FUNCTION void add_numbers(Index tree, Index first, double const* values,
-                                               Index n) const {
-    double* const sums = out.means + first;
-    // Welford's update, since the targets may lie far from 0.
-    for (Index c = 0; out.spread != nullptr && tree > 0 && c < n; ++c) {
-      auto const before = static_cast<double>(tree);
-      out.spread[first + c] += square(values[c] - sums[c] / before) * (before / (before + 1));
-    }
-    for (Index c = 0; c < n; ++c) sums[c] += values[c];
-  }
-
-  /// Adds a leaf, given by its first entry, to the row's sums.
-  KOKKOS_FORCEINLINE_FUNCTION void add_leaf(Index tree, Index row, Entry entry) const {
-    if (lists_entries()) {
-      out.entries[row * forest.trees + tree] = entry.place;
-      return;
-    }
-    if (out.leaves != nullptr)
-      out.leaves[row * forest.trees + tree] = forest.entry_nodes[entry.place];
-    if (forest.regression) {
-      Index const n = General ? forest.outputs : 1;
-      return add_numbers(tree, row * n,
-                         General ? forest.entry_values + entry.place * n : &entry.value, n);
-    }
-    for (;; entry = entry_at(entry.place + 1)) {
-      Index const place = row * forest.outputs + (entry.tag >> 2);
-      out.means[place] += entry.value;
-      if (out.spread != nullptr) out.spread[place] += square(entry.value);
-      if ((entry.tag & last_entry) != 0) return;
-    }
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void finish(Index row) const {
-    if (lists_entries()) return;
-    Index voters = forest.trees;
-    for (Index tree = 0; out.drawn != nullptr && tree < forest.trees; ++tree)
-      voters -= in_bag(tree, row);
-    auto const n = static_cast<double>(voters);
-    double* const means = out.means + row * forest.outputs;
-    Index best = 0;
-    for (Index c = 0; c < forest.outputs; ++c) {
-      means[c] = voters > 0 ? means[c] / n : not_a_number;
-      best = means[c] > means[best] ? c : best;
-      if (out.spread == nullptr) continue;
-      double& spread = out.spread[row * forest.outputs + c];
-      double const offset = forest.regression ? 0 : square(means[c]);
-      spread = std::sqrt(max(0.0, spread / n - offset));
-    }
-    if (out.classes != nullptr) out.classes[row] = forest.classes[best];
   }
 };
 
@@ -266,61 +178,11 @@ struct VoteInTeams : Vote<E, T, General> {
   }
 };
 
-/// Takes each of a block's sparse rows through all the trees. A row's filter has a bit for each of
-/// its columns, modulo the filter's size, so that most steps know the value to be 0 without a search.
-template <class E>
-struct SparseVote : Vote<E, double, true> {
-  static constexpr std::uint32_t words = Tuning<E>::filter_words;
-
-  KOKKOS_FUNCTION void operator()(Index item) const {
-    Features const& table = this->table;
-    Index const begin = item * this->block, end = min(begin + this->block, table.rows);
-    this->clear(begin, end);
-    std::uint32_t filter[words] = {};
-    for (Index row = begin; row < end; ++row) {
-      auto const each_column = [&](auto const& visit) {
-        for (Index e = table.row_begin[row], last = table.row_begin[row + 1]; e < last; ++e)
-          visit(static_cast<std::uint32_t>(table.column_of[e]));
-      };
-      each_column([&](std::uint32_t column) { filter[column / 32 % words] |= 1U << column % 32; });
-      for (Index tree = 0; tree < this->forest.trees; ++tree) {
-        if (this->in_bag(tree, row)) continue;
-        ForestRoot const root = this->forest.roots[tree];
-        this->add_leaf(tree, row, this->entry_at(root.first_entry + ~leaf_of(root, row, filter)));
-      }
-      each_column([&](std::uint32_t column) { filter[column / 32 % words] = 0; });
-      this->finish(row);
-    }
-  }
-
-  /// Whether it has no set, a threshold without a sign, and a split on its left.
-  KOKKOS_FORCEINLINE_FUNCTION static bool sends_zero_to_next(ForestSplit const& split) {
-    return ((split.test | split.set | static_cast<std::uint32_t>(split.child[0])) >> 31) == 0;
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION Index leaf_of(ForestRoot const& root, Index row,
-                                            std::uint32_t const* filter) const {
-    ForestTree const tree = this->forest.tree(root);
-    auto const may_have = [&](std::uint32_t column) {
-      return (filter[column / 32 % words] >> column % 32 & 1) != 0;
-    };
-    Index link = root.link;
-    while (link >= 0) {
-      // Zeros mostly go left, to the next split. A CPU foresees that, and need not wait for links.
-      ForestSplit const* split = tree.splits + link;
-      while (!may_have(split->feature()) && sends_zero_to_next(*split)) ++split;
-      std::uint32_t const feature = split->feature();
-      link = tree.child(split - tree.splits, may_have(feature) ? this->table.look_up(row, feature) : 0);
-    }
-    return link;
-  }
-};
-
 /// A larger block spreads the cost of loading a large tree, as long as the rows also stay in cache.
 template <class E>
-Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
+Index rows_of_block(E const& exec, Index suggested, Index rows) {
   if (is_gpu<E>) return 1;
-  Index const wanted = clamp<Index>(length(forest.memory.splits) / forest.trees, 512, 1 << 14);
+  Index const wanted = clamp<Index>(suggested, 512, 1 << 14);
   Index const threads = exec.concurrency();
   return ceil_div(rows, round_up(ceil_div(rows, wanted), threads));
 }
@@ -328,8 +190,12 @@ Index rows_of_block(E const& exec, Layout<E> const& forest, Index rows) {
 template <class T, bool General, class E>
 void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
   char const* const name = "kernos::forest::vote";
-  Vote<E, T, General> const kernel{static_cast<ForestArrays const&>(forest), table, votes,
-                                   rows_of_block(exec, forest, table.rows)};
+  Index const splits = length(forest.memory.splits) / forest.trees;
+  Index const row_bytes = table.columns * Index{sizeof(T)} + forest.outputs * Index{sizeof(double)};
+  bool const large_trees = splits > Tuning<E>::cached_splits;
+  Index const block = rows_of_block(exec, max(splits, Tuning<E>::cached_bytes / row_bytes), table.rows);
+  Vote<E, T, General> const kernel{{static_cast<ForestArrays const&>(forest), votes}, table, block, forest.has_sets,
+                                   large_trees, block * row_bytes > Tuning<E>::cached_bytes};
   if constexpr (is_gpu<E>) {
     using Teams = VoteInTeams<E, T, General>;
     if (table.rows <= Tuning<E>::most_rows_in_teams) {
@@ -345,11 +211,7 @@ void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Vote
 template <class E>
 void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
   if (table.rows == 0) return;
-  if (table.is_sparse()) {
-    Index const block = is_gpu<E> ? 1 : min<Index>(64, ceil_div(table.rows, exec.concurrency()));
-    return for_each(exec, "kernos::forest::vote", ceil_div(table.rows, block),
-                    SparseVote<E>{{static_cast<ForestArrays const&>(forest), table, votes, block}});
-  }
+  if (table.is_sparse()) return vote_on_sparse_rows(exec, forest, table, votes);
   bool const general =
       forest.has_sets || (forest.regression && forest.outputs > 1) || votes.entries != nullptr;
   auto run = table.is_float ? vote_on<float, false, E> : vote_on<double, false, E>;

@@ -24,6 +24,12 @@ KOKKOS_FORCEINLINE_FUNCTION std::uint64_t sort_key(Real value) {
   return is_nan(value) ? missing_key : sign + (((bits & ~sign) ^ negative) - negative);
 }
 
+/// What to_ordered gives for the number that has this key.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION BitsOf<Real> ordered_of_key(std::uint64_t key) {
+  return static_cast<BitsOf<Real>>(key - (key < std::uint64_t{1} << (8 * sizeof(Real) - 1)));
+}
+
 /// Calls use(i, load(i)) for every step-th i of [begin, end). A few loads go first, and so overlap.
 template <class Load, class Use>
 KOKKOS_FORCEINLINE_FUNCTION void load_then_use(std::uint32_t begin, std::uint32_t end,
@@ -64,7 +70,7 @@ struct TeamSort {
 
   Workers& team;
   std::uint32_t n;
-  std::uint64_t* memory;  // words_per_item * n
+  std::uint64_t* memory;  // words_per_item * n; the first n keep the items' keys
   std::byte* scratch;     // scratch memory
 
   template <class KeyOf>

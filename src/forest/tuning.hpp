@@ -45,8 +45,10 @@ struct Tuning {
 
   // Rows that descend a tree side by side, so that their cache misses overlap.
   static constexpr int rows_together = cpu_or_gpu<E>(64, 1);
-  // The 32-bit words in which a sparse row notes its columns.
-  static constexpr int filter_words = cpu_or_gpu<E>(2048, 16);
+  // A CPU's cache holds a tree of this many splits, and beside it rows of this many bytes.
+  static constexpr int cached_splits = 1 << 12, cached_bytes = 1 << 18;
+  // The slots in which a sparse row notes its columns.
+  static constexpr int column_slots = cpu_or_gpu<E>(1 << 14, 1 << 7);
   // A GPU gives each row a team, if they are no more than this.
   static constexpr int most_rows_in_teams = 1 << 13;
   static constexpr int row_threads = 64;

@@ -22,9 +22,14 @@ struct Votes {
   Index* entries = nullptr;  // [row, tree]: each leaf's first, in place of all the above
 };
 
-/// Takes every row through the trees. Does not block.
+/// Takes every row through the trees. Blocks only if the table is sparse.
 template <class E>
 void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes);
+
+/// What vote does with a sparse table. Blocks.
+template <class E>
+void vote_on_sparse_rows(E const& exec, Layout<E> const& forest, Features const& table,
+                         Votes const& votes);
 
 /// If the caller does not want the means, they pass through a temporary buffer of this many rows.
 inline Index rows_of_buffer(Index rows, Index outputs) {

@@ -182,11 +182,26 @@ def test_a_model_goes_to_scikit_learn_and_comes_from_it(random, kind, outputs):
     assert_allclose(taken.feature_importances_, theirs.feature_importances_)
 
 
-def test_a_sparse_table_gives_the_dense_ones_forest(random):
-    x = sparse.random(300, 70_000, 0.001, "csc", random_state=0)
-    y = random.integers(0, 3, 300)
-    forests = [RandomForestClassifier(2, random_state=0).fit(t, y) for t in (x, x.toarray())]
-    assert_array_equal(forests[0].predict_proba(x), forests[1].predict_proba(x.toarray()))
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "?"])
+def test_a_sparse_table_gives_the_dense_ones_forest(random, dtype):
+    x = (9 * sparse.random(300, 2000, 0.01, "csc", random_state=0)).astype(dtype)
+    y = random.random(300)
+    options = {"max_features": 50, "random_state": 0, "oob_importance": True}
+    ours, dense = (RandomForestRegressor(3, **options).fit(t, y) for t in (x, x.toarray()))
+    assert_array_equal(ours.oob_prediction_, dense.oob_prediction_)
+    assert_array_equal(ours.oob_importances_, dense.oob_importances_)
+    assert_array_equal(ours.apply(x), dense.apply(x.toarray()))
+    assert_array_equal(ours.predict_quantiles(x, 0.3), dense.predict_quantiles(x.toarray(), 0.3))
+
+
+def test_a_sparse_table_is_not_made_dense_and_may_have_its_columns_in_any_order():
+    rows, columns = 100_000, 5_000_000  # 4 TB if it were
+    y = np.arange(rows) % 2
+    indices = np.tile([columns - 1, 7, 7], rows)
+    x = sparse.csr_matrix((np.repeat(y, 3) / 2, indices, np.arange(rows + 1) * 3))
+    forest = RandomForestClassifier(1).fit(x, y)
+    assert_array_equal(forest.predict(x), y)
+    assert_array_equal(x.indices[:3], [columns - 1, 7, 7])
 
 
 def test_pandas_categories_are_split_as_sets_and_matched_by_value(random):

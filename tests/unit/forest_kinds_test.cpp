@@ -164,7 +164,7 @@ TYPED_TEST(ForestKinds, EachSplitIsTheBestForAllOutputsWithinTheLimits) {
     SCOPED_TRACE(seed);
     Random random(seed);
     auto table = mixed_table(random, random.one_of({2, 30, 150}), 6, 1,
-                             random.one_of({1, 1, 2, 11}), random.one_of({0.0, 0.1}));
+                             random.one_of({1, 1, 2, 7, 11}), random.one_of({0.0, 0.1}));
     for (Index row = 0; seed % 4 == 0 && row < table.rows(); ++row)
       table.weights.push_back(random.one_of({0.125, 1.0, 2.5}));
     auto options = one_tree(random);

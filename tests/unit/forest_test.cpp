@@ -94,19 +94,6 @@ TYPED_TEST(RandomForest, EqualsThePlainTreeOnWideAndSparseTables) {
   }
 }
 
-/// One missing value, in a row without weight, switches the sparse search off.
-TYPED_TEST(RandomForest, TheSparseSearchKeepsToTheBins) {
-  Random random(3);
-  auto table = random_table(random, 3000, 40, 1000, 3, 0);
-  for (double& value : table.values) value = random.below(25) == 0 ? value - 100 : 0;
-  table.weights.assign(table.rows(), 1);
-  table.weights[0] = 0;
-  ForestOptions const options{.n_estimators = 2, .max_bins = 60};
-  auto const sparse = fit<TypeParam>(table, options);
-  table.values[0] = not_a_number;
-  EXPECT_TRUE(sparse == fit<TypeParam>(table, options));
-}
-
 /// Teams share the large nodes of a lone tree, on a GPU or on several threads. With exact splits
 /// they do not, and here the bins lose nothing.
 TYPED_TEST(RandomForest, SharedNodesAreSplitAsOthers) {
