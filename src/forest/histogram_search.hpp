@@ -7,7 +7,7 @@
 // The counters hold whole numbers that add exactly (scale.hpp), so the order of the atomic
 // additions does not matter.
 
-#include "forest/large_node.hpp"
+#include "forest/level_histogram.hpp"
 #include "forest/team_sort.hpp"
 #include "forest/tuning.hpp"
 
@@ -70,7 +70,31 @@ struct HistogramSearch {
     clear();
     count(begin, end);
     team.barrier();
+    if constexpr (!is_gpu<E>) {
+      if (growth.categories.given()) {
+        Choice const by_levels = choose_levels(begin, end);
+        return Choice::join(by_levels, choose(begin, end));
+      }
+    }
     return choose(begin, end);
+  }
+
+  /// Among the categories whose levels have a bin each. Those count as spanning.
+  KERNOS_STEP Choice choose_levels(int begin, int end) const {
+    Choice choice;
+    for (int g = 0; g < end - begin; ++g) {
+      int const feature = growth.feature_at(node.task, begin + g);
+      auto const sum_of = [&, own = counters + g](int bin, int c) {
+        return static_cast<double>(own[bin * shape.pitch + c * shape.group]);
+      };
+      LevelHistogram levels(growth, node, sum_of);
+      if (!growth.categories.has(feature) || !levels.order_levels(feature)) continue;
+      choice = Choice::join(choice, with_criterion(growth.scoring, [&](auto by) {
+                              return levels.template sweep<decltype(by)::value>(begin + g);
+                            }));
+      choice.spanning |= 1U << g;
+    }
+    return choice;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void clear() const {

@@ -38,13 +38,21 @@ class Staged {
   Kokkos::View<T*, Kokkos::HostSpace> host_;
 };
 
-/// The words that a tree's sets take, or at least as many if it is malformed.
+/// The words of a set's bits, or 0 if a list suits it better.
+Index words_of_bits(std::span<std::int32_t const> levels) {
+  Index const words = levels.back() / 64 + 1;
+  return words <= 8 + std::ssize(levels) ? words : 0;
+}
+
+/// The words that a tree's sets take, if it is well formed.
 Index words_of_sets(DecisionTree const& tree) {
-  if (tree.set_begin.empty()) return 0;
-  Index words =
-      std::ranges::count_if(tree.set_level, [](int code) { return code >= levels_in_mask; });
-  for (std::size_t node = 1; node < tree.set_begin.size(); ++node)
-    words += tree.set_begin[node] != tree.set_begin[node - 1] ? 2 : 0;
+  Index words = 0;
+  for (std::size_t node = 1; node < tree.set_begin.size(); ++node) {
+    Index const begin = tree.set_begin[node - 1], end = tree.set_begin[node];
+    if (begin < 0 || begin >= end || end > std::ssize(tree.set_level)) continue;
+    Index const bits = words_of_bits(std::span(tree.set_level).subspan(begin, end - begin));
+    words += 1 + (bits > 0 ? bits : end - begin);
+  }
   return words;
 }
 
@@ -58,9 +66,11 @@ struct Builder {
         thresholds("kernos::forest::thresholds", end.first_split),
         values("kernos::forest::entry_values", end.first_entry * outputs),
         draws("kernos::forest::entry_draws", with_draws ? end.first_entry * outputs : 0),
-        sets("kernos::forest::sets", end.first_set),
+        sets("kernos::forest::sets", end.first_set + 1),
         tags("kernos::forest::entry_tags", end.first_entry),
-        nodes("kernos::forest::entry_nodes", end.first_entry) {}
+        nodes("kernos::forest::entry_nodes", end.first_entry) {
+    sets[end.first_set] = 0;  // a CPU reads the first word of a tree's sets, even if it has none
+  }
 
   /// Adds a tree's splits in pre-order. The splits that still lack a right child form a stack,
   /// which is linked through their unused right-child fields.
@@ -98,17 +108,16 @@ struct Builder {
 
   /// Returns the place after it.
   Index add_set(std::span<std::int32_t const> levels, Index first) const {
-    Index end = first + 2;
-    sets[first] = 0;
-    for (std::int32_t const level : levels) {
-      if (level < levels_in_mask) {
-        sets[first] |= std::uint64_t{1} << level;
-      } else {
-        sets[end++] = level;
-      }
+    Index const bits = words_of_bits(levels), words = bits > 0 ? bits : std::ssize(levels);
+    sets[first] = bits > 0 ? bits : as_list + words;
+    std::uint64_t* const out = &sets[first + 1];
+    if (bits > 0) {
+      std::fill_n(out, bits, 0);
+      for (std::int32_t const level : levels) out[level / 64] |= std::uint64_t{1} << level % 64;
+    } else {
+      std::ranges::copy(levels, out);
     }
-    sets[first + 1] = end - first - 2;
-    return end;
+    return first + 1 + words;
   }
 
   void add_leaf(DecisionTree const& tree, int node, Index first_entry) const {

@@ -212,7 +212,8 @@ struct NodeSteps {
     return choice;
   }
 
-  /// A bit for each feature of a histogram that is a category, or lies within one coarse bin.
+  /// A bit for each feature of a histogram that is a category left unsearched, or lies within one
+  /// coarse bin.
   KOKKOS_FORCEINLINE_FUNCTION unsigned unsettled(LargeNode const& node, Choice const& counted,
                                                  int begin, int end) const {
     if (growth.bins.lossless && !growth.categories.given()) return 0;

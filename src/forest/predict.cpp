@@ -32,8 +32,13 @@ struct Vote : Tally<General> {
       for (Index first = begin; first < end; first += together) {
         auto const count = static_cast<int>(min<Index>(together, end - first));
         std::int32_t links[together];
-        plain ? descend<true>(tree, root, first, count, links)
-              : descend<false>(tree, root, first, count, links);
+        if (plain) {
+          descend<true, false>(tree, root, first, count, links);
+        } else if (has_sets || together == 1) {
+          descend<false, General>(tree, root, first, count, links);
+        } else {
+          descend<false, false>(tree, root, first, count, links);
+        }
         this->template add_leaves<together>(tree, root, first, count, links);
       }
     }
@@ -70,15 +75,33 @@ struct Vote : Tally<General> {
             compact && fetches_rows ? min<Index>(together, table.rows - row) * table.row_stride : 0};
   }
 
-  template <bool Plain>
+  template <bool Plain, bool Sets>
   struct Descent {
     ForestTree tree;
     Index column_stride;
 
     KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(T const* row, Index link) const {
-      constexpr bool sets = General && !Plain;
-      auto const feature = sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
-      return tree.child<!Plain, sets>(link, row[Plain ? feature : feature * column_stride]);
+      auto const feature = Sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
+      T const value = row[Plain ? feature : feature * column_stride];
+      if constexpr (Sets && together > 1) return child_of_either_kind(link, value);
+      return tree.child<!Plain, Sets>(link, value);
+    }
+
+    /// A CPU cannot foresee which splits have sets, so it makes both tests and keeps one.
+    KOKKOS_FORCEINLINE_FUNCTION std::int32_t child_of_either_kind(Index link, T value) const {
+      ForestSplit const& split = tree.splits[link];
+      std::uint32_t const by_set = -(split.test >> 31);
+      std::uint64_t const* const set = tree.sets + (split.set & by_set);
+      std::uint64_t const words = set[0] & -std::uint64_t{by_set & 1};
+      if (words >= as_list || is_nan(value)) return tree.child(link, value);
+      // The sum's low bits are the nearest whole number. Any other value counts as too high.
+      double const shifted = value + 0x1p52;
+      std::uint64_t const level = (reinterpret_bits<std::uint64_t>(shifted) - reinterpret_bits<std::uint64_t>(0x1p52)) |
+                                  -std::uint64_t{shifted - 0x1p52 != value};
+      std::uint64_t const covered = level / 64 < words;
+      std::uint64_t const holds = set[(1 + level / 64) & -covered] >> level % 64 & covered;
+      T const threshold = std::is_same_v<T, float> ? split.threshold : static_cast<T>(tree.thresholds[link]);
+      return split.child[(by_set & (holds ^ 1)) | (~by_set & (value > threshold))];
     }
 
     KOKKOS_FORCEINLINE_FUNCTION void expect(Index link) const {
@@ -94,8 +117,8 @@ struct Vote : Tally<General> {
 
     /// Returns how many have reached a leaf. Those stay at their last split, which costs less than
     /// dropping them at each step.
-    template <bool Fetches, bool Plain>
-    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain> const descent, int n) {
+    template <bool Fetches, bool Plain, bool Sets>
+    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, Sets> const descent, int n) {
       for (int i = 0; i < n; ++i) {
         Index const child = descent.child(values[i], static_cast<std::uint32_t>(links[i]));
         children[i] = static_cast<int>(child);
@@ -124,10 +147,10 @@ struct Vote : Tally<General> {
   };
 
   /// Gives each row the link of its leaf.
-  template <bool Plain>
+  template <bool Plain, bool Sets>
   KERNOS_STEP void descend(Index tree, ForestRoot const& root, Index first,
                                            int count, std::int32_t* links) const {
-    Descent<Plain> const descent{forest.tree(root), table.column_stride};
+    Descent<Plain, Sets> const descent{forest.tree(root), table.column_stride};
     if constexpr (together == 1) {
       links[0] = in_bag(tree, first) ? -1 : root.link;
       while (links[0] >= 0) links[0] = descent.child(table.at<T>(first, 0), links[0]);
@@ -165,7 +188,7 @@ struct VoteInTeams : Vote<E, T, General> {
       team.each(count, [&](Index i) {
         ForestRoot const root = this->forest.roots[first + i];
         std::int32_t link = 0;
-        this->template descend<false>(first + i, root, row, 1, &link);
+        this->template descend<false, General>(first + i, root, row, 1, &link);
         reached[i] = this->entry_at(root.first_entry + ~link);
       });
       team.barrier();

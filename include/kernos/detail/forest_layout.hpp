@@ -34,19 +34,19 @@ struct ForestRoot {
 /// An entry's tag is four times its class, plus these.
 inline constexpr int last_entry = 1, only_entry = 2;
 
-/// A set is a word with a bit for each of the first levels, the number of its later levels, and
-/// then those, rising.
-inline constexpr int levels_in_mask = 64;
+/// A set is a word that counts its other words, and then those: a bit for each level from 0 on, or
+/// if the count has `as_list`, its levels, rising.
+inline constexpr std::uint64_t as_list = std::uint64_t{1} << 63;
 
 KOKKOS_FORCEINLINE_FUNCTION bool set_holds(std::uint64_t const* set, double value) {
   if (!(value >= 0 && value < max_levels)) return false;
   auto const level = static_cast<std::uint32_t>(value);
   if (level != value) return false;
-  if (level < levels_in_mask) return (set[0] >> level & 1) != 0;
-  std::uint64_t const* found = set + 2;
-  for (std::uint64_t span = set[1]; span > 1; span -= span / 2)
-    found += found[span / 2] <= level ? span / 2 : 0;
-  return set[1] > 0 && *found == level;
+  if (set[0] < as_list) return level / 64 < set[0] && (set[1 + level / 64] >> level % 64 & 1) != 0;
+  std::uint64_t const* found = set + 1;
+  for (std::uint64_t span = set[0] - as_list; span > 1; span -= span / 2)
+    found += span / 2 & -std::uint64_t{found[span / 2] <= level};
+  return *found == level;
 }
 
 struct ForestTree {
