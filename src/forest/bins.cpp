@@ -8,8 +8,9 @@
 //
 // A bin holds the values above the previous bin's upper edge, up to and including its own. Each
 // edge is a training value, so it is the bin's maximum; only the last bin can receive larger
-// values. The minima are the sample's, until a lower value is assigned. A threshold between one bin's maximum
-// and a later bin's minimum therefore splits a node's values exactly as it splits their bins.
+// values. The minima are the sample's, until a lower value is assigned. A threshold between one
+// bin's maximum and a later bin's minimum therefore splits a node's values exactly as it splits
+// their bins.
 
 #include "forest/bins.hpp"
 
@@ -69,7 +70,8 @@ struct ChooseEdges : Binning<T> {
     for (Index i = team.item() * length(wanted) / teams;
          i < (team.item() + 1) * length(wanted) / teams; ++i) {
       int const column = wanted(i);
-      team.each(2 * this->slots, [low = this->low(column)](int slot) { low[slot] = ~BitsOf<T>{0}; });
+      team.each(2 * this->slots,
+                [low = this->low(column)](int slot) { low[slot] = ~BitsOf<T>{0}; });
       Sorted const sorted = sort([&](std::uint32_t j) { return sort_key(value(j, column)); });
       if (team.leader()) cut(column, sorted, sort.memory);
       team.barrier();

@@ -108,7 +108,8 @@ Plan plan_for(E const& exec, Training const& training, ForestOptions const& opti
   plan.samples = training.active.count;
   if (options.bootstrap) plan.samples = min(plan.samples, training.bootstrap.draws);
   plan.large_nodes = demands.vector_width > 0 ? plan.samples : plan.samples / exact_node_rows + 1;
-  plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows && !demands.sparse.given();
+  plan.binned = options.splitter == Splitter::binned && plan.samples > exact_node_rows &&
+                !demands.sparse.given();
 
   Index const per_sample = bytes_per_sample(demands);
   constexpr Index per_large_node = 3 * sizeof(Task);
@@ -189,7 +190,9 @@ class TreeBatch {
                options.bootstrap ? balanced_weights_ : training.weights,
                shrink_for(training.largest_target),
                plan_.samples,
-               {first_samples, demands.sparse.given() ? first_samples : take<Sample>("kernos::forest::partitioned_samples", samples)},
+               {first_samples, demands.sparse.given()
+                                   ? first_samples
+                                   : take<Sample>("kernos::forest::partitioned_samples", samples)},
                take<Slot>("kernos::forest::slots", 2 * samples),
                take<std::int32_t>("kernos::forest::node_numbers", 2 * samples),
                training.targets,

@@ -31,7 +31,8 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
     bool const binned = Kind != Histograms::none && task.size > exact_node_rows;
     if (this->needs_search(node)) choice = this->search(team, node, scratch, binned);
     if (!growth.accepts(node.sums, node.scale, choice)) return this->put_leaf(team, node, scratch);
-    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
+    AppliedSplit const applied =
+        Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
     if (team.leader())
       pass_on(growth.put_split(task, growth.gain_of(node.sums, node.scale, choice), applied));
   }

@@ -92,7 +92,9 @@ struct Builder {
         if (auto const set = set_of(tree, node); !set.empty()) {
           splits[place].set = static_cast<std::uint32_t>(next_set - root.first_set);
           splits[place].test |= ForestSplit::by_set;
+          Index const words = next_set + 1;
           next_set = add_set(set, next_set);
+          thresholds[place] = reinterpret_bits<double>(sets[words]);
         }
         *link = waiting = count++;
         link = &splits[place].child[0];
@@ -146,12 +148,13 @@ ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest cons
   forest::check_outline(forest);
   std::vector<ForestRoot> roots;
   ForestRoot end{};
-  bool has_draws = false;
+  bool has_draws = false, narrow = true;
   for (auto const& tree : forest.trees) {
     roots.push_back(end);
     end.first_split += std::ssize(tree.feature) / 2;
     end.first_entry += std::ssize(tree.leaf_value) / forest.n_outputs;
     end.first_set += forest::words_of_sets(tree);
+    narrow &= std::ranges::all_of(tree.set_level, [](int level) { return level < 64; });
     has_draws |= !tree.leaf_draw.empty();
   }
   forest::Builder<E> const builder(end, forest.n_outputs, has_draws);
@@ -176,7 +179,9 @@ ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest cons
            memory.entry_values.data(), memory.sets.data(), memory.entry_tags.data(),
            memory.entry_nodes.data(), memory.classes.data(), std::ssize(roots), forest.n_features,
            outputs_of(forest), forest.task == ForestTask::regression},
-          end.first_set > 0,
+          end.first_set == 0 ? Sets::none
+          : narrow           ? Sets::narrow
+                             : Sets::any,
           forest.has_quantiles ? draws : nullptr,
           memory};
 }

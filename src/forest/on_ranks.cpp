@@ -42,11 +42,12 @@ Forest fit_on_ranks(E const& exec, Ranks& ranks, TrainingArrays const& data,
     auto entries = entries_of(shared);
     entries.push_back(concat("first_tree is ", options.first_tree));
     TableRef const& table = data.table;
-    for (auto const& [name, array] : {std::pair("the table", table.is_sparse() ? table.values : ArrayRef(table)),
-                                      {"the sparse table's row_begin", table.row_begin},
-                                      {"the sparse table's array of columns", table.columns},
-                                      {"the array of targets", data.targets},
-                                      {"sample_weight", data.weights}}) {
+    for (auto const& [name, array] :
+         {std::pair("the table", table.is_sparse() ? table.values : ArrayRef(table)),
+          {"the sparse table's row_begin", table.row_begin},
+          {"the sparse table's array of columns", table.columns},
+          {"the array of targets", data.targets},
+          {"sample_weight", data.weights}}) {
       entries.push_back(!array.given() ? concat(name, " is not given")
                                        : concat(name, " is ", to_string(shape_of(array)), " ",
                                                 to_string(array.type), " with the checksum ",

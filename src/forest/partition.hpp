@@ -38,7 +38,8 @@ struct Partition {
   Growth const& growth;
 
   template <class Node>
-  KOKKOS_FORCEINLINE_FUNCTION AppliedSplit apply(Node const& node, Choice const& choice, SparseScratch const& sparse) const {
+  KOKKOS_FORCEINLINE_FUNCTION AppliedSplit apply(Node const& node, Choice const& choice,
+                                                 SparseScratch const& sparse) const {
     if constexpr (!is_gpu<E>) {
       if (growth.sparse.given()) return SparseSearch(growth, node, sparse).apply(choice);
     }
@@ -161,12 +162,11 @@ struct Partition {
   }
 };
 
-/// Calls split(task, pass_on) for a node, and on a CPU for its large descendants that fit the cache,
-/// or for all those of a sparse table. All other children are queued, in any order.
+/// Calls split(task, pass_on) for a node, and on a CPU for its large descendants that fit the
+/// cache, or for all those of a sparse table. All other children are queued, in any order.
 template <class E, class Split>
 KOKKOS_FORCEINLINE_FUNCTION void split_downwards(Growth const& growth, Queues const& next,
-                                                 Task task,
-                                                 Split const& split) {
+                                                 Task task, Split const& split) {
   std::uint32_t const kept_rows = !is_gpu<E> && growth.sparse.given() ? ~0U : Tuning<E>::kept_rows;
   // The smaller child goes first, so the stack grows by one only when the node's size halves.
   Task stack[Tuning<E>::kept_rows > 0 ? 32 : 1];

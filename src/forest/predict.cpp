@@ -20,24 +20,26 @@ struct Vote : Tally<General> {
 
   Features table;
   Index block;
-  bool has_sets;
+  Sets sets;
   bool fetches_splits, fetches_rows;  // ahead of their use, since they do not stay in a CPU's cache
 
   KOKKOS_FUNCTION void operator()(Index item) const {
     Index const begin = item * block, end = min(begin + block, table.rows);
     this->clear(begin, end);
-    bool const plain = together > 1 && !has_sets && is_plain(begin, end);
+    bool const plain = together > 1 && sets == Sets::none && is_plain(begin, end);
     for (Index tree = 0; tree < forest.trees; ++tree) {
       ForestRoot const root = forest.roots[tree];
       for (Index first = begin; first < end; first += together) {
         auto const count = static_cast<int>(min<Index>(together, end - first));
         std::int32_t links[together];
         if (plain) {
-          descend<true, false>(tree, root, first, count, links);
-        } else if (has_sets || together == 1) {
-          descend<false, General>(tree, root, first, count, links);
+          descend<true, Sets::none>(tree, root, first, count, links);
+        } else if (General && (sets == Sets::any || together == 1)) {
+          descend<false, Sets::any>(tree, root, first, count, links);
+        } else if (General && sets == Sets::narrow) {
+          descend<false, Sets::narrow>(tree, root, first, count, links);
         } else {
-          descend<false, false>(tree, root, first, count, links);
+          descend<false, Sets::none>(tree, root, first, count, links);
         }
         this->template add_leaves<together>(tree, root, first, count, links);
       }
@@ -71,37 +73,49 @@ struct Vote : Tally<General> {
 
   KOKKOS_FORCEINLINE_FUNCTION Lookahead rows_after(Index row) const {
     bool const compact = table.column_stride == 1 && table.row_stride <= 16 * Lookahead::line;
-    return {table.at<T>(row, 0), 0,
-            compact && fetches_rows ? min<Index>(together, table.rows - row) * table.row_stride : 0};
+    return {
+        table.at<T>(row, 0), 0,
+        compact && fetches_rows ? min<Index>(together, table.rows - row) * table.row_stride : 0};
   }
 
-  template <bool Plain, bool Sets>
+  template <bool Plain, Sets With>
   struct Descent {
     ForestTree tree;
     Index column_stride;
 
     KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(T const* row, Index link) const {
-      auto const feature = Sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
+      constexpr bool sets = With != Sets::none;
+      auto const feature = sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
       T const value = row[Plain ? feature : feature * column_stride];
-      if constexpr (Sets && together > 1) return child_of_either_kind(link, value);
-      return tree.child<!Plain, Sets>(link, value);
+      if constexpr (sets && together > 1) return child_of_either_kind(link, value);
+      return tree.child<!Plain, sets>(link, value);
     }
 
     /// A CPU cannot foresee which splits have sets, so it makes both tests and keeps one.
     KOKKOS_FORCEINLINE_FUNCTION std::int32_t child_of_either_kind(Index link, T value) const {
       ForestSplit const& split = tree.splits[link];
       std::uint32_t const by_set = -(split.test >> 31);
-      std::uint64_t const* const set = tree.sets + (split.set & by_set);
-      std::uint64_t const words = set[0] & -std::uint64_t{by_set & 1};
-      if (words >= as_list || is_nan(value)) return tree.child(link, value);
       // The sum's low bits are the nearest whole number. Any other value counts as too high.
-      double const shifted = value + 0x1p52;
-      std::uint64_t const level = (reinterpret_bits<std::uint64_t>(shifted) - reinterpret_bits<std::uint64_t>(0x1p52)) |
-                                  -std::uint64_t{shifted - 0x1p52 != value};
-      std::uint64_t const covered = level / 64 < words;
-      std::uint64_t const holds = set[(1 + level / 64) & -covered] >> level % 64 & covered;
-      T const threshold = std::is_same_v<T, float> ? split.threshold : static_cast<T>(tree.thresholds[link]);
-      return split.child[(by_set & (holds ^ 1)) | (~by_set & (value > threshold))];
+      constexpr T shift = std::is_same_v<T, float> ? 0x1p23 : 0x1p52;
+      T const shifted = value + shift;
+      BitsOf<T> const level =
+          (reinterpret_bits<BitsOf<T>>(shifted) - reinterpret_bits<BitsOf<T>>(shift)) |
+          -BitsOf<T>{std::abs(shifted - shift - value) > 0};
+      std::uint64_t word = 0;
+      if constexpr (With == Sets::narrow) {
+        if (is_nan(value)) return tree.child(link, value);
+        word = reinterpret_bits<std::uint64_t>(tree.thresholds[link]) & -std::uint64_t{level < 64};
+      } else {
+        std::uint64_t const* const set = tree.sets + (split.set & by_set);
+        std::uint64_t const words = set[0] & -std::uint64_t{by_set & 1};
+        if (words >= as_list || is_nan(value)) return tree.child(link, value);
+        std::uint64_t const covered = -std::uint64_t{level / 64 < words};
+        word = set[(1 + level / 64) & covered] & covered;
+      }
+      T const threshold =
+          std::is_same_v<T, float> ? split.threshold : static_cast<T>(tree.thresholds[link]);
+      std::uint32_t const above = value > threshold, lacks = ~word >> level % 64 & 1;
+      return split.child[above ^ ((above ^ lacks) & by_set)];
     }
 
     KOKKOS_FORCEINLINE_FUNCTION void expect(Index link) const {
@@ -117,8 +131,8 @@ struct Vote : Tally<General> {
 
     /// Returns how many have reached a leaf. Those stay at their last split, which costs less than
     /// dropping them at each step.
-    template <bool Fetches, bool Plain, bool Sets>
-    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, Sets> const descent, int n) {
+    template <bool Fetches, bool Plain, Sets With>
+    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, With> const descent, int n) {
       for (int i = 0; i < n; ++i) {
         Index const child = descent.child(values[i], static_cast<std::uint32_t>(links[i]));
         children[i] = static_cast<int>(child);
@@ -147,10 +161,10 @@ struct Vote : Tally<General> {
   };
 
   /// Gives each row the link of its leaf.
-  template <bool Plain, bool Sets>
-  KERNOS_STEP void descend(Index tree, ForestRoot const& root, Index first,
-                                           int count, std::int32_t* links) const {
-    Descent<Plain, Sets> const descent{forest.tree(root), table.column_stride};
+  template <bool Plain, Sets With>
+  KERNOS_STEP void descend(Index tree, ForestRoot const& root, Index first, int count,
+                           std::int32_t* links) const {
+    Descent<Plain, With> const descent{forest.tree(root), table.column_stride};
     if constexpr (together == 1) {
       links[0] = in_bag(tree, first) ? -1 : root.link;
       while (links[0] >= 0) links[0] = descent.child(table.at<T>(first, 0), links[0]);
@@ -188,7 +202,8 @@ struct VoteInTeams : Vote<E, T, General> {
       team.each(count, [&](Index i) {
         ForestRoot const root = this->forest.roots[first + i];
         std::int32_t link = 0;
-        this->template descend<false, General>(first + i, root, row, 1, &link);
+        this->template descend<false, General ? Sets::any : Sets::none>(first + i, root, row, 1,
+                                                                        &link);
         reached[i] = this->entry_at(root.first_entry + ~link);
       });
       team.barrier();
@@ -216,9 +231,14 @@ void vote_on(E const& exec, Layout<E> const& forest, Features const& table, Vote
   Index const splits = length(forest.memory.splits) / forest.trees;
   Index const row_bytes = table.columns * Index{sizeof(T)} + forest.outputs * Index{sizeof(double)};
   bool const large_trees = splits > Tuning<E>::cached_splits;
-  Index const block = rows_of_block(exec, max(splits, Tuning<E>::cached_bytes / row_bytes), table.rows);
-  Vote<E, T, General> const kernel{{static_cast<ForestArrays const&>(forest), votes}, table, block, forest.has_sets,
-                                   large_trees, block * row_bytes > Tuning<E>::cached_bytes};
+  Index const block =
+      rows_of_block(exec, max(splits, Tuning<E>::cached_bytes / row_bytes), table.rows);
+  Vote<E, T, General> const kernel{{static_cast<ForestArrays const&>(forest), votes},
+                                   table,
+                                   block,
+                                   forest.kind_of_sets,
+                                   large_trees,
+                                   block * row_bytes > Tuning<E>::cached_bytes};
   if constexpr (is_gpu<E>) {
     using Teams = VoteInTeams<E, T, General>;
     if (table.rows <= Tuning<E>::most_rows_in_teams) {
@@ -235,8 +255,8 @@ template <class E>
 void vote(E const& exec, Layout<E> const& forest, Features const& table, Votes const& votes) {
   if (table.rows == 0) return;
   if (table.is_sparse()) return vote_on_sparse_rows(exec, forest, table, votes);
-  bool const general =
-      forest.has_sets || (forest.regression && forest.outputs > 1) || votes.entries != nullptr;
+  bool const general = forest.kind_of_sets != Sets::none ||
+                       (forest.regression && forest.outputs > 1) || votes.entries != nullptr;
   auto run = table.is_float ? vote_on<float, false, E> : vote_on<double, false, E>;
   if (general) run = table.is_float ? vote_on<float, true, E> : vote_on<double, true, E>;
   run(exec, forest, table, votes);
@@ -301,7 +321,7 @@ void predict(E const& exec, ForestLayout<typename E::memory_space> const& forest
 #define KERNOS_INSTANTIATE(E)                                                             \
   template void forest::vote(E const&, forest::Layout<E> const&, forest::Features const&, \
                              forest::Votes const&);                                       \
-  template void predict(E const&, ForestLayout<E::memory_space> const&, TableRef const&, \
+  template void predict(E const&, ForestLayout<E::memory_space> const&, TableRef const&,  \
                         ForestOutputs const&);
 KERNOS_FOR_EACH_SPACE(KERNOS_INSTANTIATE)
 

@@ -313,8 +313,8 @@ void split_level(E const& exec, Workspace& workspace, Growth const& growth, Leve
 template <class E>
 Index rows_for_sharing(E const& exec, Growth const& growth, Index trees) {
   bool const enough_trees = !is_gpu<E> && trees >= exec.concurrency();
-  if (growth.bins.of == nullptr || growth.categories.given() ||
-      growth.vectors.given() || growth.classes > Tuning<E>::most_shared_classes || enough_trees)
+  if (growth.bins.of == nullptr || growth.categories.given() || growth.vectors.given() ||
+      growth.classes > Tuning<E>::most_shared_classes || enough_trees)
     return max_rows;
   Index const words = growth.counts() ? SplitShared<E, Histograms::of_counts>(growth).words()
                                       : SplitShared<E, Histograms::of_reals>(growth).words();

@@ -114,7 +114,8 @@ class RepeatedColumn {
   RepeatedColumn(Column const& column, Index sample_size, TimesOf const& times_of)
       : present(sample_size) {
     for (std::uint32_t i = 0; i < column.size; ++i) {
-      if (column.value[i] != 0) others_.insert(others_.end(), times_of(column.row[i]), column.value[i]);
+      if (column.value[i] != 0)
+        others_.insert(others_.end(), times_of(column.row[i]), column.value[i]);
     }
     negatives_ = std::ranges::lower_bound(others_, 0.0) - others_.begin();
     zeros_ = present - std::ssize(others_);
@@ -185,7 +186,8 @@ void index_rows(E const& exec, Workspace& workspace, Features const& table, Spar
   Index const total = sparse.begin[table.columns];
   auto* const begin =
       workspace.take_filled<Index>(exec, "kernos::forest::sparse_row_begin", table.rows + 3);
-  auto* const columns = workspace.take<std::uint32_t>(exec, "kernos::forest::sparse_columns", total);
+  auto* const columns =
+      workspace.take<std::uint32_t>(exec, "kernos::forest::sparse_columns", total);
   auto* const places = workspace.take<std::uint32_t>(exec, "kernos::forest::sparse_places", total);
   fence(exec, "kernos::forest::sparse_rows");
   for (Index e = 0; e < total; ++e) ++begin[sparse.row[e] + 2];

@@ -37,7 +37,8 @@ Features dense_copy(E const& exec, Workspace& workspace, Features const& table) 
   char const* const name = "kernos::forest::table";
   Index const size = table.rows * table.columns;
   float* const floats = table.is_float ? workspace.take_filled<float>(exec, name, size) : nullptr;
-  double* const doubles = table.is_float ? nullptr : workspace.take_filled<double>(exec, name, size);
+  double* const doubles =
+      table.is_float ? nullptr : workspace.take_filled<double>(exec, name, size);
   for_each(
       exec, name, table.rows, KOKKOS_LAMBDA(Index row) {
         for (Index e = table.row_begin[row]; e < table.row_begin[row + 1]; ++e) {

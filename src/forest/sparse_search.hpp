@@ -59,7 +59,8 @@ class SparseSearch {
   /// value.
   KERNOS_STEP Choice choose() const {
     if (node_.task.depth == 0) scratch_.begin_tree(growth_, node_);
-    scratch_.sample_of_row[growth_.features.rows] = node_.task.begin;  // the zeros are in every node
+    scratch_.sample_of_row[growth_.features.rows] =
+        node_.task.begin;  // the zeros are in every node
     bool const marked = mark_columns();
     for (bool binned = growth_.sparse.bin != nullptr && node_.task.size > exact_node_rows;;
          binned = false) {
@@ -187,8 +188,8 @@ class SparseSearch {
       places[count++] = zero;
     for (std::uint32_t i = 0; i < node_.task.size; ++i) {
       Index const row = node_.samples[i].row;
-      Index const e =
-          find_sorted(sparse.column_in_row, sparse.row_begin[row], sparse.row_begin[row + 1], feature);
+      Index const e = find_sorted(sparse.column_in_row, sparse.row_begin[row],
+                                  sparse.row_begin[row + 1], feature);
       if (e >= 0) places[count++] = sparse.place_in_column[e];
     }
     while (gap < count / 3) gap = 3 * gap + 1;

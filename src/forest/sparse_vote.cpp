@@ -18,9 +18,9 @@ struct PathSplit {
 
 struct ZeroPaths {
   ForestArrays forest;
-  Index slots;          // a power of two
-  Index* first;         // for each slot
-  PathSplit* splits;    // in the places of the forest's
+  Index slots;           // a power of two
+  Index* first;          // for each slot
+  PathSplit* splits;     // in the places of the forest's
   std::int32_t* leaves;  // the link at which each tree's path ends
 
   KOKKOS_FUNCTION void operator()(Index number) const {
@@ -29,8 +29,9 @@ struct ZeroPaths {
     std::int32_t link = root.link;
     for (; link >= 0; link = tree.child(link, 0.0)) {
       Index const own = root.first_split + link;
-      splits[own] = {Kokkos::atomic_exchange(first + (tree.splits[link].feature() & (slots - 1)), own),
-                     static_cast<std::int32_t>(number), link};
+      splits[own] = {
+          Kokkos::atomic_exchange(first + (tree.splits[link].feature() & (slots - 1)), own),
+          static_cast<std::int32_t>(number), link};
     }
     leaves[number] = link;
   }
@@ -62,7 +63,8 @@ struct SparseVote : Tally<true> {
       for (Index tree = 0; tree < forest.trees; ++tree) {
         if (in_bag(tree, row)) continue;
         ForestRoot const root = forest.roots[tree];
-        Index const leaf = walk(forest.tree(root), static_cast<std::int32_t>(starts[tree]), row, places);
+        Index const leaf =
+            walk(forest.tree(root), static_cast<std::int32_t>(starts[tree]), row, places);
         add_leaf(tree, row, entry_at(root.first_entry + ~leaf));
       }
       finish(row);
@@ -139,11 +141,16 @@ void vote_on_sparse_rows(E const& exec, Layout<E> const& forest, Features const&
   for_each(exec, "kernos::forest::zero_paths", Cheap{forest.trees, 100}, paths);
 
   Index const per_block = SparseVote<E>::starts_per_block(forest.trees);
-  Index const block = ceil_div(table.rows, is_gpu<E> ? 1 + (1 << 26) / per_block : Index{exec.concurrency()});
+  Index const block =
+      ceil_div(table.rows, is_gpu<E> ? 1 + (1 << 26) / per_block : Index{exec.concurrency()});
   Index const blocks = ceil_div(table.rows, block);
   for_each(exec, name, blocks,
-           SparseVote<E>{{arrays, votes}, table, paths, block,
-                         workspace.take<std::uint32_t>(exec, "kernos::forest::starts", blocks * per_block)});
+           SparseVote<E>{
+               {arrays, votes},
+               table,
+               paths,
+               block,
+               workspace.take<std::uint32_t>(exec, "kernos::forest::starts", blocks * per_block)});
   fence(exec, name);
 }
 

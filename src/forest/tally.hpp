@@ -106,7 +106,8 @@ struct Tally {
       constexpr int pack = 4;
       double const* const values = forest.entry_values + first_entry * width;
       for (int i = 0; General && i < count; ++i) {
-        for (Index c = 0; c < min<Index>(width, 64); c += 8) prefetch(values + ~links[i] * width + c);
+        for (Index c = 0; c < min<Index>(width, 64); c += 8)
+          prefetch(values + ~links[i] * width + c);
       }
       Index const in_packs = width / pack * pack;
       for (int i = 0; in_packs > 0 && i < count; ++i) {

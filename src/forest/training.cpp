@@ -36,7 +36,9 @@ template <class E>
 bool check_values(E const& exec, char const* call, Features const& table) {
   // A piece is part of a row, so that a wide table has enough of them, and one in Fortran order is
   // read from the cache.
-  Index const width = table.is_sparse() ? table.columns : table.column_stride == 1 ? Tuning<E>::checked_columns : 8;
+  Index const width = table.is_sparse()          ? table.columns
+                      : table.column_stride == 1 ? Tuning<E>::checked_columns
+                                                 : 8;
   auto const row = min_of<Index>(
       exec, "kernos::forest::check_table", table.rows * ceil_div(table.columns, width),
       KOKKOS_LAMBDA(Index piece) {
@@ -47,7 +49,8 @@ bool check_values(E const& exec, char const* call, Features const& table) {
           missing |= is_nan(value);
         };
         if (table.is_sparse()) {
-          for (Index e = table.row_begin[i]; e < table.row_begin[i + 1]; ++e) check(table.stored(e));
+          for (Index e = table.row_begin[i]; e < table.row_begin[i + 1]; ++e)
+            check(table.stored(e));
         } else {
           for (Index j = first; j < min(first + width, table.columns); ++j) check(table(i, j));
         }

@@ -101,8 +101,8 @@ class VectorLanes {
       prefetch(&bins.at(node_.row_ahead_of(i), features_[0]));
       double* counters[W];
       for (int g = 0; g < W; ++g)
-        counters[g] =
-            histogram + min<int>(bins.at(node_.samples[i].row, features_[g]), bins.used) * pitch + g;
+        counters[g] = histogram +
+                      min<int>(bins.at(node_.samples[i].row, features_[g]), bins.used) * pitch + g;
       for (int k = 0; k < sums_; ++k) {
         double const part = term(i, k);
         KERNOS_UNROLL

@@ -36,17 +36,20 @@ struct SplitVectorNode {
   /// Room for a sort or a histogram, and for the sums of at least one sweeper.
   KOKKOS_FUNCTION Index buffer_bytes() const {
     Index const sums = Index{sizeof(double)} * (width() + 1);
-    return max<Index>(is_gpu<E> ? TeamSort<Workers>::scratch_size : VectorLanes<W>::scratch_size, clamp<Index>(sums * Width, sums, 1 << 20));
+    return max<Index>(is_gpu<E> ? TeamSort<Workers>::scratch_size : VectorLanes<W>::scratch_size,
+                      clamp<Index>(sums * Width, sums, 1 << 20));
   }
 
   std::size_t bytes() const {
-    return 2 * scratch_bytes<double>(width() + 1) + scratch_bytes<std::byte>(buffer_bytes()) + SparseScratch::bytes(growth);
+    return 2 * scratch_bytes<double>(width() + 1) + scratch_bytes<std::byte>(buffer_bytes()) +
+           SparseScratch::bytes(growth);
   }
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
     Scratch const scratch{team.template scratch<double>(width() + 1),
                           team.template scratch<double>(width() + 1),
-                          {team.template scratch<std::byte>(buffer_bytes()), buffer_bytes()}, SparseScratch::of(team, growth)};
+                          {team.template scratch<std::byte>(buffer_bytes()), buffer_bytes()},
+                          SparseScratch::of(team, growth)};
     split_downwards<E>(
         growth, next, tasks[team.item()],
         [&](Task const& task, auto const& pass_on) { process(team, scratch, task, pass_on); });
@@ -64,7 +67,8 @@ struct SplitVectorNode {
     }
     double const gain = choice.found() ? gain_of(node, choice) : -1;
     if (gain < growth.rules.min_gain) return put_leaf(team, scratch, node, mixed);
-    AppliedSplit const applied = Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
+    AppliedSplit const applied =
+        Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
     if (growth.vectors.bounds != nullptr) pass_bounds(team, scratch, node, applied);
     if (team.leader()) pass_on(growth.put_split(task, gain, applied));
   }
@@ -183,17 +187,19 @@ struct SplitVectorNode {
          binned = false) {
       SortedSearch<E, Workers, Node> const sorted{
           team, growth, node, scratch.buffer, binned, growth.free_words_of(node.task)};
-      bool const in_lanes = !is_gpu<E> && width() < outputs_together &&
-                            (binned || node.task.size <= exact_node_rows);
-      Choice const choice = choose_split(
-          pair ? 1 : growth.rules.max_features, growth.columns(), in_lanes ? W : 1,
-          [&](int begin, int end) {
-            if constexpr (!is_gpu<E>) {
-              if (in_lanes)
-                return VectorLanes<W>(growth, node, scratch.buffer.template as<double>(), begin, end).choose(sorted);
-            }
-            return sorted(begin, end);
-          });
+      bool const in_lanes =
+          !is_gpu<E> && width() < outputs_together && (binned || node.task.size <= exact_node_rows);
+      Choice const choice =
+          choose_split(pair ? 1 : growth.rules.max_features, growth.columns(), in_lanes ? W : 1,
+                       [&](int begin, int end) {
+                         if constexpr (!is_gpu<E>) {
+                           if (in_lanes)
+                             return VectorLanes<W>(growth, node,
+                                                   scratch.buffer.template as<double>(), begin, end)
+                                 .choose(sorted);
+                         }
+                         return sorted(begin, end);
+                       });
       if (choice.found() || !binned || bins.lossless) return choice;
     }
   }

@@ -130,8 +130,9 @@ class VectorSweep {
 
   KOKKOS_FORCEINLINE_FUNCTION double score(int feature) const {
     auto const left = [&](int k) { return left_[k]; };
-    int const in_lanes =
-        takes_logarithms(scoring_) ? 0 : (node_.sums.count - 1) / outputs_together * outputs_together;
+    int const in_lanes = takes_logarithms(scoring_)
+                             ? 0
+                             : (node_.sums.count - 1) / outputs_together * outputs_together;
     double const score =
         node_.score(scoring_, left, 1 + in_lanes, in_lanes > 0 ? squares_of(in_lanes) : 0.0);
     if (signs_ == nullptr || signs_[feature] == 0) return score;

@@ -227,14 +227,20 @@ std::vector<double> through_the_view(ForestView const forest, Rows const& table,
 TYPED_TEST(ForestKinds, TheBatchCallAndTheViewInAKernelHaveThePlainWalksBits) {
   Random random(3);
   for (int const outputs : {0, 1, 10}) {  // 0 for classes
-    auto table = mixed_table(random, 600, 100, 1, std::max(outputs, 1), 0.05);
+    // Sets are then one word, several, or lists.
+    int const step = outputs == 10 ? 50 : 1;
+    auto table =
+        mixed_table(random, 600, outputs == 0 ? 60 : 100, step, std::max(outputs, 1), 0.05);
     for (double& target : table.targets) target = outputs == 0 ? std::floor(2 * target) : target;
     auto const forest =
         fit<TypeParam>(table, {.task = outputs > 0 ? regression : ForestTask::classification,
                                .n_estimators = 5,
                                .min_samples_leaf = 3,
                                .categorical_features = {0}});
-    table = mixed_table(random, 300, 130, 1, 1, 0.1);
+    table = mixed_table(random, 300, 130, step, 1, 0.1);
+    for (int row = 0;
+         double const no_code : {-1.0, -0.25, 2.5, 0x1p23 + 1, -0x1p52, 1e30, infinity})
+      table.values[3 * row++] = no_code;
     for (double& value : table.values) value = static_cast<float>(value);
     Index const rows = table.rows(), width = detail::outputs_of(forest);
     std::vector<double> means(rows * width), best(rows);

@@ -78,11 +78,11 @@ TYPED_TEST(ForestSparse, TheForestIsThatOfTheDenseSearches) {
       options.monotonic_cst.push_back(random.below(3) - 1);
     PlacedRows<TypeParam> const rows(Rows(table), table.columns);
     Placed<TypeParam> const dense(table);
-    auto const forest = detail::fit_forest(
-        TypeParam{},
-        {rows.ref, detail::array_ref(dense.targets.view(table.rows(), outputs)),
-         detail::array_ref(dense.weights.flat)},
-        options);
+    auto const forest =
+        detail::fit_forest(TypeParam{},
+                           {rows.ref, detail::array_ref(dense.targets.view(table.rows(), outputs)),
+                            detail::array_ref(dense.weights.flat)},
+                           options);
     ASSERT_TRUE(forest == fit<TypeParam>(table, options)) << "seed " << seed;
     table.values[0] = not_a_number;  // switches the sparse search off
     ASSERT_TRUE(forest == fit<TypeParam>(table, options)) << "seed " << seed;
@@ -125,7 +125,8 @@ TYPED_TEST(ForestSparse, MalformedRowsAreRefused) {
   EXPECT_TRUE(refuses("malformed in row 1", [](Rows& rows) { rows.columns[2] = 3; }));
   EXPECT_TRUE(refuses("malformed in row 1", [](Rows& rows) { rows.columns[2] = 1; }));
   EXPECT_TRUE(refuses("malformed in row 1", [](Rows& rows) { rows.begin[2] = 4; }));
-  EXPECT_TRUE(refuses("infinite in row 1, column 2", [](Rows& rows) { rows.values[2] = infinity; }));
+  EXPECT_TRUE(
+      refuses("infinite in row 1, column 2", [](Rows& rows) { rows.values[2] = infinity; }));
 }
 
 }  // namespace

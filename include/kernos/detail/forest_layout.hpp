@@ -49,6 +49,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool set_holds(std::uint64_t const* set, double valu
   return *found == level;
 }
 
+/// A narrow set has only levels below 64. Its word of bits is also its split's double threshold.
+enum class Sets { none, narrow, any };
+
 struct ForestTree {
   ForestSplit const* splits;
   double const* thresholds;
@@ -56,12 +59,12 @@ struct ForestTree {
 
   /// Where a row goes whose feature has this value, a float or a double. No branch depends on the
   /// side. The flags say what the caller cannot rule out.
-  template <bool Missing = true, bool Sets = true, class T>
+  template <bool Missing = true, bool BySets = true, class T>
   KOKKOS_FORCEINLINE_FUNCTION std::int32_t child(std::int64_t link, T value) const {
     ForestSplit const& split = splits[link];
     auto const missing_right = split.test % 2;
     bool const missing = Missing && value != value;  // NOLINT(misc-redundant-expression)
-    if (Sets && split.test >= ForestSplit::by_set)
+    if (BySets && split.test >= ForestSplit::by_set)
       return split.child[missing ? missing_right : !set_holds(sets + split.set, value)];
     T const threshold =
         std::is_same_v<T, float> ? split.threshold : static_cast<T>(thresholds[link]);
@@ -88,7 +91,7 @@ struct ForestArrays {
 /// Leaves take no room among the splits, and a walk reads of an entry only what it needs.
 template <class MemorySpace>
 struct ForestLayout : ForestArrays {
-  bool has_sets = false;
+  Sets kind_of_sets = Sets::none;
   double const* entry_draws = nullptr;  // none if the forest has no quantiles
 
   struct Memory {
