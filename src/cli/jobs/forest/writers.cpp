@@ -170,6 +170,7 @@ io::cf::Typed describe_map(Stream const& stream, io::Description const& layout) 
     names[0] += concat(i == 0 ? ": " : ", ", forest.classes[i], " ", forest.names.classes[i]);
   io::Description about = io::with_bands(layout, names);
   about.holds_classes = !forest.classes.empty();
+  about.place.crs = io::without_heights(about.place.crs);
   bool const is_real = forest.classes.empty() || names.size() > 1;
   bool const fits_bytes = !is_real && forest.classes.front() >= 0 && forest.classes.back() < 255;
   about.nodata = is_real ? std::nan("") : fits_bytes ? 255 : stream.no_class();
