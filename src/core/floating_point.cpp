@@ -30,7 +30,9 @@ void set_on_all_threads(std::fenv_t const* environment) {
 
 DefaultFloatingPoint::DefaultFloatingPoint() : raised_(std::fetestexcept(reported)) {
   if (has_default_floating_point_modes()) return;
-  std::fegetenv(&callers_.emplace());
+  std::fenv_t callers{};
+  std::fegetenv(&callers);
+  callers_ = callers;
   set_on_all_threads(FE_DFL_ENV);
 }
 

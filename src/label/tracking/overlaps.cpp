@@ -103,7 +103,6 @@ template <class E>
 struct CountPairs {
   static constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
   static constexpr Index pieces_at_once = is_gpu<E> ? 1 : 128;
-  static constexpr int own_bits = 8;
 
   Pieces<E> pieces;
   Slot* slots;
@@ -136,6 +135,7 @@ struct CountPairs {
     if constexpr (is_gpu<E>) {
       each_run(item, [&](std::uint64_t key, Index cells) { add(key, cells); });
     } else {
+      constexpr int own_bits = 8;
       Slot own[1 << own_bits];
       Index const end = min((item + 1) * pieces_at_once, pieces.count());
       for (Index piece = item * pieces_at_once; piece < end; ++piece) {

@@ -3,6 +3,7 @@
 #include "cli/jobs/forest/stream.hpp"
 #include "core/arrays/scalars.hpp"
 #include "io/cf/cf.hpp"
+#include "io/geo/crs.hpp"
 #include "io/geo/geotiff.hpp"
 #include "io/hdf5/hdf5_variable.hpp"
 #include "io/plot/picture.hpp"
