@@ -70,11 +70,13 @@ Split<E> split_rows(E const& exec, ProblemOn<E> const& problem) {
   return {training, held_out};
 }
 
-/// As the options state it, or else as the scan shows. FISTA repeats COMMIT, which has none.
+/// As the options state it. A fit that chooses its own lambda also follows what the scan shows; any
+/// other solves the problem that its caller has set, as COMMIT does.
 template <class E>
 NoiseFloor<E> floor_of(E const& exec, ProblemOn<E> const& problem, SolverOptions const& options) {
   auto const& found = problem.noise;
-  bool const is_found = found && found->has_floor && options.solver == Solver::converged;
+  bool const is_found =
+      found && found->has_floor && options.solver == Solver::converged && chooses_lambda(options);
   if (options.noise ? *options.noise == Noise::gaussian : !is_found) return {};
   if (!found) {
     throw OptionError(

@@ -52,7 +52,7 @@ def test_one_unweighted_volume_is_enough_and_spikes_do_not_count(kernos):
     phantom = Phantom(0.04, rician=True)
     phantom.dwi[5, ::4, ::4, ::2] += 500
     phantom.write()
-    report = kernos.report(FIT, "--exclude-volumes 0 -o fit")
+    report = kernos.report(ONE_COMMAND, "--exclude-volumes 0 -o fit")
     assert report["noise_sigma"] == pytest.approx(40, rel=0.1)
 
 
@@ -60,7 +60,7 @@ def test_an_interpolated_magnitude_image_still_shows_its_floor(kernos):
     phantom = Phantom(0.06, rician=True)
     phantom.dwi = np.array([shift(volume, 0.15, mode="nearest") for volume in phantom.dwi])
     phantom.write()
-    assert 40 < kernos.report(FIT, "-o fit")["noise_sigma"] < 66
+    assert 40 < kernos.report(ONE_COMMAND, "-o fit")["noise_sigma"] < 66
 
 
 @pytest.mark.parametrize("change", [np.asarray, np.abs, lambda dwi: dwi.clip(0)])
@@ -71,12 +71,13 @@ def test_other_noise_is_left_to_least_squares(kernos, change, noise, volumes):
     phantom.dwi = change(phantom.dwi)
     phantom.write()
     left_out = ",".join(map(str, volumes[1:]))
-    assert kernos.report(FIT, "--exclude-volumes", left_out, "-o fit")["noise_sigma"] == 0
+    assert kernos.report(ONE_COMMAND, "--exclude-volumes", left_out, "-o fit")["noise_sigma"] == 0
 
 
-def test_fista_keeps_commits_least_squares(kernos):
+def test_a_fit_that_chooses_nothing_keeps_commits_least_squares(kernos):
     Phantom(0.06, rician=True).write()
-    assert kernos.report(FIT, "--solver fista -o fit")["noise_sigma"] == 0
+    for options in "", "--solver fista", "--parcellation regions.nii --lambda 0.01":
+        assert kernos.report(FIT, options, "-o fit")["noise_sigma"] == 0
     kernos.fails(2, "needs the converged solver", FIT, "--solver fista --noise rician -o other")
 
 
@@ -86,7 +87,7 @@ def test_rician_noise_is_refused_where_it_cannot_be_modelled(kernos):
     assert b"without demean" in kernos(FIT, "--noise rician --demean -o fit", status=2).stderr
     few = "--no-check-gradients --exclude-volumes " + ",".join(map(str, range(8, 42)))
     assert b"give --noise-sigma" in kernos(FIT, few, "--noise rician -o fit", status=1).stderr
-    assert not kernos.report(FIT, "--max-iter 2 -o fit")["converged"]
+    assert not kernos.report(FIT, "--noise rician --max-iter 2 -o fit")["converged"]
 
 
 def test_a_compartment_that_only_fits_noise_is_left_out(kernos):

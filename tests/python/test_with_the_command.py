@@ -179,7 +179,7 @@ def test_a_fit_of_a_magnitude_image_resumes_in_any_of_its_solves(command):
     scan |= {"parcellation": "regions.nii", "d_perp": [], "d_iso": [1.7e-3, 3e-3]}
     states = {}
     whole = commit.fit(**scan, progress=lambda now: states.setdefault(now.solve, now.state()))
-    report = command.report(commit_phantom.FIT, "-o fit")
+    report = command.report(commit_phantom.FIT, "--noise rician -o fit")
     assert whole.solution.noise_sigma == report["noise_sigma"] > 0 and len(states) > 10
     for state in states.values():
         resumed = commit.fit(**scan, resume=state)

@@ -112,7 +112,7 @@ def test_the_converged_solver_finds_the_optimum(kernos, recorded, name):
     file = recorded(stem)
     fit, report = (
         file["fit"][name],
-        kernos.report(line_for(file, name).replace("fista", "converged --noise gaussian")),
+        kernos.report(line_for(file, name).replace("fista", "converged")),
     )
     assert report["converged"]
     assert report["objective"] == pytest.approx(fit.attrs["optimum"], rel=1e-4)

@@ -185,7 +185,7 @@ struct SolverOptions {
   KERNOS_OPTION(bool, debias, false, "Fit the surviving streamlines again, without penalty");
   KERNOS_OPTION(std::optional<Noise>, noise, {},
                 "rician corrects a magnitude image for its noise floor, and gaussian does not "
-                "(default: as the scan shows; gaussian for fista)",
+                "(default: as the scan shows if lambda is chosen, and otherwise gaussian)",
                 .choices = "gaussian|rician");
   KERNOS_OPTION(std::optional<double>, noise_sigma, {},
                 "The sigma of Rician noise, in the image's units (default: estimated)",

@@ -112,9 +112,8 @@ void Solving::attach(Run& run, Checkpoint& checkpoint) {
       int{runtime::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
   // The search for lambda and the noise floor take as many as they need.
-  bool const may_have_floor =
-      options.solver == Solver::converged && options.noise != commit::Noise::gaussian;
-  int const solves = runtime::chooses_lambda(options) || may_have_floor ? 0 : listed;
+  bool const has_floor = options.noise == commit::Noise::rician || options.noise_sigma.has_value();
+  int const solves = runtime::chooses_lambda(options) || has_floor ? 0 : listed;
   options.progress = [&run, &checkpoint, solves, most = options.max_iter.value_or(0),
                       start = Clock::now(), steps = 0](commit::Progress const& now) mutable {
     if (steps++ == 0) start = Clock::now();
