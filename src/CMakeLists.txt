@@ -45,7 +45,7 @@ add_library(kernos
   forest/on_ranks.cpp forest/scheduling.cpp forest/training.cpp forest/levels.cpp forest/draw_samples.cpp
   forest/shared_nodes.cpp forest/sparse_columns.cpp forest/quantiles.cpp forest/vector_nodes.cpp
   forest/pruning.cpp forest/out_of_bag_importance.cpp forest/constraints.cpp forest/bin_sample.cpp
-  forest/sparse_rows.cpp forest/sparse_vote.cpp
+  forest/sparse_rows.cpp forest/sparse_vote.cpp forest/narrowing.cpp
   commit/gradients.cpp commit/groups.cpp commit/resample.cpp
 )
 kernos_describe_build(core/version.cpp)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forest/levels.hpp"
+#include "forest/narrowing.hpp"
 #include "forest/options.hpp"
 #include "forest/scheduling.hpp"
 #include "forest/tree_lists.hpp"
@@ -20,6 +21,7 @@ using detail::forest::class_weight_of;
 using detail::forest::LevelIndex;
 using detail::forest::levels_of;
 using detail::forest::RankGroup;
+using detail::forest::require_float32_suffices;
 using detail::forest::with_defaults;
 
 /// As kernos::fit_forest. Of several ranks, only rank 0 gets the trees.

@@ -204,6 +204,28 @@ def test_a_sparse_table_is_not_made_dense_and_may_have_its_columns_in_any_order(
     assert_array_equal(x.indices[:3], [columns - 1, 7, 7])
 
 
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_a_tree_grows_again_from_the_rows_that_it_drew(random, kind):
+    x, y = random.random((200, 6)), random.integers(0, 2, 200)
+    forest = kind(4, max_features=2).fit(x, y)
+    rows, tree = forest.estimators_samples_[3], forest.estimators_[3]
+    again = sklearn.base.clone(tree).fit(x[rows], y[rows])
+    assert_array_equal(again.tree_.threshold, tree.tree_.threshold)
+    assert_array_equal(again.predict(x), tree.predict(x))
+    assert type(forest.to_sklearn()[3]).__module__.startswith("sklearn.")
+
+
+def test_a_forest_that_float32_would_spoil_is_not_handed_on(random, tmp_path):
+    seconds = 10 * np.arange(400.0)
+    x, y = np.c_[random.random(400), 1.7e9 + seconds], np.sin(seconds / 30)
+    forest = RandomForestRegressor(3, random_state=0).fit(x, y)
+    for hand_on in forest.to_sklearn, lambda: forest.export(tmp_path / "model.onnx"):
+        with pytest.raises(kernos.DataError, match="too coarse for feature 1"):
+            hand_on()
+    x[:, 1] = seconds
+    assert_allclose(forest.fit(x, y).to_sklearn().predict(x), forest.predict(x))
+
+
 def test_pandas_categories_are_split_as_sets_and_matched_by_value(random):
     pandas = pytest.importorskip("pandas")
     level = random.integers(0, 40, 400)

@@ -74,7 +74,11 @@ def test_openmps_own_settings(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "last_line", "printed"),
-    [("docs/python.md", "print(len(nearest))", "3"), ("README.md", "", "[2 1]")],
+    [
+        ("docs/python.md", "print(len(nearest))", "3"),
+        ("README.md", "", "[2 1]"),
+        ("docs/forest.md", "", "90% of new targets lie in their interval"),
+    ],
 )
 def test_the_manuals_example_runs(name, last_line, printed):
     page = (Path(__file__).parents[2] / name).read_text()

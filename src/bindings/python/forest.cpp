@@ -36,6 +36,7 @@ Fitted fit(detail::Ranks* ranks, Fitted const* earlier, nb::dict const& options,
   Call call(name, given, options);
   auto settings = call.options<ForestOptions>();
   auto const data = training_arrays(call);
+  settings.first_tree = call.value<int>("first_tree");
   auto const progress = call.function("progress");
   return call.run([&](Poll const& poll) {
     settings.progress = [&](Forest const& grown) {
@@ -213,6 +214,10 @@ void bind_forest(nb::module_& module) {
       .def("predict", predict)
       .def("permute", permute)
       .def("save", save)
+      .def("require_float32_suffices",
+           [](Fitted const& own) {
+             runtime::require_float32_suffices(own.model.forest, "scikit-learn", "");
+           })
       .def("importance", [](Fitted const& own) { return impurity_importance(own.model.forest); })
       .def_prop_ro("trees", [](Fitted const& own) { return own.model.forest.trees.size(); })
       .def_prop_ro("outputs", [](Fitted const& own) { return own.model.forest.n_outputs; })

@@ -9,6 +9,7 @@
 #include <kernos/config.hpp>
 
 #include "forest/model.hpp"
+#include "forest/narrowing.hpp"
 #include "io/forest/forest_export.hpp"
 
 namespace kernos::io {
@@ -196,6 +197,7 @@ void add_header(pbf_writer& out, Forest const& forest) {
 }  // namespace
 
 void write_onnx(PendingFile const& file, Forest const& forest) {
+  detail::forest::require_float32_suffices(forest, "ONNX", ", or export it as .tl");
   each_item(forest, true, [&](Item const& at) {
     double const value = at.tree.leaf_value[at.value];
     require_in(file.target(), std::abs(value) <= std::numeric_limits<float>::max(),

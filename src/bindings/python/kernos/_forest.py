@@ -26,6 +26,7 @@ from ._arrays import (
     with_nan,
 )
 from ._forest_tables import Levels, categorical_columns, coded, find_levels
+from ._forest_trees import ClassificationTree, RegressionTree
 from ._options import Path, takes_options
 from ._sklearn_trees import paths_of, to_sklearn_tree, trees_of
 
@@ -104,6 +105,7 @@ class Forest(Parameters):  # type: ignore[misc]
     warm_start: bool = False
 
     _counterpart: ClassVar[Any]  # scikit-learn's class
+    _first_tree = 0
 
     def __post_init__(self) -> None:
         if isinstance(self.criterion, str) and self.criterion == "friedman_mse":
@@ -214,9 +216,8 @@ class Forest(Parameters):  # type: ignore[misc]
         if grows:
             watcher = progress or (self._say_progress if self.verbose else None)
             options = training.options
-            self._forest = _core.fit_forest(
-                ranks, earlier, options, progress=watcher, **training.arrays()
-            )
+            given = {"progress": watcher, "first_tree": self._first_tree, **training.arrays()}
+            self._forest = _core.fit_forest(ranks, earlier, options, **given)
             # Only class weights make the draws depend on the targets.
             targets = None if options.get("class_weight") is None else training.targets
             self._draws = (training.table.shape[0], targets, training.weights, options)
@@ -399,11 +400,23 @@ class Forest(Parameters):  # type: ignore[misc]
         """Copies of the trees, as scikit-learn's. They take the codes of any levels."""
         self._require_fitted()
         if "_trees" not in self.__dict__:
-            self._trees = [self._as_estimator(*item) for item in enumerate(trees_of(self._forest))]
+            kind = ClassificationTree if hasattr(self, "classes_") else RegressionTree
+            tree = kind(**self.estimator.get_params())
+            tree._alone = type(self)(
+                bootstrap=False,
+                random_state=self._forest.seed,
+                splitter=self.splitter,
+                max_bins=self.max_bins,
+                categorical_features=[],
+            )
+            self._trees = self._copies_as(tree)
         return self._trees
 
-    def _as_estimator(self, number: int, lists: Any) -> Any:
-        tree, widths = clone(self.estimator).set_params(random_state=number), self._widths()
+    def _copies_as(self, tree: Any) -> list[Any]:
+        return [self._as_estimator(tree, *item) for item in enumerate(trees_of(self._forest))]
+
+    def _as_estimator(self, like: Any, number: int, lists: Any) -> Any:
+        tree, widths = clone(like).set_params(random_state=number), self._widths()
         tree.tree_ = to_sklearn_tree(lists, self.n_features_in_, widths, self.criterion)
         tree.n_features_in_, tree.n_outputs_ = self.n_features_in_, len(widths)
         if hasattr(self, "classes_"):
@@ -445,9 +458,11 @@ class Forest(Parameters):  # type: ignore[misc]
                     f"scikit-learn's trees cannot split column {column} by sets of levels; "
                     "fit with categorical_features=[]"
                 )
+        self._require_fitted()
+        self._forest.require_float32_suffices()
         model = self._counterpart()
         model.set_params(**{name: getattr(self, name) for name in model.get_params()})
-        model.estimators_, model.estimator_ = list(self.estimators_), self.estimator
+        model.estimators_, model.estimator_ = self._copies_as(self.estimator), self.estimator
         copy_fitted(self, model)
         model.n_outputs_ = self.n_outputs_
         return model
