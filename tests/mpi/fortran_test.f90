@@ -47,8 +47,8 @@ program fortran_test
   call check(kernos_mpi_components_find(regions, blocks, columns(field)))
   call check(kernos_mpi_components_measure(regions, rows=rows))
   allocate (area(rows))
-  status = kernos_components_column(regions, "area", kernos_view(area))
-  call expect(status == kernos_data_error, "cannot hold")
+  call check(kernos_components_column(regions, "area", kernos_view(area)))
+  if (any(area /= 2 * ranks)) error stop "areas in default integers"
   if (rows /= merge(2, 0, rank == 0)) error stop "rows"
   call check(kernos_mpi_components_find_within(regions, blocks, columns(labels), columns(field), &
     count=count))

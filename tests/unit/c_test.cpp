@@ -108,7 +108,9 @@ void take_every_option() {
   kernos_array two = classes;
   two.extent[0] = 2;
   EXPECT_EQ(kernos_components_column(regions, "area", &two), KERNOS_OK);
-  expect_refusal(kernos_components_column(regions, "volume", &two), KERNOS_DATA_ERROR,
+  two.rank = 2;
+  two.extent[1] = 2;
+  expect_refusal(kernos_components_column(regions, "centroid", &two), KERNOS_DATA_ERROR,
                  "int32 cannot hold");
   takes_each_option<kernos::RegionOptions>(
       [&](auto* given) { return kernos_components_assign(regions, &labels, nullptr, given); });
