@@ -6,9 +6,12 @@
 // with either.
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "core/parallel/launch.hpp"
+#include "core/random.hpp"
 #include "forest/model.hpp"
 #include "forest/votes.hpp"
 
@@ -54,6 +57,38 @@ Index words_of_sets(DecisionTree const& tree) {
     words += 1 + (bits > 0 ? bits : end - begin);
   }
   return words;
+}
+
+/// Leaves of a row or two would give a row the same few neighbours' targets from every tree, and so
+/// quantiles that lie too close together. So each branch of little weight draws one of its leaves,
+/// by weight, and all of them give that leaf's targets. `offsets` gets the way from each leaf to
+/// it.
+void pool_small_leaves(DecisionTree const& tree, Index number, std::int32_t* offsets) {
+  constexpr int most_rows = 40;
+  Index const nodes = std::ssize(tree.feature);
+  std::vector<double> before(tree.leaf_weight.size() + 1);
+  std::inclusive_scan(tree.leaf_weight.begin(), tree.leaf_weight.end(), before.begin() + 1,
+                      std::plus(), 0.0);
+  double const most_weight = min<double>(most_rows, std::sqrt(before.back()));
+  std::vector<Index> end(nodes);  // of each node's branch
+  for (Index node = nodes - 1; node >= 0; --node)
+    end[node] = tree.feature[node] < 0 ? node + 1 : end[tree.right[node]];
+  for (Index node = 0; node < nodes;) {
+    int const first = tree.leaf_begin[node], last = tree.leaf_begin[end[node]] - 1;
+    int drawn = first;
+    if (first < last) {
+      if (tree.leaf_weight.empty() || last - first >= most_rows ||
+          before[last + 1] - before[first] > most_weight) {
+        ++node;
+        continue;
+      }
+      double const share = static_cast<double>(philox(number, node, 3).low >> 11) * 0x1p-53;
+      double const point = before[first] + share * (before[last + 1] - before[first]);
+      while (drawn < last && before[drawn + 1] <= point) ++drawn;
+    }
+    for (int leaf = first; leaf <= last; ++leaf) offsets[leaf] = drawn - leaf;
+    node = end[node];
+  }
 }
 
 template <class E>
@@ -161,7 +196,10 @@ ForestLayout<typename E::memory_space> lay_out_forest(E const& exec, Forest cons
   std::vector<char const*> faults(roots.size());
   for_each_on_host(exec, "kernos::forest::lay_out", std::ssize(roots), [&](Index i) {
     faults[i] = forest::fault_in_tree(forest, i);
-    if (faults[i] == nullptr) builder.add(forest.trees[i], roots[i]);
+    if (faults[i] != nullptr) return;
+    builder.add(forest.trees[i], roots[i]);
+    if (forest.task == ForestTask::regression && forest.has_quantiles)
+      forest::pool_small_leaves(forest.trees[i], i, &builder.tags[roots[i].first_entry]);
   });
   for (std::size_t i = 0; i < faults.size(); ++i) forest::refuse_tree(i, faults[i]);
   typename forest::Layout<E>::Memory const memory{

@@ -1,6 +1,7 @@
 // Quantile regression forests (Meinshausen 2006), in the form of ranger (Wright and Ziegler 2017):
 // each leaf keeps the targets of one of its rows, drawn by weight. The leaves that a row reaches
 // thus give a sample, with a value from each tree, of Meinshausen's weighted distribution.
+// Small leaves share their draws (layout.cpp).
 //
 // Of n values the k-th lowest stands for the quantile k / (n + 1), which is the chance that one
 // more draw falls below it. An interval thus covers what it says, even with few trees.
@@ -87,6 +88,7 @@ void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> con
   auto* const samples =
       workspace.take<double>(exec, "kernos::forest::draws", batch * outputs * trees);
   double const* const draws = forest.entry_draws;
+  std::int32_t const* const pooled = forest.entry_tags;  // in regression, the ways to drawn leaves
   for (Index first = 0; first < rows; first += batch) {
     Index const n = min(batch, rows - first);
     double* const out = packed.view.data() + first * outputs * count;
@@ -97,7 +99,7 @@ void predict_quantiles(E const& exec, ForestLayout<typename E::memory_space> con
           double* const sample = samples + item * trees;
           Index const* const reached = entries + item / outputs * trees;
           for (Index tree = 0, output = item % outputs; tree < trees; ++tree)
-            sample[tree] = draws[reached[tree] * outputs + output];
+            sample[tree] = draws[(reached[tree] + pooled[reached[tree]]) * outputs + output];
           for (Index q = 0; q < count; ++q)
             out[item * count + q] = forest::quantile_of(sample, trees, wanted[q]);
         });

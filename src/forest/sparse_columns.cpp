@@ -119,17 +119,21 @@ class RepeatedColumn {
     }
     negatives_ = std::ranges::lower_bound(others_, 0.0) - others_.begin();
     zeros_ = present - std::ssize(others_);
+    values_ = others_.data();
   }
+  RepeatedColumn(RepeatedColumn const&) = delete;
+  RepeatedColumn& operator=(RepeatedColumn const&) = delete;
 
-  double operator[](Index i) const {
-    return i < negatives_ ? others_[i] : i < negatives_ + zeros_ ? 0 : others_[i - zeros_];
+  KOKKOS_FUNCTION double operator[](Index i) const {
+    return i < negatives_ ? values_[i] : i < negatives_ + zeros_ ? 0 : values_[i - zeros_];
   }
-  bool differ(Index a, Index b) const { return (*this)[a] != (*this)[b]; }
+  KOKKOS_FUNCTION bool differ(Index a, Index b) const { return (*this)[a] != (*this)[b]; }
 
   Index present;
 
  private:
   std::vector<double> others_;
+  double const* values_ = nullptr;  // the same, for functions that a GPU's compiler sees
   Index negatives_ = 0, zeros_ = 0;
 };
 

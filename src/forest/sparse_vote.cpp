@@ -78,7 +78,7 @@ struct SparseVote : Tally<true> {
   /// Links rise along a path, and a leaf's is the highest of all if it is read without a sign.
   KOKKOS_FORCEINLINE_FUNCTION void find_starts(std::int32_t const* columns, Index count,
                                                std::uint32_t* starts) const {
-    constexpr int batch = cpu_or_gpu<E>(64, 1);
+    constexpr int batch = Tuning<E>::lists_together;
     for (Index tree = 0; tree < forest.trees; ++tree) starts[tree] = paths.leaves[tree];
     // The lists of a batch are followed in step, so that no branch depends on their lengths.
     for (Index first = 0; first < count; first += batch) {

@@ -49,6 +49,7 @@ struct Tuning {
   static constexpr int cached_splits = 1 << 12, cached_bytes = 1 << 18;
   // The slots in which a sparse row notes its columns.
   static constexpr int column_slots = cpu_or_gpu<E>(1 << 14, 1 << 7);
+  static constexpr int lists_together = cpu_or_gpu<E>(64, 1);  // of splits, that it follows in step
   // A GPU gives each row a team, if they are no more than this.
   static constexpr int most_rows_in_teams = 1 << 13;
   static constexpr int row_threads = 64;

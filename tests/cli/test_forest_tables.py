@@ -47,6 +47,8 @@ def test_levels_are_split_as_sets_and_found_in_any_letter_case(kernos):
         ("has '?'", "--missing ?", {"a": [i / 4 if i % 5 > 2 else "?" for i in X]}),
         ("with a unit", "--categorical a", {"a": [f"{i // 2} kg" for i in X]}),
         ("with a unit", "--categorical a", {"a": [f"USD {i // 2}" for i in X]}),
+        ("has dates", "--drop a", {"a": [f"2024-03-{1 + i // 4:02}" for i in X]}),
+        ("has dates", "--categorical a", {"a": [f"{1 + i // 4}.3.2024 12:00" for i in X]}),
         ("'Red' and 'red'", "--categorical a", {"a": ["Red", "red", "blue", "blue"] * 25}),
         ("as identifiers do", "--drop a", {"a": [f"P{i}" for i in X]}),
         ("as identifiers do", "--features b,plot_id", {"plot_id": X[::-1]}),

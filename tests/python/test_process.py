@@ -77,7 +77,7 @@ def test_openmps_own_settings(monkeypatch):
     [
         ("docs/python.md", "print(len(nearest))", "3"),
         ("README.md", "", "[2 1]"),
-        ("docs/forest.md", "", "90% of new targets lie in their interval"),
+        ("docs/forest.md", "", "89% of new targets lie in their interval"),
     ],
 )
 def test_the_manuals_example_runs(name, last_line, printed):

@@ -309,6 +309,30 @@ TYPED_TEST(ForestKinds, QuantilesAreThoseOfTheTargetsGivenTheRow) {
   }));
 }
 
+/// Without pooled leaves, half of the targets lie outside.
+TYPED_TEST(ForestKinds, TheIntervalsOfFullTreesCoverNewTargets) {
+  Random random(8);
+  auto const draw = [&](int rows) {
+    Table table{1, {}, {}};
+    for (int row = 0; row < rows; ++row) {
+      table.values.push_back(random.uniform());
+      table.targets.push_back(5 * table.values.back() + random.uniform());
+    }
+    return table;
+  };
+  TypeParam const exec;
+  ForestPredictor const predictor(exec, fit<TypeParam>(draw(2000), {.task = regression}));
+  Table const fresh = draw(1000);
+  Buffer<double, TypeParam> const found(2000);
+  predictor.predict_quantiles(exec, Placed<TypeParam>(fresh).view, {0.05, 0.95},
+                              found.view(1000, 2));
+  auto const ends = found.host();
+  int covered = 0;
+  for (Index row = 0; row < 1000; ++row)
+    covered += ends[2 * row] <= fresh.targets[row] && fresh.targets[row] <= ends[2 * row + 1];
+  EXPECT_NEAR(covered, 900, 70);
+}
+
 TYPED_TEST(ForestKinds, OutOfBagImportanceIsTheRiseOfATreesError) {
   Random random(6);
   Table table{3, {}, {}};

@@ -1,6 +1,8 @@
 #include "io/forest/doubts.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <regex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -49,6 +51,14 @@ std::optional<std::string> unit_of(std::string_view text) {
   bool const plain = number->decimal == 0 && number->grouping == 0;
   if (plain && !before.empty() && !is_currency(before)) return {};
   return concat(before, "|", text.substr(end));
+}
+
+/// Whether it begins as 2024-03-31, 31.3.2024 or 3/31/24 do.
+bool is_date(std::string const& text) {
+  constexpr std::size_t longest = 11;
+  static std::regex const date(
+      R"(^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)($|[ T]))");
+  return std::regex_search(text.substr(0, longest), date);
 }
 
 bool is_named_as_identifier(std::string const& name) {
@@ -104,6 +114,11 @@ bool is_mostly_numbers(ReadColumn const& text) {
 void refuse_doubtful_text(ReadColumn const& text, bool is_target) {
   auto const& labels = *text.labels;
   char const* const flag = "name it in --categorical";
+  // As categories they would lose their order, and every new date would be unknown.
+  if (std::ssize(labels) > least_identifiers && std::ranges::all_of(labels, is_date)) {
+    refuse(text, "has dates, such as '", excerpt(labels.front()),
+           "'; save them as numbers of days, ", is_target ? "or " : "name it in --drop, or ", flag);
+  }
   std::unordered_map<std::string, std::int64_t> units;
   std::unordered_map<std::string, std::string const*> folded;
   for (auto const& label : labels) {
