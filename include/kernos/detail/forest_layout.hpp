@@ -31,7 +31,8 @@ struct ForestRoot {
   std::int32_t link;
 };
 
-/// An entry's tag is four times its class, plus these.
+/// An entry's tag is four times its class, plus these. In regression it is the distance to the
+/// entry whose draw it gives to the quantiles.
 inline constexpr int last_entry = 1, only_entry = 2;
 
 /// A set is a word that counts its other words, and then those: a bit for each level from 0 on, or
