@@ -42,8 +42,9 @@ Forest fit_on_ranks(E const& exec, Ranks& ranks, TrainingArrays const& data,
     auto entries = entries_of(shared);
     entries.push_back(concat("first_tree is ", options.first_tree));
     TableRef const& table = data.table;
+    ArrayRef const& dense = table;
     for (auto const& [name, array] :
-         {std::pair("the table", table.is_sparse() ? table.values : ArrayRef(table)),
+         {std::pair("the table", table.is_sparse() ? table.values : dense),
           {"the sparse table's row_begin", table.row_begin},
           {"the sparse table's array of columns", table.columns},
           {"the array of targets", data.targets},

@@ -23,7 +23,7 @@ inline constexpr int feature_group = 8;
 /// last bit. For the mantissa m it uses the series of ln m = 2 atanh((m - 1) / (m + 1)).
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION Real binary_logarithm(Real c) {
-  using Bits = Lanes<std::uint64_t, sizeof(Real) / sizeof(double)>;
+  using Bits = Lanes<std::uint64_t, sizeof(Real) / sizeof(double)>;  // NOLINT(*-sizeof-*)
   constexpr std::uint64_t bias = 1023, bits_of_2_to_52 = (bias + 52) << 52;
   Bits const biased = reinterpret_bits<Bits>(1.5 * c) >> 52 & 0x7FF;
   Real const exponent = reinterpret_bits<Real>(biased | bits_of_2_to_52) - (0x1p52 + bias);
