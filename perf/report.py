@@ -115,7 +115,8 @@ def draw(places: dict[str, Place], file: Path) -> None:
     axes.set_yticks(range(len(WORKLOADS)), list(WORKLOADS))
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.grid(axis="x", alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=len(places), frameon=False)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside upper center", ncols=len(places), frameon=False)
     figure.savefig(file, dpi=100)
 
 

@@ -194,6 +194,7 @@ TYPED_TEST(Guest, RunsInAHostCodeThatTrapsAndRoundsUpwards) {
     Kokkos::parallel_for(Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace>(host, 0, 4096),
                          [&](int) { act(); });
     host.fence();
+    act();  // LLVM's OpenMP undoes what the calling thread sets within a parallel region
   };
   jobs.interpolate(TypeParam{});
   auto const expected = jobs.reals.host();
