@@ -24,9 +24,9 @@ NOT_TIMES = ("bytes", "segments", "pairs", "voxels", "peak")
 WORKLOADS: dict[str, dict[str, str]] = tomllib.loads(
     Path(__file__).with_name("workloads.toml").read_text(encoding="utf-8")
 )
-# Peers that no package registry offers, and their seconds on an H100.
+# Peers that no package registry offers: their seconds on an H100, and on the 16 cores beside it.
 TIMED_APART = {
-    "BKE": {
+    ("H100", "BKE"): {
         "L1-page": 0.61e-3,
         "L1-hubble": 0.57e-3,
         "L1-pollen": 0.82e-3,
@@ -35,8 +35,9 @@ TIMED_APART = {
         "L5-512": 33e-6,
         "L5-stack": 500 * 33e-6,
     },
-    "ArborX": {"I3": 0.189, "I6-k1": 6.2e-3, "I6-k100": 66e-3, "I6-index": 5.3e-3},
-    "cuML": {"F6-100-trees": 8.3, "F6-8-trees": 0.67, "F7": 2.5},
+    ("H100", "ArborX"): {"I3": 0.189, "I6-k1": 6.2e-3, "I6-k100": 66e-3, "I6-index": 5.3e-3},
+    ("H100", "cuML"): {"F6-100-trees": 8.3, "F6-8-trees": 0.67, "F7": 2.5},
+    ("16 cores of Intel(R) Xeon", "ArborX"): {"I6-k1": 0.406, "I6-k100": 0.927, "I6-index": 0.288},
 }
 
 
@@ -44,10 +45,11 @@ def load(folder: Path) -> dict[str, Place]:
     """CPUs first, by their number of cores."""
     files = sorted(folder.glob("*.json"), key=lambda f: (f.stem.isalpha(), len(f.stem), f.stem))
     places: dict[str, Place] = {f.stem.replace("-", " "): json.loads(f.read_text()) for f in files}
-    for place in places.values():
-        for peer, times in TIMED_APART.items() if "H100" in place["hardware"] else ():
-            for name in times.keys() & place["cases"].keys():
-                place["cases"][name]["peers"][peer] = times[name]
+    for title, place in places.items():
+        for (machine, peer), times in TIMED_APART.items():
+            if machine in f"{title} of {place['hardware']}":
+                for name in times.keys() & place["cases"].keys():
+                    place["cases"][name]["peers"][peer] = times[name]
     return places
 
 
