@@ -95,7 +95,7 @@ template <class Label>
 
 /// The labels that a GPU thread stores at once.
 template <class Label>
-constexpr int labels_per_packet = 16 / sizeof(Label);
+[[maybe_unused]] constexpr int labels_per_packet = 16 / sizeof(Label);
 
 /// For labels that are adjacent along x. A CPU thread paints a block of words. A GPU thread
 /// paints a few packets, each next to its neighbour's.

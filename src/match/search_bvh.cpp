@@ -164,7 +164,7 @@ class Search {
     for (int i = 0; i < nodes_; i += W) {
       Words const node = lane_ids_ + i, distances = box_distances(node_boxes_, i);
       store(lists_.node_distances + i,
-            (node < nodes_) & (node != start_node) ? distances : broadcast<Words>(largest));
+            ((node < nodes_) & (node != start_node)) ? distances : broadcast<Words>(largest));
     }
   }
 
