@@ -161,7 +161,9 @@ def label(
         or (options and (binary or needs_conversions(options)))
         or out is not None
         or dtype is not None
-        or not label_image.flags.carray
+        or not (
+            (in_c_order := (flags := label_image.flags).carray) or (flags.fnc and flags.behaved)
+        )
         or not 1 < len(shape := label_image.shape) < 4
         or label_image.size >= INT32_PIXELS
     ):
@@ -170,7 +172,7 @@ def label(
         neighbours = (
             0 if connectivity is None else neighbours_for(connectivity, len(shape), options)
         )
-        labels = np.empty(shape, INT32)
+        labels = np.empty(shape, INT32) if in_c_order else np.empty(shape, INT32, "F")
         count = _core.label(label_image, labels, neighbours, binary, options, {})
     return (labels, count) if return_num else labels
 
