@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/check.hpp"
 #include "forest/model.hpp"
@@ -15,11 +14,10 @@ namespace kernos::detail::forest {
 namespace {
 
 constexpr double most_lost_leaves = 0.01;  // as a share
-constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 /// The values above `low`, up to `high`.
 struct Range {
-  double low = -unbounded, high = unbounded;
+  double low = -unlimited, high = unlimited;
 
   bool lacks_floats() const { return low < high && float_threshold(high) <= low; }
 };

@@ -112,7 +112,7 @@ void Solving::attach(Run& run, Checkpoint& checkpoint) {
       int{runtime::has_groups(options.penalty) && options.adaptive} +
       std::max(1, static_cast<int>(options.lambda.size())) * (options.debias ? 2 : 1);
   // The search for lambda and the noise floor take as many as they need.
-  bool const has_floor = options.noise == commit::Noise::rician || options.noise_sigma.has_value();
+  bool const has_floor = options.noise == commit::Noise::rician;
   int const solves = runtime::chooses_lambda(options) || has_floor ? 0 : listed;
   options.progress = [&run, &checkpoint, solves, most = options.max_iter.value_or(0),
                       start = Clock::now(), steps = 0](commit::Progress const& now) mutable {
