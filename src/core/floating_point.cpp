@@ -32,7 +32,7 @@ DefaultFloatingPoint::DefaultFloatingPoint() : raised_(std::fetestexcept(reporte
   if (has_default_floating_point_modes()) return;
   std::fenv_t callers{};
   std::fegetenv(&callers);
-  callers_ = callers;
+  callers_ = callers;  // a GPU's compiler crashes on emplace() with this type
   set_on_all_threads(FE_DFL_ENV);
 }
 

@@ -50,9 +50,10 @@ Place CCall::place(char const* name, int device) const {
 
 ArrayRef CCall::ref(char const* name, kernos_array const* pointer) const {
   kernos_array const& array = given(name, pointer);
-  require<DataError>(array.type >= 0 && array.type <= KERNOS_FLOAT64, call(), ": ", name,
-                     " has the type ", array.type, ", which Kernos does not read",
-                     "; expected integers, logicals, or reals of 32 or 64 bits");
+  require<DataError>(
+      array.type >= 0 && array.type <= KERNOS_FLOAT64, call(), ": ", name, " has the type ",
+      array.type,
+      ", which Kernos does not read; expected integers, logicals, or reals of 32 or 64 bits");
   require<DataError>(array.rank >= 0 && array.rank <= ArrayRef::max_rank, call(), ": ", name,
                      " has the rank ", array.rank, "; expected 0 to 4");
   ArrayRef result = row_major_ref(array.data, static_cast<detail::ScalarType>(array.type),

@@ -1,9 +1,9 @@
 // Counts the cells of each pair of labels in a hash table with linear probing. A thread takes a
 // piece of a row, and adds a whole run of one pair at a time. A CPU's thread takes many pieces, and
 // first sums them in a small table of its own; otherwise all threads would contend for the count of
-// one giant region. If the table turns out too small, the
-// pass is made again with a larger one. The counts are integers, and the list is sorted at the end,
-// so the order in which threads arrive does not show.
+// one giant region. If the shared table turns out too small, the pass is made again with a larger
+// one. The counts are integers, and the list is sorted at the end, so the order in which threads
+// arrive does not show.
 
 #include <algorithm>
 

@@ -60,8 +60,8 @@ class Interpolate : public Command {
     options
         .input("source", source_,
                "A table, a layer of points, lidar tiles or their folder, a raster, netCDF, or "
-               "FILE.h5[:/group] "
-               "with points; with {} in the output, each of several is a run of its own")
+               "FILE.h5[:/group] with points; with {} in the output, each of several is a run of "
+               "its own")
         .positional()
         .taking(Option::Many::together)
         .required();
@@ -126,8 +126,7 @@ class Interpolate : public Command {
     if (job_.sources.has_doubtful_points && !job_.sources.crs.geographic) {
       run.progress().warn(
           "the table has semicolons and numbers such as 1.234, which were read as decimal "
-          "fractions; "
-          "if its points separate thousands, save it without them");
+          "fractions; if its points separate thousands, save it without them");
     }
     if (in_degrees_) {
       run.progress().warn(

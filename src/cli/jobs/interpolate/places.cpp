@@ -53,8 +53,7 @@ void require_degrees(double resolution, Extent const& box) {
   double const metres_in_degree = Sphere{}.radius * std::numbers::pi / 180;
   throw OptionError(fmt::format(
       "--resolution is {0}, in degrees, but the source spans only {1:.3g}; for cells of "
-      "{0} m give about {2:.3g}, "
-      "or for one cell give --origin, --step and --size",
+      "{0} m give about {2:.3g}, or for one cell give --origin, --step and --size",
       resolution, span, resolution / metres_in_degree));
 }
 

@@ -186,12 +186,10 @@ void Measuring::check_shapes_on_globe(Run& run) {
   require<OptionError>(
       std::ranges::count(columns, "equivalent_diameter") == 0,
       "on longitudes and latitudes equivalent_diameter is in metres, but moments and boundaries "
-      "are "
-      "in cells; measure them apart, or give --no-cell-areas to have all in cells");
+      "are in cells; measure them apart, or give --no-cell-areas to have all in cells");
   run.progress().warn(
       "moments and boundaries are measured in cells, which narrow towards the poles, but volume "
-      "and "
-      "equivalent_diameter in metres; give --no-cell-areas to have all in cells");
+      "and equivalent_diameter in metres; give --no-cell-areas to have all in cells");
 }
 
 void Measuring::complete_voxel_size(io::Variable& image, std::optional<int> slice_axis) {
