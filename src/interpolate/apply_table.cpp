@@ -20,8 +20,7 @@ KOKKOS_FORCEINLINE_FUNCTION Real decoded(Real value, double nodata) {
   return !has_code ? value : value == nodata ? broadcast<Real>(not_a_number) : value;
 }
 
-/// Gives each of W rows a lane. If `is_plain`, there is one field of adjacent values, and no code.
-/// Returns 1 if a target met a missing value.
+/// Gives each of W rows a lane. Returns 1 if a target met a missing value.
 template <int W, bool is_plain>
 struct ApplyByRow {
   using Real = Reals<W>;
@@ -67,19 +66,11 @@ struct ApplyByRow {
       }
       prefetch_far(table.source + at + table.spare_entries);
       prefetch_far(table.weight + at + table.spare_entries);
-      Real const value =
-          load_each(values, table.source + at, stride, std::make_index_sequence<W>());
+      Real const value = load_each<W>(values, table.source + at, stride);
       add_where(size > 0.0, sum,
                 load<W>(table.weight + at) * decoded<!is_plain>(value, operands.nodata));
     }
     return sum;
-  }
-
-  template <std::size_t... Lane>
-  KOKKOS_FORCEINLINE_FUNCTION static Real load_each(double const* values,
-                                                    std::uint32_t const* sources, Index stride,
-                                                    std::index_sequence<Lane...> /*lanes*/) {
-    return Real{values[sources[Lane] * stride]...};
   }
 };
 
@@ -212,8 +203,7 @@ bool apply_table(E const& exec, WeightTable const& table, Operands const& operan
   constexpr Index cached_values = 1 << 17;
   bool const are_far = table.sources * operands.fields > cached_values;
   bool const rows_prefetch = are_far && !table.is_grid;
-  if (operands.fields == 1 && operands.values.point_stride == 1 && !has_code)
-    return run(ApplyByRow<W, true>{table, operands, rows_prefetch});
+  if (operands.is_plain()) return run(ApplyByRow<W, true>{table, operands, rows_prefetch});
   if (operands.fields < fewest_fields_in_lanes || operands.values.field_stride != 1)
     return run(ApplyByRow<W, false>{table, operands, rows_prefetch});
 

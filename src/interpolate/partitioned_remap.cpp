@@ -113,6 +113,28 @@ struct PackValues {
   }
 };
 
+/// The same for one field of adjacent values and no code, W sources at a time. The list and the
+/// rows are padded to a multiple of W.
+template <int W>
+struct PackPlainValues {
+  static constexpr int per_item = W == 1 ? 1 : 1024;
+  double const* values;
+  Word const* sources;
+  double* rows;
+  Index count;
+
+  KERNOS_STEP Index operator()(Index item) const {
+    PackPlainValues const self = *this;  // which no row can alias
+    Reals<W> magnitudes{};               // which only a NaN makes NaN
+    for (Index i = item * per_item; i < min(self.count, (item + 1) * per_item); i += W) {
+      Reals<W> const some = load_each<W>(self.values, self.sources + i, 1);
+      store(self.rows + i, some);
+      magnitudes += some * some;
+    }
+    return is_nan(sum_of_lanes<W>(magnitudes));
+  }
+};
+
 std::vector<Message> messages_at(double const* rows, Counts const& counts, Index fields) {
   std::vector<Message> messages;
   for (int rank = 0; rank < std::ssize(counts); rows += counts[rank++] * fields) {
@@ -137,6 +159,7 @@ ArrayRef kept_copy(E const& exec, char const* name, ArrayRef const& array, Works
 
 template <class E>
 struct PartitionedRemap<E>::State {
+  static constexpr int W = simd_width<double, E>;
   Ranks& ranks;
   SourcePart own;
   Targets targets;
@@ -146,7 +169,7 @@ struct PartitionedRemap<E>::State {
   Workspace memory = {};
   WeightTable table = {};
   GhostPlan plan = {};
-  Vector<Word, E> packed = {};
+  Vector<Word, E> packed = {};  // the plan's, padded with copies of the last
 
   // For the number of fields that the ranks last agreed on.
   int fields = 0;
@@ -158,7 +181,7 @@ struct PartitionedRemap<E>::State {
     return weighting == Weighting::linear ? Blending::linear : Blending::idw;
   }
   bool stages() const { return is_gpu<E> && !ranks.device_buffers; }
-  Index sent() const { return length(packed) - plan.own; }
+  Index sent() const { return sum_of_counts(plan.out); }
   double* sent_rows() const { return buffer + (plan.ghosts + plan.own) * fields; }
 
   void search(E const& exec) {
@@ -178,6 +201,8 @@ struct PartitionedRemap<E>::State {
     problem.prepare(exec);
     table = make_table(exec, problem, memory);
     plan = plan_ghosts(exec, imports, table);
+    if (!plan.packed.empty())
+      plan.packed.resize(round_up(std::ssize(plan.packed), W), plan.packed.back());
     packed = upload(exec, "kernos::interpolate::packed", std::exchange(plan.packed, {}));
     make_room(exec, 1);
   }
@@ -196,8 +221,15 @@ struct PartitionedRemap<E>::State {
   /// Returns whether a value that matters is missing. Blocks.
   bool pack(E const& exec, Operands const& operands) {
     char const* const name = "kernos::interpolate::pack_ghosts";
-    auto gaps = sum_of<Index>(exec, name, Cheap{length(packed), fields},
-                              PackValues{operands, packed.data(), buffer + plan.ghosts * fields});
+    using Plain = PackPlainValues<W>;
+    Index const count = length(packed);
+    double* const rows = buffer + plan.ghosts * fields;
+    auto gaps = operands.is_plain()
+                    ? sum_of<Index>(exec, name,
+                                    Cheap{ceil_div(count, Plain::per_item), Plain::per_item / W},
+                                    Plain{operands.values.data, packed.data(), rows, count})
+                    : sum_of<Index>(exec, name, Cheap{count, fields},
+                                    PackValues{operands, packed.data(), rows});
     if (options.min_per_quadrant > 0)
       gaps += sum_of<Index>(exec, name, Cheap{shapes.source_count, fields}, PackValues{operands});
     if (stages())

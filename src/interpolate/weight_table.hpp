@@ -57,7 +57,20 @@ struct Operands {
   int fields = 0;
   Index targets = 0;
   double nodata = 0, no_result = 0;
+
+  /// Whether there is one field of adjacent values, and no code for missing ones.
+  bool is_plain() const { return fields == 1 && values.point_stride == 1 && is_nan(nodata); }
 };
+
+/// The values of W sources.
+template <int W>
+KOKKOS_FORCEINLINE_FUNCTION Reals<W> load_each(double const* values, std::uint32_t const* sources,
+                                               Index stride) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    return Reals<W>{values[sources[Lane] * stride]...};
+  }
+  (std::make_index_sequence<W>());
+}
 
 /// Checks the arrays. One that is not of doubles at equal strides gets a stand-in in `memory`.
 template <class E>
