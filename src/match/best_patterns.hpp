@@ -1,6 +1,6 @@
 #pragma once
 
-// Measures patterns as the manual defines it, and keeps the best k for one query.
+// Measures patterns, and keeps the best k for one query.
 //
 // The definition adds the terms in column order, which no lanes can share. So a few patterns are
 // copied side by side, a chunk of columns at a time, and each lane then adds up one pattern's
@@ -10,6 +10,7 @@
 
 #include "core/arch/sub_group.hpp"
 #include "match/candidates.hpp"
+#include "match/measures.hpp"
 #include "match/tuning.hpp"
 
 namespace kernos::detail::match {
@@ -87,7 +88,7 @@ class BestPatterns {
     group_.barrier();
     answer_with([&](int i) {
       Candidate best = problem_.k == 1 ? worst_ : uses_heap() ? heap_.at(i) : list_.at[i];
-      if (problem_.measure != MatchMeasure::squared_distance) best.cost = 0 - best.cost;
+      best.cost = measure_of_cost(problem_.measure, best.cost);
       return best;
     });
   }
@@ -98,13 +99,6 @@ class BestPatterns {
   }
 
  private:
-  /// Of the N vectors of L patterns that a thread has.
-  template <int N, int L>
-  struct Sums {
-    Lanes<double, L> terms[N] = {}, squares[N] = {};
-    double query_squares = 0;
-  };
-
   KOKKOS_FORCEINLINE_FUNCTION bool uses_heap() const {
     return problem_.k > Tuning<E>::longest_sorted_list;
   }
@@ -172,54 +166,31 @@ class BestPatterns {
     }
   }
 
-  /// Calls add(vector, the query's value, the patterns') for each of n columns.
-  template <int N, int L, class Add>
-  KOKKOS_FORCEINLINE_FUNCTION void each_term(double const* query, int n, Add const& add) const {
-    auto const* const own = scratch_.patterns + min(group_.lane(), waiting_ - 1);
-    KERNOS_UNROLL_SOME
-    for (int d = 0; d < n; ++d) {
-      KERNOS_UNROLL
-      for (int v = 0; v < N; ++v) add(v, query[d], load<L>(own[v] + d * L));
-    }
-  }
-
+  /// Adds n columns to the N vectors of L patterns that a thread has.
   template <int N, int L>
-  KERNOS_STEP void add_chunk(double const* query, int n, Sums<N, L>& so_far) const {
-    using Real = Lanes<double, L>;
-    Sums<N, L> sums = so_far;
-    if (problem_.measure == MatchMeasure::squared_distance) {
-      each_term<N, L>(query, n, [&](int v, double q, Real p) { sums.terms[v] += square(q - p); });
-    } else if (problem_.measure == MatchMeasure::inner_product) {
-      each_term<N, L>(query, n, [&](int v, double q, Real p) { sums.terms[v] += q * p; });
-    } else {
-      Real shrinks[N] = {};
-      for (int i = 0; i < N * L; ++i)
-        set_lane(shrinks[i / L], i % L,
+  KERNOS_STEP void add_chunk(double const* query, int n, MeasureSums<L> (&so_far)[N]) const {
+    auto const* const own = scratch_.patterns + min(group_.lane(), waiting_ - 1);
+    MeasureSums<L> sums[N];
+    for (int v = 0; v < N; ++v) sums[v] = so_far[v];
+    with_measure(problem_.measure, [&](auto measure) {
+      for (int i = 0; measure.value == MatchMeasure::cosine && i < N * L; ++i) {
+        set_lane(sums[i / L].query_shrink, i % L, shrinks_.query);
+        set_lane(sums[i / L].pattern_shrink, i % L,
                  shrinks_.patterns != nullptr ? shrinks_.patterns[waiting(group_.lane() + i)] : 1);
-      each_term<N, L>(query, n, [&](int v, double q, Real p) {
-        q *= shrinks_.query;
-        p *= shrinks[v];
-        sums.terms[v] += q * p;
-        sums.squares[v] += p * p;
-        if (v == 0) sums.query_squares += q * q;
-      });
-    }
-    so_far = sums;
-  }
-
-  template <int L, class Real>
-  KOKKOS_FORCEINLINE_FUNCTION Real cost_of(Real sum, Real squares) const {
-    if (problem_.measure == MatchMeasure::squared_distance) return sum;
-    // An inner product can be NaN, and then comes last.
-    if (problem_.measure == MatchMeasure::inner_product)
-      return min(-sum, broadcast<Real>(infinity));
-    Real const one = broadcast<Real>(1.0);
-    return squares > 0 ? -clamp(sum / square_root<L>(squares), -one, one) : Real{};
+      }
+      KERNOS_UNROLL_SOME
+      for (int d = 0; d < n; ++d) {
+        KERNOS_UNROLL
+        for (int v = 0; v < N; ++v)
+          sums[v].add(measure, broadcast<Lanes<double, L>>(query[d]), load<L>(own[v] + d * L));
+      }
+    });
+    for (int v = 0; v < N; ++v) so_far[v] = sums[v];
   }
 
   template <int N, int L>
   KERNOS_STEP void find_costs() const {
-    Sums<N, L> sums;
+    MeasureSums<L> sums[N];
     for (int first = 0; first < problem_.window; first += chunk) {
       int const n = min(chunk, problem_.window - first);
       double const* const query = copy_query(first, n);
@@ -229,8 +200,7 @@ class BestPatterns {
       group_.barrier();
     }
     for (int v = 0; v < N && group_.lane() < together; ++v)
-      store(scratch_.costs + group_.lane() + v * L,
-            cost_of<L>(sums.terms[v], sums.squares[v] * sums.query_squares));
+      store(scratch_.costs + group_.lane() + v * L, sums[v].cost(problem_.measure));
     group_.barrier();
   }
 

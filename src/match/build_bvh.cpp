@@ -7,6 +7,7 @@
 #include <span>
 
 #include "match/bvh.hpp"
+#include "match/tuning.hpp"
 
 namespace kernos::detail::match {
 namespace {
@@ -154,7 +155,8 @@ template <class E>
 QuantisedBvh build_bvh(E const& exec, Problem const& problem, float const* bias) {
   Index const all = problem.patterns.count;
   int const window = problem.window;
-  if (all < 2 * node_patterns || all > most_patterns || window > max_bvh_columns || problem.k > 1 ||
+  if (all <= Tuning<E>::most_patterns_for_favourites || all > most_patterns ||
+      window > max_bvh_columns || problem.k > 1 ||
       problem.measure != MatchMeasure::squared_distance)
     return {};
   QuantisedBvh bvh;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "core/arch/racing.hpp"
+#include "core/parallel/radix_sort.hpp"
 
 namespace kernos::detail::match {
 namespace {
@@ -51,25 +52,19 @@ void find_firsts(E const& exec, Workspace& spare, Index count, std::uint32_t* ha
       KOKKOS_LAMBDA(Index j) { hashes[j] = static_cast<std::uint32_t>(table[hashes[j]]); });
 }
 
-/// Each round keeps the lowest of the repeats that are left of each pattern.
+/// Keeps the lowest `more` repeats of each pattern. A stable sort brings them together in order.
 template <class E>
-void keep_more(E const& exec, Workspace& spare, Index count, int rounds, std::uint32_t* first) {
-  auto* const next = spare.take_filled<std::uint32_t>(exec, "kernos::match::repeats", count, kept);
-  for (Index left = count; rounds > 0 && left > 0; --rounds) {
-    for_each(
-        exec, "kernos::match::next_repeat", Cheap{count}, KOKKOS_LAMBDA(Index j) {
-          if (first[j] != kept && j < stale_load(next + first[j]))
-            Kokkos::atomic_fetch_min(next + first[j], static_cast<std::uint32_t>(j));
-        });
-    left = sum_of<Index>(
-        exec, "kernos::match::keep_repeat", Cheap{count}, KOKKOS_LAMBDA(Index j) {
-          if (first[j] == kept) return 0;
-          if (racing_load(next + first[j]) != j) return 1;
-          racing_store(next + first[j], kept);
-          first[j] = kept;
-          return 0;
-        });
-  }
+void keep_more(E const& exec, Index count, int more, std::uint32_t* first) {
+  char const* const name = "kernos::match::keep_repeats";
+  auto const repeats = indices_where<std::uint32_t>(
+      exec, name, count, KOKKOS_LAMBDA(Index j) { return first[j] != kept; });
+  if (length(repeats) == 0) return;
+  auto keys = gather(exec, name, Vector<std::uint32_t, E>(first, count), repeats);
+  auto const order = radix_sort(exec, keys, bit_width(count));
+  for_each(
+      exec, name, Cheap{length(keys)}, KOKKOS_LAMBDA(Index i) {
+        if (i < more || keys(i - more) != keys(i)) first[repeats(order(i))] = kept;
+      });
 }
 
 }  // namespace
@@ -87,7 +82,7 @@ void drop_duplicates(E const& exec, Workspace& spare, Problem const& problem, st
         if (same) same = are_equal(patterns, j, first[j], window);
         if (!same) first[j] = kept;
       });
-  if (problem.k > 1) keep_more(exec, spare, patterns.count, problem.k - 1, first);
+  if (problem.k > 1) keep_more(exec, patterns.count, problem.k - 1, first);
   for_each(
       exec, "kernos::match::drop_repeats", Cheap{patterns.count}, KOKKOS_LAMBDA(Index j) {
         if (first[j] != kept) bias[j] = static_cast<float>(infinity);

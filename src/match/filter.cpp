@@ -196,6 +196,14 @@ struct InSimdLanes : Operands<E, Element> {
       Word* const to = columns + i / rows * rows * words + i % rows;
       for (int word = 0; word < words; ++word) to[word * rows] = word_of(row, word);
     }
+    if constexpr (!Format<Element>::is_double) {
+      if (this->batch.favourites != nullptr) {
+        for (Index i = 0; i < count; i += rows)
+          find_favourites(columns + i * words, first + i,
+                          static_cast<int>(min<Index>(rows, count - i)));
+        return;
+      }
+    }
     Index const cached =
         round_up(ceil_div(Tuning<E>::cached_bytes, words * sizeof(Word)), max(P, this->tile_size));
     for (Index part = begin; part < end; part += cached) {
@@ -206,16 +214,14 @@ struct InSimdLanes : Operands<E, Element> {
     }
   }
 
-  [[gnu::noinline]] void score(Word const* columns, Index query, int queries, Index begin,
-                               Index end) const {
+  /// Calls take(pattern, its bounds for the queries) for each pattern in turn.
+  template <class Take>
+  KOKKOS_FORCEINLINE_FUNCTION void each_bound(Word const* columns, Index query, int queries,
+                                              Index begin, Index end, Take const& take) const {
     Rounded<E, Element> const patterns = this->patterns;
-    Index const pitch = this->batch.query_stride, row_pitch = patterns.pitch;
-    int const words = this->words(), last_of_tile = this->tile_size - 1;
-    this->narrow(SubGroup<1>(0), query, queries, begin, end);
-    Score* out = this->batch.bounds + query * pitch + begin / this->tile_size;
-    Scores least[V], units[V]{}, finished[V][W]{};
-    int tiles = 0;  // that are finished, and wait to be stored together
-    for (Scores& bounds : least) bounds = broadcast<Scores>(static_cast<Score>(infinity));
+    Index const row_pitch = patterns.pitch;
+    int const words = this->words();
+    Scores units[V]{};
     for (int i = 0; integers && i < queries; ++i)
       set_lane(units[i / W], i % W, this->batch.queries.unit[query + i]);
 
@@ -242,32 +248,71 @@ struct InSimdLanes : Operands<E, Element> {
       KERNOS_UNROLL
       for (int p = 0; p < P; ++p) {
         auto const bias = broadcast<Scores>(patterns.bias[first + p]);
+        Scores bounds[V];
         KERNOS_UNROLL
         for (int v = 0; v < V; ++v) {
           if constexpr (integers) {
-            Scores const products = to_floats(sums[p][v]) * units[v];
             auto const unit = broadcast<Scores>(patterns.unit[first + p]);
-            least[v] = min(least[v], multiply_add(products, unit, bias));
+            bounds[v] = multiply_add(to_floats(sums[p][v]) * units[v], unit, bias);
           } else {
-            least[v] = min(least[v], sums[p][v] + bias);
+            bounds[v] = sums[p][v] + bias;
           }
         }
-        if ((~(first + p) & last_of_tile) != 0) continue;
-        KERNOS_UNROLL
-        for (int v = 0; v < V; ++v) {
-          finished[v][tiles] = least[v];
-          least[v] = broadcast<Scores>(static_cast<Score>(infinity));
-        }
-        if (++tiles < W) continue;
-        store_tiles(finished, queries, out, pitch);
-        out += W;
-        tiles = 0;
+        take(first + p, bounds);
       }
     }
+  }
+
+  [[gnu::noinline]] void score(Word const* columns, Index query, int queries, Index begin,
+                               Index end) const {
+    Index const pitch = this->batch.query_stride, last_of_tile = this->tile_size - 1;
+    this->narrow(SubGroup<1>(0), query, queries, begin, end);
+    Score* out = this->batch.bounds + query * pitch + begin / this->tile_size;
+    Scores least[V], finished[V][W]{};
+    int tiles = 0;  // that are finished, and wait to be stored together
+    for (Scores& bounds : least) bounds = broadcast<Scores>(static_cast<Score>(infinity));
+    each_bound(columns, query, queries, begin, end, [&](Index pattern, Scores const* bounds) {
+      KERNOS_UNROLL
+      for (int v = 0; v < V; ++v) least[v] = min(least[v], bounds[v]);
+      if ((~pattern & last_of_tile) != 0) return;
+      KERNOS_UNROLL
+      for (int v = 0; v < V; ++v) {
+        finished[v][tiles] = least[v];
+        least[v] = broadcast<Scores>(static_cast<Score>(infinity));
+      }
+      if (++tiles < W) return;
+      store_tiles(finished, queries, out, pitch);
+      out += W;
+      tiles = 0;
+    });
     for (int i = 0; i < queries; ++i) {
       for (int tile = 0; tile < tiles; ++tile)
         out[i * pitch + tile] = lane(finished[i / W][tile], i % W);
     }
+  }
+
+  [[gnu::noinline]] void find_favourites(Word const* columns, Index query, int queries) const {
+    using Numbers = Lanes<std::int32_t, W>;
+    Scores least[V], second[V];
+    Numbers places[V]{};
+    for (int v = 0; v < V; ++v)
+      least[v] = second[v] = broadcast<Scores>(static_cast<Score>(infinity));
+    each_bound(columns, query, queries, 0, this->patterns.padded,
+               [&](Index pattern, Scores const* bounds) {
+                 KERNOS_UNROLL
+                 for (int v = 0; v < V; ++v) {
+                   auto const is_less = bounds[v] < least[v];
+                   second[v] = least_of(second[v], is_less ? least[v] : bounds[v]);
+                   places[v] =
+                       is_less ? broadcast<Numbers>(static_cast<std::int32_t>(pattern)) : places[v];
+                   least[v] = least_of(least[v], bounds[v]);
+                 }
+               });
+    Favourite found[rows];
+    KERNOS_UNROLL
+    for (int i = 0; i < rows; ++i)
+      found[i] = {lane(places[i / W], i % W), lane(second[i / W], i % W)};
+    std::copy_n(found, queries, this->batch.favourites + query);
   }
 
   [[gnu::noinline]] static void store_tiles(Scores const (&finished)[V][W], int queries, Score* out,
@@ -289,8 +334,10 @@ struct InSimdLanes : Operands<E, Element> {
     Index const bytes = words() * Index{sizeof(Word)};
     Index const threads = count * padded * bytes > 1 << 21 ? exec.concurrency() : 1;
     Index const largest = clamp<Index>(4 * Tuning<E>::cached_bytes / bytes, rows, 256);
-    this->block = round_up(ceil_div(count, ceil_div(count, largest)), rows);
-    this->divide(padded, max(P, this->tile_size), threads > 1 ? 8 * threads : 1);
+    bool const is_whole = this->batch.favourites != nullptr;  // a piece has all the patterns
+    Index const blocks = max(ceil_div(count, largest), is_whole ? threads : 1);
+    this->block = round_up(ceil_div(count, blocks), rows);
+    this->divide(padded, max(P, this->tile_size), threads > 1 && !is_whole ? 8 * threads : 1);
     for_each_alone(exec, "kernos::match::filter", this->pieces(), this->block * bytes, *this);
   }
 };
@@ -345,7 +392,8 @@ void run_filter(E const& exec, Rounded<E, Element> const& patterns, Tiles<E> con
         return OnMatrixUnits<E, Element, true>{operands}.launch(exec);
     }
     OnMatrixUnits<E, Element, false>{operands}.launch(exec);
-  } else if (2 * batch.range.count <= InSimdLanes<E, Element, 1>::rows &&
+  } else if (batch.favourites == nullptr &&
+             2 * batch.range.count <= InSimdLanes<E, Element, 1>::rows &&
              window >= batch.range.count * Tuning<E>::least_window_along_rows) {
     AlongRows<E, Element>{operands}.launch(exec);
   } else if (batch.range.count <= InSimdLanes<E, Element, 1>::rows) {

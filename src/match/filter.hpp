@@ -31,6 +31,12 @@ struct TileRange {
   int begin, end;
 };
 
+/// The pattern with a query's least bound, and the least bound of the others.
+struct Favourite {
+  std::int32_t pattern;
+  float runner_up;
+};
+
 /// Rounded queries, and what the filter finds for them.
 template <class E, class Element>
 struct Batch {
@@ -43,6 +49,8 @@ struct Batch {
   int query_stride, tile_stride;
   /// By the query's number. In float64, only the bounds of these tiles are computed and read.
   TileRange const* ranges = nullptr;
+  /// If given, a CPU's filter in 16 bits finds these in place of the bounds.
+  Favourite* favourites = nullptr;
 
   KOKKOS_FUNCTION bool is_by_tile() const { return is_gpu<E> && tile_stride > 1; }
 };

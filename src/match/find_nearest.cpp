@@ -1,6 +1,6 @@
-// The whole search, as steps that each answer the queries that they can: the BVH on a CPU, then the
-// filter in 16 bits, and last the filter in float64. Every step decides by the same float64
-// measure, so the answers do not depend on which one gave them.
+// The whole search, as steps that each answer the queries that they can: on a CPU the BVH or the
+// favourites, then the filter in 16 bits, and last the filter in float64. Every step decides by the
+// same float64 measure, so the answers do not depend on which one gave them.
 
 #include "core/parallel/radix_sort.hpp"
 #include "match/bounds.hpp"
@@ -14,14 +14,14 @@ namespace {
 /// Room for the first batch of the queries, and for any other.
 template <class E, class Element>
 Batch<E, Element> take_batch(E const& exec, Workspace& memory, Searcher<E> const& searcher,
-                             QueryRange const& all) {
+                             QueryRange const& all, bool with_favourites = false) {
   using Table = Rounded<E, Element>;
   using Score = typename Table::Score;
   using T = Tuning<E>;
   Problem const& problem = searcher.problem;
-  int const pitch = bounds_pitch(searcher.tiles.count, problem.k);
-  Index const bytes_per_query =
-      Table::bytes_per_row(problem.window) + sizeof(QueryLimit) + pitch * sizeof(Score);
+  int const pitch = with_favourites ? 0 : bounds_pitch(searcher.tiles.count, problem.k);
+  Index const bytes_per_query = Table::bytes_per_row(problem.window) + sizeof(QueryLimit) +
+                                (with_favourites ? sizeof(Favourite) : pitch * sizeof(Score));
   Index const room = Index{T::batch_bytes} * (is_gpu<E> ? 1 : exec.concurrency());
   Index const fitting = max(room / bytes_per_query,
                             clamp<Index>(T::most_batch_bytes / bytes_per_query, 1, T::least_batch));
@@ -34,6 +34,8 @@ Batch<E, Element> take_batch(E const& exec, Workspace& memory, Searcher<E> const
                           memory.take<Score>(exec, "kernos::match::bounds", capacity * pitch),
                           pitch,
                           1};
+  if (with_favourites)
+    batch.favourites = memory.take<Favourite>(exec, "kernos::match::favourites", capacity);
   if (Format<Element>::is_half && capacity >= T::least_queries_for_threads && problem.k == 1 &&
       problem.window <= Table::step_columns && problem.measure == MatchMeasure::squared_distance) {
     batch.query_stride = 1;
@@ -42,7 +44,20 @@ Batch<E, Element> take_batch(E const& exec, Workspace& memory, Searcher<E> const
   return batch;
 }
 
-/// Filters and refines the queries, a batch at a time.
+/// Rounds and filters the queries, and calls finish(), a batch at a time.
+template <class E, class Element, class Finish>
+void filter_batches(E const& exec, Searcher<E> const& searcher, Rounded<E, Element> const& patterns,
+                    Batch<E, Element>& batch, Finish const& finish) {
+  Index const capacity = batch.queries.padded, count = batch.range.count;
+  for (QueryRange& range = batch.range; range.first < count; range.first += capacity) {
+    range.count = min(capacity, count - range.first);
+    batch.queries.padded = round_up(range.count, patterns.panel);
+    round_queries(exec, searcher.problem, searcher.frame, range, batch.queries, batch.limits);
+    run_filter(exec, patterns, searcher.tiles, searcher.problem.window, batch);
+    finish();
+  }
+}
+
 template <class E, class Element>
 void search(E const& exec, Searcher<E> const& searcher, Rounded<E, Element> const& patterns,
             QueryRange const& all, Answers const& answers, Deferral const& deferral) {
@@ -50,18 +65,33 @@ void search(E const& exec, Searcher<E> const& searcher, Rounded<E, Element> cons
   Workspace memory(Lifetime::call);
   auto batch = take_batch<E, Element>(exec, memory, searcher, all);
   batch.ranges = deferral.ranges;
-  Index const capacity = batch.queries.padded;
-  for (QueryRange& range = batch.range; range.first < all.count; range.first += capacity) {
-    range.count = min(capacity, all.count - range.first);
-    batch.queries.padded = round_up(range.count, patterns.panel);
-    round_queries(exec, problem, searcher.frame, range, batch.queries, batch.limits);
-    run_filter(exec, patterns, searcher.tiles, problem.window, batch);
+  filter_batches(exec, searcher, patterns, batch, [&] {
     if constexpr (Format<Element>::is_half) {
       if (batch.is_by_tile())
         answer_clear_queries(exec, problem, patterns, searcher.tiles, batch, answers);
     }
     refine(exec, problem, patterns, searcher.shrinks, searcher.tiles, batch, answers, deferral);
-  }
+  });
+}
+
+/// A CPU's short cuts. Returns false if none suits; else the others are marked as unresolved.
+template <class E>
+bool answer_easy_queries(E const& exec, Searcher<E> const& searcher, QueryRange const& all,
+                         Answers const& answers) {
+  using T = Tuning<E>;
+  Problem const& problem = searcher.problem;
+  if (searcher.bvh.nodes > 0) return search_bvh(exec, searcher.bvh, all.rows, answers), true;
+  // The threads cannot share the patterns of a query.
+  bool const fills_threads = all.count >= 32 * exec.concurrency() ||
+                             (all.count > 2 && problem.patterns.count * problem.window <= 1 << 14);
+  if (problem.k > 1 || problem.patterns.count > T::most_patterns_for_favourites ||
+      searcher.frame.has_clusters || !fills_threads)
+    return false;
+  Workspace memory(Lifetime::call);
+  auto batch = take_batch<E, Narrow<E>>(exec, memory, searcher, all, true);
+  filter_batches(exec, searcher, searcher.rounded, batch,
+                 [&] { answer_favourites(exec, problem, searcher.shrinks, batch, answers); });
+  return true;
 }
 
 /// For `count` of the `queries`.
@@ -106,8 +136,7 @@ void find_nearest(E const& exec, Searcher<E> const& searcher, Rows const& querie
   QueryRange range{queries.from_column(searcher.start), nullptr, 0, queries.count};
   Vector<Index, E> left;
   if constexpr (!is_gpu<E>) {
-    if (searcher.bvh.nodes > 0 && range.count > 0) {
-      search_bvh(exec, searcher.bvh, range.rows, answers);
+    if (range.count > 0 && answer_easy_queries(exec, searcher, range, answers)) {
       left = unresolved_of(exec, queries.count, 1, answers);
       range = {range.rows, left.data(), 0, length(left)};
     }

@@ -11,6 +11,11 @@ void answer_clear_queries(E const& exec, Problem const& problem, Rounded<E, Half
                           Tiles<E> const& tiles, Batch<E, Half> const& batch,
                           Answers const& answers);
 
+/// The same on a CPU, for a batch with favourites, of any measure and window.
+template <class E>
+void answer_favourites(E const& exec, Problem const& problem, double const* shrinks,
+                       Batch<E, Narrow<E>> const& batch, Answers const& answers);
+
 /// How refine leaves a query to the filter in float64, if its bounds leave too many patterns.
 struct Deferral {
   int* happened = nullptr;      // set to 1

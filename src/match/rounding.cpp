@@ -1,7 +1,7 @@
 // Rounds patterns and queries for the filter, and works out their allowances; rounding.hpp derives
 // them. A GPU's sub-group takes a row, and a CPU's thread a row in each SIMD lane. Both pass over
-// it a few times. No result here need be the same on
-// every back end, since the allowances cover any order of summation.
+// it a few times. No result here need be the same on every back end, since the allowances cover any
+// order of summation.
 
 #include "match/rounding.hpp"
 
@@ -93,8 +93,10 @@ struct RoundRows {
         Block block{group, i, rows.number(i), copy, {one, one, one, one, one, one, one}};
         if constexpr (!is_gpu<E>) read(block, staged);
         round_block(block);
-        for (int l = 0; l < W && i + l < rows.count; ++l)
-          finish_row(group, i + l, block.sums.in_lane(l));
+        if (W == 1 || !finish_ordinary_patterns(i, block.sums)) {
+          for (int l = 0; l < W && i + l < rows.count; ++l)
+            finish_row(group, i + l, block.sums.in_lane(l));
+        }
       }
       for (Index padding = max(i, rows.count); padding < min(i + W, end); ++padding)
         leave_out(group, padding, infinity);
@@ -297,22 +299,39 @@ struct RoundRows {
     }
   }
 
+  /// As finish_row for a whole block, if it holds patterns that need no special care.
+  KOKKOS_FORCEINLINE_FUNCTION bool finish_ordinary_patterns(Index first,
+                                                            Sums<Real> const& sums) const {
+    if (is_query || first + W > rows.count || notes.dropped != nullptr ||
+        any(!(sums.norm2 <= square(F::range))) || any(sums.largest > safe_size))
+      return false;
+    note(first, sums);
+    Real const bias = (is_product ? Real{} : sums.norm2) - allowance_for(sums.norm2, sums.moved2);
+    for (int l = 0; l < W; ++l) to.bias[first + l] = static_cast<Score>(lane(bias, l));
+    return true;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION bool is_finite_row(Group group, Index i) const {
     bool finite = true;
     group.each(window, [&](int column) { finite &= is_finite(rows.rows(rows.number(i), column)); });
     return group.ballot(!finite) == 0;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void note(Index i, Sums<double> const& row) const {
-    if (notes.shrink != nullptr) notes.shrink[i] = row.shrink;
-    if (notes.hash != nullptr)
-      notes.hash[i] = reinterpret_bits<std::uint64_t>(row.projection) * 0x9E3779B97F4A7C15 >> 32;
-    if (notes.position != nullptr) notes.position[i] = to_ordered(row.projection) >> 32;
+  template <class Lanes>
+  KOKKOS_FORCEINLINE_FUNCTION void note(Index first, Sums<Lanes> const& sums) const {
+    constexpr int count = is_single_lane<Lanes> ? 1 : W;
+    if (notes.shrink != nullptr) store(notes.shrink + first, sums.shrink);
+    for (int l = 0; notes.hash != nullptr && l < count; ++l)
+      notes.hash[first + l] =
+          reinterpret_bits<std::uint64_t>(lane(sums.projection, l)) * 0x9E3779B97F4A7C15 >> 32;
+    for (int l = 0; notes.position != nullptr && l < count; ++l)
+      notes.position[first + l] = to_ordered(lane(sums.projection, l)) >> 32;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION double allowance_for(double norm2, double moved2) const {
+  template <class Lanes>
+  KOKKOS_FORCEINLINE_FUNCTION Lanes allowance_for(Lanes norm2, Lanes moved2) const {
     double const t = usual_rounding, g = sum_error;
-    double const rounded_norm2 =
+    Lanes const rounded_norm2 =
         (1 + t) * norm2 + weight_of_moving * moved2;  // at least (|x| + e)^2
     double const underflow = F::is_double ? 0x1p-1000 : 0x1p-100;
     // The last factor allows for the allowance itself, as a term of the sum.

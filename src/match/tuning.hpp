@@ -32,6 +32,9 @@ struct Tuning {
   static constexpr int cached_bytes = 1 << 17;  // of the patterns that a CPU's thread works through
   static constexpr int least_window_along_rows = 48;  // for a CPU with very few queries
 
+  // Up to this, keeping a favourite costs a CPU's filter less than it saves, and less than a BVH.
+  static constexpr int most_patterns_for_favourites = 2048;
+
   static constexpr int refine_threads = cpu_or_gpu<E>(1, 128);
   // With this many short queries, a GPU first gives each a single thread.
   static constexpr int least_queries_for_threads = 1 << 14;

@@ -171,7 +171,7 @@ TYPED_TEST(Match, SortingTheClustersLosesNothing) {
     bool const prunes = trial % 6 == 0;
     SCOPED_TRACE(trial);
     check<TypeParam>(
-        draw(prunes ? 1500 : 6000), draw(prunes ? 2000 : 130), width,
+        draw(prunes ? 2500 : 6000), draw(prunes ? 2000 : 130), width,
         {0, width, 0, prunes ? 1 : random.one_of({1, 5, 150}), MatchMeasure(trial % 3)},
         trial % 2 == 1);
   }
@@ -185,6 +185,20 @@ TYPED_TEST(Match, ManyShortQueriesEqualBruteForce) {
     AwkwardRows rows(random, width);
     auto const patterns = rows.draw(random.one_of({1, 70, 500}), 0);
     check<TypeParam>(patterns, rows.draw(17000, 1e-3), width, {0, width}, trial % 2 == 0);
+  }
+}
+
+/// A CPU first measures only the pattern with the least bound, if the patterns are few.
+TYPED_TEST(Match, FewPatternsEqualBruteForceByAnyMeasure) {
+  Random random(12);
+  for (int trial = 0; trial < cases(150); ++trial) {
+    int const width = random.one_of({1, 3, 8, 33, 200});
+    AwkwardRows rows(random, width);
+    auto const patterns = rows.draw(random.one_of({1, 2, 9, 130}), 0);
+    auto const queries = rows.draw(random.one_of({3, 31, 600}), random.one_of({0.0, 1e-3}));
+    SCOPED_TRACE(trial);
+    check<TypeParam>(patterns, queries, width, {0, width, 0, 1, any_measure(random)},
+                     trial % 4 == 0);
   }
 }
 
@@ -212,7 +226,8 @@ TYPED_TEST(Match, ProductsMayOverflowOrVanish) {
       for (double& value : values) value = size * (random.uniform() - 0.5);
       return values;
     };
-    check<TypeParam>(draw(3 * 200), draw(3 * 20), 3, {0, 3, 0, 2, MatchMeasure::inner_product});
+    check<TypeParam>(draw(3 * 200), draw(3 * 20), 3,
+                     {0, 3, 0, 1 + trial % 2, MatchMeasure::inner_product});
   }
 }
 
@@ -232,7 +247,7 @@ TYPED_TEST(Match, TheCosineHoldsAtAnySize) {
 /// with repeats, and queries near them, far from them and outside their range.
 template <class E, class T>
 void check_pruned(Random& random, double offset, double scale, bool whole) {
-  int const width = random.one_of({1, 4, 7, 14, 19, 32}), count = random.one_of({512, 700, 4097});
+  int const width = random.one_of({1, 4, 7, 14, 19, 32}), count = random.one_of({2049, 2300, 4097});
   std::vector<T> patterns, queries;
   auto const held = [&](double value) {
     if (std::is_integral_v<T>) value = detail::clamp(value, 0.0, 255.0);
@@ -263,7 +278,7 @@ TYPED_TEST(Match, PruningLosesNothing) {
 
 /// Pruning rounds the patterns to bytes, which here puts the farther of two onto the query.
 TYPED_TEST(Match, PruningAllowsForItsRounding) {
-  constexpr int width = 32, pairs = 300;
+  constexpr int width = 32, pairs = 1100;
   Random random(5);
   std::vector<double> patterns(width, 0), queries;
   patterns.insert(patterns.end(), width, 255);
@@ -296,7 +311,7 @@ TYPED_TEST(Match, AMatcherKeepsItsPatternsAndServesAnyBatch) {
 TYPED_TEST(Match, RepeatedQueriesGetTheSameAnswerInEveryBatch) {
   constexpr Index width = 32, distinct = 11, count = 7000 * distinct;
   Random random(4);
-  std::vector<float> patterns(512 * width), queries;
+  std::vector<float> patterns(2049 * width), queries;
   for (float& value : patterns) value = static_cast<float>(random.below(256));
   queries.assign(patterns.end() - width, patterns.end());
   for (Index i = width; i < count * width; ++i) {
@@ -307,11 +322,11 @@ TYPED_TEST(Match, RepeatedQueriesGetTheSameAnswerInEveryBatch) {
   auto const nearest = [&](Index n) {
     Buffer<int, TypeParam> const index(n);
     Buffer<double, TypeParam> const distance(n);
-    match(TypeParam{}, table.view(512, width), asked.view(n, width), index.flat, distance.flat);
+    match(TypeParam{}, table.view(2049, width), asked.view(n, width), index.flat, distance.flat);
     return index.host();
   };
   auto const few = nearest(distinct), all = nearest(count);
-  EXPECT_EQ(few[0], 511);
+  EXPECT_EQ(few[0], 2048);
   for (Index i = 0; i < count; ++i) ASSERT_EQ(all[i], few[i % distinct]) << "query " << i;
 }
 
