@@ -194,6 +194,9 @@ class KBest<1> {
   int capacity_;
 };
 
+/// The points of a leaf that one target measures at a time.
+inline constexpr int points_together = max(KERNOS_SIMD_BYTES / int{sizeof(double)}, 1);
+
 /// A bit for each point of a leaf that is within the limit in some lane. Filtering a leaf first
 /// spares a CPU its branches, and keeps a GPU's threads in step.
 template <int D, class Here, class Real>
@@ -201,9 +204,17 @@ KOKKOS_FORCEINLINE_FUNCTION std::uint32_t points_within(Tree const& tree, Node<D
                                                         Here const& targets, Real limit) {
   std::uint32_t const begin = leaf.begin, size = leaf.end - begin;
   std::uint32_t near = 0;
-  for (std::uint32_t i = 0; i < size; ++i)
-    near |= std::uint32_t{any(distance2(tree.point<D>(begin + i), targets) <= limit)} << i;
-  return near;
+  if constexpr (is_single_lane<Real> && points_together > 1) {
+    for (std::uint32_t i = 0; i < size; i += points_together) {
+      auto const points = load_points<D, points_together>(tree.coordinates + Index{begin + i} * D);
+      near |= lane_bits(distance2(points, targets) <= limit) << i;
+    }
+    return near & ~(~0U << size);
+  } else {
+    for (std::uint32_t i = 0; i < size; ++i)
+      near |= std::uint32_t{any(distance2(tree.point<D>(begin + i), targets) <= limit)} << i;
+    return near;
+  }
 }
 
 struct Anywhere {

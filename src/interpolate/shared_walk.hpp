@@ -46,7 +46,7 @@ struct NodeLanes {
     if constexpr (size == 1) {
       if (!make_room()) return;
       // Filtering first keeps the addresses of the stores from waiting for the distances.
-      constexpr int W = max(KERNOS_SIMD_BYTES / int{sizeof(double)}, 1);
+      constexpr int W = points_together;
       std::uint32_t const begin = tree.node<D>(leaf).begin, count = tree.node<D>(leaf).end - begin;
       double d2[2 * leaf_size];
       std::uint32_t near = 0;

@@ -92,11 +92,13 @@ SourceTree thinned(E const& exec, Tree const& tree, IsPresent const& is_present,
 }
 
 /// Whether scattered targets are unlikely to share many candidates. In 3D they must be much denser
-/// than the sources. In 2D only about as many are suspect, since fewer may be a dense strip.
+/// than the sources. In 2D only about as many are suspect, since fewer may be a dense strip if
+/// they fill many tiles.
 bool are_too_sparse(Tree const& tree, TargetSlots const& targets) {
   constexpr double denser_in_3d = 4, about_equal = 1.25;
   double const ratio = static_cast<double>(targets.placed) / max(tree.size, 1U);
-  return tree.dims == 3 ? ratio < denser_in_3d : ratio < about_equal && ratio > 1 / about_equal;
+  if (tree.dims == 3) return ratio < denser_in_3d;
+  return ratio < about_equal && (ratio > 1 / about_equal || targets.placed < 16 * block_slots);
 }
 
 bool suits_tiles(Search const& search) {
