@@ -30,6 +30,7 @@ class Arguments {
     read_options(result);
     return result;
   }
+  bool has_options() const { return !options_.empty(); }
   bool has_option(char const* name) const { return detail::value_named(options_, name) != nullptr; }
   void require_axes(char const* name, int axes) const {
     detail::require_axes(call_, options_, name, axes);

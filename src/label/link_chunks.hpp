@@ -116,7 +116,14 @@ struct LinkChunk {
     NeighbourRow const row = neighbour_row(own.runs.frame, Which);
     Index const first = block.first, other = word_beside(own.runs.frame, first, row.dz, row.dy);
     Word const chosen = block.has_row[Which];
-    Word bits[block_words];
+    // Whole vectors, but no more of them than a small image fills.
+    auto const each_word = [size = block.size](auto const& visit) {
+      constexpr int part = 16;
+      for (int begin = 0; begin < size; begin += part) {
+        for (int i = begin; i < begin + part; ++i) visit(i);
+      }
+    };
+    Word bits[block_words] = {};
     struct {
       Word heads[block_words];
       Id base[block_words];
@@ -135,21 +142,21 @@ struct LinkChunk {
       });
     };
     for (int kind = 0; kind < own.kinds(row); ++kind) {
-      for (int i = 0; i < block_words; ++i) {
+      each_word([&](int i) {
         Site const site{first + i, block.has_left[i], Which == 1 ? block.has_above[i] : 0};
         Contacts const found = own.candidates(site, row, kind);
         bits[i] = found.bits;
         a.heads[i] = found.a_heads;
         b.heads[i] = found.b_heads;
-      }
+      });
       if constexpr (Multi)
         keep_similar(bits, chosen, places, own.steps_to_pixels(row, kind), Which < 2 && kind == 0);
       if (Which == 0 && kind == 0) {
-        Word firsts[block_words];
-        for (int i = 0; i < block_words; ++i) {
+        Word firsts[block_words] = {};
+        each_word([&](int i) {
           firsts[i] = Contacts{bits[i], a.heads[i], b.heads[i]}.take_firsts().bits;
           bits[i] ^= firsts[i];
-        }
+        });
         each_pair(firsts, [&](Id run, Id above) { sets.set_parent(run, sets.parent(above)); });
       }
       each_pair(bits, [&](Id one, Id another) { sets.unite(one, another); });

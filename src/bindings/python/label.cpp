@@ -27,7 +27,7 @@ constexpr char const* name = "kernos.Components";
 
 /// The package works out these two options, and they cost less here than by name.
 LabelOptions options_for(Call const& call, ArrayRef const& image, int connectivity, bool binary) {
-  LabelOptions options = label_options(call, image.rank);
+  LabelOptions options = call.has_options() ? label_options(call, image.rank) : LabelOptions{};
   options.connectivity = connectivity;
   if (binary) options.mode = LabelMode::binary;
   return options;
