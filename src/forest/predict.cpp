@@ -2,6 +2,7 @@
 // through one tree at a time. A GPU gives each row a thread, or a team if the rows are few.
 
 #include "core/parallel/team.hpp"
+#include "forest/set_step.hpp"
 #include "forest/tally.hpp"
 #include "forest/tuning.hpp"
 
@@ -87,35 +88,7 @@ struct Vote : Tally<General> {
       constexpr bool sets = With != Sets::none;
       auto const feature = sets ? tree.splits[link].feature() : tree.splits[link].test / 2;
       T const value = row[Plain ? feature : feature * column_stride];
-      if constexpr (sets && together > 1) return child_of_either_kind(link, value);
       return tree.child<!Plain, sets>(link, value);
-    }
-
-    /// A CPU cannot foresee which splits have sets, so it makes both tests and keeps one.
-    KOKKOS_FORCEINLINE_FUNCTION std::int32_t child_of_either_kind(Index link, T value) const {
-      ForestSplit const& split = tree.splits[link];
-      std::uint32_t const by_set = -(split.test >> 31);
-      // The sum's low bits are the nearest whole number. Any other value counts as too high.
-      constexpr T shift = std::is_same_v<T, float> ? 0x1p23 : 0x1p52;
-      T const shifted = value + shift;
-      BitsOf<T> const level =
-          (reinterpret_bits<BitsOf<T>>(shifted) - reinterpret_bits<BitsOf<T>>(shift)) |
-          -BitsOf<T>{std::abs(shifted - shift - value) > 0};
-      std::uint64_t word = 0;
-      if constexpr (With == Sets::narrow) {
-        if (is_nan(value)) return tree.child(link, value);
-        word = reinterpret_bits<std::uint64_t>(tree.thresholds[link]) & -std::uint64_t{level < 64};
-      } else {
-        std::uint64_t const* const set = tree.sets + (split.set & by_set);
-        std::uint64_t const words = set[0] & -std::uint64_t{by_set & 1};
-        if (words >= as_list || is_nan(value)) return tree.child(link, value);
-        std::uint64_t const covered = -std::uint64_t{level / 64 < words};
-        word = set[(1 + level / 64) & covered] & covered;
-      }
-      T const threshold =
-          std::is_same_v<T, float> ? split.threshold : static_cast<T>(tree.thresholds[link]);
-      std::uint32_t const above = value > threshold, lacks = ~word >> level % 64 & 1;
-      return split.child[above ^ ((above ^ lacks) & by_set)];
     }
 
     KOKKOS_FORCEINLINE_FUNCTION void expect(Index link) const {
@@ -132,9 +105,13 @@ struct Vote : Tally<General> {
     /// Returns how many have reached a leaf. Those stay at their last split, which costs less than
     /// dropping them at each step.
     template <bool Fetches, bool Plain, Sets With>
-    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, With> const descent, int n) {
-      for (int i = 0; i < n; ++i) {
-        Index const child = descent.child(values[i], static_cast<std::uint32_t>(links[i]));
+    KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, With> const descent, int n,
+                                         [[maybe_unused]] SetStep<T, With, together>& by_sets) {
+      constexpr bool sets = With != Sets::none;
+      if constexpr (sets) by_sets(descent.tree, values, descent.column_stride, links, n, children);
+      for (int i = 0; i < n && (Fetches || !sets); ++i) {
+        Index const child =
+            sets ? children[i] : descent.child(values[i], static_cast<std::uint32_t>(links[i]));
         children[i] = static_cast<int>(child);
         Fetches ? descent.expect(child & ~(child >> 63)) : void();
       }
@@ -170,6 +147,7 @@ struct Vote : Tally<General> {
       while (links[0] >= 0) links[0] = descent.child(table.at<T>(first, 0), links[0]);
     } else {
       Descending active;
+      SetStep<T, With, together> by_sets;
       int n = 0;
       for (int row = 0; row < count; ++row) {
         links[row] = active.links[n] = root.link;
@@ -179,8 +157,8 @@ struct Vote : Tally<General> {
       }
       for (Lookahead ahead = rows_after(first + count); n > 0;) {
         ahead.fetch_some();
-        int const finished = fetches_splits ? active.template step<true>(descent, n)
-                                            : active.template step<false>(descent, n);
+        int const finished = fetches_splits ? active.template step<true>(descent, n, by_sets)
+                                            : active.template step<false>(descent, n, by_sets);
         if (5 * finished > n) n = active.drop_finished(n, links);
       }
     }

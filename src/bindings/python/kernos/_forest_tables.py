@@ -65,6 +65,8 @@ def find_levels(table: Array, columns: list[int]) -> Levels:
 
 def label_of(value: Any) -> str | float:
     """A real number goes by its spelling, so that a float32's 0.1 is a float64's."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating):
         return float(str(value))
     is_whole = isinstance(value, int | np.integer | np.bool_)
