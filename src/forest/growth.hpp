@@ -103,6 +103,9 @@ struct Vectors {
   KOKKOS_FUNCTION double* terms_of(Index sample) const { return terms + sample * (width + 1); }
 };
 
+/// A GPU has too few registers for all that a fit may need, so it has kernels that leave some out.
+enum class Needs { all, usual, least };
+
 struct Growth {
   Features features;
   bool any_missing;
@@ -123,6 +126,26 @@ struct Growth {
   int outputs;
   Categories categories{};
   Vectors vectors{};
+
+  Needs needs() const {
+    if (categories.given() || rules.min_weight_leaf > 0 || rules.min_gain > 0 ||
+        scoring.criterion == Criterion::entropy)
+      return Needs::all;
+    return any_missing || rules.min_samples_leaf > 1 || row_weights != nullptr ? Needs::usual
+                                                                               : Needs::least;
+  }
+
+  /// Changes nothing in a fit with those needs, but tells the compiler which code it can drop.
+  KOKKOS_FORCEINLINE_FUNCTION void limit_to(Needs limit) {
+    if (limit == Needs::all) return;
+    categories = {};
+    rules.min_weight_leaf = rules.min_gain = 0;
+    scoring.criterion = classes > 0 ? Criterion::gini : Criterion::squared_error;
+    if (limit == Needs::usual) return;
+    any_missing = false;
+    rules.min_samples_leaf = 1;
+    row_weights = nullptr;
+  }
 
   KOKKOS_FUNCTION int columns() const { return static_cast<int>(features.columns); }
   KOKKOS_FUNCTION int feature_at(Task const& node, int place) const {
@@ -150,6 +173,8 @@ struct Growth {
     memcpy(reinterpret_cast<T*>(slots + slot), &content, sizeof content);
     numbers[slot] = 0;
   }
+
+  KOKKOS_FUNCTION bool is_put(Task const& node) const { return numbers[node.slot] != unused_slot; }
 
   KOKKOS_FUNCTION Task waiting_in(std::uint32_t slot) const {
     return reinterpret_bits<Task>(slots[slot]);

@@ -7,6 +7,7 @@
 // The counters hold whole numbers that add exactly (scale.hpp), so the order of the atomic
 // additions does not matter.
 
+#include "core/arch/scratch_atomics.hpp"
 #include "forest/level_histogram.hpp"
 #include "forest/team_sort.hpp"
 #include "forest/tuning.hpp"
@@ -186,8 +187,10 @@ struct HistogramSearch {
       auto const bits = reinterpret_bits<std::uint64_t>(value + 0x1p52);
       auto* const halves = reinterpret_cast<std::uint32_t*>(&counter);
       auto const low = static_cast<std::uint32_t>(bits);
-      std::uint32_t const high = (bits >> 32 & 0xFFFFF) + (team.fetch_add(halves[0], low) > ~low);
-      if (high != 0) team.fetch_add(halves[1], high);
+      std::uint32_t const high = (bits >> 32 & 0xFFFFF) + (scratch_add(halves, low) > ~low);
+      if (high != 0) scratch_add(halves + 1, high);
+    } else if constexpr (is_gpu<E>) {
+      scratch_add(reinterpret_cast<std::uint32_t*>(&counter), static_cast<std::uint32_t>(value));
     } else {
       team.fetch_add(counter, static_cast<Counter>(value));
     }

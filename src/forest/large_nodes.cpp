@@ -1,12 +1,15 @@
 // Splits the nodes of more than 64 rows, with one team for each node. On a CPU the team goes on
 // with children that fit its cache. All other children are queued, in any order.
+//
+// On a GPU, a fit with the usual needs (growth.hpp) first gets a plain kernel. If that has
+// histograms it does not sort, and leaves the few nodes that need a sort to the full kernel.
 
 #include "forest/node_steps.hpp"
 
 namespace kernos::detail::forest {
 namespace {
 
-template <class E, Histograms Kind, int Width>
+template <class E, Histograms Kind, int Width, bool Plain>
 struct SplitLargeNode : NodeSteps<E, Kind, Width> {
   using Steps = NodeSteps<E, Kind, Width>;
   using Steps::growth;
@@ -17,6 +20,19 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
   Queues next;
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
+    if constexpr (Plain) {
+      auto plain = *this;
+      if (Kind == Histograms::of_counts) plain.growth.row_weights = nullptr;
+      if (Kind == Histograms::of_counts) plain.growth.classes = max(1, growth.classes);
+      plain.growth.limit_to(Needs::usual);
+      plain.run(team);
+    } else {
+      run(team);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void run(Workers& team) const {
+    if (is_gpu<E> && !Plain && growth.is_put(tasks[team.item()])) return;
     Scratch const scratch = this->scratch_of(team);
     split_downwards<E>(
         growth, next, tasks[team.item()],
@@ -29,7 +45,14 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
     LargeNode const node = this->summed(team, scratch, task);
     Choice choice;
     bool const binned = Kind != Histograms::none && task.size > exact_node_rows;
-    if (this->needs_search(node)) choice = this->search(team, node, scratch, binned);
+    if (this->needs_search(node)) {
+      if constexpr (Plain && Kind != Histograms::none) {
+        if (!binned || !this->search_unsorted(team, node, scratch, choice)) return;
+        choice.by_value = false;  // as it is already
+      } else {
+        choice = this->search(team, node, scratch, binned);
+      }
+    }
     if (!growth.accepts(node.sums, node.scale, choice)) return this->put_leaf(team, node, scratch);
     AppliedSplit const applied =
         Partition<E, Workers>{team, growth}.apply(node, choice, scratch.sparse);
@@ -41,7 +64,7 @@ struct SplitLargeNode : NodeSteps<E, Kind, Width> {
 /// Searches one feature of one node. The first feature's team sorts in the node's own slots.
 template <class E>
 struct SearchOneFeature {
-  using Split = SplitLargeNode<E, Histograms::none, Tuning<E>::wide_team>;
+  using Split = SplitLargeNode<E, Histograms::none, Tuning<E>::wide_team, false>;
   using Search = SortedSearch<E, typename Split::Workers>;
   Split split;
 
@@ -64,10 +87,10 @@ struct SearchOneFeature {
   }
 };
 
-template <Histograms Kind, class E, int Width = Tuning<E>::wide_team>
-void launch(E const& exec, Growth const& growth, Level const& level, Queues const& next,
-            std::byte* class_tables) {
-  using Kernel = SplitLargeNode<E, Kind, Width>;
+template <Histograms Kind, class E, int Width, bool Plain>
+void launch_kernel(E const& exec, Growth const& growth, Level const& level, Queues const& next,
+                   std::byte* class_tables) {
+  using Kernel = SplitLargeNode<E, Kind, Width, Plain>;
   Kernel kernel{{growth, class_tables}, level.tasks, next};
   kernel.size_buffer();
   constexpr int resident = Tuning<E>::resident_threads / Width;
@@ -78,10 +101,22 @@ void launch(E const& exec, Growth const& growth, Level const& level, Queues cons
     for_each_team<Width, 0, resident>(
         exec, "kernos::forest::feature_parallel",
         kernel.feature_parallel.nodes * kernel.feature_parallel.features, kernel.bytes(),
-        SearchOneFeature<E>{kernel});
+        SearchOneFeature<E>{{kernel, level.tasks, next}});
   }
   for_each_team<Width, 0, resident>(exec, "kernos::forest::large_nodes", level.size, kernel.bytes(),
                                     kernel);
+}
+
+template <Histograms Kind, class E, int Width = Tuning<E>::wide_team>
+void launch(E const& exec, Growth const& growth, Level const& level, Queues const& next,
+            std::byte* class_tables) {
+  if constexpr (is_gpu<E>) {
+    if (growth.needs() != Needs::all) {
+      launch_kernel<Kind, E, Width, true>(exec, growth, level, next, class_tables);
+      if (Kind == Histograms::none) return;
+    }
+  }
+  launch_kernel<Kind, E, Width, false>(exec, growth, level, next, class_tables);
 }
 
 }  // namespace

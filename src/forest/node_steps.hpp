@@ -170,9 +170,7 @@ struct NodeSteps {
       if (growth.sparse.given()) return SparseSearch(growth, node, scratch.sparse).choose();
     }
     for (;; binned = false) {
-      Shape shape;
-      if (Kind != Histograms::none && binned && histogram_pays(node))
-        shape = Shape::within(growth, node.sums.count, buffer_bytes);
+      Shape const shape = Kind != Histograms::none && binned ? shape_for(node) : Shape{};
       Choice const choice =
           choose_split(growth.rules.max_features, growth.columns(), max(shape.group, 1),
                        [&](int begin, int end) {
@@ -182,6 +180,26 @@ struct NodeSteps {
     }
   }
 
+  /// The same by histograms alone. Returns false if that would not be the same.
+  KOKKOS_FORCEINLINE_FUNCTION bool search_unsorted(Workers& team, LargeNode const& node,
+                                                   Scratch const& scratch, Choice& choice) const {
+    Shape const shape = shape_for(node);
+    if (shape.group == 0) return false;
+    bool is_settled = true;
+    choice = choose_split(
+        growth.rules.max_features, growth.columns(), shape.group, [&](int begin, int end) {
+          Choice const counted = histogram(team, node, scratch, shape)(begin, end);
+          is_settled &= unsettled(node, counted, begin, end) == 0;
+          return counted;
+        });
+    return is_settled && (choice.found() || growth.bins.lossless);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Histogram histogram(Workers& team, LargeNode const& node,
+                                                  Scratch const& scratch, Shape shape) const {
+    return {team, growth, node, shape, scratch.buffer.template as<Counter>(), scratch.buffer.data};
+  }
+
   /// With a histogram if it has a shape, and by sorting for the features which that does not
   /// settle.
   KOKKOS_FORCEINLINE_FUNCTION Choice search_group(Workers& team, LargeNode const& node,
@@ -189,13 +207,7 @@ struct NodeSteps {
                                                   bool binned, int begin, int end) const {
     Choice choice;
     if constexpr (Kind != Histograms::none) {
-      if (shape.group > 0)
-        choice = Histogram{team,
-                           growth,
-                           node,
-                           shape,
-                           scratch.buffer.template as<Counter>(),
-                           scratch.buffer.data}(begin, end);
+      if (shape.group > 0) choice = histogram(team, node, scratch, shape)(begin, end);
     } else {
       Choice const known = feature_parallel.found(team.item(), begin);
       if (known.place != FeatureParallelSearch::unsearched) return known;
@@ -229,9 +241,11 @@ struct NodeSteps {
     return places;
   }
 
-  KOKKOS_FUNCTION bool histogram_pays(LargeNode const& node) const {
-    return Index{growth.bins.used} * node.sums.count <=
-           Tuning<E>::most_counters_per_row * Index{node.task.size};
+  /// Its group is 0 if sorting costs less.
+  KOKKOS_FORCEINLINE_FUNCTION Shape shape_for(LargeNode const& node) const {
+    bool const pays = Index{growth.bins.used} * node.sums.count <=
+                      Tuning<E>::most_counters_per_row * Index{node.task.size};
+    return pays ? Shape::within(growth, node.sums.count, buffer_bytes) : Shape{};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void put_leaf(Workers& team, LargeNode const& node,

@@ -15,7 +15,7 @@
 namespace kernos::detail::forest {
 namespace {
 
-template <class E, Criterion By>
+template <class E, Criterion By, Needs Limit>
 struct GrowSubtree {
   static constexpr bool regression = By == Criterion::squared_error;
   static constexpr int threads = Tuning<E>::subtree_threads;
@@ -59,6 +59,16 @@ struct GrowSubtree {
   std::uint32_t const* slots;
 
   KOKKOS_FUNCTION void operator()(Workers& team) const {
+    if constexpr (Limit == Needs::all) {
+      run(team);
+    } else {
+      auto limited = *this;
+      limited.growth.limit_to(Limit);
+      limited.run(team);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void run(Workers& team) const {
     Scratch& s = *team.template scratch<Scratch>(1);
     Keys* const keys = team.template scratch<Keys>(growth.categories.given() ? 1 : 0);
     Task const root = growth.waiting_in(slots[team.item()]);
@@ -78,9 +88,10 @@ struct GrowSubtree {
           s.node.task.size == 2 ? 1 : growth.rules.max_features, growth.columns(), feature_group,
           [&](int begin, int end) { return search(team, s, keys, begin, end); });
       bool const splits = growth.accepts(s.node_sums(growth.rules), s.scale, choice);
-      if (growth.categories.given() && splits) reload(team, s, keys, choice.place);
+      int const feature = splits ? growth.feature_at(s.node.task, choice.place) : 0;
+      if (splits) load_chosen(team, s, keys, feature, choice.place);
       team.barrier();
-      if (team.leader()) splits ? split(s, choice) : put_leaf(s);
+      if (team.leader()) splits ? split(s, feature, choice) : put_leaf(s);
     }
   }
 
@@ -214,10 +225,19 @@ struct GrowSubtree {
     if (growth.categories.given()) order_levels(team, s, *keys, end - begin);
   }
 
-  /// A split by a set needs the keys of its feature.
+  /// Brings the values of the feature that splits the node into the first lane; or sees that a lane
+  /// has the keys of its levels.
+  KOKKOS_FORCEINLINE_FUNCTION void load_chosen(Workers& team, Scratch& s, Keys* keys, int feature,
+                                               int place) const {
+    if (!growth.categories.has(feature)) {
+      team.each(s.node.task.size,
+                [&](std::uint32_t i) { s.values[i][0] = growth.features(s.rows[i], feature); });
+    } else if (place < s.first_place || place >= s.end_place) {
+      reload(team, s, keys, place);
+    }
+  }
+
   KERNOS_STEP void reload(Workers& team, Scratch& s, Keys* keys, int place) const {
-    bool const loaded = s.first_place <= place && place < s.end_place;
-    if (loaded || !growth.categories.has(growth.feature_at(s.node.task, place))) return;
     team.barrier();
     load_group(team, s, keys, place, place + 1);
   }
@@ -339,15 +359,13 @@ struct GrowSubtree {
     return first;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void split(Scratch& s, Choice choice) const {
-    int const feature = growth.feature_at(s.node.task, choice.place);
+  KOKKOS_FORCEINLINE_FUNCTION void split(Scratch& s, int feature, Choice choice) const {
     if (reads_bins())
       choice.last_left = growth.bins.high(feature, static_cast<int>(choice.last_left));
     bool const by_levels = growth.categories.has(feature);
     std::uint64_t at_most = 0, missing = 0, next_key = to_ordered(infinity);
     each_member(s, [&](int i, int member) {
-      double const value = by_levels ? s.values[i][choice.place - s.first_place]
-                                     : growth.features(s.rows[i], feature);
+      double const value = s.values[i][by_levels ? choice.place - s.first_place : 0];
       at_most |= std::uint64_t{value <= choice.last_left} << member;
       missing |= std::uint64_t{is_nan(value)} << member;
       next_key = min(next_key, to_ordered(value) | (std::uint64_t{value > choice.last_left} - 1));
@@ -372,12 +390,23 @@ struct GrowSubtree {
   }
 };
 
-template <Criterion By, class E>
-void launch(E const& exec, Growth const& growth, std::uint32_t const* slots, Index n) {
-  using Kernel = GrowSubtree<E, By>;
+template <Criterion By, Needs Limit, class E>
+void launch_for(E const& exec, Growth const& growth, std::uint32_t const* slots, Index n) {
+  using Kernel = GrowSubtree<E, By, Limit>;
   std::size_t const bytes = scratch_bytes<typename Kernel::Scratch>(1) +
                             scratch_bytes<typename Kernel::Keys>(growth.categories.given() ? 1 : 0);
-  for_each_team<Kernel::threads>(exec, "kernos::forest::subtrees", n, bytes, Kernel{growth, slots});
+  constexpr int resident = Limit == Needs::all ? 0 : Tuning<E>::resident_threads / Kernel::threads;
+  for_each_team<Kernel::threads, 0, resident>(exec, "kernos::forest::subtrees", n, bytes,
+                                              Kernel{growth, slots});
+}
+
+template <Criterion By, class E>
+void launch(E const& exec, Growth const& growth, std::uint32_t const* slots, Index n) {
+  if constexpr (is_gpu<E> && By != Criterion::entropy) {
+    if (growth.needs() == Needs::least) return launch_for<By, Needs::least>(exec, growth, slots, n);
+    if (growth.needs() == Needs::usual) return launch_for<By, Needs::usual>(exec, growth, slots, n);
+  }
+  launch_for<By, Needs::all>(exec, growth, slots, n);
 }
 
 }  // namespace
