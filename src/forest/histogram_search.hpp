@@ -127,7 +127,7 @@ struct HistogramSearch {
     static_assert(is_gpu<E> ? own == 1 : own == feature_group);
     int const teammates = is_gpu<E> ? end - begin : 1, first = team.rank() % teammates;
     // Copies, because the compiler must assume that the counters alias every member.
-    std::uint8_t const* column[own];
+    std::uint8_t const* column[own] = {};
     for (int g = 0; g < own; ++g)
       column[g] = g < end - begin
                       ? &growth.bins.at(0, growth.feature_at(node.task, begin + first + g))

@@ -182,7 +182,8 @@ endif()
 if(Kernos_ENABLE_LAZ)
   find_path(LASZIP_INCLUDE_DIR laszip/laszip_api.h REQUIRED)
   find_library(LASZIP_LIBRARY laszip REQUIRED)
-  target_include_directories(kernos_io SYSTEM PRIVATE ${LASZIP_INCLUDE_DIR})
+  # LASzip 3.5 includes its own headers without their folder.
+  target_include_directories(kernos_io SYSTEM PRIVATE ${LASZIP_INCLUDE_DIR} ${LASZIP_INCLUDE_DIR}/laszip)
   if(LASZIP_LIBRARY MATCHES "\\.a$" AND NOT BUILD_SHARED_LIBS)
     # The one that ./quickstart builds lies in the build tree, so an install takes a copy.
     install(FILES ${LASZIP_LIBRARY} TYPE LIB RENAME libkernos_laszip.a)

@@ -96,8 +96,8 @@ Json pyramid_of(Description const& about) {
 
 ImageWriter zarr_writer(PendingFile const& store, Description const& about, ScalarType type) {
   bool const is_map = about.place.world == World::map;
-  auto members = is_map ? cf::members_for({{about, type}})
-                        : std::vector<cf::Member>{{"0", {}, shape_of(about), type}};
+  std::vector<cf::Member> members{{"0", {}, shape_of(about), type}};
+  if (is_map) members = cf::members_for({{about, type}});
   put_json(store, ".zgroup", {{"zarr_format", 2}});
   put_json(store, ".zattrs",
            is_map ? Json{{"Conventions", "CF-1.9"}}

@@ -78,7 +78,7 @@ class Label : public Command {
     run.timed(Phase::read, [&] { open_inputs(run); });
     auto const obstacle = obstacle_to_slabs(image_.about, run.ranks().size() > 1);
     require<OptionError>(!slab_bytes_ || obstacle.empty(), "--slab-bytes is given, but ", obstacle);
-    if (tracking_.is_asked_for()) return follow(run);
+    if (tracking_.is_asked_for()) return track(run);
     if (!obstacle.empty() || !label_in_slabs(run)) label_whole(run);
 
     run.count("pixels", io::product(shape_));
@@ -280,7 +280,7 @@ class Label : public Command {
     if (csv_ != nullptr) write_csv(run, *csv_, whole);
   }
 
-  void follow(Run& run) {
+  void track(Run& run) {
     auto const find_step = [&](auto& components, auto const& pixels, auto const& missing) {
       find(run, components, pixels, missing);
       return count_;
