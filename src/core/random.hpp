@@ -30,6 +30,11 @@ KOKKOS_INLINE_FUNCTION RandomBits philox(std::uint64_t key, std::uint64_t low, s
   return {c[0] | std::uint64_t{c[1]} << 32, c[2] | std::uint64_t{c[3]} << 32};
 }
 
+/// Maps 64 random bits to [0, 1).
+KOKKOS_INLINE_FUNCTION double uniform_of(std::uint64_t bits) {
+  return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
+}
+
 /// Maps 64 random bits to [0, n): the top of their product with n.
 KOKKOS_INLINE_FUNCTION std::uint32_t below(std::uint64_t bits, std::uint32_t n) {
   return static_cast<std::uint32_t>(((bits >> 32) * n + ((bits & 0xFFFFFFFF) * n >> 32)) >> 32);

@@ -75,7 +75,7 @@ struct DrawnRow {
     std::uint64_t bits = (key + other) * 0x9E3779B97F4A7C15;
     bits = (bits ^ bits >> 32) * 0xBF58476D1CE4E5B9;
     bits = (bits ^ bits >> 29) * 0x94D049BB133111EB;
-    double const chance = static_cast<double>(static_cast<Index>(bits >> 11)) * 0x1p-53;
+    double const chance = uniform_of(bits);
     // Few rows need the logarithm, since -log2(1 - x) is well above x.
     if (chance <= time * weight)
       *this = join(*this, {-binary_logarithm(1 - chance) / weight, other});

@@ -82,7 +82,7 @@ void pool_small_leaves(DecisionTree const& tree, Index number, std::int32_t* off
         ++node;
         continue;
       }
-      double const share = static_cast<double>(philox(number, node, 3).low >> 11) * 0x1p-53;
+      double const share = uniform_of(philox(number, node, 3).low);
       double const point = before[first] + share * (before[last + 1] - before[first]);
       while (drawn < last && before[drawn + 1] <= point) ++drawn;
     }

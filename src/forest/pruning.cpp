@@ -119,7 +119,7 @@ class Rebuilder {
     Index const first = std::ssize(tree_.leaf_value);
     tree_.leaf_class.push_back(0);
     tree_.leaf_value.resize(first + outputs_);
-    double ahead = weight * 0x1p-53 * static_cast<double>(philox(key_, begin, 1).low >> 11);
+    double ahead = weight * uniform_of(philox(key_, begin, 1).low);
     Index drawn = 0;
     each_leaf(begin, end, [&](int node, double own) {
       Index const values = from_.leaf_begin[node] * outputs_;

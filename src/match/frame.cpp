@@ -104,7 +104,7 @@ struct ChooseColumn : Sample<E> {
   KOKKOS_FUNCTION void operator()(Index i) const {
     store(centre + i * W, remedian<sampled>(0, i * W));
     for (Index d = i * W; d < (i + 1) * W; ++d)
-      direction[d] = d < window ? static_cast<double>(philox(0, d, 0).low) * 0x1p-64 - 0.5 : 0;
+      direction[d] = d < window ? uniform_of(philox(0, d, 0).low) - 0.5 : 0;
   }
 };
 

@@ -22,9 +22,7 @@ class LineRandom {
  public:
   LineRandom(std::uint64_t seed, std::int64_t line) : seed_(seed), line_(line) {}
 
-  double uniform() {
-    return static_cast<double>(philox(seed_, counter_++, line_).low >> 11) * 0x1p-53;
-  }
+  double uniform() { return uniform_of(philox(seed_, counter_++, line_).low); }
 
   /// Nearly normal: the sum of 16 bytes.
   double normal() {

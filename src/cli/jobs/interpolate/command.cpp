@@ -273,8 +273,8 @@ class Interpolate : public Command {
   std::string describe_targets(Run const& run, std::int64_t empty) const {
     auto text = " to " + counted(job_.targets.shape, "target");
     // A radius on the sphere is easily meant in degrees.
-    bool const in_metres = job_.metric.sphere && job_.metric.sphere->radius == Sphere{}.radius &&
-                           std::isfinite(job_.options.radius);
+    bool const in_metres =
+        job_.metric.sphere && is_earth(*job_.metric.sphere) && std::isfinite(job_.options.radius);
     if (empty > 0)
       text += concat(" (", empty, " empty",
                      in_metres ? concat(" at a radius of ", job_.options.radius, " m)") : ")");

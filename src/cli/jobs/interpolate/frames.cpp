@@ -92,7 +92,7 @@ void FrameOptions::settle_crs(io::PointCloud& sources, io::Crs const& given,
   if (is_known(given))
     sources.crs = is_known(sources.crs) ? io::with_heights_of(sources.crs, given) : given;
   if (on_sphere && !is_known(sources.crs))
-    sources.crs = sphere.radius == Sphere{}.radius ? io::wgs84() : io::Crs{"", true};
+    sources.crs = is_earth(sphere) ? io::wgs84() : io::Crs{"", true};
   if (on_sphere && !sources.crs.geographic)
     throw DataError(
         concat("is in ", io::describe(sources.crs), "; --sphere expects longitudes and latitudes"));
@@ -101,7 +101,7 @@ void FrameOptions::settle_crs(io::PointCloud& sources, io::Crs const& given,
 std::optional<Sphere> FrameOptions::sphere_for(Job const& job, Extent const& extent) const {
   auto const& sources = job.sources;
   if (on_plane || !sources.crs.geographic) {
-    require<OptionError>(sphere.radius == Sphere{}.radius, "--sphere-radius needs --sphere");
+    require<OptionError>(is_earth(sphere), "--sphere-radius needs --sphere");
     return {};
   }
   bool const has_quadrants = job.options.max_per_quadrant > 0 || job.options.min_per_quadrant > 0;

@@ -7,6 +7,8 @@
 
 namespace kernos::cli::interpolate {
 
+inline bool is_earth(Sphere const& sphere) { return sphere.radius == Sphere{}.radius; }
+
 struct FrameOptions {
   std::string crs;
   std::optional<std::int64_t> epsg;

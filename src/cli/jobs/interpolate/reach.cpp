@@ -7,6 +7,7 @@
 
 #include <kernos/config.hpp>
 
+#include "cli/jobs/interpolate/frames.hpp"
 #include "io/geo/crs.hpp"
 
 namespace kernos::cli::interpolate {
@@ -65,7 +66,7 @@ double distance_to(Extent const& box, double x, double y, std::optional<Sphere> 
 
 /// In the unit of the job's distances; 0 if it is not known.
 double metres_in_unit(Job const& job) {
-  if (job.metric.sphere) return job.metric.sphere->radius == Sphere{}.radius ? 1 : 0;
+  if (job.metric.sphere) return is_earth(*job.metric.sphere) ? 1 : 0;
   io::Crs const& crs = job.sources.crs;
   return !KERNOS_ENABLE_GDAL || crs.definition.empty() || crs.geographic ? 0 : io::metres_in(crs);
 }
