@@ -1,5 +1,6 @@
 #include "core/arrays/workspace.hpp"
 
+#include <map>
 #include <mutex>
 #include <new>
 
@@ -62,6 +63,16 @@ std::shared_ptr<void> allocate_for_call(E const& exec, std::string_view name, In
   auto const view =
       std::make_shared<Vector<std::byte, E>>(allocate<std::byte>(exec, std::string(name), bytes));
   return {view, view->data()};
+}
+
+/// A tree of names would cost a small call an allocation for each.
+Workspace::Block& Workspace::buffer_named(std::string_view name) {
+  constexpr std::size_t usual_buffers = 12;
+  for (auto& [own, buffer] : buffers_) {
+    if (own == name) return buffer;
+  }
+  buffers_.reserve(usual_buffers);
+  return buffers_.emplace_back(name, Block{}).second;
 }
 
 #define KERNOS_INSTANTIATE(E) \

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -43,7 +42,7 @@ class Workspace {
   /// must be a literal.
   template <class T, class E>
   T* take(E const& exec, std::string_view name, Index n) {
-    Block& buffer = buffers_[name];
+    Block& buffer = buffer_named(name);
     Index const bytes = n * static_cast<Index>(sizeof(T));
     if (Index const cut = round_up(bytes, alignment); buffer.bytes < bytes && cut < unused_.bytes) {
       buffer = {unused_.view, unused_.data, cut};
@@ -80,6 +79,8 @@ class Workspace {
     Index bytes = 0;
   };
 
+  Block& buffer_named(std::string_view name);
+
   template <class E>
   Block new_block(E const& exec, std::string_view name, Index bytes) const {
     if (lifetime_ == Lifetime::call) {
@@ -92,7 +93,7 @@ class Workspace {
 
   Lifetime lifetime_ = Lifetime::kept;
   Block unused_;
-  std::map<std::string_view, Block> buffers_;
+  std::vector<std::pair<std::string_view, Block>> buffers_;
   std::vector<std::shared_ptr<void>> kept_;
   std::unique_ptr<Workspace> nested_;
 };
