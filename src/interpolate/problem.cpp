@@ -78,9 +78,8 @@ std::shared_ptr<SourceIndex const> make_index(E const& exec, char const* call,
 
 template <class E>
 bool are_worth_sorting(Index targets, Index sources) {
-  constexpr Index sparser = cpu_or_gpu<E>(64, 16);
-  return targets >= (sparser * targets < sources ? Tuning<E>::fewest_sparse_to_sort
-                                                 : Tuning<E>::fewest_to_sort);
+  return targets >= (Tuning<E>::sparse_ratio * targets < sources ? Tuning<E>::fewest_sparse_to_sort
+                                                                 : Tuning<E>::fewest_to_sort);
 }
 
 }  // namespace

@@ -24,9 +24,10 @@ struct Tuning {
   static constexpr int most_neighbors_alone_in_3d = cpu_or_gpu<E>(32, 20);
   static constexpr int fewest_targets_alone = cpu_or_gpu<E>(0, 1 << 15);
   // Sorting fewer targets than this costs more than it saves, and so does sorting the second
-  // number if they are far apart.
+  // number if each has more sources than the third.
   static constexpr int fewest_to_sort = cpu_or_gpu<E>(64, 1 << 13);
   static constexpr int fewest_sparse_to_sort = cpu_or_gpu<E>(1024, 1 << 15);
+  static constexpr int sparse_ratio = cpu_or_gpu<E>(64, 16);
 
   // CPU threads that steal many small items spend their time in contention.
   static constexpr int most_quarters_per_team = cpu_or_gpu<E>(256, 1);

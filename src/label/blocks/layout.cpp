@@ -182,10 +182,4 @@ std::vector<ArrayRef> BlockLayout::arrays_of_one_type(char const* call, char con
   return own;
 }
 
-std::vector<ArrayRef> BlockLayout::arrays_if_any(char const* call, char const* name,
-                                                 std::span<ArrayRef const> given) const {
-  return ranks_.max(int{!given.empty()}) != 0 ? arrays_of_one_type(call, name, given)
-                                              : std::vector<ArrayRef>(own_.size());
-}
-
 }  // namespace kernos::detail

@@ -66,9 +66,6 @@ class BlockLayout {
   /// Collective.
   std::vector<ArrayRef> arrays_of_one_type(char const* call, char const* name,
                                            std::span<ArrayRef const> given) const;
-  /// The same for an argument that all ranks may leave out. Collective.
-  std::vector<ArrayRef> arrays_if_any(char const* call, char const* name,
-                                      std::span<ArrayRef const> given) const;
 
  private:
   void require_cover() const;
