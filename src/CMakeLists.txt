@@ -25,7 +25,7 @@ add_library(kernos
   interpolate/targets.cpp interpolate/tree.cpp interpolate/weights.cpp interpolate/grids.cpp
   interpolate/batches.cpp interpolate/linear.cpp interpolate/partitioned_remap.cpp interpolate/within.cpp
   interpolate/search_points.cpp interpolate/weight_table.cpp interpolate/apply_table.cpp
-  match/build_bvh.cpp match/clear_lanes.cpp match/clear_queries.cpp match/duplicates.cpp match/filter.cpp
+  match/build_bvh.cpp match/clear_lanes.cpp match/measure_all.cpp match/clear_queries.cpp match/duplicates.cpp match/filter.cpp
   match/find_nearest.cpp match/frame.cpp match/match.cpp match/refine.cpp match/rounding.cpp
   match/search_bvh.cpp match/searcher.cpp
   teletext/adaptive/decode.cpp teletext/adaptive/engine.cpp teletext/adaptive/fit.cpp

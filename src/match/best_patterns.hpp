@@ -30,7 +30,8 @@ class BestPatterns {
 
   /// The further scratch memory that a query needs, in Candidates.
   KOKKOS_FORCEINLINE_FUNCTION static int list_size(int k) {
-    return k > 1 && k <= Tuning<E>::longest_sorted_list ? k : 0;
+    if (k == 1 || k > Tuning<E>::longest_sorted_list) return 0;
+    return is_gpu<E> ? k : CandidateBuffer::room_for(k);
   }
 
   /// For the cosine, the rows are multiplied by these powers of two. Null stands for ones.
@@ -48,13 +49,13 @@ class BestPatterns {
         queries_(queries),
         query_(query),
         shrinks_(shrinks),
-        list_{list},
+        list_{list, problem.k},
         heap_{{answers.index + query * problem.k,
                answers.distance != nullptr ? answers.distance + query * problem.k : nullptr}} {
     if (uses_heap()) answer_with([](int) { return Candidate{}; });
   }
 
-  /// Of the k-th best pattern so far; infinite until there are k.
+  /// No less than that of the k-th best pattern so far, and equal to it after settle().
   KOKKOS_FORCEINLINE_FUNCTION double worst_cost() const { return worst_.cost; }
 
   /// Returns whether it is time to measure().
@@ -80,6 +81,14 @@ class BestPatterns {
     }
     waiting_ = 0;
     group_.barrier();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void settle() {
+    if constexpr (!is_gpu<E>) {
+      if (list_.is_settled) return;
+      list_.settle();
+      worst_ = list_.worst;
+    }
   }
 
   /// Sorts the best, and turns their costs back into the measure.
@@ -118,9 +127,12 @@ class BestPatterns {
       if (group_.leader()) heap_.replace_top(candidate, k);
       group_.barrier();
       worst_ = heap_.at(0);
-    } else {
-      list_.insert(group_, candidate, k);
+    } else if constexpr (is_gpu<E>) {
+      list_.insert(group_, candidate);
       if (list_.size == k) worst_ = list_.at[k - 1];
+    } else {
+      list_.offer(candidate);
+      worst_ = list_.worst;
     }
   }
 
@@ -210,7 +222,7 @@ class BestPatterns {
   Rows const& queries_;
   Index query_;
   Shrinks shrinks_;
-  CandidateList list_;
+  std::conditional_t<is_gpu<E>, CandidateList, CandidateBuffer> list_;
   CandidateHeap heap_;
   Candidate worst_;
   int waiting_ = 0;

@@ -1,7 +1,9 @@
 #pragma once
 
-// The best k patterns of one query so far: a sorted list if k is small, and otherwise a heap.
+// The best k patterns of one query so far: if k is small, a sorted list on a GPU and a buffer on a
+// CPU; and otherwise a heap.
 
+#include "core/arch/simd.hpp"
 #include "match/rows.hpp"
 
 namespace kernos::detail::match {
@@ -49,11 +51,11 @@ struct CandidateHeap {
 /// Up to k candidates from the best on, in the scratch memory of a sub-group.
 struct CandidateList {
   Candidate* at;
-  int size = 0;
+  int k, size = 0;
 
   /// A full list drops its last, which the candidate must beat.
   template <class Group>
-  KOKKOS_FORCEINLINE_FUNCTION void insert(Group group, Candidate const candidate, int k) {
+  KOKKOS_FORCEINLINE_FUNCTION void insert(Group group, Candidate const candidate) {
     size = min(size + 1, k);
     unsigned staying = 0;
     for (int i = size - 1 - group.lane(); staying == 0; i -= Group::size) {
@@ -68,6 +70,66 @@ struct CandidateList {
       }
     }
     group.barrier();
+  }
+};
+
+/// The same for a CPU, which would mispredict the end of each insertion. It gathers candidates, and
+/// sorts them when it is full or is asked to.
+struct CandidateBuffer {
+  static constexpr int W = max(KERNOS_SIMD_BYTES / int{sizeof(float)}, 1), multiple = 16;
+  Candidate* at;  // sorted once it is settled
+  int k, size = 0;
+  bool is_settled = true;
+  Candidate worst{};  // the k-th best, when it was last settled
+
+  KOKKOS_FORCEINLINE_FUNCTION static int capacity_for(int k) {
+    return (2 * k + multiple) & -multiple;
+  }
+  /// In Candidates: for those gathered, for their sorted copy, and for their keys and ranks.
+  KOKKOS_FORCEINLINE_FUNCTION static int room_for(int k) { return capacity_for(k) * 11 / 4; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void offer(Candidate const candidate) {
+    if (!candidate.beats(worst)) return;
+    if (k == 1) {
+      size = 1;
+      at[0] = worst = candidate;
+      return;
+    }
+    at[size++] = candidate;
+    is_settled = false;
+    if (size == capacity_for(k)) settle();
+  }
+
+  /// Counting the lower costs in float32 sorts nearly all, without a branch. Insertion does the
+  /// rest.
+  KERNOS_STEP void settle() {
+    if (is_settled) return;
+    int const n = size, capacity = capacity_for(k);
+    Candidate* const sorted = at + capacity;
+    auto* const keys = reinterpret_cast<float*>(sorted + capacity);
+    auto* const ranks = reinterpret_cast<std::int32_t*>(keys + capacity);
+    std::int32_t* const taken = ranks + capacity;
+    for (int i = 0; i < n; ++i) keys[i] = static_cast<float>(at[i].cost);
+    for (int i = n; i % W != 0; ++i) keys[i] = 0;
+    for (int i = 0; i < n; i += W) {
+      auto const own = load<W>(keys + i);
+      Lanes<std::int32_t, W> lower{};
+      KERNOS_UNROLL_SOME
+      for (int j = 0; j < n; ++j) lower = keys[j] < own ? lower + 1 : lower;
+      store(ranks + i, lower);
+      store(taken + i, Lanes<std::int32_t, W>{});
+    }
+    for (int i = 0; i < n; ++i) {
+      int const first = ranks[i];
+      int place = first + taken[first]++;
+      for (; place > first && at[i].beats(sorted[place - 1]); --place)
+        sorted[place] = sorted[place - 1];
+      sorted[place] = at[i];
+    }
+    size = min(n, k);
+    memcpy(at, sorted, size * sizeof(Candidate));
+    if (size == k) worst = at[k - 1];
+    is_settled = true;
   }
 };
 

@@ -39,17 +39,27 @@ MatchOptions checked(ArrayRef const& patterns, MatchOptions options) {
   return options;
 }
 
+/// Without a kept searcher, it makes one if it needs to.
 template <class E>
-void search(E const& exec, Searcher<E> const& searcher, Rows const& asked, ArrayRef const& index,
+void search(E const& exec, Searcher<E> const* kept, ArrayRef const& patterns,
+            MatchOptions const& options, Rows const& asked, ArrayRef const& index,
             ArrayRef const& distance) {
-  int const k = searcher.problem.k;
+  int const k = options.k;
   for (auto const& [name, output] : {std::pair{"index", index}, {"distance", distance}}) {
     bool const flat = k == 1 && output.rank != 2;
     require_shape(call, name, output, {flat ? Shape{asked.count} : Shape{asked.count, k}});
   }
   PackedOutput<std::int32_t, E> const indices(exec, "kernos::match::index", index);
   PackedOutput<double, E> const distances(exec, "kernos::match::distance", distance);
-  find_nearest(exec, searcher, asked, {indices.view.data(), distances.view.data()});
+  Answers const answers{indices.view.data(), distances.view.data()};
+  bool is_answered = false;
+  if constexpr (!is_gpu<E>) {
+    is_answered = measure_all(exec, kept != nullptr ? kept->problem : problem_of(patterns, options),
+                              asked.from_column(options.start), answers, kept != nullptr);
+  }
+  if (!is_answered && kept != nullptr) find_nearest(exec, *kept, asked, answers);
+  if (!is_answered && kept == nullptr)
+    find_nearest(exec, make_searcher(exec, patterns, options, asked.count), asked, answers);
   indices.finish(exec);
   distances.finish(exec);
 }
@@ -59,23 +69,24 @@ void search(E const& exec, Searcher<E> const& searcher, Rows const& asked, Array
 template <class E>
 struct MatcherState {
   Searcher<E> searcher;
-  Index width, stride;
+  Index width;
+  MatchOptions options;
 };
 
 template <class E>
 std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
                                                     MatchOptions const& options) {
   Region const region("kernos::Matcher");
-  return std::make_shared<MatcherState<E>>(
-      MatcherState<E>{make_searcher(exec, patterns, checked(patterns, options)), patterns.extent[1],
-                      options.stride});
+  return std::make_shared<MatcherState<E>>(MatcherState<E>{
+      make_searcher(exec, patterns, checked(patterns, options)), patterns.extent[1], options});
 }
 
 template <class E>
 void nearest(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
              ArrayRef const& index, ArrayRef const& distance) {
   Region const region(call);
-  search(exec, state.searcher, queries_of(queries, state.width, state.stride), index, distance);
+  search(exec, &state.searcher, {}, state.options,
+         queries_of(queries, state.width, state.options.stride), index, distance);
 }
 
 template <class E>
@@ -84,7 +95,7 @@ void nearest(E const& exec, ArrayRef const& patterns, ArrayRef const& queries,
   Region const region(call);
   auto const complete = checked(patterns, options);
   auto const asked = queries_of(queries, patterns.extent[1], options.stride);
-  search(exec, make_searcher(exec, patterns, complete, asked.count), asked, index, distance);
+  search<E>(exec, nullptr, patterns, complete, asked, index, distance);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                               \

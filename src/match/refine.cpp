@@ -126,6 +126,7 @@ struct Refine {
           full = best.add(tiles.pattern(tile, countr_zero(wanted)));
         if (!full) continue;
         best.measure();
+        if (tile < 0) best.settle();
         limit = batch.limits[i].template for_cost<Score>(best.worst_cost(), problem.window);
         if (tile < 0) break;
       }

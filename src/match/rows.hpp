@@ -121,7 +121,10 @@ struct Rows {
     bool adjacent = true;
     for (int l = 1; l < W; ++l) adjacent &= from[l] - from[0] == l;
     if (adjacent) {
-      for (Index d = 0; d < columns; ++d) store(to + d * W, widened<W>(from[0] + d * step));
+      for (Index d = 0; d < columns; ++d) {
+        prefetch(from[0] + d * step + ahead);
+        store(to + d * W, widened<W>(from[0] + d * step));
+      }
     } else if (step == 1 && columns >= W) {
       for (Index done = 0; done < columns; done += W) {
         Index const d = min<Index>(done, columns - W);

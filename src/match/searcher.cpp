@@ -103,8 +103,7 @@ Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, MatchOptions 
   int const window = options.end - options.start;
   Searcher<E> made;
   made.start = options.start;
-  made.problem = {Rows::of(patterns).from_column(options.start), window, options.k,
-                  options.measure};
+  made.problem = problem_of(patterns, options);
   made.tiles = Tiles<E>::of(made.problem);
   made.memory = std::make_shared<Workspace>(is_kept ? Lifetime::kept : Lifetime::call);
   Workspace &kept = *made.memory, spare(Lifetime::call);

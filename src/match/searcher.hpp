@@ -21,6 +21,12 @@ struct Searcher {
   QuantisedBvh bvh;
 };
 
+/// The window's end must be given.
+inline Problem problem_of(ArrayRef const& patterns, MatchOptions const& options) {
+  return {Rows::of(patterns).from_column(options.start), options.end - options.start, options.k,
+          options.measure};
+}
+
 /// As a number of queries: the searcher is kept for any number of calls, and copies the patterns.
 inline constexpr Index any_queries = -1;
 
@@ -32,6 +38,12 @@ Searcher<E> make_searcher(E const& exec, ArrayRef const& patterns, MatchOptions 
 
 template <class E>
 Rounded<E, double> round_to_float64(E const& exec, Workspace& memory, Searcher<E> const& searcher);
+
+/// For a CPU: answers without a searcher, if that costs less. Returns false if it does not, or if a
+/// row needs special care. The queries begin with the window. Blocks.
+template <class E>
+bool measure_all(E const& exec, Problem const& problem, Rows const& queries, Answers const& answers,
+                 bool is_rounded);
 
 /// Blocks.
 template <class E>

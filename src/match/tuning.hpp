@@ -32,6 +32,10 @@ struct Tuning {
   static constexpr int cached_bytes = 1 << 17;  // of the patterns that a CPU's thread works through
   static constexpr int least_window_along_rows = 48;  // for a CPU with very few queries
 
+  // A CPU's costs, in pairs of rows that it could multiply instead: of rounding a row, of reading
+  // one to measure it, and of refining one answer; and in their terms, that of starting the filter.
+  static constexpr int pairs_for_rounding = 28, pairs_for_reading = 4, pairs_for_refining = 7;
+  static constexpr int terms_for_starting = 100000;
   // Up to this, keeping a favourite costs a CPU's filter less than it saves, and less than a BVH.
   static constexpr int most_patterns_for_favourites = 2048;
 

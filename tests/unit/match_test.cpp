@@ -149,7 +149,8 @@ TYPED_TEST(Match, TheBestKByAnyMeasureEqualBruteForce) {
     auto const queries = rows.draw(random.one_of({1, 2, 9, 20, count < 500 ? 300 : 70}),
                                    random.one_of({0.0, 0.0, 1e-3}));
     SCOPED_TRACE(trial);
-    check<TypeParam>(patterns, queries, width, {0, width, 0, k, any_measure(random)});
+    check<TypeParam>(patterns, queries, width, {0, width, 0, k, any_measure(random)},
+                     trial % 2 == 0);
   }
 }
 
@@ -202,6 +203,27 @@ TYPED_TEST(Match, FewPatternsEqualBruteForceByAnyMeasure) {
   }
 }
 
+/// A CPU measures every pair if the queries are few or k is large, and its threads share the
+/// patterns. A query without a match sends the call back to the filter.
+TYPED_TEST(Match, FewQueriesAndLongListsEqualBruteForce) {
+  Random random(13);
+  for (int trial = 0; trial < cases(120); ++trial) {
+    int const width = random.one_of({1, 7, 64, 70}), count = random.one_of({3, 33, 150, 2500});
+    int const k = std::min(count, random.one_of({1, 2, 40, 128}));
+    AwkwardRows rows(random, width);
+    auto const floats = [&](int n) {
+      auto const values = rows.draw(n, 0);
+      return std::vector<float>(values.begin(), values.end());
+    };
+    auto const patterns = floats(count);
+    auto queries = floats(random.one_of({1, 5, count < 500 ? 100 : 13}));
+    if (trial % 7 == 0) std::fill_n(queries.rbegin(), width, 0);
+    SCOPED_TRACE(trial);
+    check<TypeParam>(patterns, queries, width, {0, width, 0, k, any_measure(random)},
+                     trial % 3 == 0);
+  }
+}
+
 /// Every value is rounded the same way, so the errors add up instead of cancelling.
 TYPED_TEST(Match, TheBoundAllowsForRoundingThatAllGoesOneWay) {
   constexpr int width = 64;
@@ -226,7 +248,7 @@ TYPED_TEST(Match, ProductsMayOverflowOrVanish) {
       for (double& value : values) value = size * (random.uniform() - 0.5);
       return values;
     };
-    check<TypeParam>(draw(3 * 200), draw(3 * 20), 3,
+    check<TypeParam>(draw(3 * 900), draw(3 * random.one_of({5, 60})), 3,
                      {0, 3, 0, 1 + trial % 2, MatchMeasure::inner_product});
   }
 }
@@ -333,7 +355,8 @@ TYPED_TEST(Match, RepeatedQueriesGetTheSameAnswerInEveryBatch) {
 /// A CPU reads several rows at once, in ways that depend on the type and the order.
 template <class E, class T>
 void check_both_orders(Random& random) {
-  int const width = random.one_of({3, 9, 101}), n = random.one_of({5, 131, 300}), m = 7;
+  int const width = random.one_of({3, 9, 101}), n = random.one_of({5, 131, 300}),
+            m = random.one_of({7, 150});
   std::vector<T> patterns(Index{n} * width), queries(Index{m} * width);
   for (auto* const values : {&patterns, &queries}) {
     for (T& value : *values) value = static_cast<T>(random.bits() >> random.one_of({0, 40}));
