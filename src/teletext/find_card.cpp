@@ -45,7 +45,13 @@ Trial try_lines(Card const& card, Sample const& sample, DecodeTrial const& decod
   if (period < 1 || period >= 8 || card.line_start_end < 2 || lines < 1 ||
       card.line_length > std::min(4096.0, 1000 * period))
     return {card};
-  Trial trial = decode(card, sample.bytes.subspan(skipped, lines * card.line_bytes()));
+  auto bytes = sample.bytes.subspan(skipped, lines * card.line_bytes());
+  std::vector<std::uint8_t> aligned;  // samples of two bytes may begin at an odd one
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(card.type) != 0) {
+    aligned.assign(bytes.begin(), bytes.end());
+    bytes = aligned;
+  }
+  Trial trial = decode(card, bytes);
   if (trial.summary.packets() < 2) trial.score = 0;
   return trial;
 }
