@@ -133,7 +133,8 @@ class NearbyLeaves {
         for (; bits != 0; bits &= bits - 1) spare_[near++] = found_[first + countr_zero(bits)];
       } else {
         int const at = min(first + group.lane(), size_ - 1);
-        append(found_[at], (at == first + group.lane()) & is_near(at), near);
+        bool const is_wanted = is_near(at);
+        append(found_[at], (at == first + group.lane()) & is_wanted, near);
       }
     }
     group.barrier();

@@ -29,9 +29,8 @@ def to_netcdf(array, chunk):
 
 
 def to_zarr(array, chunk):
-    pytest.importorskip("zarr").open("in.zarr", "w", shape=SHAPE, chunks=chunk, dtype="f4")[:] = (
-        array
-    )
+    zarr = pytest.importorskip("zarr")
+    zarr.open("in.zarr", mode="w", shape=SHAPE, chunks=chunk, dtype="f4")[:] = array
     return "in.zarr"
 
 

@@ -231,7 +231,9 @@ def test_flac_gives_the_packets_of_the_plain_capture(kernos, card, bits, sign):
     done = kernos("teletext deconvolve tape.flac")
     assert b"is cut off" in done.stderr and len(plain) / 3 < len(done.stdout) < len(plain)
     Path("tape.flac").write_bytes(packed[:200000] + bytes(100) + packed[200100:])
-    kernos.fails(1, "its FLAC is damaged", "teletext deconvolve tape.flac -c bt8x8 -o out.t42")
+    # Some builds of libFLAC print a line of their own.
+    done = kernos("teletext deconvolve tape.flac -c bt8x8 -o out.t42", status=1)
+    assert b"its FLAC is damaged" in done.stderr and not Path("out.t42").exists()
 
 
 @pytest.mark.parametrize("kind", ["json", "db"])

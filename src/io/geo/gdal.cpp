@@ -8,6 +8,7 @@
 
 #include "found/gdal_file.hpp"
 #include "io/base/parallel.hpp"
+#include "io/base/signatures.hpp"
 #include "io/variable/formats.hpp"
 
 namespace kernos::io {
@@ -138,7 +139,10 @@ Dataset open_local(Path const& file, unsigned flags) {
   require_local_sources(file);
   // A whole path cannot be taken for a connection string.
   auto dataset = open_dataset(absolute(file), flags);
-  require_in(file, dataset || !GdalCalls::has_failed(), "cannot be read: ", GdalCalls::reason());
+  bool const has_failed = !dataset && GdalCalls::has_failed();
+  // A driver may claim a format, such as Parquet, and then lack its library.
+  if (has_failed && is_regular_file(file)) refuse_known_format(file);
+  require_in(file, !has_failed, "cannot be read: ", GdalCalls::reason());
   return dataset;
 }
 

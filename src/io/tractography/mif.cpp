@@ -194,8 +194,8 @@ Image read_mif(Path const& file) {
   auto const header = header_of(keys, axes);
   auto const scaling =
       keys.count("scaling") > 0 ? keys.numbers<double>("scaling", 2) : std::vector{0.0, 1.0};
-  auto const [x, y, z] = header.grid.size;
   return naming_file(file, [&] {
+    auto const [x, y, z] = header.grid.size;
     Array values = unpacked(read_stored(keys, x * y * z * header.volumes), ScalarType::f32,
                             {scaling[1], scaling[0]});
     return Image{header.grid, volume_by_volume(std::move(values), axes)};
