@@ -239,7 +239,8 @@ OutOfBag out_of_bag(E const& exec, Forest const& forest, TrainingArrays const& d
                  extras.probability ? result.probability.data() + first * layout.outputs : nullptr);
   }
   download(exec, predicted, rows * outputs, result.prediction.data());
-  result.rows_left_out = std::ranges::count_if(result.prediction, is_nan) / outputs;
+  result.rows_left_out =
+      std::ranges::count_if(result.prediction, [](double x) { return is_nan(x); }) / outputs;
   if (extras.importance)
     result.importance = out_of_bag_importance(exec, workspace, layout, training, forest.first_tree);
   result.score = score_of(exec, workspace, forest, predicted,

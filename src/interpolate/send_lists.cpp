@@ -41,7 +41,9 @@ std::vector<Split> agree_on_splits(E const& exec, Ranks& ranks, PointSet<E> cons
       exec, "kernos::interpolate::sample", length(taken),
       KOKKOS_LAMBDA(Index i) { taken(i) = position_of(points, i * step); });
   auto sample = to_host(exec, taken);
-  std::erase_if(sample, [](Position const& at) { return !std::ranges::all_of(at, is_finite); });
+  std::erase_if(sample, [](Position const& at) {
+    return !std::ranges::all_of(at, [](double x) { return is_finite(x); });
+  });
   auto splits = split_space(ranks.gather(std::move(sample)), subdomains);
   ranks.broadcast(splits);
   return splits;
