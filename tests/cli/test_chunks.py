@@ -77,7 +77,7 @@ def bytes_read(kernos, *words):
 
 def assert_passes(kernos, passes, name, line, pieces, dataset):
     """In pieces the file is read so many times, and gives what it gives whole."""
-    size = sum(part.stat().st_size for part in [Path(name), *Path(name).glob("*")])
+    size = sum(part.stat().st_size for part in [Path(name), *Path(name).rglob("*")])
     whole = bytes_read(kernos, line, "-o whole.h5")
     assert bytes_read(kernos, line, pieces, "-o cut.h5") - whole < (passes - 0.5) * size
     with h5py.File("whole.h5") as expected, h5py.File("cut.h5") as found:
