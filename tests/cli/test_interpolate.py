@@ -321,6 +321,7 @@ def test_no_source_gives_no_data(kernos):
         (1, "x is 0.5 at point 0", "soil.csv --resolution 1 --method majority --fields x"),
         (1, "survey.h5: has 3 candidates", "soil.csv --targets survey.h5"),
         (2, "use --like", "soil.csv --targets dem.tif"),
+        (1, "(EPSG:32612), but the command line says", "dem.tif --fill --epsg 28992"),
         (1, "(EPSG:28992); to get a result in another system", "dem.tif --fill --epsg 28992"),
         (1, "--sphere expects longitudes", "dem.tif --fill --sphere"),
         (2, "'EPSG:99' is not a reference system", "soil.csv --resolution 1 --crs 99"),

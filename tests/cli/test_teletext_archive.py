@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -231,9 +232,13 @@ def test_flac_gives_the_packets_of_the_plain_capture(kernos, card, bits, sign):
     done = kernos("teletext deconvolve tape.flac")
     assert b"is cut off" in done.stderr and len(plain) / 3 < len(done.stdout) < len(plain)
     Path("tape.flac").write_bytes(packed[:200000] + bytes(100) + packed[200100:])
-    # Some builds of libFLAC print a line of their own.
+    before = {path: path.read_bytes() for path in Path().iterdir()}
     done = kernos("teletext deconvolve tape.flac -c bt8x8 -o out.t42", status=1)
-    assert b"its FLAC is damaged" in done.stderr and not Path("out.t42").exists()
+    # Some builds of libFLAC print a line of their own, and a slow run shows its progress.
+    others = r"^(Rewinding, seeking not necessary|kernos: \d+ .*, \d+ s)\n"
+    message = re.sub(others, "", done.stderr.decode(), flags=re.MULTILINE)
+    assert re.fullmatch(r"kernos: error: .*its FLAC is damaged.*\n", message), message
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @pytest.mark.parametrize("kind", ["json", "db"])
