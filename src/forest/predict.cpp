@@ -107,13 +107,16 @@ struct Vote : Tally<General> {
     template <bool Fetches, bool Plain, Sets With>
     KOKKOS_FORCEINLINE_FUNCTION int step(Descent<Plain, With> const descent, int n,
                                          [[maybe_unused]] SetStep<T, With, together>& by_sets) {
-      constexpr bool sets = With != Sets::none;
-      if constexpr (sets) by_sets(descent.tree, values, descent.column_stride, links, n, children);
-      for (int i = 0; i < n && (Fetches || !sets); ++i) {
-        Index const child =
-            sets ? children[i] : descent.child(values[i], static_cast<std::uint32_t>(links[i]));
-        children[i] = static_cast<int>(child);
-        Fetches ? descent.expect(child & ~(child >> 63)) : void();
+      auto const expect = [&](Index child) { descent.expect(child & ~(child >> 63)); };
+      if constexpr (With != Sets::none) {
+        by_sets(descent.tree, values, descent.column_stride, links, n, children);
+        for (int i = 0; Fetches && i < n; ++i) expect(children[i]);
+      } else {
+        for (int i = 0; i < n; ++i) {
+          Index const child = descent.child(values[i], static_cast<std::uint32_t>(links[i]));
+          children[i] = static_cast<int>(child);
+          if (Fetches) expect(child);
+        }
       }
       int finished = 0;
       for (int i = 0; i < together; ++i) {

@@ -39,12 +39,12 @@ MatchOptions checked(ArrayRef const& patterns, MatchOptions options) {
   return options;
 }
 
-/// Without a kept searcher, it makes one if it needs to.
-template <class E>
-void search(E const& exec, Searcher<E> const* kept, ArrayRef const& patterns,
-            MatchOptions const& options, Rows const& asked, ArrayRef const& index,
-            ArrayRef const& distance) {
-  int const k = options.k;
+/// Calls searcher() only if the filter is needed. The window begins at the column `start`.
+template <class E, class GetSearcher>
+void search(E const& exec, Problem const& problem, [[maybe_unused]] int start,
+            [[maybe_unused]] bool is_rounded, GetSearcher const& searcher, Rows const& asked,
+            ArrayRef const& index, ArrayRef const& distance) {
+  int const k = problem.k;
   for (auto const& [name, output] : {std::pair{"index", index}, {"distance", distance}}) {
     bool const flat = k == 1 && output.rank != 2;
     require_shape(call, name, output, {flat ? Shape{asked.count} : Shape{asked.count, k}});
@@ -53,13 +53,9 @@ void search(E const& exec, Searcher<E> const* kept, ArrayRef const& patterns,
   PackedOutput<double, E> const distances(exec, "kernos::match::distance", distance);
   Answers const answers{indices.view.data(), distances.view.data()};
   bool is_answered = false;
-  if constexpr (!is_gpu<E>) {
-    is_answered = measure_all(exec, kept != nullptr ? kept->problem : problem_of(patterns, options),
-                              asked.from_column(options.start), answers, kept != nullptr);
-  }
-  if (!is_answered && kept != nullptr) find_nearest(exec, *kept, asked, answers);
-  if (!is_answered && kept == nullptr)
-    find_nearest(exec, make_searcher(exec, patterns, options, asked.count), asked, answers);
+  if constexpr (!is_gpu<E>)
+    is_answered = measure_all(exec, problem, asked.from_column(start), answers, is_rounded);
+  if (!is_answered) find_nearest(exec, searcher(), asked, answers);
   indices.finish(exec);
   distances.finish(exec);
 }
@@ -69,24 +65,25 @@ void search(E const& exec, Searcher<E> const* kept, ArrayRef const& patterns,
 template <class E>
 struct MatcherState {
   Searcher<E> searcher;
-  Index width;
-  MatchOptions options;
+  Index width, stride;
 };
 
 template <class E>
 std::shared_ptr<MatcherState<E> const> make_matcher(E const& exec, ArrayRef const& patterns,
                                                     MatchOptions const& options) {
   Region const region("kernos::Matcher");
-  return std::make_shared<MatcherState<E>>(MatcherState<E>{
-      make_searcher(exec, patterns, checked(patterns, options)), patterns.extent[1], options});
+  return std::make_shared<MatcherState<E>>(
+      MatcherState<E>{make_searcher(exec, patterns, checked(patterns, options)), patterns.extent[1],
+                      options.stride});
 }
 
 template <class E>
 void nearest(E const& exec, MatcherState<E> const& state, ArrayRef const& queries,
              ArrayRef const& index, ArrayRef const& distance) {
   Region const region(call);
-  search(exec, &state.searcher, {}, state.options,
-         queries_of(queries, state.width, state.options.stride), index, distance);
+  auto const kept = [&]() -> Searcher<E> const& { return state.searcher; };
+  search(exec, state.searcher.problem, state.searcher.start, true, kept,
+         queries_of(queries, state.width, state.stride), index, distance);
 }
 
 template <class E>
@@ -95,7 +92,8 @@ void nearest(E const& exec, ArrayRef const& patterns, ArrayRef const& queries,
   Region const region(call);
   auto const complete = checked(patterns, options);
   auto const asked = queries_of(queries, patterns.extent[1], options.stride);
-  search<E>(exec, nullptr, patterns, complete, asked, index, distance);
+  auto const make = [&] { return make_searcher(exec, patterns, complete, asked.count); };
+  search(exec, problem_of(patterns, complete), complete.start, false, make, asked, index, distance);
 }
 
 #define KERNOS_INSTANTIATE(E)                                                               \
